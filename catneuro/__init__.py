@@ -1,0 +1,5 @@
+"""CATNeuro finds small neural networks with a Cultural Algorithm."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach(__name__, submod_attrs={})

@@ -1,0 +1,1 @@
+"""CATGame: numeric knowledge sources, Cones World and the published study."""

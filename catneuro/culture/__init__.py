@@ -1,0 +1,1 @@
+"""The Cultural Algorithm for any domain: topologies, distribution games and social measures."""

@@ -1,0 +1,1 @@
+"""Rows as the trainer takes them, and their splits."""

@@ -1,0 +1,1 @@
+"""Graphs, their five operations and distance, assembly, and lowering to a list of operations."""

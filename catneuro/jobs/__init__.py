@@ -1,0 +1,1 @@
+"""Whole jobs: config, run folder, resume and tracking."""

@@ -1,0 +1,46 @@
+"""Output folders that are never overwritten, and files that are whole or absent."""
+
+import itertools
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from catneuro.jobs.errors import JobError
+
+RUNS = Path("runs")
+
+
+def new_folder(out: Path | None, name: str) -> Path:
+    """Make `out`, which must be new or empty, or else a fresh `runs/NAME-TIME` folder."""
+    if out is not None:
+        if out.exists() and (not out.is_dir() or any(out.iterdir())):
+            raise JobError(f"{out} already exists and is not an empty folder. Choose another --out.")
+        out.mkdir(parents=True, exist_ok=True)
+        return out
+    stem = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
+    for attempt in itertools.count(1):
+        folder = RUNS / (stem if attempt == 1 else f"{stem}-{attempt}")
+        with suppress(FileExistsError):
+            folder.mkdir(parents=True)
+            break
+    return folder
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path to write; it takes the place of `path` only once it is complete and on disk."""
+    scratch = path.with_name(f".{path.name}.part")
+    try:
+        yield scratch
+        with scratch.open("r+b") as written:
+            os.fsync(written.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with replacing(path) as scratch:
+        scratch.write_bytes(content)

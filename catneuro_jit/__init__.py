@@ -1,0 +1,49 @@
+"""Numba compilation as the whole project uses it: without the GIL, and with a cache that cannot go stale.
+
+Numba's own cache watches only the file that defines a function. An upgrade that changed a callee or a constant in
+another file would leave the old machine code in use, so here the key covers every project file that it imports.
+"""
+
+import functools
+import hashlib
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core.caching import FunctionCache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PROJECT_IMPORT = re.compile(r"^from ((?:catneuro|fightingice_bridge|policy)[\w.]*) import", re.MULTILINE)
+
+
+@functools.cache
+def _source_digest(module: str) -> str:
+    source = Path(str(sys.modules[module].__file__)).read_text(encoding="utf-8")
+    imported = [_source_digest(name) for name in _PROJECT_IMPORT.findall(source)]
+    return hashlib.sha256("".join([source, *imported]).encode()).hexdigest()
+
+
+class _ImportAwareCache(FunctionCache):
+    def _index_key(self, sig: Any, codegen: Any) -> tuple[Any, ...]:
+        return (*super()._index_key(sig, codegen), _source_digest(self._py_func.__module__))
+
+
+def compiler(**options: Any) -> Callable[[Function], Function]:
+    """A decorator like `compiled`, with further options for `numba.njit`."""
+
+    def decorate(function: Function) -> Function:
+        dispatcher: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
+        if not numba.config.DISABLE_JIT:
+            dispatcher._cache = _ImportAwareCache(function)
+        return cast(Function, dispatcher)
+
+    return decorate
+
+
+def compiled(function: Function) -> Function:
+    """Compile on first use and keep the result on disk. Import callees as `from package.module import name`."""
+    return compiler()(function)

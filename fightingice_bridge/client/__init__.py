@@ -1,0 +1,1 @@
+"""The real game: wire messages, connection and launcher."""

@@ -1,0 +1,1 @@
+"""The policy table: rollouts, iteration and storage."""

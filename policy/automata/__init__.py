@@ -1,0 +1,1 @@
+"""Collective Learning Automata, Tactic-Based Learning and the TruthTable game."""
