@@ -1,0 +1,152 @@
+"""The mechanisms that came before the games (Waris, chapter 3): wheels, votes and the auction."""
+
+import numpy as np
+
+from catneuro.culture.society import Society, below, count_streaks, inline, is_due, kernel, spin
+
+_REINJECTED_SHARE = 0.2
+_LEAST_TOKEN = 1e-6
+
+
+@inline
+def _fitness_scale(society: Society) -> tuple[float, float]:
+    """The offset and the factor that bring fitness into [0, 1]. Where all are equal, all get 1."""
+    low = high = society.fitness[0]
+    for fitness in society.fitness:
+        low, high = min(low, fitness), max(high, fitness)
+    return (low, 1 / (high - low)) if high - low > 1e-300 else (low - 1 - abs(low), 1 / (1 + abs(low)))
+
+
+@inline
+def _weigh_sources(society: Society) -> None:
+    """A source weighs as much as the normalised fitness of those who hold it."""
+    low, scale = _fitness_scale(society)
+    for k in range(len(society.weights)):
+        society.weights[k] = 0.0
+    for i in range(len(society.sources)):
+        society.weights[society.sources[i]] += (society.fitness[i] - low) * scale
+
+
+@inline
+def _shuffle(society: Society, count: int, rng: np.random.Generator) -> None:
+    """Put `count` distinct random individuals at the head of `order`."""
+    order = society.order
+    for i in range(len(order)):
+        order[i] = i
+    for i in range(count):
+        other = i + below(len(order) - i, rng)
+        order[i], order[other] = order[other], order[i]
+
+
+@kernel
+def _reinject(society: Society, rng: np.random.Generator) -> None:
+    """Give each source that was left with nobody a random fifth of the population."""
+    holders = society.votes
+    for k in range(len(holders)):
+        holders[k] = 0.0
+    for source in society.chosen:
+        holders[source] = 1.0
+    count = max(int(_REINJECTED_SHARE * len(society.chosen)), 1)
+    for k in range(len(holders)):
+        if holders[k] == 0:
+            _shuffle(society, count, rng)
+            for place in range(count):
+                society.chosen[society.order[place]] = k
+
+
+@kernel
+def _vote(society: Society, weighted: bool, rng: np.random.Generator) -> None:
+    """Eq 3-1: the neighbours and one spin of the wheel vote. Ties go to the spin, or else to the next source on."""
+    if is_due(society, society.majority_every):
+        _weigh_sources(society)
+        votes, n_sources = society.votes, len(society.votes)
+        for i in range(len(society.sources)):
+            direct = spin(society.weights, rng)
+            for k in range(n_sources):
+                votes[k] = k == direct
+            for n in range(society.neighbours.shape[1]):
+                votes[society.sources[society.neighbours[i, n]]] += 1.0
+            winner, most = direct, -1.0
+            for step in range(direct, direct + n_sources):
+                k = np.uint32(step - n_sources * (step >= n_sources))
+                total = votes[k] * (society.weights[k] if weighted else 1.0)
+                winner, most = int(k) if total > most else winner, total if total > most else most
+            society.chosen[i] = winner
+        _reinject(society, rng)
+    count_streaks(society)
+
+
+@kernel
+def weighted_majority(society: Society, rng: np.random.Generator) -> None:
+    _vote(society, np.bool_(True), rng)
+
+
+@kernel
+def majority(society: Society, rng: np.random.Generator) -> None:
+    _vote(society, np.bool_(False), rng)
+
+
+@kernel
+def roulette(society: Society, rng: np.random.Generator) -> None:
+    """Everyone spins a wheel on which each source has a slice as large as its weight."""
+    if is_due(society, society.majority_every):
+        _weigh_sources(society)
+        for i in range(len(society.sources)):
+            society.chosen[i] = spin(society.weights, rng)
+        _reinject(society, rng)
+    count_streaks(society)
+
+
+@kernel
+def at_random(society: Society, rng: np.random.Generator) -> None:
+    if is_due(society, society.majority_every):
+        for i in range(len(society.sources)):
+            society.chosen[i] = below(len(society.weights), rng)
+    count_streaks(society)
+
+
+@inline
+def _bid(society: Society, source: int, rng: np.random.Generator) -> tuple[int, int]:
+    """One of the source's unspent tokens, drawn in proportion to its value; row -1 if it has none."""
+    total, token = 0.0, (-1, 0)
+    for row in range(len(society.purse)):
+        for holder in range(len(society.sources)):
+            value = society.purse[row, holder]
+            if society.token_owners[row, holder] == source and value > 0:
+                total += value
+                if rng.random() * total < value:
+                    token = row, holder
+    return token
+
+
+@kernel
+def auction(society: Society, rng: np.random.Generator) -> None:
+    """Section 3.3: a source holds a token for each individual that it lately influenced, worth that one's fitness.
+
+    Individuals come up in random order. The sources present around each bid a token; the highest wins and is spent.
+    """
+    size, present = len(society.sources), society.votes
+    low, scale = _fitness_scale(society)
+    latest = society.clock[0] % len(society.tokens)
+    for i in range(size):
+        society.tokens[latest, i] = (society.fitness[i] - low) * scale + _LEAST_TOKEN
+        society.token_owners[latest, i] = society.sources[i]
+    if is_due(society, society.majority_every):
+        for row in range(len(society.tokens)):
+            for i in range(size):
+                society.purse[row, i] = society.tokens[row, i]
+        _shuffle(society, size, rng)
+        for i in society.order:
+            for k in range(len(present)):
+                present[k] = k == society.sources[i]
+            for n in range(society.neighbours.shape[1]):
+                present[society.sources[society.neighbours[i, n]]] = 1.0
+            highest, spent = 0.0, (-1, 0)
+            for k in range(len(present)):
+                token = _bid(society, k, rng) if present[k] else (-1, 0)
+                if token[0] >= 0 and society.purse[token] > highest:
+                    highest, spent, society.chosen[i] = society.purse[token], token, k
+            if highest > 0:
+                society.purse[spent] = 0.0
+        _reinject(society, rng)
+    count_streaks(society)

@@ -1,0 +1,121 @@
+"""Knowledge distribution by name, for callers in Python and for compiled loops alike."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from catneuro.culture.competitive import at_random, auction, majority, roulette, weighted_majority
+from catneuro.culture.cooperative import prisoners_dilemma, stackelberg, stackelberg_published, stag_hunt
+from catneuro.culture.errors import CultureError, unknown
+from catneuro.culture.plugins import load_plugin
+from catneuro.culture.society import MEMORY, Integers, Rules, Society, inline, new_society, settle
+from catneuro.culture.user_game import Game, checked_sources, play_game
+
+_GAMES = {
+    "stag-hunt": stag_hunt,
+    "weighted-majority": weighted_majority,
+    "prisoners-dilemma": prisoners_dilemma,
+    "stackelberg": stackelberg,
+    "stackelberg-published": stackelberg_published,
+    "majority": majority,
+    "auction": auction,
+    "roulette": roulette,
+    "random": at_random,
+}
+DISTRIBUTIONS = tuple(_GAMES)
+
+# Sums and differences of fitness must stay finite.
+_FITNESS_LIMIT = 1e290
+
+
+@inline
+def distribute_by_number(game: int, society: Society, rng: np.random.Generator) -> None:
+    """Play `DISTRIBUTIONS[game]`. A compiled loop that took the game itself as an argument could not be cached."""
+    if game == 0:
+        stag_hunt(society, rng)
+    elif game == 1:
+        weighted_majority(society, rng)
+    elif game == 2:
+        prisoners_dilemma(society, rng)
+    elif game == 3:
+        stackelberg(society, rng)
+    elif game == 4:
+        stackelberg_published(society, rng)
+    elif game == 5:
+        majority(society, rng)
+    elif game == 6:
+        auction(society, rng)
+    elif game == 7:
+        roulette(society, rng)
+    else:
+        at_random(society, rng)
+    settle(society)
+
+
+def _user_game(name: str) -> Game | None:
+    if ":" in name:
+        return load_plugin(name, "play", "payoff", "outcome")
+    if name not in _GAMES:
+        raise unknown("distribution", name, [*DISTRIBUTIONS, "module:object"])
+    return None
+
+
+def check_distribution(name: str) -> str:
+    """Return `name` if it is one of `DISTRIBUTIONS` or a game that can be loaded as `module:object`."""
+    _user_game(name)
+    return name
+
+
+class Distributor:
+    """Deals knowledge sources to one population, generation after generation."""
+
+    def __init__(self, distribution: str, neighbours: NDArray[np.integer], rules: Rules) -> None:
+        self.distribution = distribution
+        self.society = new_society(neighbours, rules)
+        self._user_game = _user_game(distribution)
+        self._memories: list[dict[str, Any]] = [{} for _ in neighbours]
+
+    @property
+    def sources(self) -> Integers:
+        """The sources last dealt; before the first generation, each in turn."""
+        return self.society.sources.astype(np.int64)
+
+    def distribute(self, fitness: ArrayLike, sources: ArrayLike, rng: np.random.Generator) -> Integers:
+        """Everyone's next source. Call it once in every generation: the games keep their own rhythm.
+
+        Higher fitness is better. NaN and minus infinity count as the worst fitness present.
+        """
+        society, values = self.society, np.asarray(fitness, np.float64)
+        if values.shape != society.fitness.shape:
+            raise CultureError(f"Expected {len(society.fitness)} fitness values, but got the shape {values.shape}.")
+        society.sources[:] = society.chosen[:] = checked_sources(sources, society, "The sources")
+        valid = values > -np.inf
+        worst = values[valid].min() if valid.any() else 0.0
+        society.fitness[:] = np.where(valid, values, worst).clip(-_FITNESS_LIMIT, _FITNESS_LIMIT)
+        if self._user_game is None:
+            _GAMES[self.distribution](society, rng)
+        else:
+            play_game(self._user_game, society, self._memories, rng)
+        settle(society)
+        return self.sources
+
+    def state(self) -> dict[str, Any]:
+        """All that the game remembers, as strict JSON can hold it."""
+        arrays = {name: getattr(self.society, name).tolist() for name in ("sources", *MEMORY)}
+        return {**arrays, "memories": copy.deepcopy(self._memories)}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        """Go on from the `state` of a distributor that was made with the same arguments."""
+        try:
+            for name in MEMORY:
+                array = getattr(self.society, name)
+                array[...] = np.reshape(state[name], array.shape)
+            self.society.sources[:] = self.society.chosen[:] = checked_sources(
+                state["sources"], self.society, "Sources"
+            )
+            self._memories = copy.deepcopy(list(state["memories"]))
+        except (KeyError, TypeError, ValueError, OverflowError) as error:
+            raise CultureError(f"The saved state of {self.distribution} does not fit: {error!r}") from error

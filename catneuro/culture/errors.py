@@ -1,0 +1,14 @@
+"""The error that this package raises for bad input."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class CultureError(ValueError):
+    """A topology, a game or its rules cannot be used. The message names the cause."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> CultureError:
+    choices = list(known)
+    hint = "".join(f" Did you mean {close!r}?" for close in difflib.get_close_matches(name, choices, n=1))
+    return CultureError(f"There is no {kind} {name!r}.{hint} Choose one of: {', '.join(choices)}.")
