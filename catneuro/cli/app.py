@@ -5,6 +5,8 @@ import sys
 
 import typer
 
+from catneuro.cli.truth_table import truth_table
+
 app = typer.Typer(
     help="Find small neural networks with a Cultural Algorithm.",
     no_args_is_help=True,
@@ -12,6 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(truth_table)
 
 _PACKAGES = ("catneuro", "fightingice_bridge", "policy")
 

@@ -1,0 +1,1 @@
+"""The measures, verdicts, pictures and page of the TruthTable experiments."""
