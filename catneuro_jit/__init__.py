@@ -47,3 +47,7 @@ def compiler(**options: Any) -> Callable[[Function], Function]:
 def compiled(function: Function) -> Function:
     """Compile on first use and keep the result on disk. Import callees as `from package.module import name`."""
     return compiler()(function)
+
+
+# For small functions on hot paths that allocate nothing: merged into their callers, with no reference counting.
+inlined = compiler(forceinline=True, _nrt=False)

@@ -14,3 +14,42 @@ def shared_game():
     if not folder.is_dir():
         pytest.skip("the reference material in ../shared/fightingice is absent")
     return folder
+
+
+@pytest.fixture(scope="session")
+def make_model(tmp_path_factory):
+    """Writes an untrained one-layer player for a character, which plays at random but answers to what it sees."""
+    import numpy as np
+    import onnx
+
+    from fightingice_bridge import layouts
+    from fightingice_bridge.choices import CHOICE_COUNT
+    from fightingice_bridge.model import METADATA_KEY, Matchup
+
+    def make(character, opponent=None):
+        layout = layouts.standard(character, opponent or character)
+        weights = np.random.default_rng(0).normal(0, 0.3, (layout.width, CHOICE_COUNT)).astype("f4")
+        model = onnx.parser.parse_model(
+            f"""<ir_version: 8, opset_import: ["" : 17]>
+            player (float[n, {layout.width}] input) => (float[n, {CHOICE_COUNT}] output) {{ output = MatMul(input, w) }}"""
+        )
+        model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "w"))
+        matchup = Matchup(character, opponent or character, "7.1", layout)
+        onnx.helper.set_model_props(model, {METADATA_KEY: matchup.to_json()})
+        path = tmp_path_factory.mktemp("model") / "model.onnx"
+        onnx.save(model, path)
+        return path
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def tabby():
+    from fightingice_bridge.game.characters import BUILT_IN, load_character
+
+    return load_character(None, BUILT_IN)
+
+
+@pytest.fixture(scope="session")
+def model_file(make_model, tabby):
+    return make_model(tabby)
