@@ -1,0 +1,143 @@
+"""Turns the game's frames, from our own client or from pyftg, into the simulator's FIGHT records.
+
+A frame gives bodies where the rules need sprite positions, and attack parameters where they need the action behind
+the attack. Both are recovered through the model's move tables, which also shows when the game's tables differ.
+"""
+
+import operator
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.recfunctions import structured_to_unstructured
+
+from fightingice_bridge.game.actions import ACTION_COUNT, Action
+from fightingice_bridge.game.errors import GameError
+from fightingice_bridge.game.keys import KEY_HISTORY
+from fightingice_bridge.game.state import FIGHT, MAX_PROJECTILES, NO_ATTACK
+
+# The columns of a move that travel with its attack, and their names in a frame.
+ATTACK_PARAMETERS = {
+    "attack_left": "setting_hit_area.left",
+    "attack_right": "setting_hit_area.right",
+    "attack_top": "setting_hit_area.top",
+    "attack_bottom": "setting_hit_area.bottom",
+    "shot_x": "setting_speed_x",
+    "shot_y": "setting_speed_y",
+    "start_up": "start_up",
+    "active": "active",
+    "hit_damage": "hit_damage",
+    "guard_damage": "guard_damage",
+    "entry_energy": "start_add_energy",
+    "hit_energy": "hit_add_energy",
+    "guard_energy": "guard_add_energy",
+    "given_energy": "give_energy",
+    "impact_x": "impact_x",
+    "impact_y": "impact_y",
+    "guard_stun": "give_guard_recov",
+    "attack_type": "attack_type",
+    "knock_down": "down_prop",
+}
+_parameters_of = operator.attrgetter(*ATTACK_PARAMETERS.values())
+_NO_ATTACK = (0, NO_ATTACK, 0, 0, 0, 0, 0, 0, 0)
+_NO_KEYS = np.zeros((), KEY_HISTORY).item()
+
+
+class MoveDataWarning(UserWarning):
+    """The game's characters are not quite those that the model was learned with."""
+
+
+def _number(value: Any) -> int:
+    """pyftg turns postures and actions into enumerations whose values are words."""
+    return value if isinstance(value, int) else int(value.to_int())
+
+
+class FrameReader:
+    """Reads the frames of one pairing of characters. Key histories stay empty, since no frame carries them."""
+
+    def __init__(self, roster: np.void, character_names: Sequence[str], *, warn: bool = True) -> None:
+        moves = roster["builds"]["moves"]
+        self._names = list(character_names)
+        self._widths = roster["builds"]["width"].tolist()
+        self._bodies = moves[["body_left", "body_right", "body_top", "body_bottom"]].tolist()
+        self._parameters = structured_to_unstructured(moves[list(ATTACK_PARAMETERS)])
+        self._parameter_rows = moves[list(ATTACK_PARAMETERS)].tolist()
+        self.may_warn = warn  # it does so once
+
+    def fight(self, frame: Any) -> np.void | None:
+        """The state after the frame, or None for the empty frames with which a round begins."""
+        if frame.empty_flag:
+            return None
+        fighters = frame.character_data
+        if len(fighters) != 2 or fighters[0] is None:
+            raise GameError(
+                "The game is in sound-only play (--blind-player) and hides the fighters. "
+                "This player needs frame data: start the game without --blind-player."
+            )
+        fight = np.zeros(1, FIGHT)[0]
+        fight["frame"] = frame.current_frame_number + 1
+        for index, fighter in enumerate(fighters):
+            fight["players"][index] = self._fighter(index, fighter)
+        projectiles = frame.projectile_data[:MAX_PROJECTILES]
+        fight["projectile_count"] = len(projectiles)
+        for slot, projectile in enumerate(projectiles):
+            owner = 0 if projectile.player_number else 1
+            fight["projectiles"][slot] = self._attack(owner, projectile, _number(fighters[owner].action))
+        return fight
+
+    def _fighter(self, index: int, fighter: Any) -> tuple[Any, ...]:
+        action = _number(fighter.action)
+        if not 0 <= action < ACTION_COUNT:
+            raise GameError(f"The game sent action number {action}, but FightingICE 7 has only {ACTION_COUNT} actions.")
+        left, right, top, bottom = self._bodies[index][action]
+        size = (fighter.right - fighter.left, fighter.bottom - fighter.top)
+        if size != (right - left, bottom - top):
+            self._warn(index, action, f"a body of {size[0]} by {size[1]}, not {right - left} by {bottom - top}")
+        attack = fighter.attack_data
+        return (
+            fighter.hp,
+            fighter.energy,
+            fighter.left - (left if fighter.front else self._widths[index] - right),
+            fighter.bottom - bottom,
+            fighter.speed_x,
+            fighter.speed_y,
+            _number(fighter.state),
+            action,
+            fighter.remaining_frame,
+            fighter.front,
+            fighter.control,
+            fighter.hit_confirm,
+            fighter.hit_count,
+            fighter.last_hit_frame,
+            _NO_ATTACK if attack.empty_flag else self._attack(index, attack, action),
+            _NO_KEYS,
+        )
+
+    def _attack(self, owner: int, attack: Any, owners_action: int) -> tuple[int, ...]:
+        box = attack.current_hit_area
+        action = self._action_behind(owner, _parameters_of(attack), owners_action)
+        place = (box.left, box.right, box.top, box.bottom)
+        return (owner, action, attack.current_frame, *place, attack.speed_x, attack.speed_y)
+
+    def _action_behind(self, owner: int, parameters: tuple[int, ...], owners_action: int) -> int:
+        """The action with the fewest other parameters. Actions that tie make the same attack, so any of them serves."""
+        if parameters == self._parameter_rows[owner][owners_action]:
+            return owners_action
+        differs = self._parameters[owner] != parameters
+        action = int(differs.sum(axis=1).argmin())
+        if differs[action].any():
+            compared = zip(ATTACK_PARAMETERS, parameters, self._parameter_rows[owner][action], strict=True)
+            differences = [f"{name} {int(sent)}, not {known}" for name, sent, known in compared if sent != known]
+            self._warn(owner, action, "; ".join(differences))
+        return action
+
+    def _warn(self, index: int, action: int, difference: str) -> None:
+        if self.may_warn:
+            self.may_warn = False
+            warnings.warn(
+                f"The game's move data differ from the model's: {self._names[index]}'s {Action(action).name} has "
+                f"{difference}. The model plays on, but may be weaker. Learn one from this game's folder with --game.",
+                MoveDataWarning,
+                stacklevel=1,
+            )

@@ -1,0 +1,39 @@
+"""Runs a command for only as long as the process that asked for it lives: `python keeper.py FOLDER COMMAND...`.
+
+Standard input is a pipe from that process, which every system closes however the process dies. On its end, or on any
+byte, the command is killed and FOLDER, its scratch folder, is removed. Imports only the standard library.
+"""
+
+import ctypes
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+
+_PR_SET_PDEATHSIG = 1
+
+
+def _die_with_the_keeper() -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def keep(folder: str, command: list[str]) -> int:
+    before_start = _die_with_the_keeper if sys.platform == "linux" else None
+    child = subprocess.Popen(command, cwd=folder, stdin=subprocess.DEVNULL, preexec_fn=before_start)
+
+    def kill_when_released() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        child.kill()
+
+    signal.signal(signal.SIGTERM, lambda *_: child.kill())
+    threading.Thread(target=kill_when_released, daemon=True).start()
+    status = child.wait()
+    shutil.rmtree(folder, ignore_errors=True)
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(keep(sys.argv[1], sys.argv[2:]))

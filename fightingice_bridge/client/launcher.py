@@ -1,0 +1,133 @@
+"""Starts the real game on loopback for the length of a `with` block, and leaves nothing of it behind."""
+
+import contextlib
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+
+from fightingice_bridge.client import keeper
+from fightingice_bridge.client.installation import Installation
+from fightingice_bridge.game.errors import GameError
+from fightingice_bridge.game.state import COMPETITION_HP, ROUND_FRAMES
+
+LOOPBACK = "127.0.0.1"
+
+_READY = "Waiting to launch a game"
+_PORT_TAKEN = "java.net.BindException"
+_START_S = 60.0
+_PICTURES_AND_SOUNDS = {".png", ".jpg", ".gif", ".wav", ".ogg", ".mp3"}
+
+
+class _Output:
+    """Drains what the game prints, and keeps the little that explains a failure."""
+
+    def __init__(self, process: subprocess.Popen[str]) -> None:
+        self.ready = False
+        self.settled = threading.Event()  # ready, or never going to be
+        self._last_lines: deque[str] = deque(maxlen=3)
+        self._exceptions: deque[str] = deque(maxlen=3)
+        self.reader = threading.Thread(target=self._read, args=(process.stdout,), daemon=True)
+        self.reader.start()
+
+    def _read(self, lines: Iterator[str]) -> None:
+        for line in filter(None, map(str.strip, lines)):
+            self._last_lines.append(line)
+            if ("Exception" in line or "Error" in line) and not line.startswith("at "):
+                self._exceptions.append(line)
+            if not self.settled.is_set() and (_READY in line or _PORT_TAKEN in line):
+                self.ready = _READY in line
+                self.settled.set()
+        self.settled.set()
+
+    def complaints(self) -> str:
+        return "".join(f"\nThe game said: {line}" for line in list(self._exceptions))
+
+    def last_words(self) -> str:
+        return self.complaints() or "".join(f"\nThe game said: {line}" for line in list(self._last_lines))
+
+
+@contextlib.contextmanager
+def launch(
+    installation: Installation,
+    *,
+    rounds_per_game: int = 3,
+    round_frames: int = ROUND_FRAMES,
+    watch: bool = False,
+) -> Iterator[int]:
+    """Run the game with the competition's 400 HP: unseen and in lockstep, or in a window and in real time.
+
+    Yields its port. The game writes logs where it runs, so it runs in a scratch folder: the installation is only read.
+    """
+    if watch:
+        installation.require_pictures()
+    port = _free_port()
+    command = [
+        str(installation.java()),
+        *(["-XstartOnFirstThread"] if watch and sys.platform == "darwin" else []),
+        "-XX:-UsePerfData",  # a killed Java would leave that file behind
+        *("-cp", installation.class_path(), "Main", "--pyftg-mode", "--port", str(port)),
+        *("--limithp", str(COMPETITION_HP), str(COMPETITION_HP), "-r", str(rounds_per_game), "-f", str(round_frames)),
+        *(["--grey-bg"] if watch else ["--lightweight-mode", "--input-sync"]),
+    ]
+    with tempfile.TemporaryDirectory(prefix="fightingice-", ignore_cleanup_errors=True) as scratch:
+        _copy_data(installation.folder, Path(scratch), with_media=watch)
+        with _kept(command, scratch) as output:
+            output.settled.wait(_START_S)
+            if not output.ready:
+                raise GameError(f"The game in {installation.folder} did not start.{output.last_words()}")
+            try:
+                yield port
+            except GameError as error:
+                raise GameError(f"{error}{output.complaints()}") from None
+
+
+@contextlib.contextmanager
+def _kept(command: list[str], scratch: str) -> Iterator[_Output]:
+    # A process group of its own keeps Ctrl-C, and a signal to our whole group, away from the keeper.
+    with subprocess.Popen(
+        [sys.executable, "-I", "-S", keeper.__file__, scratch, *command],
+        env=os.environ | {"SERVER_HOST": LOOPBACK},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+        start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+    ) as process:
+        assert process.stdin is not None
+        output = _Output(process)
+        try:
+            yield output
+        finally:
+            with contextlib.suppress(OSError):  # the keeper has gone already if the game has
+                os.write(process.stdin.fileno(), b"\n")  # closing is not enough if a fork of ours holds the pipe too
+            process.wait()
+            output.reader.join()
+
+
+def _free_port() -> int:
+    with socket.create_server((LOOPBACK, 0)) as holder:
+        port: int = holder.getsockname()[1]
+        return port
+
+
+def _copy_data(game: Path, scratch: Path, with_media: bool) -> None:
+    """A copy, since links need privileges on Windows and would let an AI's own files through to the installation."""
+    (scratch / "data" / "ai").mkdir(parents=True)
+    try:
+        for folder, _, names in os.walk(game / "data", followlinks=True):
+            target = scratch / Path(folder).relative_to(game)
+            target.mkdir(exist_ok=True)
+            for name in names:
+                if with_media or Path(name).suffix.lower() not in _PICTURES_AND_SOUNDS:
+                    shutil.copyfile(Path(folder, name), target / name)
+    except OSError as error:
+        raise GameError(f"The data of the game in {game} could not be copied to {scratch}: {error}") from None

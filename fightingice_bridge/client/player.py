@@ -1,0 +1,33 @@
+"""A controller in the real game, whether our own client or pyftg brings it the frames."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from fightingice_bridge.client.frames import FrameReader
+from fightingice_bridge.controller import Controller
+
+NAME = "CATNeuro"
+
+
+class Player:
+    def __init__(self, controller: Controller) -> None:
+        self.controller = controller
+        self._reader = FrameReader(controller.roster, [each.name for each in controller.characters])
+
+    def start_game(self, player_index: int, character_names: Sequence[str]) -> None:
+        self.controller.start_game(player_index, character_names)
+        self._reader = FrameReader(self.controller.roster, character_names, warn=self._reader.may_warn)
+
+    def start_round(self) -> None:
+        self.controller.start_round()
+
+    def key(self, delayed_frame: Any) -> int:
+        fight = self._reader.fight(delayed_frame)
+        if fight is not None and fight["frame"] == 1 and not fight["players"]["hp"].any():
+            warnings.warn(
+                "The game has no HP limit, so HP starts at 0, where the model has never been. "
+                "Start the game with --limithp 400 400.",
+                stacklevel=1,
+            )
+        return self.controller.key(fight)

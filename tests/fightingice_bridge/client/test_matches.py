@@ -1,0 +1,183 @@
+import socket
+import threading
+
+import numpy as np
+import pytest
+
+from fightingice_bridge.client import Match, play_connected, wire
+from fightingice_bridge.client.connection import request_game
+from fightingice_bridge.controller import Controller
+from fightingice_bridge.game.errors import GameError
+from fightingice_bridge.match_log import read_rounds
+from tests.fightingice_bridge.client.fake_game import HOST, SPARRING, FakeGame
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+BRIEF_S = 0.5
+
+
+def play(game, controller, opponent=SPARRING, rounds=1, side="p1", **options):
+    return play_connected(Match(controller, opponent, rounds, side), HOST, game.port, **options)
+
+
+def test_each_side_gets_its_share_of_rounds_from_games_of_another_length(controller):
+    reported = []
+    with FakeGame(rounds_per_game=2, p2_handicap=100) as game:
+        results = play(game, controller, rounds=5, side="both", on_round=reported.append)
+    assert reported == results
+    assert [each.player_index for each in results] == [0, 0, 0, 1, 1]
+    p1_hps, p2_hps = [each["hps"] for each in game.rounds[:3]], [each["hps"][::-1] for each in game.rounds[4:]]
+    assert [[each.own_hp, each.opponent_hp] for each in results] == p1_hps + p2_hps
+    assert [each.own_hp > each.opponent_hp for each in results] == [True, True, True, False, False]
+    assert [(run.player_1, run.games) for run in game.requests] == [("CATNeuro", 1), ("CATNeuro", 1), (SPARRING, 1)]
+    assert not game.frozen and not game.probed
+
+
+@pytest.mark.parametrize("side", ["p1", "p2"])
+def test_keys_do_not_depend_on_the_undelayed_frame_even_while_it_is_logged(fake_zen_model, side, tmp_path):
+    def keys_with(log=None, **faults):
+        with FakeGame(rounds_per_game=1, frames=400, **faults) as game:
+            play(game, Controller(fake_zen_model, seed=0), side=side, log=log)
+        return game.rounds[0]["keys"][:, ["p1", "p2"].index(side)].tolist()
+
+    def swapped(frame):
+        lie = wire.Undelayed(frame=frame)
+        lie.frame.character_data.reverse()
+        return lie.SerializeToString()
+
+    honest = keys_with()
+    assert len(set(honest)) > 3
+    assert keys_with(undelayed=lambda frame: b"") == honest
+    assert keys_with(undelayed=lambda frame: b"\x22\x04\xff\xff\xff\xff") == honest
+    assert keys_with(undelayed=swapped, log=tmp_path / "match.parquet") == honest
+
+
+def test_two_models_fight_and_the_log_replays_exactly(controller, fake_zen_model, tmp_path):
+    with FakeGame(rounds_per_game=2, frames=120) as game:
+        play(game, controller, Controller(fake_zen_model, seed=1), 4, "both", log=tmp_path / "match.parquet")
+    logged = list(read_rounds(tmp_path / "match.parquet"))
+    assert len(logged) == 4
+    for played, truth in zip(logged, game.rounds, strict=True):
+        assert (played.keys == truth["keys"]).all()
+        assert played.keys.any(axis=0).all()
+        assert played.first_difference() is None
+
+
+def test_a_game_that_another_program_asked_for_is_joined(controller):
+    with FakeGame(rounds_per_game=1) as game, request_game(HOST, game.port, ["ZEN"] * 2, [SPARRING, "Entrant"], 5):
+        (result,) = play(game, controller, opponent=None, side="p2")
+    assert (result.player_index, len(game.requests)) == (1, 1)
+
+
+def test_skipped_frames_are_counted_survived_and_marked_in_the_log(controller, tmp_path):
+    skipped = {*range(30, 35), *range(60, 78)}
+    with FakeGame(rounds_per_game=1, frames=200, skipped=skipped) as game, pytest.warns(match="never sent 4 frames"):
+        (result,) = play(game, controller, log=tmp_path / "match.parquet")
+    (played,) = read_rounds(tmp_path / "match.parquet")
+    pressed, known = game.rounds[0]["keys"][:, 0], played.keys[:, 0] >= 0
+    assert result.skipped_frames == len(skipped)
+    assert len(set(pressed[80:])) > 3
+    assert np.flatnonzero(~known).tolist() == [*range(30, 36), *range(60, 79)]
+    assert (played.keys[known, 0] == pressed[known]).all()
+
+
+def test_a_game_whose_result_was_missed_is_made_up_for(controller):
+    with FakeGame(rounds_per_game=1, missed_game_ends=1) as game, pytest.warns(match="ended without a result"):
+        assert len(play(game, controller)) == 1
+    assert len(game.rounds) == 2
+
+
+def test_games_that_never_give_a_result_are_not_played_for_ever(controller):
+    with (
+        FakeGame(rounds_per_game=1, missed_game_ends=9) as game,
+        pytest.warns(match="ended without a result"),
+        pytest.raises(GameError, match=r"3 games in a row.*--input-sync"),
+    ):
+        play(game, controller)
+
+
+def test_a_game_that_is_not_ready_is_asked_again(controller):
+    with FakeGame(rounds_per_game=1, refusals=["The game is not ready for running the game."] * 2) as game:
+        assert len(play(game, controller)) == 1
+    assert len(game.requests) == 3
+
+
+@pytest.mark.parametrize(
+    ("faults", "opponent", "cause"),
+    [
+        ({}, "sparring", "'sparring' is not exactly the name of a jar"),
+        ({"jars": [SPARRING, "CATNeuro"]}, SPARRING, "a jar of that name"),
+        ({"refusals": ["The game is not in auto mode."]}, SPARRING, "--pyftg-mode"),
+        ({"refusals": ["Busy."] * 99}, SPARRING, "refused to start.*Busy"),
+        ({"freezes_at": 1}, SPARRING, "old interface"),
+        ({"freezes_at": 30}, SPARRING, "in the middle of a game"),
+        ({"dies_at": 30}, SPARRING, "connection to the game .* was lost"),
+    ],
+)
+def test_a_game_that_will_not_go_on_is_explained(controller, faults, opponent, cause):
+    with FakeGame(rounds_per_game=1, **faults) as game, pytest.raises(GameError, match=cause):
+        play(game, controller, opponent, timeout_s=BRIEF_S if "jars" not in faults else 5)
+
+
+def test_sound_only_play_is_refused_by_name_and_leaves_the_game_going(controller):
+    with FakeGame(blind=True) as game, pytest.raises(GameError, match=r"sound-only play \(--blind-player\)"):
+        play(game, controller)
+    assert not game.frozen and len(game.rounds) == 3
+
+
+def test_ctrl_c_while_keys_are_awaited_keeps_the_log_and_the_game(controller, monkeypatch, tmp_path):
+    def interrupt(delayed):
+        raise KeyboardInterrupt
+
+    with FakeGame() as game:
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            log = tmp_path / "match.parquet"
+            play(game, controller, rounds=3, log=log, on_round=lambda _: patch.setattr(controller, "key", interrupt))
+        assert len(play(game, controller)) == 1
+    assert len(list(read_rounds(log))) == 1
+
+
+def test_a_listener_killed_by_a_port_check_is_explained(controller):
+    with FakeGame() as game, pytest.raises(GameError, match="port checks"):
+        socket.create_connection((HOST, game.port)).close()
+        play(game, controller, timeout_s=BRIEF_S)
+
+
+def test_no_game_at_the_port(controller):
+    with socket.socket() as reserved, pytest.raises(GameError, match="No game is listening"):
+        reserved.bind((HOST, 0))
+        play_connected(Match(controller, SPARRING, 1), *reserved.getsockname(), timeout_s=BRIEF_S)
+
+
+def test_another_kind_of_server_at_the_port(controller):
+    def answer():
+        with listener.accept()[0] as client:
+            client.recv(100)
+            client.sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n")
+
+    with socket.create_server((HOST, 0)) as listener, pytest.raises(GameError, match="does not talk like FightingICE"):
+        threading.Thread(target=answer, daemon=True).start()
+        play_connected(Match(controller, SPARRING, 1), *listener.getsockname())
+
+
+def test_a_game_without_an_hp_limit_gets_a_warning(controller):
+    with FakeGame(rounds_per_game=1, hp=0) as game, pytest.warns(match="--limithp 400 400"):
+        play(game, controller)
+
+
+def test_what_would_kill_the_game_or_waste_a_match_is_refused_before_connecting(controller, model_file, tmp_path):
+    with FakeGame() as game:
+        for match, log, cause in [
+            (Match(Controller(model_file), SPARRING, 1), None, "TABBY is the built-in fighter"),
+            (Match(controller, SPARRING, 1, opponent_character="RYU"), None, "'RYU'. Choose from: ZEN, GARNET"),
+            (Match(controller, SPARRING, 1), tmp_path / "absent" / "match.parquet", "a folder that exists"),
+        ]:
+            with pytest.raises(GameError, match=cause):
+                play_connected(match, HOST, game.port, log=log)
+    assert not game.requests
+
+
+def test_a_senseless_match_is_refused(controller):
+    for arguments, cause in [((SPARRING, 0), "at least 1"), ((SPARRING, 1, "p3"), "'p3'"), ((controller, 1), "both")]:
+        with pytest.raises(GameError, match=cause):
+            Match(controller, *arguments)
