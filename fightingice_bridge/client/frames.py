@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
-from fightingice_bridge.game.actions import ACTION_COUNT, Action
+from fightingice_bridge.game.actions import ACTION_COUNT, Action, Posture
 from fightingice_bridge.game.errors import GameError
 from fightingice_bridge.game.keys import KEY_HISTORY
 from fightingice_bridge.game.state import FIGHT, MAX_PROJECTILES, NO_ATTACK
@@ -87,9 +87,9 @@ class FrameReader:
         return fight
 
     def _fighter(self, index: int, fighter: Any) -> tuple[Any, ...]:
-        action = _number(fighter.action)
-        if not 0 <= action < ACTION_COUNT:
-            raise GameError(f"The game sent action number {action}, but FightingICE 7 has only {ACTION_COUNT} actions.")
+        action, posture = _number(fighter.action), _number(fighter.state)
+        if not (0 <= action < ACTION_COUNT and 0 <= posture < len(Posture)):
+            raise GameError(f"The game sent action number {action} in posture {posture}, which FightingICE 7 lacks.")
         left, right, top, bottom = self._bodies[index][action]
         size = (fighter.right - fighter.left, fighter.bottom - fighter.top)
         if size != (right - left, bottom - top):
@@ -102,7 +102,7 @@ class FrameReader:
             fighter.bottom - bottom,
             fighter.speed_x,
             fighter.speed_y,
-            _number(fighter.state),
+            posture,
             action,
             fighter.remaining_frame,
             fighter.front,

@@ -1,3 +1,4 @@
+import dataclasses
 import socket
 import threading
 
@@ -6,8 +7,10 @@ import pytest
 
 from fightingice_bridge.client import Match, play_connected, wire
 from fightingice_bridge.client.connection import request_game
+from fightingice_bridge.client.frames import MoveDataWarning
 from fightingice_bridge.controller import Controller
 from fightingice_bridge.game.errors import GameError
+from fightingice_bridge.game.state import MOVE
 from fightingice_bridge.match_log import read_rounds
 from tests.fightingice_bridge.client.fake_game import HOST, SPARRING, FakeGame
 
@@ -158,6 +161,15 @@ def test_another_kind_of_server_at_the_port(controller):
     with socket.create_server((HOST, 0)) as listener, pytest.raises(GameError, match="does not talk like FightingICE"):
         threading.Thread(target=answer, daemon=True).start()
         play_connected(Match(controller, SPARRING, 1), *listener.getsockname())
+
+
+def test_other_move_data_gets_one_warning_in_a_whole_match(make_model, tabby):
+    column = MOVE.names.index("body_right")
+    wider = tuple((*move[:column], move[column] + 2, *move[column + 1 :]) for move in tabby.moves)
+    controller = Controller(make_model(dataclasses.replace(tabby, name="ZEN", moves=wider)))
+    with FakeGame(rounds_per_game=1) as game, pytest.warns(MoveDataWarning, match="ZEN's .* a body of") as caught:
+        assert len(play(game, controller, rounds=3, side="both")) == 3
+    assert len(caught) == 1
 
 
 def test_a_game_without_an_hp_limit_gets_a_warning(controller):
