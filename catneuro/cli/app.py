@@ -5,6 +5,7 @@ import sys
 
 import typer
 
+from catneuro.cli.cones import cones
 from catneuro.cli.truth_table import truth_table
 
 app = typer.Typer(
@@ -14,6 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(cones)
 app.command()(truth_table)
 
 _PACKAGES = ("catneuro", "fightingice_bridge", "policy")

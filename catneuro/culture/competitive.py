@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from catneuro.culture.society import Society, below, count_streaks, inline, is_due, kernel, spin
+from catneuro.culture.society import Integers, Society, below, count_streaks, inline, is_due, kernel, spin
 
 _REINJECTED_SHARE = 0.2
 _LEAST_TOKEN = 1e-6
@@ -28,19 +28,17 @@ def _weigh_sources(society: Society) -> None:
 
 
 @inline
-def _shuffle(society: Society, count: int, rng: np.random.Generator) -> None:
-    """Put `count` distinct random individuals at the head of `order`."""
-    order = society.order
+def _shuffle(order: Integers, rng: np.random.Generator) -> None:
+    """Fill `order` with a random permutation that owes nothing to its last contents."""
     for i in range(len(order)):
-        order[i] = i
-    for i in range(count):
-        other = i + below(len(order) - i, rng)
-        order[i], order[other] = order[other], order[i]
+        other = below(i + 1, rng)
+        order[i] = order[other]
+        order[other] = i
 
 
 @kernel
 def _reinject(society: Society, rng: np.random.Generator) -> None:
-    """Give each source that was left with nobody a random fifth of the population."""
+    """Give each source that was left with nobody a fifth of the population, drawn with replacement."""
     holders = society.votes
     for k in range(len(holders)):
         holders[k] = 0.0
@@ -49,12 +47,11 @@ def _reinject(society: Society, rng: np.random.Generator) -> None:
     count = max(int(_REINJECTED_SHARE * len(society.chosen)), 1)
     for k in range(len(holders)):
         if holders[k] == 0:
-            _shuffle(society, count, rng)
-            for place in range(count):
-                society.chosen[society.order[place]] = k
+            for _ in range(count):
+                society.chosen[below(len(society.chosen), rng)] = k
 
 
-@kernel
+@inline
 def _vote(society: Society, weighted: bool, rng: np.random.Generator) -> None:
     """Eq 3-1: the neighbours and one spin of the wheel vote. Ties go to the spin, or else to the next source on."""
     if is_due(society, society.majority_every):
@@ -68,9 +65,9 @@ def _vote(society: Society, weighted: bool, rng: np.random.Generator) -> None:
                 votes[society.sources[society.neighbours[i, n]]] += 1.0
             winner, most = direct, -1.0
             for step in range(direct, direct + n_sources):
-                k = np.uint32(step - n_sources * (step >= n_sources))
+                k = step - n_sources * (step >= n_sources)
                 total = votes[k] * (society.weights[k] if weighted else 1.0)
-                winner, most = int(k) if total > most else winner, total if total > most else most
+                winner, most = k if total > most else winner, total if total > most else most
             society.chosen[i] = winner
         _reinject(society, rng)
     count_streaks(society)
@@ -78,12 +75,12 @@ def _vote(society: Society, weighted: bool, rng: np.random.Generator) -> None:
 
 @kernel
 def weighted_majority(society: Society, rng: np.random.Generator) -> None:
-    _vote(society, np.bool_(True), rng)
+    _vote(society, True, rng)
 
 
 @kernel
 def majority(society: Society, rng: np.random.Generator) -> None:
-    _vote(society, np.bool_(False), rng)
+    _vote(society, False, rng)
 
 
 @kernel
@@ -135,7 +132,7 @@ def auction(society: Society, rng: np.random.Generator) -> None:
         for row in range(len(society.tokens)):
             for i in range(size):
                 society.purse[row, i] = society.tokens[row, i]
-        _shuffle(society, size, rng)
+        _shuffle(society.order, rng)
         for i in society.order:
             for k in range(len(present)):
                 present[k] = k == society.sources[i]

@@ -5,7 +5,7 @@ Each has its play, payoff and outcome fused into one pass, since an action here 
 
 import numpy as np
 
-from catneuro.culture.society import Society, below, count_streaks, inline, is_due, kernel, spin
+from catneuro.culture.society import Society, below, count_streaks, inline, is_due, kernel, place_of, spin
 
 _DEFECTION_REWARD = 1.5
 _TOP_RUNG_STREAK = 2
@@ -121,18 +121,9 @@ def _share_market(society: Society) -> None:
     for i in range(size):
         strength[society.sources[i]] += fitness[i] - floor
     for k in range(n_sources):
-        turn[_place(strength, k)] = k
+        turn[place_of(strength, k)] = k
     for i in range(size):
-        society.chosen[i] = turn[min(_place(fitness, i) // max(size // n_sources, 1), n_sources - 1)]
-
-
-@inline
-def _place(values: np.ndarray, index: int) -> int:
-    """The position of `index` in a stable sort from high to low."""
-    place = 0
-    for other in range(len(values)):
-        place += (values[other] > values[index]) | ((values[other] == values[index]) & (other < index))
-    return place
+        society.chosen[i] = turn[min(place_of(fitness, i) // max(size // n_sources, 1), n_sources - 1)]
 
 
 @kernel
@@ -149,11 +140,9 @@ def stackelberg_published(society: Society, rng: np.random.Generator) -> None:
 
     Later rounds deal at random among the sources still present, so one that is lost never returns.
     """
-    if not is_due(society, society.stackelberg_every):
-        return
-    if society.clock[0] < society.stackelberg_every:
+    if society.clock[0] + 1 == society.stackelberg_every:
         _share_market(society)
-    else:
+    elif is_due(society, society.stackelberg_every):
         for k in range(len(society.weights)):
             society.weights[k] = 0.0
         for source in society.sources:

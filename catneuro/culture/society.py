@@ -11,6 +11,7 @@ from catneuro_jit import compiler
 
 # Kernels allocate nothing, so they need no reference counts, which would otherwise cost more than the games do.
 kernel = compiler(_nrt=False)
+# For helpers of kernels. These cannot be called from Python.
 inline = compiler(_nrt=False, forceinline=True, no_cpython_wrapper=True)
 
 Floats = NDArray[np.float64]
@@ -152,6 +153,15 @@ def spin(weights: Floats, rng: np.random.Generator) -> int:
         reached += weights[k]
         index += reached <= mark
     return index
+
+
+@inline
+def place_of(values: Floats, index: int) -> int:
+    """The position of `index` in a stable sort from high to low. Counting has no branch to mispredict."""
+    place = 0
+    for other in range(len(values)):
+        place += (values[other] > values[index]) | ((values[other] == values[index]) & (other < index))
+    return place
 
 
 @inline
