@@ -60,7 +60,8 @@ def _play_all(
             yield Trials(*map(np.concatenate, zip(*itertools.islice(parts, len(starts)), strict=True)))
 
 
-def _factors(treatment: Treatment) -> dict[str, Any]:
+def factors(treatment: Treatment) -> dict[str, Any]:
+    """The columns of a treatment's row that are known before it is played."""
     game, settings = treatment.game, treatment.settings
     thresholds = {"thresholds": str(settings.thresholds), **asdict(settings.thresholds)}
     return {
@@ -83,11 +84,12 @@ def measure(treatments: Sequence[Treatment], automata: int = 30, seed: int = 0, 
         raise JobError(f"The measures compare samples, so a treatment needs at least 2 automata, not {automata}.")
     standard: dict[Game, Runs] = {}
     rows, lines = [], []
+    work = np.cumsum([treatment.game.collection_length + 2 for treatment in treatments])  # Roughly as the contests.
     with progress("TruthTable") as report, closing(_play_all(treatments, automata, seed, workers)) as played:
         for index, (treatment, trials) in enumerate(zip(treatments, played, strict=True)):
             tests = dict(zip(MEASURES, np.moveaxis(trials.tests, 2, 0), strict=True))
             runs = Runs(tests, trials.terminations, TEST_INTERVAL)
-            row = {"treatment": index, **_factors(treatment), "automata": automata}
+            row = {"treatment": index, **factors(treatment), "automata": automata}
             row["mastered"], row["termination"] = int(trials.mastered.sum()), runs.last_point * TEST_INTERVAL
             row["final_score"] = tests["score"][:, -1].mean()
             if treatment.learner == "standard":
@@ -97,7 +99,7 @@ def measure(treatments: Sequence[Treatment], automata: int = 30, seed: int = 0, 
             rows.append(row)
             line = curves(runs)
             lines.append({"treatment": np.full(len(line["contest"]), index, np.int32), **line})
-            report((index + 1) / len(treatments), f"{index + 1:,} of {len(treatments):,} treatments")
+            report(work[index] / work[-1], f"{index + 1:,} of {len(treatments):,} treatments")
     columns = {name: np.concatenate([line[name] for line in lines]) for name in lines[0]}
     return Tables(pd.DataFrame(rows), pd.DataFrame(columns))
 

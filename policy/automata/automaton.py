@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from policy.automata.batches import describe_first, evaluate_all, respond_all
 from policy.automata.errors import AutomatonError
 from policy.automata.memory import CHOICE, new_memory, resized, shifted
+from policy.automata.rows import Rows, unhashable
 from policy.automata.selection import ROLES
 from policy.automata.settings import Settings, Thresholds
 from policy.automata.storage import Saved, read, write
@@ -46,14 +47,6 @@ class Tactic:
     supporters: int
 
 
-class _Rows(dict[Hashable, int]):
-    def __missing__(self, stimulus: Hashable) -> int:
-        if stimulus != stimulus:
-            raise AutomatonError(f"{stimulus!r} cannot be a stimulus: it is not equal to itself, so it never recurs.")
-        self[stimulus] = row = len(self)
-        return row
-
-
 class Automaton:
     """Learns which response suits each stimulus from evaluations of whole histories.
 
@@ -79,7 +72,7 @@ class Automaton:
         stream = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
         self._memory = new_memory(self.settings, _FIRST_CAPACITY, len(self.responses), stream)
         self._all_legal = np.ones((1, len(self.responses)), bool)
-        self._rows = _Rows()
+        self._rows = Rows()
         self._history = bytearray()
 
     @property
@@ -105,7 +98,8 @@ class Automaton:
 
     def respond(self, stimulus: Hashable, legal: Iterable[Hashable] | None = None) -> Any:
         """Choose among the `legal` responses, by default all, and add the choice to the history."""
-        choices = self._respond([stimulus], self._mask(legal))
+        mask = self._mask(legal)
+        choices = self._respond(self._rows.of([stimulus]), mask)
         self._history += choices.tobytes()
         return self.responses[choices["response"][0]]
 
@@ -127,15 +121,15 @@ class Automaton:
         `legal` is a boolean array of stimuli by responses, and may differ between visits to a stimulus. The choices
         join no history. Slice, stack or drop them freely, and hand them to `evaluate_batch` when their results come.
         """
-        keys = stimuli.tolist() if isinstance(stimuli, np.ndarray) else list(stimuli)
+        rows = self._rows.of(stimuli)
         if legal is None:
-            return self._respond(keys, self._all_legal)
-        mask, shape = np.require(legal, requirements=["C", "W"]), (len(keys), len(self.responses))
+            return self._respond(rows, self._all_legal)
+        mask, shape = np.require(legal, requirements=["C", "W"]), (len(rows), len(self.responses))
         if mask.dtype != bool or mask.shape != shape:
             raise AutomatonError(f"`legal` must be booleans of shape {shape}, not {mask.dtype} of shape {mask.shape}.")
         if not (has_legal := mask.any(axis=1)).all():
             raise AutomatonError(f"No response is legal in row {has_legal.argmin()} of the batch.")
-        return self._respond(keys, mask)
+        return self._respond(rows, mask)
 
     def evaluate_batch(self, choices: NDArray[Any], evaluations: ArrayLike, lengths: ArrayLike | None = None) -> None:
         """Learn from many histories in turn, each with one evaluation from 0 to 1.
@@ -156,7 +150,7 @@ class Automaton:
         try:
             row = self._rows.get(stimulus, len(self._rows))
         except TypeError as error:
-            raise AutomatonError(f"A stimulus must be hashable, as a tuple is: {error}.") from None
+            raise unhashable(error) from None
         memory = resized(self._memory, 1, first=row)
         weights, chances = memory.weights[0], np.zeros(len(self.responses))
         mask = weights > 0 if legal is None and weights.any() else self._mask(legal)[0]
@@ -198,11 +192,7 @@ class Automaton:
             raise AutomatonError("No response is legal. List at least one.")
         return mask
 
-    def _respond(self, stimuli: list[Hashable], mask: NDArray[np.bool_]) -> NDArray[Any]:
-        try:
-            rows = np.fromiter(map(self._rows.__getitem__, stimuli), np.int64, len(stimuli))
-        except TypeError as error:
-            raise AutomatonError(f"A stimulus must be hashable, as a tuple is: {error}.") from None
+    def _respond(self, rows: NDArray[np.int64], mask: NDArray[np.bool_]) -> NDArray[Any]:
         if len(self._rows) > (capacity := len(self._memory.stimulants)):
             self._memory = resized(self._memory, max(len(self._rows), capacity * 3 // 2))
         choices = np.zeros(len(rows), CHOICE)

@@ -3,18 +3,48 @@
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from policy.automata.confidence import percent, selection_z
 from policy.automata.learning import admit, evaluate
-from policy.automata.memory import Memory, entry
+from policy.automata.memory import Memory, entry, inner
 from policy.automata.selection import chance, plan, respond, role
+
+# With a million stimulants, waiting for a row would take several times as long as choosing from it.
+_ROWS_AHEAD, _CACHE_LINE_BYTES = 8, 64
+
+
+@intrinsic
+def _prefetch(typing_context: Any, address: Any) -> Any:
+    """Ask the processor to bring an address into its cache, without waiting for it."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
+        prototype = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
+        function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=prototype)
+        builder.call(function, [builder.inttoptr(arguments[0], pointer), flag(0), flag(3), flag(1)])
+
+    return types.void(types.intp), generate
+
+
+@inner
+def _prefetch_row(array: NDArray[Any], row: int) -> None:
+    start = np.intp(array.ctypes.data) + row * array.strides[0]
+    for address in range(start & -_CACHE_LINE_BYTES, start + array.strides[0], _CACHE_LINE_BYTES):
+        _prefetch(address)  # type: ignore[call-arg]
 
 
 @entry
 def respond_all(memory: Memory, rows: NDArray[np.int64], legal: NDArray[np.bool_], choices: NDArray[Any]) -> None:
     """`legal` has a mask for each row, or one for all."""
     for index in range(len(rows)):
+        ahead = rows[min(index + _ROWS_AHEAD, len(rows) - 1)]
+        _prefetch_row(memory.stimulants, ahead)
+        _prefetch_row(memory.weights, ahead)
+        _prefetch_row(memory.local_tactics, ahead)
         mask = legal[min(index, len(legal) - 1)]
         respond(memory, rows[index], mask, admit(memory, rows[index], mask), choices[index])
 

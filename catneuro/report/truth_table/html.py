@@ -90,7 +90,7 @@ def _reading(page: Page, treatments: pd.DataFrame, command: str) -> None:
     if unfinished := int((treatments.mastered < treatments.automata).sum()):
         notes.append(
             f"In {unfinished:,} of {len(treatments):,} treatments some automaton ran out of contests. It counts as "
-            "finishing at the limit, so the Expense there understates the difference."
+            "finishing at the limit, so the Expense there is not the true difference."
         )
     page.heading("How to read this")
     page.bullets(notes)

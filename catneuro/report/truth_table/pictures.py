@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import TwoSlopeNorm
+from matplotlib.colors import ListedColormap, TwoSlopeNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
@@ -20,6 +21,7 @@ _LEARNERS = {
 }
 _ROLE_COLORS = {"supporter": "#a9c9e3", "independent": COLORS[3], "follower": COLORS[4], "seeker": "#dfe3e9"}
 _LABELLED_ROWS = 30
+_RED_TO_BLUE = ListedColormap(colormaps["RdBu"](np.linspace(0.13, 0.87, 255)))
 
 
 def _lines(axes: Axes, curves: Mapping[str, pd.DataFrame], measure: str, end: int) -> None:
@@ -66,10 +68,15 @@ def _heat(axes: Axes, table: pd.DataFrame, title: str, lower_is_better: bool = F
     # A side with only small values keeps pale colours, so that noise does not look like a result.
     norm = TwoSlopeNorm(0, min(values.min(), -reach / 4), max(values.max(), reach / 4))
     image = axes.imshow(
-        values, cmap="RdBu_r" if lower_is_better else "RdBu", norm=norm, aspect="auto", interpolation="nearest"
+        values,
+        cmap=_RED_TO_BLUE.reversed() if lower_is_better else _RED_TO_BLUE,
+        norm=norm,
+        aspect="auto",
+        interpolation="nearest",
     )
-    bar = axes.figure.colorbar(image, ax=axes, location="bottom", aspect=40, pad=0.01, format=EngFormatter(sep=""))
+    bar = axes.figure.colorbar(image, ax=axes, location="bottom", aspect=40, pad=0.01)
     bar.ax.set_xscale("linear")
+    bar.ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     bar.set_label(title)
     if len(table) <= _LABELLED_ROWS:
         axes.set_yticks(range(len(table)), [",".join(f"{value:g}" for value in setting) for setting in table.index])
@@ -79,10 +86,12 @@ def _heat(axes: Axes, table: pd.DataFrame, title: str, lower_is_better: bool = F
 
 
 def _group(axes: Axes, side: str, keys: pd.Index, label: str) -> None:
-    """Label each run of equal keys once, and rule the runs apart."""
+    """Label each run of equal keys that has room for it, and rule the runs apart."""
     starts = np.flatnonzero(~keys.duplicated())
-    middles = (starts + np.r_[starts[1:], len(keys)] - 1) / 2
-    getattr(axes, f"{side}axis").set_ticks(middles, [label.format(key) for key in keys[starts]])
+    sizes = np.diff(starts, append=len(keys))
+    has_room = sizes > len(keys) / 100
+    middles = (starts + (sizes - 1) / 2)[has_room]
+    getattr(axes, f"{side}axis").set_ticks(middles, [label.format(key) for key in keys[starts[has_room]]])
     for start in starts[1:]:
         (axes.axvline if side == "x" else axes.axhline)(start - 0.5, color=COLORS[7], linewidth=0.5)
 

@@ -137,10 +137,14 @@ def _high_support_low_independence_is_worst(results: Results) -> Checks:
 
 def _highest_thresholds_plateau(results: Results) -> Checks:
     treatment = results.all.query("featured and dependence == 99.99").treatment.item()
-    gains = np.diff(results.curves.score[results.curves.treatment == treatment])
+    score = results.curves.score[results.curves.treatment == treatment].to_numpy()
+    # Every automaton's curve is flat at first, so only a lull after the first quarter of the rise counts.
+    gains = np.diff(score[np.argmax(score >= score[0] + (score[-1] - score[0]) / 4) :])
     before, after = np.maximum.accumulate(gains), np.maximum.accumulate(gains[::-1])[::-1]
     is_lull = (gains < np.minimum(before, after) / 2) & (after > 0.5)
-    return {"In her example the score's rise halves, and then doubles again to over half a point a test": is_lull.any()}
+    return {
+        "Midway through her example the score's rise halves, then doubles to over half a point a test": is_lull.any()
+    }
 
 
 def _in_quarter(results: Results, which: str, is_top: bool) -> Checks:
