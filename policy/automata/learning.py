@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from policy.automata.confidence import percent, rank, reject_and_tie, selection_z
 from policy.automata.memory import MAX_Z, Memory, inner
-from policy.automata.selection import CONFIDENT, FOLLOWED
+from policy.automata.selection import CONFIDENT, FOLLOWED, PREFERRED
 from policy.automata.settings import MIN_CONFIDENCE
 from policy.automata.tactics import change_role, credit
 
@@ -24,6 +24,9 @@ _SAME_EVALUATION = 1e-6
 # A learned anticipation is a mean over about this many evaluations, and a surprise counts up to this many deviations.
 _ANTICIPATION_SPAN = 50
 _GREATEST_SURPRISE = 2.0
+
+# A committed response moves the anticipation slowly. Measured against itself, even the best would drift and be lost.
+_COMMITTED_WEIGHT = 0.1
 
 # Only ratios of weights matter. Keeping them in this range lets an automaton run for ever.
 _WEIGHT_RANGE = 1e50
@@ -89,7 +92,7 @@ def _counted_compensation(history: NDArray[Any], evaluation: float, threshold: f
 
 
 @inner
-def _learned_compensation(stimulant: Any, evaluation: float) -> tuple[float, float]:
+def _learned_compensation(stimulant: Any, evaluation: float, manner: int) -> tuple[float, float]:
     """Our extension, for worlds where a right response need not score: compare with what this stimulus has had.
 
     Rewards and penalties are symmetric, in standard deviations of the stimulus's evaluations. Postulate 8's rewards are
@@ -97,7 +100,8 @@ def _learned_compensation(stimulant: Any, evaluation: float) -> tuple[float, flo
     """
     surprise = evaluation - stimulant.expected
     rate = 1 / min(stimulant.uses + 1, _ANTICIPATION_SPAN)
-    stimulant.expected += rate * surprise
+    is_committed = stimulant.uses > 0 and manner in (PREFERRED, CONFIDENT)
+    stimulant.expected += rate * surprise * (_COMMITTED_WEIGHT if is_committed else 1.0)
     stimulant.variance = (1 - rate) * (stimulant.variance + rate * surprise**2)
     if stimulant.uses == 0:
         return 1.0, 1.0
@@ -116,7 +120,7 @@ def evaluate(memory: Memory, history: NDArray[Any], evaluation: float) -> None:
         choice = history[index]
         stimulant = memory.stimulants[choice.row]
         if common.learns_anticipation:
-            confident, other = _learned_compensation(stimulant, evaluation)
+            confident, other = _learned_compensation(stimulant, evaluation, choice.manner)
         compensation = confident if choice.manner == CONFIDENT else other
         if choice.manner == FOLLOWED:
             credit(memory, choice, compensation)

@@ -84,12 +84,12 @@ def test_a_response_that_becomes_legal_later_starts_at_the_mean_weight():
     assert automaton.belief("s", legal="abc").weights["c"] == pytest.approx(1 / 3)
 
 
-def noisy_accuracy(settings):
+def noisy_accuracy(settings, visits=100):
     """Each stimulus has its own level, and its right response adds only about as much as the noise."""
     rng, stimuli = np.random.default_rng(5), np.arange(200)
     level, right = rng.uniform(0.3, 0.6, 200), rng.integers(0, 3, 200)
     automaton = Automaton(20, settings)
-    for _ in range(100):
+    for _ in range(visits):
         choices = automaton.respond_batch(stimuli)
         evaluations = level + 0.2 * (choices["response"] == right) + rng.normal(0, 0.15, 200)
         automaton.evaluate_batch(choices, evaluations.clip(0, 1))
@@ -99,6 +99,10 @@ def noisy_accuracy(settings):
 def test_learned_anticipation_works_where_a_right_response_need_not_score():
     assert noisy_accuracy(Settings(anticipation="learned")) > 0.7
     assert noisy_accuracy(Settings(anticipation="counted")) < 0.4
+
+
+def test_learned_anticipation_keeps_a_right_response_once_it_is_the_only_one_played():
+    assert noisy_accuracy(Settings(anticipation="learned"), visits=400) > 0.93
 
 
 def test_learned_anticipation_leaves_a_tactic_that_never_scores(drill):
