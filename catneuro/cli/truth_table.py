@@ -34,7 +34,7 @@ def truth_table(
     out: OutFolder = None,
     as_json: Json = False,
 ) -> None:
-    """Compare Tactic-Based with Standard learning on the TruthTable game."""
+    """Measure Tactic-Based Learning on the TruthTable game."""
     from catneuro.jobs.truth_table import run_truth_table
 
     outcome = run_truth_table(

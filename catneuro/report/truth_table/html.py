@@ -11,6 +11,7 @@ from catneuro.report.truth_table.verdicts import CONDITION, GOOD_PAYOFF, RULE, R
 
 _RANKED_SETTINGS = 12
 _MEASURES = (
+    "The measures are from Alice Armstrong's Tactic-Based Learning for Collective Learning Systems (2008). "
     "Payoff is the mean lead in score over the Standard automaton, in points, until the first one finishes; each "
     "test's lead is weighted by the confidence in it. Expense is how many contests later it finishes, so below 0 is "
     "better. Thresholds are support, withdrawal, independence and dependence."
