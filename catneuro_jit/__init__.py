@@ -13,9 +13,13 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Numba compiles a function anew for each integer type and each literal that it is called with. This gives one type.
+int64 = cast(Callable[[Any], int], np.int64)
 
 _PROJECT_IMPORT = re.compile(r"^from ((?:catneuro|fightingice_bridge|policy)[\w.]*) import", re.MULTILINE)
 
@@ -37,7 +41,7 @@ def compiler(**options: Any) -> Callable[[Function], Function]:
 
     def decorate(function: Function) -> Function:
         dispatcher: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
-        if not numba.config.DISABLE_JIT:
+        if dispatcher is not function:  # as it is under NUMBA_DISABLE_JIT
             dispatcher._cache = _ImportAwareCache(function)
         return cast(Function, dispatcher)
 

@@ -9,22 +9,34 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from catneuro_jit import compiler, inlined
+from catneuro_jit import compiler, inlined, int64
 from fightingice_bridge.chance import any_choice, sample_choice, uniform
 from fightingice_bridge.choices import CHOICE_COUNT
 from fightingice_bridge.game.characters import Character, Rules, roster_of
 from fightingice_bridge.game.state import FIGHT, ROUND_FRAMES, copy_fight, integer_fields, new_fight
 from fightingice_bridge.look_ahead import look_ahead_choice
 from fightingice_bridge.observation import Encoder, Feature, Layout, encode
-from fightingice_bridge.seat import FIRST_INFORMED_FRAME, MIND, SEAT, UNSEEN_FRAMES, act, look, plan, step_as, word_in
+from fightingice_bridge.seat import (
+    FIRST_INFORMED_FRAME,
+    MIND,
+    SEAT,
+    UNSEEN_FRAMES,
+    act,
+    is_due,
+    look,
+    plan,
+    step_as,
+    word_in,
+)
 
 HOME, AWAY = 0, 1
 
 # `seen` is the delayed copy of `fight`. A bout pauses at `end_frame`, or after a knock-out if it has `knock_outs`.
+# The home seat stands still once it has used up `choices_left`.
 BOUT = np.dtype(
     [
         ("seed", "i8"),
-        *integer_fields("home end_frame knock_outs"),
+        *integer_fields("home end_frame knock_outs choices_left"),
         ("seats", SEAT, 2),
         ("fight", FIGHT),
         ("seen", FIGHT),
@@ -82,7 +94,8 @@ def new_bouts(rosters: np.ndarray, homes: np.ndarray, seeds: np.ndarray, hp: int
     """Rounds at their start. With `hp` 0 there are no knock-outs."""
     bouts = np.zeros(len(homes), BOUT)
     bouts["seed"], bouts["home"], bouts["end_frame"], bouts["knock_outs"] = seeds, homes, ROUND_FRAMES, hp > 0
-    bouts["seats"]["wake"] = FIRST_INFORMED_FRAME
+    bouts["choices_left"] = ROUND_FRAMES
+    bouts["seats"]["wake"] = bouts["seats"]["watch_from"] = FIRST_INFORMED_FRAME
     bouts["fight"] = bouts["seen"] = np.array([new_fight(roster, hp) for roster in rosters])[homes]
     return bouts
 
@@ -94,7 +107,7 @@ def hp_of(bouts: np.ndarray, seat: int) -> np.ndarray:
 @inlined
 def copy_bout(source: Any, target: Any) -> None:
     target.seed, target.home = source.seed, source.home
-    target.end_frame, target.knock_outs = source.end_frame, source.knock_outs
+    target.end_frame, target.knock_outs, target.choices_left = source.end_frame, source.knock_outs, source.choices_left
     target.seats[HOME] = source.seats[HOME]
     target.seats[AWAY] = source.seats[AWAY]
     copy_fight(source.fight, target.fight)
@@ -116,16 +129,15 @@ def _draw(bout: Any, seat: int) -> float:
 @inlined
 def _step(bout: Any, fight: Any, roster: Any) -> None:
     home_word, away_word = word_in(bout.seats[HOME], fight.frame), word_in(bout.seats[AWAY], fight.frame)
-    step_as(fight, roster, np.int64(bout.home), home_word, away_word)
+    step_as(fight, roster, int64(bout.home), home_word, away_word)
 
 
 @compiler(_nrt=False)
 def _wake(bout: Any, seat: int, kind: int, roster: Any, mind: Any) -> int:
     """Let a seat plan its next keys, or return its legal choices if that takes a network."""
-    while bout.seen.frame < bout.fight.frame - UNSEEN_FRAMES:
-        _step(bout, bout.seen, roster)
-    if kind == BuiltIn.IDLE:
+    if kind == BuiltIn.IDLE or (seat == HOME and bout.choices_left == 0):
         plan(bout.seats[seat], 0)
+        bout.seats[seat].watch_from = bout.seats[seat].wake
         return 0
     me = bout.home ^ seat
     legal = look(bout.seats[seat], bout.seen, roster, me, mind)
@@ -157,7 +169,7 @@ def _advance(
         while not is_over(bout):
             frame = bout.fight.frame
             for seat in range(2):
-                if bout.seats[seat].wake > frame:
+                if not is_due(bout.seats[seat], bout.seen, bout.home ^ seat, frame):
                     continue
                 legal = _wake(bout, seat, kinds[seat], roster, minds[0])
                 if legal:
@@ -174,6 +186,8 @@ def _advance(
                 for seat in range(2):
                     words[index, frame, bout.home ^ seat] = word_in(bout.seats[seat], frame)
             _step(bout, bout.fight, roster)
+            if frame >= UNSEEN_FRAMES:
+                _step(bout, bout.seen, roster)
 
 
 @compiler(_nrt=False)
@@ -181,6 +195,7 @@ def _answer(bouts: np.ndarray, seat: int, asks: Asks, logits: np.ndarray, minds:
     for row in range(len(asks.bouts)):
         bout = bouts[asks.bouts[row]]
         act(bout.seats[seat], sample_choice(logits[row], asks.legal[row], _draw(bout, seat), minds[0].weights))
+        bout.choices_left -= seat == HOME
 
 
 _NO_WORDS = np.empty((0, 0, 2), np.uint8)

@@ -13,7 +13,18 @@ from fightingice_bridge.game.characters import Character, Rules, roster_of
 from fightingice_bridge.game.state import FIGHT, new_fight
 from fightingice_bridge.model import Model
 from fightingice_bridge.observation import Encoder, encode
-from fightingice_bridge.seat import FIRST_INFORMED_FRAME, MIND, SEAT, UNSEEN_FRAMES, act, catch_up, look, plan, word_in
+from fightingice_bridge.seat import (
+    FIRST_INFORMED_FRAME,
+    MIND,
+    SEAT,
+    UNSEEN_FRAMES,
+    act,
+    catch_up,
+    is_due,
+    look,
+    plan,
+    word_in,
+)
 
 
 @compiler(_nrt=False)
@@ -35,7 +46,7 @@ def _observe(
         while seat.wake < frame:
             catch_up(seat, seat.wake - UNSEEN_FRAMES)
             plan(seat, held)
-    if seat.wake > frame:
+    if not is_due(seat, seen[0], me, frame):
         return False
     legal = look(seat, seen[0], rosters[0], me, minds[0])
     if legal:
@@ -96,7 +107,7 @@ class Controller:
 
     def start_round(self) -> None:
         self._seats[:] = np.zeros(1, SEAT)
-        self._seats["wake"] = FIRST_INFORMED_FRAME
+        self._seats["wake"] = self._seats["watch_from"] = FIRST_INFORMED_FRAME
         self._words = self._seats["words"][0]
         self._words[0] = self._word  # the game runs frame 0 with the last answer of the round before
         self._answered = FIRST_INFORMED_FRAME - 1

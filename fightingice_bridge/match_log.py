@@ -39,7 +39,8 @@ def _to_table(played: Round, number: int) -> pa.Table:
 
 def write_log(path: Path, rounds: Iterable[Round]) -> None:
     """Write rounds as they come. If they stop with an error or Ctrl-C, the log holds those that were finished."""
-    writer, described, characters = None, [], {}
+    writer, described = None, []
+    characters: dict[Character, int] = {}
     try:
         for number, played in enumerate(rounds, 1):
             table = _to_table(played, number)

@@ -9,17 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from catneuro_jit import compiler, inlined
+from catneuro_jit import compiler, inlined, int64
 from fightingice_bridge.choices import CHOICE_COUNT, frames_of, legal_choices, word_at
+from fightingice_bridge.game.actions import Posture
 from fightingice_bridge.game.keys import KEY_HISTORY, forget_keys, remember_word
 from fightingice_bridge.game.rules import step
-from fightingice_bridge.game.state import FIGHT, copy_fight, integer_fields
+from fightingice_bridge.game.state import FIGHT, FLOOR, NO_ATTACK, copy_fight, integer_fields
 from fightingice_bridge.measures import MEASURES, STANCE_OF, TRAIL_FRAMES, mark_trail, measure
 
 UNSEEN_FRAMES = 14
 FIRST_INFORMED_FRAME = UNSEEN_FRAMES + 1
 
-_LONGEST_WAIT = 7  # a hit that has not been seen yet may open a cancel, so look again this often
+_SHORT_WAIT = 7  # after a hit that is only predicted, and may not have happened
+_LONG_WAIT = 32
 _RING = 64
 
 SEAT = np.dtype(
@@ -27,7 +29,8 @@ SEAT = np.dtype(
         ("words", "u1", _RING),  # own key words by frame number, past and planned
         ("history", KEY_HISTORY),  # the game's memory of them, as it was before `history_frame`
         # `wake` is the first frame with no word planned; `facing_right` is as predicted for it.
-        *integer_fields("history_frame wake facing_right"),
+        # From `watch_from` on, the planned words are only a wait, which ends if `news` no longer holds.
+        *integer_fields("history_frame wake facing_right watch_from news"),
     ],
     align=True,
 )
@@ -40,7 +43,7 @@ MIND = np.dtype(
 
 @inlined
 def word_in(seat: Any, frame: int) -> int:
-    return np.int64(seat.words[frame & _RING - 1])
+    return int64(seat.words[frame & _RING - 1])
 
 
 @inlined
@@ -65,14 +68,47 @@ def step_as(fight: Any, roster: Any, me: int, own_word: int, other_word: int) ->
         step(fight, roster, own_word, other_word)
 
 
+@inlined
+def _news(seen: Any, me: int) -> int:
+    """Changes when the player is seen to hit or be hit, which is what can free it sooner than was predicted."""
+    return 2 * seen.players[me].hp + seen.players[me].hit_confirm
+
+
+@inlined
+def is_due(seat: Any, seen: Any, me: int, frame: int) -> bool:
+    """Whether the seat must `look` for this frame: its plan has run out, or news cuts its wait short."""
+    if frame >= seat.watch_from and _news(seen, me) != seat.news:
+        seat.wake = frame
+    return frame >= seat.wake
+
+
+@inlined
+def _frames_until_free(player: Any, build: Any) -> int:
+    """The soonest that the player's action can end, land or be cancelled."""
+    move, frames = build.moves[player.action], player.remaining_frames
+    elapsed = move.length - frames
+    may_hit = elapsed <= move.start_up or player.attack.action != NO_ATTACK
+    if move.cancel_level >= 0 and (player.hit_confirm or may_hit):
+        frames = min(frames, max(move.cancel_frame - elapsed, move.start_up + 1 - elapsed, 1))
+    if player.posture == Posture.AIR or move.landing:
+        bottom, speed = player.y + move.body_bottom, player.speed_y
+        for frame in range(1, frames):
+            bottom += speed
+            speed = 1 if bottom - move.body_bottom + move.body_top <= 0 else speed + 1
+            if bottom >= FLOOR:
+                return frame
+    return max(frames, 1)
+
+
 @compiler(_nrt=False)
 def look(seat: Any, seen: Any, roster: Any, me: int, mind: Any) -> int:
     """Predict the state at `seat.wake`, and return the bits of the choices that are legal there.
 
     If there are any, `mind` holds the prediction and its measures. If not, the seat has planned a wait.
     """
-    predicted, build, nothing = mind.predicted, roster.builds[me], np.int64(0)
+    predicted, build, nothing = mind.predicted, roster.builds[me], int64(0)
     player, other = predicted.players[me], predicted.players[1 - me]
+    seat.watch_from, seat.news = seat.wake, _news(seen, me)
     catch_up(seat, seen.frame)
     copy_fight(seen, predicted)
     player.keys = seat.history
@@ -91,11 +127,9 @@ def look(seat: Any, seen: Any, roster: Any, me: int, mind: Any) -> int:
         mind.measures.named.seen_stance = STANCE_OF[seen.players[1 - me].action]
         mind.measures.named.unseen_freedom = freedom
         return legal
-    for _ in range(_LONGEST_WAIT):
+    guessed_hit = player.hp != seen.players[me].hp
+    for _ in range(min(_frames_until_free(player, build), _SHORT_WAIT if guessed_hit else _LONG_WAIT)):
         plan(seat, nothing)
-        step(predicted, roster, nothing, nothing)
-        if legal_choices(player, build):
-            break
     return 0
 
 
@@ -104,3 +138,4 @@ def act(seat: Any, choice: int) -> None:
     """Plan the keys of a choice."""
     for frame in range(frames_of(choice)):
         plan(seat, word_at(choice, frame, seat.facing_right))
+    seat.watch_from = seat.wake

@@ -2,10 +2,13 @@
 
 import signal
 import sys
+import warnings
 
 import typer
 
 from catneuro.cli.cones import cones
+from catneuro.cli.fighter import learn, play, replay
+from catneuro.cli.search import resume, search, ui
 from catneuro.cli.truth_table import truth_table
 
 app = typer.Typer(
@@ -15,6 +18,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+for command in (search, resume, learn, play, replay, ui):
+    app.command()(command)
 app.command()(cones)
 app.command()(truth_table)
 
@@ -28,6 +33,7 @@ def _is_bad_input(error: Exception) -> bool:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         app()
     except (ValueError, OSError) as error:

@@ -1,18 +1,32 @@
 """Options that several commands share, and the printing of results."""
 
 import json
+import time
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
+
+_STARTED = time.monotonic()
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seed for all random choices.")]
 Workers = Annotated[int | None, typer.Option(min=1, help="Worker threads. Default: all cores.")]
 OutFolder = Annotated[Path | None, typer.Option(help="A new or empty folder for the results. Default: one in runs/.")]
+Budget = Annotated[float | None, typer.Option(metavar="SECONDS", help="Wall time for the whole command.")]
+Game = Annotated[Path | None, typer.Option(metavar="DIR", help="Your FightingICE folder.")]
+Character = Annotated[str | None, typer.Option(metavar="NAME", help="The character that the model plays.")]
+OpponentCharacter = Annotated[str | None, typer.Option(metavar="NAME", help="The character that it plays against.")]
+Rules = Annotated[Literal["7.0", "7.1"] | None, typer.Option(help="The game's version, if its folder does not tell.")]
+OptionalSeed = Annotated[int | None, typer.Option(min=0, help="Seed for all random choices.")]
 
 
 def show(result: Mapping[str, Any], text: str, as_json: bool) -> None:
     """Print a command's result on standard output."""
     print(json.dumps(result, default=str, allow_nan=False) if as_json else text)
+
+
+def started_s() -> float:
+    """How long this command has been running. Call it after the imports, which a budget must count."""
+    return time.monotonic() - _STARTED

@@ -38,6 +38,14 @@ class Character:
         p1_offset, p2_offset = fields["start_offsets"]
         return cls(fields["name"], fields["width"], fields["pivot"], (p1_offset, p2_offset), moves)
 
+    def differences(self, other: Self) -> str:
+        """Where the numbers differ, in a few words; empty if nowhere."""
+        rows = zip(Action, self.moves, other.moves, strict=True)
+        changed = [action.name for action, ours, theirs in rows if ours != theirs]
+        if (self.width, self.pivot, self.start_offsets) != (other.width, other.pivot, other.start_offsets):
+            changed.insert(0, "gSetting.txt")
+        return ", ".join(changed[:4]) + (f" and {len(changed) - 4} more" if len(changed) > 4 else "")
+
 
 def roster_of(p1: Character, p2: Character, rules: Rules = "7.1") -> np.void:
     roster = np.zeros(1, ROSTER)[0]

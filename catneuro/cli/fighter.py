@@ -1,0 +1,100 @@
+"""`catneuro learn`, `play` and `replay`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from catneuro.cli import options
+from catneuro.cli.options import show, started_s
+
+
+def learn(
+    out: Annotated[Path, typer.Option(metavar="TABLE", help="The Parquet file to write.")],
+    config: Annotated[str, typer.Option(help="A YAML file, or a shipped config.")] = "fighter",
+    game: options.Game = None,
+    character: options.Character = None,
+    opponent_character: options.OpponentCharacter = None,
+    rules: options.Rules = None,
+    selection: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Which actions get rollouts: policy, epsilon-greedy, standard or tactic."),
+    ] = None,
+    budget: options.Budget = None,
+    workers: options.Workers = None,
+    seed: options.OptionalSeed = None,
+    as_json: options.Json = False,
+) -> None:
+    """Learn a policy table, for `catneuro search CONFIG --table TABLE`."""
+    from catneuro.jobs.fighter_config import learning_config
+    from catneuro.jobs.learn import learn
+
+    chosen = {"game": game, "character": character, "opponent_character": opponent_character, "rules": rules}
+    given = {**chosen, "workers": workers, "seed": seed, "learn.selection": selection}
+    result = learn(learning_config(config, given, budget), out, started_s())
+    show(result, f"{out} has {result['rows']:,} rows for {result['character']} against {result['opponent']}.", as_json)
+
+
+def play(
+    model: Annotated[Path, typer.Argument(help="A fighter's model.onnx.")],
+    opponent: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME|MODEL",
+            help="A model file; in the simulator also look-ahead, random or idle; in the real game one of its own, "
+            "such as MctsAi23i.",
+        ),
+    ] = "look-ahead",
+    rounds: Annotated[int, typer.Option(min=1, max=10_000_000, help="Rounds to play.")] = 10,
+    side: Annotated[Literal["p1", "p2", "both"], typer.Option(help="The model's side.")] = "both",
+    game: options.Game = None,
+    character: options.Character = None,
+    opponent_character: options.OpponentCharacter = None,
+    rules: options.Rules = None,
+    real: Annotated[bool, typer.Option("--real", help="Start the game in --game, play, and stop it.")] = False,
+    watch: Annotated[bool, typer.Option("--watch", help="With --real: show the game's window.")] = False,
+    connect: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Play in a running game.")] = None,
+    log: Annotated[Path | None, typer.Option(metavar="FILE", help="Record every frame, as Parquet.")] = None,
+    workers: options.Workers = None,
+    seed: options.OptionalSeed = None,
+    as_json: options.Json = False,
+) -> None:
+    """Play a model, in the simulator or in the real game."""
+    from catneuro.jobs.play import Play, play_model
+
+    who = character, opponent_character, rules
+    result = play_model(Play(model, opponent, rounds, side, game, *who, real, watch, connect, log, seed, workers))
+    margin = "" if result["margin"] is None else f" (95% interval: {result['margin']:.0f} either way)"
+    text = (
+        f"{result['character']} won {result['wins']} and drew {result['draws']} of {result['rounds']} rounds against "
+        f"{opponent}. Mean HP difference {result['mean_hp_difference']:+.0f}{margin}."
+    )
+    if result.get("distinct_rounds", rounds) < rounds:
+        text += f" Only {result['distinct_rounds']} of the rounds differ in their result or length."
+    show(result, text, as_json)
+
+
+def replay(
+    files: Annotated[list[Path], typer.Argument(help="Match logs or traces, or folders of them.")],
+    game: options.Game = None,
+    rules: options.Rules = None,
+    check: Annotated[bool, typer.Option("--check", help="Exit with 1 where the simulator first differs.")] = False,
+    gif: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw a round of the first file.")] = None,
+    number: Annotated[int, typer.Option("--round", min=1, help="The round to draw.")] = 1,
+    as_json: options.Json = False,
+) -> None:
+    """List recorded rounds, check the simulator against them, or draw one."""
+    from catneuro.jobs.replay import draw, replay
+
+    result = replay(files, game, rules, check)
+    if gif:
+        draw(files[0], game, number, gif)
+    rounds = result["rounds"]
+    lines = [
+        "{file}, round {round}: {characters[0]} {hp[0]} HP, {characters[1]} {hp[1]} HP, {frames} frames".format(**each)
+        for each in rounds
+    ]
+    agreed = f"The simulator agrees with all {sum(each['frames'] for each in rounds):,} frames of {len(rounds)} rounds."
+    show(result, (result["difference"] or agreed) if check else "\n".join(lines), as_json)
+    if result["difference"]:
+        raise typer.Exit(1)

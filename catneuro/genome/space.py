@@ -1,0 +1,101 @@
+"""The values that each gene may take, and how to draw one, with or without earlier good values to go by."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validator
+
+from catneuro.genome.graph import Activation, Cell, Dense, Join, Norm, Slot
+
+MAX_WIDTH = 4096
+
+Probability = Annotated[float, Field(ge=0, le=1)]
+Width = Annotated[int, Field(ge=1, le=MAX_WIDTH)]
+
+
+@dataclass(frozen=True)
+class Span:
+    """A number between two bounds, drawn evenly on a logarithmic scale."""
+
+    low: float
+    high: float
+    whole: bool = False
+
+    def draw(self, rng: np.random.Generator, samples: Sequence[Any] = ()) -> Any:
+        """With two samples or more: from their kernel density, whose bandwidth is a tenth of the range."""
+        low, high = math.log(self.low), math.log(self.high)
+        if len(samples) < 2:
+            value = rng.uniform(low, high)
+        else:
+            value = rng.normal(math.log(rng.choice(samples)), (high - low) / 10)
+        rounded = round(math.exp(value)) if self.whole else float(f"{math.exp(value):.2g}")
+        return min(max(rounded, self.low), self.high)
+
+
+@dataclass(frozen=True)
+class Options:
+    values: Sequence[Any]
+    prior: Sequence[float] | None = None
+
+    def draw(self, rng: np.random.Generator, samples: Sequence[Any] = ()) -> Any:
+        """With as many samples as options: by their counts. An unseen option keeps a small chance."""
+        weights = np.ones(len(self.values)) if self.prior is None else np.array(self.prior, float)
+        if len(samples) >= len(self.values):
+            counts, unseen = Counter(samples), 0.1 * len(samples) / len(self.values)
+            weights = (weights > 0) * np.array([counts[value] or unseen for value in self.values])
+        return self.values[rng.choice(len(self.values), p=weights / weights.sum())]
+
+
+def _flag(probability: float) -> Options:
+    return Options((False, True), (1 - probability, probability))
+
+
+class Space(BaseModel):
+    """What a network may be made of."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    widths: tuple[Width, Width] = Field((12, 80), description="Narrowest and widest dense layer of a module.")
+    activations: tuple[Activation, ...] = Field(
+        ("none", "elu", "relu", "leaky_relu", "tanh", "silu"), min_length=1, description="Activations of dense layers."
+    )
+    bias_probability: Probability = Field(0.75, description="Chance that a new dense layer has a bias.")
+    gate_probability: Probability = Field(0.3, description="Chance that a new dense layer is gated.")
+    norm_probability: Probability = Field(0.1, description="Chance that a node added after a dense layer normalises.")
+    scales: tuple[PositiveFloat, PositiveFloat] = Field(
+        (0.15, 2.0), description="Range of the factor by which a blueprint's node scales its module's widths."
+    )
+    joins: tuple[Join, ...] = Field(
+        ("concatenate", "sum"), min_length=1, description="Ways in which a blueprint's node may join its sources."
+    )
+    concatenate_up_to: Width = Field(1024, description="Sources wider than this in all are padded and summed.")
+    learning_rates: tuple[PositiveFloat, PositiveFloat] = Field((0.002, 0.03), description="Range of learning rates.")
+
+    @model_validator(mode="after")
+    def _ranges_rise(self) -> Self:
+        for name in ("widths", "scales", "learning_rates"):
+            low, high = getattr(self, name)
+            if low > high:
+                raise ValueError(f"{name} must be [lowest, highest], but is [{low}, {high}]")
+        return self
+
+    @property
+    def learning_rate(self) -> Span:
+        return Span(*self.learning_rates)
+
+    def genes(self, kind: type[Cell], species_count: int) -> dict[str, Span | Options]:
+        if kind is Slot:
+            return {"species": Options(range(species_count)), "scale": Span(*self.scales), "join": Options(self.joins)}
+        if kind is Norm:
+            return {"over": Options(("batch", "layer"))}
+        assert kind is Dense
+        return {
+            "width": Span(*self.widths, whole=True),
+            "activation": Options(self.activations),
+            "bias": _flag(self.bias_probability),
+            "gated": _flag(self.gate_probability),
+        }

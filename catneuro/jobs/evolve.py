@@ -1,0 +1,165 @@
+"""The architecture search as a stage of a job: generation after generation, each saved when it is finished."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass
+
+import pandas as pd
+from pydantic import TypeAdapter
+
+from catneuro.genome.lowering import Assembly
+from catneuro.genome.program import Program, Weights
+from catneuro.jobs.config import JobConfig
+from catneuro.jobs.errors import JobError
+from catneuro.jobs.files import replacing
+from catneuro.jobs.progress import Report
+from catneuro.jobs.run_folder import FORMAT_VERSION, Run
+from catneuro.search.evolution import Evolution, Trial
+from catneuro.training.evaluator import DIVERGED, OUT_OF_TIME, Evaluator, Outcome
+from catneuro.training.task import Task
+from catneuro.training.trainer import Engine
+
+CHECKPOINT, TRIALS = "search.safetensors", "trials.parquet"
+
+_HOPELESS_GENERATIONS = 5
+
+
+@dataclass(frozen=True)
+class Record:
+    """One candidate of one generation. It is a repeat if its outcome has another number."""
+
+    number: int
+    generation: int
+    source: str
+    donor: int | None
+    outcome: Outcome
+
+    @property
+    def was_trained(self) -> bool:
+        return self.outcome.number == self.number and self.outcome.rows_trained > 0
+
+
+@dataclass(frozen=True)
+class Trained:
+    """An assembly with its weights. `loss` is on held-out rows."""
+
+    number: int
+    assembly: Assembly
+    program: Program
+    weights: Weights
+    loss: float
+
+
+_RECORDS = TypeAdapter(list[Record])
+
+
+def generation_metrics(records: list[Record], sources: list[str]) -> list[dict[str, float]]:
+    """Figures for each generation. `best_loss` and `best_size` are of the best so far."""
+    by_generation: dict[int, list[Record]] = {}
+    for record in records:
+        by_generation.setdefault(record.generation, []).append(record)
+    metrics, best, trained = [], (math.inf, 0), 0
+    for generation in by_generation.values():
+        sound = sorted((each.outcome.loss, each.outcome.size) for each in generation if each.outcome.loss is not None)
+        best, trained = min([best, *sound]), trained + sum(each.was_trained for each in generation)
+        shares = Counter(each.source for each in generation)
+        figures: dict[str, float] = {"evaluated": trained, "failed": len(generation) - len(sound)}
+        figures |= {f"share/{source.replace(':', '.')}": shares[source] / len(generation) for source in sources}
+        if sound:
+            sizes = sorted(size for _, size in sound)
+            figures |= {"best_loss": best[0], "best_size": best[1], "lowest_loss": sound[0][0]}
+            figures |= {"median_loss": sound[len(sound) // 2][0], "median_size": sizes[len(sound) // 2]}
+        metrics.append(figures)
+    return metrics
+
+
+class Search:
+    """With a run folder, it goes on from what is saved there."""
+
+    def __init__(self, task: Task, config: JobConfig, engine: Engine, pool: Executor, run: Run | None) -> None:
+        self._task, self._config, self._run = task, config, run
+        self.evolution = Evolution(config.search, [unit.width for unit in task.lowering.inputs], config.seed)
+        self._evaluator = Evaluator(task, config.training, engine, pool, config.seed)
+        self.records: list[Record] = []
+        if run and (saved := run.load(CHECKPOINT)):
+            arrays, texts = saved
+            self.evolution.restore(texts["evolution"])
+            self.records = _RECORDS.validate_json(texts["records"])
+            for key, array in arrays.items():
+                number, _, name = key.partition(":")
+                self._evaluator.weights.setdefault(int(number), {})[name] = array
+            self._evaluator.remember(record.outcome for record in self.records)
+
+    @property
+    def evaluated(self) -> int:
+        """Distinct candidates that were trained."""
+        return len({record.outcome.fingerprint for record in self.records if record.was_trained})
+
+    @property
+    def metrics(self) -> list[dict[str, float]]:
+        return generation_metrics(self.records, self.evolution.source_names)
+
+    def best(self, count: int) -> list[Trained]:
+        """In the order of the ranking."""
+        weights, lower = self._evaluator.weights, self._task.lowering
+        return [
+            Trained(trial.number, trial.assembly, lower(trial.assembly), weights[trial.number], trial.loss)
+            for trial in self.evolution.best[:count]
+        ]
+
+    def run(self, deadline: float, report: Report, on_generation: Callable[[], object] = lambda: None) -> None:
+        """Until the generations, the patience or the time run out. The first generation is always begun."""
+        evolution, began, first = self.evolution, time.monotonic(), self.evolution.generation
+        limit = self._config.search.generations or math.inf
+        while not evolution.finished and (time.monotonic() < deadline or not evolution.best):
+            if not evolution.best and evolution.generation >= _HOPELESS_GENERATIONS:
+                break
+            self._generation(deadline)
+            on_generation()
+            by_clock = (time.monotonic() - began) / max(deadline - began, 1e-9)
+            best = "".join(f", best loss {each.loss:.4f} with {each.size:,} weights" for each in evolution.best[:1])
+            status = f"generation {evolution.generation}, {self.evaluated:,} candidates{best}"
+            report(max(by_clock, (evolution.generation - first) / (limit - first)), status)
+        self._write_trials()
+        if not evolution.best:
+            raise JobError(self._why_all_failed())
+
+    def _generation(self, deadline: float) -> None:
+        generation, candidates = self.evolution.generation, self.evolution.ask()
+        pairs = list(zip(candidates, self._evaluator.evaluate(candidates, deadline), strict=True))
+        self.evolution.tell(
+            [None if out.loss is None else Trial(out.number, each.assembly, out.loss, out.size) for each, out in pairs]
+        )
+        self.records += [
+            Record(each.number, generation, each.source, each.donor, outcome)
+            for each, outcome in pairs
+            if outcome.failure != OUT_OF_TIME
+        ]
+        self._evaluator.forget_all_but(self.evolution.donors())
+        if self._run:
+            stored = self._evaluator.weights.items()
+            arrays = {f"{number}:{name}": array for number, weights in stored for name, array in weights.items()}
+            texts = {
+                "evolution": self.evolution.to_json().decode(),
+                "records": _RECORDS.dump_json(self.records).decode(),
+            }
+            self._run.save(CHECKPOINT, arrays, texts)
+            self._run.note_time()
+
+    def _write_trials(self) -> None:
+        if self._run:
+            rows = [vars(each.outcome) | vars(each) | {"trained_as": each.outcome.number} for each in self.records]
+            frame = pd.DataFrame(rows).drop(columns="outcome").astype({"donor": "Int64", "loss": float})
+            frame.attrs["version"] = FORMAT_VERSION
+            with replacing(self._run / TRIALS) as scratch:
+                frame.to_parquet(scratch)
+
+    def _why_all_failed(self) -> str:
+        diverged = sum(record.outcome.failure == DIVERGED for record in self.records)
+        if diverged:
+            return f"All {diverged} candidates that were trained diverged. Lower search.space.learning_rates."
+        smallest = min(record.outcome.size for record in self.records)
+        return f"No candidate fits in {self._config.max_weights:,} weights: the smallest needs {smallest:,}."

@@ -1,0 +1,159 @@
+"""The flagship job: learn a policy table, search architectures on it, play off the finalists, and export the winner."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from catneuro.data.rows import Rows, split_by_group
+from catneuro.export.onnx_graph import to_onnx
+from catneuro.genome.lowering import Lowering
+from catneuro.genome.program import mlp
+from catneuro.jobs import learn
+from catneuro.jobs.config import validated
+from catneuro.jobs.delivery import Entry, deliver
+from catneuro.jobs.engine import engine_and_pool, resolve_device
+from catneuro.jobs.errors import JobError
+from catneuro.jobs.evolve import Search, Trained
+from catneuro.jobs.fighter_config import FighterConfig, configured_matchup
+from catneuro.jobs.fighter_game import warn_if_changed
+from catneuro.jobs.files import write_bytes
+from catneuro.jobs.finalists import Finalist, play_off
+from catneuro.jobs.players import inputs_of
+from catneuro.jobs.progress import console, progress
+from catneuro.jobs.run_folder import MODEL, RUN, Run, new_run
+from catneuro.jobs.sitting import Result, sitting
+from catneuro.jobs.tracking import Tracker
+from catneuro.jobs.verify import verify_export
+from catneuro.search.evolution import Evolution
+from catneuro.training.task import Scorer, Task
+from catneuro.training.trainer import Engine
+from fightingice_bridge.choices import CHOICE_COUNT
+from fightingice_bridge.game.characters import load_character
+from fightingice_bridge.model import METADATA_KEY, Matchup
+from policy.table import PolicyTable, read_matchup, read_table
+
+KIND = "fighter"
+TABLE = "table.parquet"
+
+_CLOSING_S = 6.0  # kept back from the budget for the export, its check, the pictures and MLflow
+_CHECKED_ROWS = 2000
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _matchup_of_table(config: FighterConfig, table: Path) -> Matchup:
+    matchup = read_matchup(table)
+    for asked, learned in ((config.character, matchup.character), (config.opponent_character, matchup.opponent)):
+        if asked and asked.casefold() != learned.name.casefold():
+            raise JobError(f"{table} is for {matchup.character.name} against {matchup.opponent.name}, not for {asked}.")
+        if config.game:
+            warn_if_changed(learned, load_character(config.game, learned.name), config.game)
+    if config.rules not in (None, matchup.rules):
+        raise JobError(f"{table} was learned by the rules of {matchup.rules}, not of {config.rules}.")
+    return matchup
+
+
+def _require_feasible(config: FighterConfig, matchup: Matchup) -> None:
+    """Find now what would otherwise stop the job after the table is learned."""
+    inputs = inputs_of(matchup.layout)
+    resolve_device(config.device)
+    Evolution(config.search, [unit.width for unit in inputs], config.seed)
+    if config.budget_s is None and config.search.generations is None and config.search.patience is None:
+        raise JobError("Nothing would end this search. Give budget_s, search.generations or search.patience.")
+    if config.validation_share + config.test_share > 0.9:
+        raise JobError("validation_share and test_share must leave at least a tenth of the table for training.")
+    smallest = mlp(inputs, [1], CHOICE_COUNT).weight_count
+    if (config.max_weights or smallest) < smallest:
+        raise JobError(f"max_weights is {config.max_weights:,}, but the smallest player needs {smallest:,}.")
+
+
+def search_fighter(config: FighterConfig, out: Path | None = None, spent_s: float = 0.0) -> Result:
+    """Run the whole job in a new run folder."""
+    matchup = _matchup_of_table(config, config.table) if config.table else configured_matchup(config)
+    _require_feasible(config, matchup)
+    config = config.model_copy(update={"table": config.table and config.table.resolve()})
+    about = {"kind": KIND, "config": config.model_dump(mode="json"), "matchup": json.loads(matchup.to_json())}
+    about |= {"table_sha256": _digest(config.table)} if config.table else {}
+    with new_run(out, matchup.character.name.lower(), about, spent_s) as run:
+        return carry_on(run)
+
+
+def carry_on(run: Run) -> Result:
+    """Do whatever of the job is not yet done."""
+    config = validated(FighterConfig, run.about["config"], str(run / RUN))
+    matchup = Matchup.from_json(json.dumps(run.about["matchup"]), str(run / RUN))
+    console.print(f"Run {run.path}: {learn.describe(matchup)}")
+    name = f"catneuro-{matchup.character.name}-vs-{matchup.opponent.name}"
+    return sitting(run, config.tracking, name, lambda tracker: _work(run, config, matchup, tracker))
+
+
+def _table(run: Run, config: FighterConfig, matchup: Matchup, pool: Executor) -> PolicyTable:
+    if config.table and config.table.is_file() and _digest(config.table) != run.about["table_sha256"]:
+        raise JobError(f"{config.table} is not the table that this run began with: its content has changed.")
+    if config.table or (run / TABLE).exists():
+        return read_table(config.table or run / TABLE)
+    table = learn.learn_table(matchup, config, pool, run.budget.deadline(config.learn_share, _CLOSING_S), run)
+    learn.save_table(table, run / TABLE)
+    run.note_time()
+    (run / learn.CHECKPOINT).unlink()
+    return table
+
+
+def task_of(table: PolicyTable, config: FighterConfig) -> Task:
+    rng = np.random.default_rng(config.seed)
+    split = split_by_group(table.episodes, config.validation_share, config.test_share, rng)
+    inputs, limit = inputs_of(table.matchup.layout), config.search.space.concatenate_up_to
+    data = Rows.sparse(table.slots, table.values, table.probabilities)
+    return Task(data, split, "divergence", Lowering(inputs, CHOICE_COUNT, limit, config.max_weights))
+
+
+def _export(trained: Trained, matchup: Matchup) -> bytes:
+    return to_onnx(trained.program, trained.weights, {METADATA_KEY: matchup.to_json()})
+
+
+def _entries(finalists: Sequence[Finalist], task: Task, matchup: Matchup, engine: Engine) -> list[Entry]:
+    test, checked, entries = Scorer(task, task.split.test), task.data.take(task.split.test[:_CHECKED_ROWS]), []
+    for finalist in finalists:
+        trained, score = finalist.trained, finalist.score
+        model = _export(trained, matchup)
+        metrics = {
+            "validation_loss": trained.loss,
+            "test_loss": test(engine.step(trained.program, trained.weights, task.loss)),
+            "mean_hp_difference": score.mean_hp_difference,
+            "mean_hp_difference_margin": score.margin or 0.0,
+            "win_share": score.wins / score.rounds,
+            "rounds": score.rounds,
+            "export_difference": verify_export(model, trained.program, trained.weights, checked),
+        }
+        entries.append(Entry(trained, model, metrics))
+    return entries
+
+
+def _work(run: Run, config: FighterConfig, matchup: Matchup, tracker: Tracker) -> None:
+    with engine_and_pool(config) as (engine, pool):
+        table = _table(run, config, matchup, pool)
+        task = task_of(table, config)
+        search = Search(task, config, engine, pool, run)
+
+        def on_generation() -> None:
+            tracker.generations(search.metrics)
+            if best := search.best(1):  # so that a run that is cut short leaves a model
+                write_bytes(run / MODEL, _export(best[0], matchup))
+
+        learned = 0.0 if config.table else config.learn_share
+        with progress("Searching") as report:
+            search.run(
+                run.budget.deadline(1 - (1 - learned) * config.finalist_share, _CLOSING_S), report, on_generation
+            )
+        best, deadline = search.best(config.finalists.count), run.budget.deadline(1, _CLOSING_S)
+        entries = _entries(play_off(best, task, table, config, engine, pool, deadline), task, matchup, engine)
+    about: dict[str, Any] = {"character": matchup.character.name, "opponent": matchup.opponent.name}
+    deliver(run, search, entries, about | {"table_rows": len(table)})

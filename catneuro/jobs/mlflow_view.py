@@ -1,0 +1,170 @@
+"""A run folder as MLflow shows it: one run for the search, and a child run with a logged model for each finalist.
+
+No rows of the data are ever logged.
+"""
+
+import contextlib
+import os
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+import onnx
+
+from catneuro.jobs.config import TrackingSettings
+from catneuro.jobs.mlflow_store import QUIET, local_store, store_uri
+from catneuro.jobs.run_folder import RESULT, Run
+
+os.environ.update(QUIET | os.environ)
+import mlflow.onnx
+from mlflow import MlflowClient
+from mlflow.entities import LoggedModelOutput, Metric, Param
+from mlflow.exceptions import MlflowException
+from mlflow.models import ModelSignature
+from mlflow.types import Schema, TensorSpec
+
+_LINK = "mlflow.json"
+_DEFAULT_ALIAS = "champion"
+
+
+def _flattened(fields: Mapping[str, Any], prefix: str = "") -> Iterator[Param]:
+    for key, value in fields.items():
+        if isinstance(value, Mapping):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield Param(prefix + key, str(value)[:6000])
+
+
+def _metrics(figures: Mapping[str, Any], step: int = 0, model_id: str | None = None) -> list[Metric]:
+    now, numbers = int(1000 * time.time()), {key: value for key, value in figures.items() if not isinstance(value, str)}
+    return [Metric(key, value, now, step, model_id=model_id) for key, value in numbers.items()]
+
+
+def _schema(values: Any) -> Schema:
+    def spec(value: onnx.ValueInfoProto) -> TensorSpec:
+        tensor = value.type.tensor_type
+        dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
+        shape = tuple(dimension.dim_value or -1 for dimension in tensor.shape.dim)
+        return TensorSpec(np.dtype(str) if dtype == np.object_ else dtype, shape, value.name)
+
+    return Schema([spec(value) for value in values])
+
+
+class View:
+    """It finds the MLflow run that an earlier sitting began, if this store has it, and adds only what is missing."""
+
+    def __init__(self, run: Run, settings: TrackingSettings, model_name: str) -> None:
+        self._run, self._settings, self._store = run, settings, local_store()
+        self._model_name = settings.registered_name or model_name
+        # Two processes that make the same SQLite store at once would trip over each other's tables.
+        with filelock.FileLock(self._store.with_suffix(".lock")) if self._store else contextlib.nullcontext():
+            self._client = MlflowClient(store_uri(), os.environ.get("MLFLOW_REGISTRY_URI") or store_uri())
+            self._link = run.read(_LINK) or {}
+            known = self._known_run() or self._new_run()
+        self._id, self._experiment = known.info.run_id, known.info.experiment_id
+        self._generations = len(self._client.get_metric_history(self._id, "evaluated"))
+
+    def _known_run(self) -> Any:
+        try:
+            known = self._client.get_run(self._link["run_id"]) if self._link else None
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+            return None
+        return known if known and known.info.lifecycle_stage == "active" else None
+
+    def _new_run(self) -> Any:
+        name = self._settings.experiment
+        artifacts = self._store.with_name("mlflow-artifacts").as_uri() if self._store else None
+        with _unless_it_exists():
+            self._client.create_experiment(name, artifacts)
+        experiment: Any = self._client.get_experiment_by_name(name)
+        run_name = self._settings.run_name or self._run.path.resolve().name
+        created = self._client.create_run(experiment.experiment_id, tags=self._settings.tags, run_name=run_name)
+        config = {key: value for key, value in self._run.about["config"].items() if key != "tracking"}
+        self._client.log_batch(created.info.run_id, params=list(_flattened(config)))
+        self._link = {}
+        self._remember(run_id=created.info.run_id, finalists=[], complete=False)
+        return created
+
+    def _remember(self, **fields: Any) -> None:
+        self._link |= fields
+        self._run.write(_LINK, self._link)
+
+    def update(self, by_generation: list[dict[str, float]], status: str) -> None:
+        if self._link["complete"]:
+            return
+        result = self._run.read(RESULT) if status == "FINISHED" else None
+        pending = list(enumerate(result["by_generation"] if result else by_generation, 1))[self._generations :]
+        self._client.log_batch(self._id, [each for step, figures in pending for each in _metrics(figures, step)])
+        self._generations += len(pending)
+        if result:
+            self._log_result(result)
+        if status == "RUNNING":
+            self._client.update_run(self._id, status)
+        else:
+            self._client.set_terminated(self._id, status)
+        if result:
+            self._remember(complete=True)
+
+    def _log_result(self, result: Mapping[str, Any]) -> None:
+        client, finalists = self._client, result["finalists"]
+        figures = {key: value for key, value in result["summary"].items() if key != "evaluated"}
+        client.log_batch(self._id, _metrics(figures))
+        client.log_artifact(self._id, str(self._run / RESULT))
+        client.log_artifact(self._id, str(self._run / finalists[0]["picture"]))
+        for place, finalist in list(enumerate(finalists, 1))[len(self._link["finalists"]) :]:
+            self._remember(finalists=[*self._link["finalists"], self._log_finalist(place, finalist)])
+
+        run_id, model_id = self._link["finalists"][0]
+        with _unless_it_exists():
+            client.create_registered_model(self._model_name)
+        # A `models:/` source would be looked up in the process's global store, which is not ours to set.
+        source = client.get_logged_model(model_id).artifact_location
+        version = client.create_model_version(self._model_name, source, run_id, model_id=model_id)
+        if alias := self._settings.alias or (_DEFAULT_ALIAS if self._store else None):
+            client.set_registered_model_alias(self._model_name, alias, version.version)
+
+    def _log_finalist(self, place: int, finalist: Mapping[str, Any]) -> list[str]:
+        client, name = self._client, f"finalist-{place}"
+        tags = self._settings.tags | {"mlflow.parentRunId": self._id, "winner": str(place == 1).lower()}
+        run_id = client.create_run(self._experiment, tags=tags, run_name=name).info.run_id
+        model_id = client.create_logged_model(self._experiment, name, run_id).model_id
+        model = onnx.load(self._run / finalist["model"])
+        with tempfile.TemporaryDirectory() as scratch:
+            folder, signature = (
+                Path(scratch, "model"),
+                ModelSignature(_schema(model.graph.input), _schema(model.graph.output)),
+            )
+            mlflow.onnx.save_model(
+                model,
+                folder,
+                signature=signature,
+                pip_requirements=["onnx", "onnxruntime"],
+                onnx_execution_providers=["CPUExecutionProvider"],
+                save_as_external_data=False,
+            )
+            client.log_model_artifacts(model_id, str(folder))
+        client.finalize_logged_model(model_id, "READY")
+        client.log_outputs(run_id, [LoggedModelOutput(model_id, 0)])
+        client.log_artifact(run_id, str(self._run / finalist["picture"]))
+        facts = {
+            "candidate": finalist["candidate"],
+            "learning_rate": finalist["assembly"]["blueprint"]["learning_rate"],
+        }
+        client.log_batch(run_id, _metrics(finalist["metrics"], model_id=model_id), list(_flattened(facts)))
+        client.set_terminated(run_id)
+        return [run_id, model_id]
+
+
+@contextlib.contextmanager
+def _unless_it_exists() -> Iterator[None]:
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise

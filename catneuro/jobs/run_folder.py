@@ -1,0 +1,115 @@
+"""The run folder, which is the truth about a search. It holds no path to itself, so it can be moved."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from catneuro.jobs.budget import Budget
+from catneuro.jobs.errors import JobError
+from catneuro.jobs.files import new_folder, write_bytes
+
+FORMAT_VERSION = 1
+
+RUN, RESULT, MODEL = "run.json", "result.json", "model.onnx"
+
+
+def _require_version(version: int, path: Path) -> None:
+    if version > FORMAT_VERSION:
+        raise JobError(
+            f"{path} has run format {version}, and this CATNeuro reads up to {FORMAT_VERSION}. Upgrade CATNeuro."
+        )
+
+
+class RunFolder:
+    """Every file is written whole or not at all, and carries the format's version."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def __truediv__(self, name: str) -> Path:
+        return self.path / name
+
+    def write(self, name: str, fields: Mapping[str, Any]) -> None:
+        text = json.dumps({"version": FORMAT_VERSION, **fields}, indent=1, allow_nan=False)
+        write_bytes(self / name, text.encode())
+
+    def read(self, name: str) -> dict[str, Any] | None:
+        if not (self / name).is_file():
+            return None
+        try:
+            fields = json.loads((self / name).read_bytes())
+            version = fields.pop("version")
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise JobError(f"{self / name} is damaged, or is not CATNeuro's ({error!r}).") from error
+        _require_version(version, self / name)
+        return fields
+
+    def save(self, name: str, arrays: dict[str, np.ndarray], texts: Mapping[str, str]) -> None:
+        """A checkpoint: arrays and texts in one safetensors file, so that they cannot fall out of step."""
+        write_bytes(self / name, safetensors.numpy.save(arrays, {"version": str(FORMAT_VERSION), **texts}))
+
+    def load(self, name: str) -> tuple[dict[str, np.ndarray], dict[str, str]] | None:
+        if not (self / name).is_file():
+            return None
+        try:
+            with safetensors.safe_open(self / name, "np") as file:
+                texts, names = file.metadata(), file.keys()
+                _require_version(int(texts["version"]), self / name)
+                return {key: file.get_tensor(key) for key in names}, texts
+        except safetensors.SafetensorError as error:
+            raise JobError(f"The checkpoint {self / name} is damaged: {error}.") from error
+
+
+class Run(RunFolder):
+    """A run folder that this process holds. `about` says what the run is: its kind, its config and its data."""
+
+    def __init__(self, path: Path, about: dict[str, Any], spent_s: float) -> None:
+        super().__init__(path)
+        self.about = about
+        self.budget = Budget(about["config"]["budget_s"], about.get("spent_s", 0.0) + spent_s)
+
+    def note_time(self) -> None:
+        """Record the time spent. Call it when progress is saved, so that a resumed run has the rest of its budget."""
+        self.write(RUN, self.about | {"spent_s": round(self.budget.spent_s, 2)})
+
+
+@contextmanager
+def _held(path: Path) -> Iterator[None]:
+    lock = filelock.FileLock(path / ".lock", blocking=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise JobError(f"{path} is in use by another process.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def new_run(out: Path | None, name: str, about: dict[str, Any], spent_s: float = 0.0) -> Iterator[Run]:
+    path = new_folder(out, name)
+    with _held(path):
+        if (path / RUN).exists():
+            raise JobError(f"{path} has just been taken by another run. Choose another --out.")
+        run = Run(path, about, spent_s)
+        run.note_time()
+        yield run
+
+
+@contextmanager
+def existing_run(path: Path, spent_s: float = 0.0) -> Iterator[Run]:
+    if not (path / RUN).is_file():
+        raise JobError(f"{path} is not a run folder: it has no {RUN}.")
+    with _held(path):
+        about = RunFolder(path).read(RUN) or {}
+        if not about.keys() >= {"kind", "config"}:
+            raise JobError(f"{path / RUN} does not describe a search.")
+        yield Run(path, about, spent_s)

@@ -1,0 +1,170 @@
+"""A program as the kernel runs it: instructions over two flat buffers, one of weights and one of values.
+
+Values are stored a row after another, and every row is padded to whole vectors. Padding holds finite numbers that
+nothing reads, and its gradient is zero.
+"""
+
+import math
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import get_args
+
+import numpy as np
+
+from catneuro.genome.graph import Activation
+from catneuro.genome.program import Activate, Linear, Merge, Multiply, Normalise, Op, Program, Shape
+from catneuro.training.kernel.simd import LANES
+
+ROW_BLOCK = 8  # matrix products take rows in eights
+NONE = -1
+
+FUNCTIONS: tuple[Activation, ...] = get_args(Activation)
+
+
+class Code(IntEnum):
+    GATHER = 0  # out = a dense input, from column `source`
+    SCATTER = 1  # out += a sparse input: `width` entries from `source`, whose first slot is `other`
+    FILL = 2  # out = the bias at `weights`, or zero
+    SPARSE = 3  # out += `width` entries from `source`, times the weights, of which slot 0 would be at `weights`
+    DENSE = 4  # out += source times weights; `other` is the width of out; an input source has no `scratch`
+    ACTIVATE = 5  # out = FUNCTIONS[other] of source
+    MULTIPLY = 6  # out = source times other
+    ADD = 7  # out, from column `other` on, += source
+    LAYER_NORM = 8  # gain, then bias, at `weights`
+    BATCH_NORM = 9  # the same, with running mean and variance at `other`
+
+
+# `out` and `source` are offsets of values, and `width` is the source's. `scratch` is room that the instruction owns.
+_FIELDS = ("code", "out", "out_stride", "source", "source_stride", "width", "weights", "other", "scratch")
+INSTRUCTION = np.dtype([(name, "i8") for name in _FIELDS])
+
+
+def padded(width: int) -> int:
+    return -(-width // LANES) * LANES
+
+
+def zeros(size: int) -> np.ndarray:
+    """A float32 buffer that starts on a cache line, with a spare vector for reads and writes that overhang."""
+    room = np.zeros(size + LANES + 16, np.float32)
+    start = -room.ctypes.data % 64 // 4
+    return room[start : start + size + LANES]
+
+
+def supports(program: Program) -> bool:
+    return all(type(op) in (Linear, Activate, Multiply, Merge, Normalise) for op in program.ops)
+
+
+@dataclass(frozen=True)
+class Place:
+    offset: int
+    shape: Shape
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape[:-1]) * padded(self.shape[-1])
+
+    def view(self, buffer: np.ndarray) -> np.ndarray:
+        rows = buffer[self.offset : self.offset + self.size].reshape(*self.shape[:-1], -1)
+        return rows[..., : self.shape[-1]]
+
+
+class Plan:
+    """Instructions for `rows` rows at a time. The places of the weights do not depend on `rows`."""
+
+    def __init__(self, program: Program, rows: int) -> None:
+        self._program = program
+        self.rows = rows
+        self._instructions: list[tuple[int, ...]] = []
+        self._values: dict[str, int] = {}
+        self.value_size = self.weight_size = 0
+        self.places: dict[str, Place] = {}
+        self._place(program.parameters)
+        self.learned_size = self.weight_size
+        self._place(program.statistics)
+
+        self._inputs = {unit.name: unit for unit in program.inputs}
+        self._first_column: dict[str, int] = {}
+        self._first_slot: dict[str, int] = {}
+        dense = entries = slots = 0
+        for unit in program.inputs:
+            self._first_column[unit.name], self._first_slot[unit.name] = entries if unit.entries else dense, slots
+            dense += 0 if unit.entries else unit.width
+            slots += unit.width if unit.entries else 0
+            entries += unit.entries
+        for op in program.ops:
+            self._lower(op)
+        self.instructions = np.array(self._instructions, INSTRUCTION)
+
+    def _place(self, shapes: dict[str, Shape]) -> None:
+        for name, shape in shapes.items():
+            self.places[name] = Place(self.weight_size, shape)
+            self.weight_size += self.places[name].size
+
+    def _room(self, size: int) -> int:
+        self.value_size += padded(size)
+        return self.value_size - padded(size)
+
+    def _stride(self, name: str) -> int:
+        return padded(self._program.shapes[name][0])
+
+    def _new_value(self, name: str) -> None:
+        self._values[name] = self._room(-(-self.rows // ROW_BLOCK) * ROW_BLOCK * self._stride(name))
+
+    def _emit(self, code: Code, out: str, source: str | None = None, **fields: int) -> None:
+        if source is not None:
+            width = self._program.shapes[source][0]
+            fields |= {"source": self._value(source), "source_stride": padded(width), "width": width}
+        fields |= {"code": code, "out": self._values[out], "out_stride": self._stride(out)}
+        fields["source"] = fields.pop("column", fields.get("source", NONE))
+        self._instructions.append(tuple(fields.get(name, NONE) for name in _FIELDS))
+
+    def _value(self, name: str) -> int:
+        """An input is copied into a value when something first needs it in dense form."""
+        if name not in self._values:
+            unit, column = self._inputs[name], self._first_column[name]
+            self._new_value(name)
+            if unit.entries:
+                self._emit(Code.FILL, name)
+                self._emit(Code.SCATTER, name, column=column, width=unit.entries, other=self._first_slot[name])
+            else:
+                self._emit(Code.GATHER, name, column=column, width=unit.width)
+        return self._values[name]
+
+    def _lower(self, op: Op) -> None:
+        self._new_value(op.name)
+        first = op.sources[0]
+        if isinstance(op, Linear):
+            self._linear(op)
+        elif isinstance(op, Activate):
+            self._emit(Code.ACTIVATE, op.name, first, other=FUNCTIONS.index(op.function))
+        elif isinstance(op, Multiply):
+            self._emit(Code.MULTIPLY, op.name, first, other=self._value(op.sources[1]))
+        elif isinstance(op, Merge):
+            self._emit(Code.FILL, op.name)
+            for source, offset in zip(op.sources, op.offsets, strict=True):
+                self._emit(Code.ADD, op.name, source, other=offset)
+        elif isinstance(op, Normalise):
+            place = {"weights": self.places[op.key("gain")].offset}
+            if op.over == "layer":
+                self._emit(Code.LAYER_NORM, op.name, first, scratch=self._room(2 * self.rows), **place)
+            else:
+                place |= {"other": self.places[op.key("mean")].offset, "scratch": self._room(2 * self._stride(first))}
+                self._emit(Code.BATCH_NORM, op.name, first, **place)
+
+    def _linear(self, op: Linear) -> None:
+        stride = self._stride(op.name)
+        self._emit(Code.FILL, op.name, weights=self.places[op.key("bias")].offset if op.bias else NONE)
+        runs: list[dict[str, int]] = []  # neighbouring sparse inputs make one instruction
+        for source in op.sources:
+            offset, unit = self.places[op.key(source)].offset, self._inputs.get(source)
+            if unit is None or not unit.entries:
+                transposed = NONE if unit else self._room(op.shape[0] * self._stride(source))
+                self._emit(Code.DENSE, op.name, source, weights=offset, other=op.shape[0], scratch=transposed)
+                continue
+            column, weights = self._first_column[source], offset - self._first_slot[source] * stride
+            if runs and (runs[-1]["column"] + runs[-1]["width"], runs[-1]["weights"]) == (column, weights):
+                runs[-1]["width"] += unit.entries
+            else:
+                runs.append({"column": column, "width": unit.entries, "weights": weights})
+        for run in runs:
+            self._emit(Code.SPARSE, op.name, None, **run)

@@ -1,0 +1,56 @@
+"""The kernel behind the trainer's Step protocol."""
+
+import threading
+from functools import cached_property
+
+import numpy as np
+
+from catneuro.data.rows import Loss, Rows
+from catneuro.genome.program import Program, Weights
+from catneuro.training.kernel.interpreter import Adam, infer, train
+from catneuro.training.kernel.losses import LOSSES
+from catneuro.training.kernel.plan import NONE, Plan, zeros
+
+_TILE_ROWS = 32
+_NO_RESULTS = np.empty((0, 0), np.float32)
+
+
+class KernelStep:
+    """Any number of threads may call `predict` or `loss` at once, while none trains."""
+
+    def __init__(self, program: Program, weights: Weights, loss: Loss) -> None:
+        self.program = program
+        self._loss = LOSSES.index(loss)
+        self._plan = Plan(program, _TILE_ROWS)
+        self._weights = zeros(self._plan.weight_size)
+        self._steps_done = 0
+        self._local = threading.local()
+        for name, place in self._plan.places.items():
+            place.view(self._weights)[...] = weights[name]
+
+    @cached_property
+    def _adam(self) -> Adam:
+        return Adam(*(zeros(self._plan.learned_size) for _ in Adam._fields))
+
+    def weights(self) -> Weights:
+        return {name: place.view(self._weights).copy() for name, place in self._plan.places.items()}
+
+    def train(self, data: Rows, batches: np.ndarray, rates: np.ndarray, weight_decay: float) -> None:
+        # Batch normalisation needs the whole batch in one tile.
+        plan = Plan(self.program, batches.shape[1]) if self.program.statistics else self._plan
+        buffers = self._weights, self._adam, zeros(plan.value_size), zeros(plan.value_size)
+        train(plan.instructions, plan.rows, self._loss, data, batches, rates, weight_decay, self._steps_done, *buffers)
+        self._steps_done += len(batches)
+
+    def _infer(self, loss: int, data: Rows, rows: np.ndarray, results: np.ndarray) -> float:
+        if not hasattr(self._local, "values"):
+            self._local.values = zeros(self._plan.value_size)
+        return infer(self._plan.instructions, _TILE_ROWS, loss, data, rows, self._weights, self._local.values, results)
+
+    def loss(self, data: Rows, rows: np.ndarray) -> float:
+        return self._infer(self._loss, data, rows, _NO_RESULTS) / len(rows)
+
+    def predict(self, data: Rows) -> np.ndarray:
+        results = np.empty((data.size, *self.program.ops[-1].shape), np.float32)
+        self._infer(NONE, data, np.arange(data.size), results)
+        return results

@@ -1,0 +1,28 @@
+"""The one part of training that differs by device."""
+
+from typing import Protocol
+
+import numpy as np
+
+from catneuro.data.rows import Rows
+from catneuro.genome.program import Program, Weights
+
+ADAM_BETAS = (0.9, 0.99)
+ADAM_EPSILON = 1e-8
+
+
+class Step(Protocol):
+    """A network with its AdamW state. It is made from a program, its weights and a loss."""
+
+    program: Program
+
+    def train(self, data: Rows, batches: np.ndarray, rates: np.ndarray, weight_decay: float) -> None:
+        """Make one update per row of `batches`, which holds int64 row numbers, at the matching learning rate."""
+
+    def loss(self, data: Rows, rows: np.ndarray) -> float:
+        """The mean over those rows. For `divergence` it is the cross-entropy, with the targets' entropy left in."""
+
+    def predict(self, data: Rows) -> np.ndarray: ...
+
+    def weights(self) -> Weights:
+        """A copy of the parameters and statistics."""

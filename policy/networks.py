@@ -1,0 +1,42 @@
+"""All that the learner needs of a neural network. Whoever runs the learner supplies it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, Protocol, Self
+
+import numpy as np
+
+from fightingice_bridge.arena import Network
+from fightingice_bridge.observation import Layout
+
+Weights = dict[str, np.ndarray]
+
+# NaN targets are ignored. `centred` is squared error after taking off each row's mean error.
+Loss = Literal["centred", "squared", "divergence"]
+
+
+class Trainable(Network, Protocol):
+    def fit(
+        self, slots: np.ndarray, values: np.ndarray, targets: np.ndarray, epochs: int, rate: float, seed: int
+    ) -> None:
+        """Go on training at a constant learning rate."""
+
+    def weights(self) -> Weights: ...
+
+    def copy(self, weights: Weights | None = None) -> Self:
+        """The same architecture with these weights, or its present ones, and a fresh optimiser."""
+
+    def to_onnx(self, metadata: Mapping[str, str]) -> bytes: ...
+
+
+class NewNetwork(Protocol):
+    def __call__(self, layout: Layout, hidden: Sequence[int], outputs: int, loss: Loss, seed: int) -> Trainable:
+        """An untrained multi-layer perceptron."""
+
+
+def nested(prefix: str, weights: Weights) -> Weights:
+    return {f"{prefix}:{name}": array for name, array in weights.items()}
+
+
+def part(prefix: str, weights: Weights) -> Weights:
+    """The inverse of `nested`."""
+    return {name.removeprefix(f"{prefix}:"): array for name, array in weights.items() if name.startswith(f"{prefix}:")}

@@ -1,0 +1,31 @@
+"""How a policy table is learned."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+SelectionName = Literal["policy", "epsilon-greedy", "standard", "tactic"]
+Widths = tuple[Annotated[int, Field(ge=1, le=1024)], ...]
+
+
+class LearnSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    rows: int = Field(12_000_000, ge=1, description="States that get rollouts, in a job that has no budget.")
+    table_rows: int = Field(1_000_000, ge=2_000, le=20_000_000, description="Rows of the finished table.")
+    observation: Literal["standard", "thesis"] = Field("standard", description="The inputs and their semantic units.")
+    teacher: Widths = Field((128, 96), description="Hidden layers of the policy network.")
+    value: Widths = Field((96, 64), description="Hidden layers of the value network; [] for no such network.")
+    selection: SelectionName = Field("policy", description="How a state's tried actions are chosen.")
+    exploration: float = Field(0.05, ge=0, le=1, description="Chance of a random action under epsilon-greedy.")
+    anticipation: Literal["counted", "learned"] = Field(
+        "learned", description="What an automaton expects of a rollout: as published, or what that state has scored."
+    )
+    adaptive_thresholds: bool = Field(False, description="Let Tactic-Based Learning move its own thresholds.")
+    tried_actions: int = Field(6, ge=2, le=27, description="Actions that get a rollout in each state.")
+    rollout_frames: int = Field(20, ge=15, le=600, description="Length of a rollout.")
+    rollout_actions: int | None = Field(None, ge=1, description="Most actions of our own in a rollout.")
+    temperatures_hp: tuple[Annotated[float, Field(gt=0, le=8)], Annotated[float, Field(gt=0, le=8)]] = Field(
+        (1.2, 0.4), description="First and last difference in worth that makes an action e times as likely."
+    )
+    learning_rate: float = Field(0.0015, gt=0, description="Of the policy network, before it falls.")

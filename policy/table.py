@@ -1,0 +1,139 @@
+"""The policy table, and its Parquet file."""
+
+import base64
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from fightingice_bridge.choices import CHOICE_COUNT
+from fightingice_bridge.model import Matchup
+from policy.errors import PolicyError
+
+FORMAT_VERSION = 1
+
+_METADATA_KEY = "catneuro.policy_table"
+_GROUP_ROWS = 65_536
+
+
+@dataclass(frozen=True)
+class PolicyTable:
+    """What a teacher does in the states that it meets. Rows of one episode are near copies: hold them out together."""
+
+    matchup: Matchup
+    episodes: np.ndarray  # (rows,) int32
+    slots: np.ndarray  # (rows, entries) int16, which with `values` are the sparse observation
+    values: np.ndarray  # (rows, entries) float32
+    probabilities: np.ndarray  # (rows, choices) float32; NaN where a choice is not legal
+    teacher: bytes  # as a model file
+    rivals: tuple[bytes, ...]  # the teacher's last opponent, then earlier snapshots of it, as model files
+
+    def __len__(self) -> int:
+        return len(self.episodes)
+
+
+def _as_lists(array: np.ndarray) -> pa.Array:
+    return pa.FixedSizeListArray.from_arrays(array.ravel(), array.shape[1])
+
+
+def _group(table: PolicyTable, rows: slice) -> pa.Table:
+    probabilities = table.probabilities[rows]
+    return pa.table(
+        {
+            "episode": table.episodes[rows],
+            "slots": _as_lists(table.slots[rows]),
+            "values": _as_lists(table.values[rows]),
+            "legal": _as_lists(~np.isnan(probabilities)),
+            "probabilities": _as_lists(np.fmax(probabilities, 0)),
+        }
+    )
+
+
+def write_table(table: PolicyTable, path: Path) -> None:
+    about = {
+        "version": FORMAT_VERSION,
+        "matchup": json.loads(table.matchup.to_json()),
+        "units": [unit._asdict() for unit in table.matchup.layout.units],
+        "teacher": base64.b64encode(table.teacher).decode(),
+        "rivals": [base64.b64encode(rival).decode() for rival in table.rivals],
+    }
+    schema, dictionary = _group(table, slice(1)).schema, ["slots.list.element", "values.list.element"]
+    options = {"compression": "zstd", "use_dictionary": dictionary, "write_statistics": False}
+    with pq.ParquetWriter(path, schema, write_page_checksum=True, **options) as writer:
+        for start in range(0, len(table), _GROUP_ROWS):
+            writer.write_table(_group(table, slice(start, start + _GROUP_ROWS)))
+        writer.add_key_value_metadata({_METADATA_KEY: json.dumps(about)})
+
+
+def _about(file: pq.ParquetFile, path: Path) -> dict[str, Any]:
+    text = (file.metadata.metadata or {}).get(_METADATA_KEY.encode())
+    if text is None:
+        raise PolicyError(f"{path} is a Parquet file, but not a policy table. `catneuro learn` makes one.")
+    about = json.loads(text)
+    if about["version"] > FORMAT_VERSION:
+        raise PolicyError(
+            f"{path} has policy table format {about['version']}, and this CATNeuro reads up to {FORMAT_VERSION}. "
+            "Upgrade CATNeuro."
+        )
+    return about
+
+
+def _read(file: pq.ParquetFile, path: Path) -> PolicyTable:
+    about, rows = _about(file, path), file.metadata.num_rows
+    matchup = read_matchup(path)
+    units, shape = matchup.layout.units, (rows, matchup.layout.entries)
+    table = PolicyTable(
+        matchup,
+        np.empty(rows, np.int32),
+        np.empty(shape, np.int16),
+        np.empty(shape, np.float32),
+        np.empty((rows, CHOICE_COUNT), np.float32),
+        base64.b64decode(about["teacher"]),
+        tuple(base64.b64decode(rival) for rival in about["rivals"]),
+    )
+    edges = np.cumsum([0, *(unit.width for unit in units)])
+    lowest, beyond = (np.repeat(bounds, [unit.entries for unit in units]) for bounds in (edges[:-1], edges[1:]))
+    start = 0
+    for batch in file.iter_batches(_GROUP_ROWS):
+        slots, values, legal, probabilities = (
+            batch[name].flatten().to_numpy(zero_copy_only=False).reshape(len(batch), -1)
+            for name in ("slots", "values", "legal", "probabilities")
+        )
+        # The training kernel checks no bounds.
+        sound = ((slots >= lowest) & (slots < beyond) & np.isfinite(values)).all(1)
+        sound &= (probabilities >= 0).all(1) & (np.abs((probabilities * legal).sum(1) - 1) < 1e-3)
+        if not sound.all():
+            raise PolicyError(f"Row {start + sound.argmin()} of {path} has an impossible state or distribution.")
+        at = slice(start, start + len(batch))
+        table.episodes[at], table.slots[at], table.values[at] = batch["episode"].to_numpy(), slots, values
+        table.probabilities[at] = np.where(legal, probabilities, np.nan)
+        start = at.stop
+    return table
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[pq.ParquetFile]:
+    if not path.is_file():
+        raise PolicyError(f"There is no policy table {path}. `catneuro learn` makes one.")
+    try:
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+            yield file
+    except (pa.ArrowException, OSError, KeyError) as error:
+        raise PolicyError(f"{path} is not a policy table, or is damaged: {error}") from error
+
+
+def read_matchup(path: Path) -> Matchup:
+    """What a table is for, without reading its rows."""
+    with _opened(path) as file:
+        return Matchup.from_json(json.dumps(_about(file, path)["matchup"]), str(path))
+
+
+def read_table(path: Path) -> PolicyTable:
+    with _opened(path) as file:
+        return _read(file, path)

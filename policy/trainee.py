@@ -1,0 +1,152 @@
+"""Policy iteration for one player: play episodes, try actions in their states, and move the network toward the best.
+
+The work is cut into lanes, each with its own opponent and random numbers, so any number of threads gives one result.
+"""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from fightingice_bridge.arena import BOUT, Arena, Asks, Player
+from fightingice_bridge.choices import CHOICE_COUNT
+from policy.episodes import EPISODE_FRAMES, DecisionSampler, Samples, new_episodes, value_samples
+from policy.networks import Trainable, Weights, nested, part
+from policy.rollouts import UNTRIED, Rollouts
+from policy.selection import Selection, coarse_keys
+from policy.settings import LearnSettings
+
+_EPISODES_PER_LANE = 48
+_ROWS_PER_LANE = 8192  # room; a lane seldom fills a third of it
+_ROW_SHARE = 0.25
+_UPDATES_PER_CYCLE = 6
+_STEP_HP = 8.0  # the advantage that adds 1 to an action's logit in one update
+_POLICY_EPOCHS = 2
+_VALUE_RATE = 0.001
+
+
+class Kind(IntEnum):
+    """What the value network is told of the opponent."""
+
+    RANDOM = 0
+    CURRENT = 1
+    EARLIER = 2
+    FIXED = 3
+
+
+class Opponent(NamedTuple):
+    player: Player
+    kind: Kind
+
+
+class Pace(NamedTuple):
+    """Where the schedule stands."""
+
+    temperature_hp: float
+    policy_rate: float
+    value_rate: float
+
+    @staticmethod
+    def at(progress: float, settings: LearnSettings) -> "Pace":
+        first, last = settings.temperatures_hp
+        slowing = float(np.interp(progress, [1 / 3, 1], [1, 0.05]))
+        return Pace(first * (last / first) ** progress, settings.learning_rate * slowing, _VALUE_RATE * slowing**0.5)
+
+
+class _Lane:
+    def __init__(self, rosters: np.ndarray, settings: LearnSettings) -> None:
+        self.states = np.zeros(_ROWS_PER_LANE, BOUT)
+        self.rollouts = Rollouts(rosters, settings)
+
+
+class _Played(NamedTuple):
+    lane: _Lane
+    opponent: Opponent
+    asks: Asks
+    samples: Samples | None
+
+
+@dataclass
+class Trainee:
+    """`rosters` has this player at home. Without a value network, rollouts are judged by their own damage alone."""
+
+    rosters: np.ndarray
+    settings: LearnSettings
+    policy: Trainable
+    value: Trainable | None
+    selection: Selection
+    _lanes: list[_Lane] = field(default_factory=list)
+
+    def cycle(self, opponents: Sequence[Opponent], pace: Pace, rng: np.random.Generator, pool: Executor) -> int:
+        """Play a lane of episodes against each opponent, learn from them in a few updates, and count the rows."""
+        self._lanes += [_Lane(self.rosters, self.settings) for _ in opponents[len(self._lanes) :]]
+        played = list(pool.map(self._play, self._lanes, opponents, rng.spawn(len(opponents))))
+        rows = [np.array_split(rng.permutation(len(each.asks.bouts)), _UPDATES_PER_CYCLE) for each in played]
+        for update in range(_UPDATES_PER_CYCLE):
+            samples = self._improved(played, [np.sort(parts[update]) for parts in rows], pace, rng, pool)
+            policy_seed, value_seed = rng.integers(2**32, size=2).tolist()
+            fitting_value = pool.submit(self._fit_value, played, update, pace.value_rate, value_seed)
+            pool.submit(self.policy.fit, *samples, _POLICY_EPOCHS, pace.policy_rate, policy_seed).result()
+            fitting_value.result()
+        return sum(len(each.asks.bouts) for each in played)
+
+    def state(self) -> Weights:
+        value = nested("value", self.value.weights()) if self.value else {}
+        return nested("policy", self.policy.weights()) | value | {"selection": self.selection.state()}
+
+    def restore(self, state: Weights) -> None:
+        self.policy = self.policy.copy(part("policy", state))
+        self.value = self.value and self.value.copy(part("value", state))
+        self.selection.restore(state["selection"])
+
+    def _play(self, lane: _Lane, opponent: Opponent, rng: np.random.Generator) -> _Played:
+        bouts = new_episodes(self.rosters, _EPISODES_PER_LANE, rng)
+        starts, words = bouts.copy(), np.zeros((len(bouts), EPISODE_FRAMES, 2), np.uint8)
+        sampler = DecisionSampler(bouts, Asks.empty(_ROWS_PER_LANE, self.policy.layout), lane.states, _ROW_SHARE, rng)
+        Arena(self.rosters, (self.policy, opponent.player), len(bouts)).run(bouts, sampler, words)
+        if self.value is None:
+            return _Played(lane, opponent, sampler.kept, None)
+        samples = value_samples(starts, words, self.rosters, int(opponent.kind), self.value)
+        return _Played(lane, opponent, sampler.kept, samples)
+
+    def _fit_value(self, played: Sequence[_Played], update: int, rate: float, seed: int) -> None:
+        if self.value is not None:
+            arrays = zip(*(each.samples for each in played if each.samples), strict=True)
+            slots, values, targets = (np.concatenate([a[update::_UPDATES_PER_CYCLE] for a in kind]) for kind in arrays)
+            self.value.fit(slots, values, targets, 1, rate, seed)
+
+    def _improved(
+        self,
+        played: Sequence[_Played],
+        rows: Sequence[np.ndarray],
+        pace: Pace,
+        rng: np.random.Generator,
+        pool: Executor,
+    ) -> Samples:
+        """Some rows of each lane, with better logits for the actions that are tried in them.
+
+        Each update keeps most of the old logit and adds a little of the rollout's worth, so that a logit comes to
+        be the mean worth of many rollouts over the temperature.
+        """
+        pairs = list(zip(played, rows, strict=True))
+        legal, slots, values = (np.concatenate([each.asks[column][at] for each, at in pairs]) for column in (1, 2, 3))
+        logits = self.policy.logits(slots, values)
+        keys = [coarse_keys(each.lane.states, at, self.rosters) for each, at in pairs if self.selection.needs_keys]
+        tried = self.selection.choose(logits, legal, np.concatenate(keys) if keys else np.empty(0), rng)
+
+        def roll_out(each: _Played, at: np.ndarray, choices: np.ndarray) -> np.ndarray:
+            players, kind = (self.policy, each.opponent.player), int(each.opponent.kind)
+            return each.lane.rollouts.worths(each.lane.states, at, choices, players, self.value, kind)
+
+        by_lane = np.split(tried, np.cumsum([len(at) for at in rows])[:-1])
+        worths = np.concatenate(list(pool.map(roll_out, played, rows, by_lane)))
+        self.selection.learn(worths)
+        row, column = np.nonzero(tried != UNTRIED)
+        targets, choice = np.full((len(tried), CHOICE_COUNT), np.nan, np.float32), tried[row, column]
+        targets[row, choice] = (
+            logits[row, choice] * (1 - pace.temperature_hp / _STEP_HP) + worths[row, column] / _STEP_HP
+        )
+        return Samples(slots, values, targets)
