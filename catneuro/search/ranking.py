@@ -24,7 +24,7 @@ def ranked(losses: Sequence[float], sizes: Sequence[float], ranking: str) -> lis
     and the rest are ordered by half the logarithm of loss plus that of size.
     """
     if ranking == "pareto":
-        return np.lexsort((losses, fronts(losses, sizes))).tolist()
+        return np.lexsort((np.array(losses), fronts(losses, sizes))).tolist()
     by_loss = np.lexsort((sizes, losses))
     kept, rest = np.split(by_loss, [int(0.6 * len(by_loss)) + 1])
     cost = 0.5 * np.log(np.maximum(losses, 1e-12)) + np.log(sizes)
