@@ -53,3 +53,9 @@ def tabby():
 @pytest.fixture(scope="session")
 def model_file(make_model, tabby):
     return make_model(tabby)
+
+
+@pytest.fixture
+def my_plugins(monkeypatch):
+    """Lets `my_plugins:NAME` find the example games and knowledge source."""
+    monkeypatch.syspath_prepend(Path(__file__).parent / "plugins")

@@ -6,38 +6,60 @@ from typing import Literal
 
 import numpy as np
 
-from catneuro.catgame.beliefs import new_beliefs
+from catneuro.catgame.beliefs import new_beliefs, update_beliefs
+from catneuro.catgame.climb import Search
 from catneuro.catgame.errors import CATGameError
-from catneuro.catgame.sources import ANNEALED, CONSTANT, LADDER, LETTERS, new_swarm
+from catneuro.catgame.sources import ANNEALED, CONSTANT, LADDER, LETTERS, influence, new_swarm, place_probes
 from catneuro.catgame.user_source import Source, UserSources
 from catneuro.culture.distributor import Distributor
 from catneuro.culture.society import Floats, Rules
 from catneuro.culture.topology import neighbours
 
-ANNEALED_SUFFIX = "-annealed"
+_ANNEALED_SUFFIX = "-annealed"
 _NEVER_ANNEALED = ("weighted-majority", "majority", "auction", "roulette", "random")
 
 
 @dataclass(frozen=True)
-class Published:
-    """The dissertation's settings. Each departure from them is a named option."""
+class Settings:
+    """The population and its network. See `Rules` for the last three."""
 
     population: int = 36
     topology: str = "hexagonal"
-    domain: Literal["gradient", "differential"] = "gradient"
-    probe_step: float = 1e-4
-    """The step of Domain's forward differences, in a box of width 2."""
     cooperative_generations: int = Rules.cooperative_generations
     majority_every: int = Rules.majority_every
     own_progress: bool = Rules.own_progress
 
     def __post_init__(self) -> None:
-        if self.population < 4:
-            raise CATGameError(f"The population must be at least 4, not {self.population}.")
+        if not isinstance(self.population, int) or self.population < 4:
+            raise CATGameError(f"The population must be a whole number of at least 4, not {self.population!r}.")
+
+
+@dataclass(frozen=True)
+class Published(Settings):
+    """The dissertation's settings. Each departure from them is a named option."""
+
+    domain: Literal["gradient", "differential"] = "gradient"
+    probe_step: float = 1e-4
+    """The step of Domain's forward differences, in a box of width 2."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
         if self.domain not in ("gradient", "differential"):
             raise CATGameError(f"Domain has the forms gradient and differential, not {self.domain!r}.")
         if not 0 < self.probe_step < 1:
             raise CATGameError(f"The probe step must lie between 0 and 1, not {self.probe_step}.")
+
+
+def new_distributor(distribution: str, settings: Settings, user_sources: UserSources) -> Distributor:
+    rules = Rules(
+        n_sources=len(LETTERS) + len(user_sources),
+        ladder=user_sources.extend(LADDER, len(LETTERS)),
+        cooperative_generations=settings.cooperative_generations,
+        majority_every=settings.majority_every,
+        own_progress=settings.own_progress,
+    )
+    network = neighbours(settings.population, settings.topology)
+    return Distributor(distribution.removesuffix(_ANNEALED_SUFFIX), network, rules)
 
 
 class Population:
@@ -55,20 +77,13 @@ class Population:
         rng: np.random.Generator,
     ) -> None:
         self.user_sources = UserSources(sources)
-        rules = Rules(
-            n_sources=len(LETTERS) + len(sources),
-            ladder=self.user_sources.extend(LADDER, len(LETTERS)),
-            cooperative_generations=settings.cooperative_generations,
-            majority_every=settings.majority_every,
-            own_progress=settings.own_progress,
-        )
-        network = neighbours(settings.population, settings.topology)
-        self.distributor = Distributor(distribution.removesuffix(ANNEALED_SUFFIX), network, rules)
+        self._rng = rng
+        self.distributor = new_distributor(distribution, settings, self.user_sources)
         self.society = self.distributor.society
         self.beliefs = new_beliefs(settings.population, dimensions)
         self.swarm = new_swarm(
             positions=rng.uniform(-1, 1, (settings.population, dimensions)),
-            n_sources=rules.n_sources,
+            n_sources=len(self.society.weights),
             levels=CONSTANT if distribution in _NEVER_ANNEALED else ANNEALED,
             probe_step=settings.probe_step if settings.domain == "gradient" else 0.0,
         )
@@ -76,8 +91,21 @@ class Population:
     def accepted_points(self) -> Floats:
         return self.swarm.positions[self.beliefs.accepted]
 
-    def apply_user_sources(self, accepted: Floats, rng: np.random.Generator) -> None:
+    def apply_user_sources(self, accepted: Floats) -> None:
         """Move those whom `influence` left in place. `accepted` dates from before anyone moved."""
         positions, sources = self.swarm.positions, self.distributor.sources
         for i in np.flatnonzero(sources >= len(LETTERS)):
-            positions[i] = self.user_sources.move(sources[i] - len(LETTERS), positions[i], accepted, rng)
+            positions[i] = self.user_sources.move(sources[i] - len(LETTERS), positions[i], accepted, self._rng)
+
+    def search(self) -> Search[None]:
+        """Generations without end, for a function that compiled code cannot call."""
+        swarm, rng = self.swarm, self._rng
+        while True:
+            fitness = yield swarm.positions
+            update_beliefs(self.beliefs, swarm.positions, fitness, rng)
+            self.distributor.distribute(fitness, self.society.sources, rng)
+            if probes := place_probes(swarm, self.society):
+                swarm.probe_fitness[:probes] = yield swarm.probes[:probes]
+            accepted = self.accepted_points()
+            influence(swarm, self.beliefs, self.society, rng)
+            self.apply_user_sources(accepted)

@@ -71,10 +71,10 @@ def place_probes(swarm: Swarm, society: Society) -> int:
         return 0
     count, dimensions = 0, swarm.positions.shape[1]
     for place in range(swarm.queued[DOMAIN]):
-        i = np.uint32(swarm.queues[DOMAIN, place])
+        holder = np.uint32(swarm.queues[DOMAIN, place])
         for axis in range(dimensions):
             for other in range(dimensions):
-                x = swarm.positions[i, other]
+                x = swarm.positions[holder, other]
                 swarm.probes[count, other] = x + _probe_offset(swarm, x) * (other == axis)
             count += 1
     return count

@@ -106,7 +106,7 @@ class Trial:
                     population.distributor.distribute(population.society.fitness, population.society.sources, self._rng)
                 accepted = population.accepted_points()
                 advance(2 * generation + 1, 2 * generation + 2)
-                population.apply_user_sources(accepted, self._rng)
+                population.apply_user_sources(accepted)
                 pulse(1)
         return Outcome(
             solved=bool(record[_SOLVED_AT]),

@@ -3,10 +3,13 @@
 import dataclasses
 import itertools
 import threading
-from collections.abc import Iterator
+from collections.abc import Generator
 from concurrent.futures import CancelledError, wait
+from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import pandas as pd
 
 from catneuro.catgame.population import Published
 from catneuro.catgame.study import Plan, World, gather, run_world
@@ -36,7 +39,7 @@ def plan_from(**options: Any) -> Plan:
     return Plan(**given, settings=Published(**settings))
 
 
-def _worlds(plan: Plan, workers: int | None) -> Iterator[World]:
+def _worlds(plan: Plan, workers: int | None) -> Generator[World, None, None]:
     """Worlds in the plan's order. When the caller stops, so do the workers, at their next pulse."""
     stopped, lock, done = threading.Event(), threading.Lock(), 0
 
@@ -58,9 +61,12 @@ def _worlds(plan: Plan, workers: int | None) -> Iterator[World]:
             stopped.set()
 
 
-def _compile(plan: Plan) -> None:
-    """Ctrl-C can interrupt the compiler only in the main thread, so the first steps are taken here."""
+def run_study(plan: Plan, workers: int | None = None) -> dict[str, pd.DataFrame]:
+    """The study's tables, by name."""
+    # Ctrl-C can interrupt the compiler only in the main thread, so the first steps are taken here.
     run_world(dataclasses.replace(plan, landscapes=1, generations=1, sample_every=1), plan.a_values[0], 1)
+    with closing(_worlds(plan, workers)) as worlds:
+        return gather(plan, worlds)
 
 
 def _text(study: Study, folder: Path) -> str:
@@ -80,8 +86,7 @@ def _text(study: Study, folder: Path) -> str:
 def run_cones(plan: Plan, workers: int | None = None, out: Path | None = None) -> Finished:
     folder = new_folder(out, "cones")
     console.print(f"Running {plan.total_generations:,} generations into {folder}")
-    _compile(plan)
-    tables = gather(plan, _worlds(plan, workers))
+    tables = run_study(plan, workers)
     study = Study(**tables, plan=dataclasses.asdict(plan))
     derived = {"summary": summary(study), "flow_changes": study.flow_changes, "net_flow": study.net_flow}
     for name, table in {**tables, **derived, "hypotheses": hypotheses(study)}.items():
