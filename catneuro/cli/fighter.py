@@ -1,12 +1,24 @@
 """`catneuro learn`, `play` and `replay`."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 from catneuro.cli import options
 from catneuro.cli.options import show, started_s
+
+
+def fighter_summary(result: Mapping[str, Any]) -> str:
+    """What `search` and `resume` print for a fighter."""
+    return (
+        f"{result['model']} plays {result['character']} with {result['weights']:,} weights, "
+        f"the best of {result['evaluated']:,} candidates in {result['generations']} generations.\n"
+        f"Test loss {result['test_loss']:.4f}. Against its teacher and the teacher's snapshots it won "
+        f"{result['win_share']:.0%} of {result['rounds']} rounds ({result['mean_hp_difference']:+.0f} HP).\n"
+        f"Try it: catneuro play {result['model']} --opponent look-ahead --rounds 100"
+    )
 
 
 def learn(

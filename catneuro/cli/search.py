@@ -1,23 +1,13 @@
 """`catneuro search`, `resume` and `ui`."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from catneuro.cli import options
+from catneuro.cli.fighter import fighter_summary
 from catneuro.cli.options import show, started_s
-
-
-def _summary(result: Mapping[str, Any]) -> str:
-    return (
-        f"{result['model']} plays {result['character']} with {result['weights']:,} weights, "
-        f"the best of {result['evaluated']:,} candidates in {result['generations']} generations.\n"
-        f"Test loss {result['test_loss']:.4f}. Against its teacher and the teacher's snapshots it won "
-        f"{result['win_share']:.0%} of {result['rounds']} rounds ({result['mean_hp_difference']:+.0f} HP).\n"
-        f"Try it: catneuro play {result['model']} --opponent look-ahead --rounds 100"
-    )
 
 
 def search(
@@ -45,7 +35,7 @@ def search(
     common = {"max_weights": max_weights, "workers": workers, "device": device, "seed": seed}
     given = {**chosen, **common, "table": table, "search.distribution": distribution}
     result = search_fighter(fighter_config(config, given, budget, generations), out, started_s())
-    show(result, _summary(result), as_json)
+    show(result, fighter_summary(result), as_json)
 
 
 def resume(run: Annotated[Path, typer.Argument(help="A run folder.")], as_json: options.Json = False) -> None:
@@ -53,7 +43,7 @@ def resume(run: Annotated[Path, typer.Argument(help="A run folder.")], as_json: 
     from catneuro.jobs.resume import resume
 
     result = resume(run)
-    show(result, _summary(result), as_json)
+    show(result, fighter_summary(result), as_json)
 
 
 def ui(port: Annotated[int, typer.Option(min=1, max=65535, help="The port on 127.0.0.1.")] = 5000) -> None:
