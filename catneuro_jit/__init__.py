@@ -40,7 +40,7 @@ def compiler(**options: Any) -> Callable[[Function], Function]:
     """A decorator like `compiled`, with further options for `numba.njit`."""
 
     def decorate(function: Function) -> Function:
-        dispatcher: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
+        dispatcher: Any = numba.njit(nogil=True, no_cfunc_wrapper=True, error_model="numpy", **options)(function)
         if dispatcher is not function:  # as it is under NUMBA_DISABLE_JIT
             dispatcher._cache = _ImportAwareCache(function)
         return cast(Function, dispatcher)

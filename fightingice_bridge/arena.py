@@ -152,6 +152,15 @@ def _wake(bout: Any, seat: int, kind: int, roster: Any, mind: Any) -> int:
 
 
 @compiler(_nrt=False)
+def ask(asks: Asks, row: int, bout: int, legal: int, mind: Any, encoder: Encoder) -> None:
+    """Write down the decision that a `look` has just found."""
+    asks.bouts[row] = bout
+    for choice in range(CHOICE_COUNT):
+        asks.legal[row, choice] = legal >> choice & 1
+    encode(mind.measures.numbered, encoder, asks.slots[row], asks.values[row])
+
+
+@compiler(_nrt=False)
 def _advance(
     bouts: np.ndarray,
     rosters: np.ndarray,
@@ -173,11 +182,7 @@ def _advance(
                     continue
                 legal = _wake(bout, seat, kinds[seat], roster, minds[0])
                 if legal:
-                    ask, row = asks[seat], counts[seat]
-                    ask.bouts[row] = index
-                    for choice in range(CHOICE_COUNT):
-                        ask.legal[row, choice] = legal >> choice & 1
-                    encode(minds[0].measures, encoders[seat], ask.slots[row], ask.values[row])
+                    ask(asks[seat], counts[seat], index, legal, minds[0], encoders[seat])
                     counts[seat] += 1
                     waiting = True
             if waiting:
@@ -196,6 +201,14 @@ def _answer(bouts: np.ndarray, seat: int, asks: Asks, logits: np.ndarray, minds:
         bout = bouts[asks.bouts[row]]
         act(bout.seats[seat], sample_choice(logits[row], asks.legal[row], _draw(bout, seat), minds[0].weights))
         bout.choices_left -= seat == HOME
+
+
+@compiler(_nrt=False)
+def take_choices(bouts: np.ndarray, choices: np.ndarray) -> None:
+    """Answer for the home seat of every bout, each of which must be waiting for that."""
+    for index in range(len(bouts)):
+        act(bouts[index].seats[HOME], choices[index])
+        bouts[index].choices_left -= 1
 
 
 _NO_WORDS = np.empty((0, 0, 2), np.uint8)

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from catneuro_jit import compiler
+from catneuro_jit import compiler, int64
+from fightingice_bridge.arena import Asks, ask
 from fightingice_bridge.chance import sample_choice, uniform
-from fightingice_bridge.choices import CHOICE_COUNT
 from fightingice_bridge.game.characters import Character, Rules, roster_of
 from fightingice_bridge.game.state import FIGHT, new_fight
 from fightingice_bridge.model import Model
-from fightingice_bridge.observation import Encoder, encode
+from fightingice_bridge.observation import Encoder
 from fightingice_bridge.seat import (
     FIRST_INFORMED_FRAME,
     MIND,
@@ -36,9 +36,9 @@ def _observe(
     answered: int,
     minds: np.ndarray,
     encoder: Encoder,
-    observation: tuple[np.ndarray, np.ndarray, np.ndarray],
+    asks: Asks,
 ) -> bool:
-    """Return whether a choice is needed; if so, `observation` holds its legal mask, slots and values."""
+    """Return whether a choice is needed; if so, it is the one row of `asks`."""
     seat, frame = seats[0], seen[0].frame + UNSEEN_FRAMES
     if frame > answered + 1:  # the game ran on without us, with our last keys held, so the plan is void
         held = word_in(seat, answered)
@@ -50,15 +50,13 @@ def _observe(
         return False
     legal = look(seat, seen[0], rosters[0], me, minds[0])
     if legal:
-        for choice in range(CHOICE_COUNT):
-            observation[0][choice] = legal >> choice & 1
-        encode(minds[0].measures, encoder, observation[1][0], observation[2][0])
+        ask(asks, int64(0), int64(0), legal, minds[0], encoder)
     return legal != 0
 
 
 @compiler(_nrt=False)
 def _choose(seats: np.ndarray, logits: np.ndarray, legal: np.ndarray, seed: int, minds: np.ndarray) -> None:
-    act(seats[0], sample_choice(logits[0], legal, uniform(seed, 2 * seats[0].wake), minds[0].weights))
+    act(seats[0], sample_choice(logits[0], legal[0], uniform(seed, 2 * seats[0].wake), minds[0].weights))
 
 
 class Controller:
@@ -82,8 +80,7 @@ class Controller:
         self._known = {each.name.casefold(): each for each in (matchup.opponent, matchup.character, *characters)}
         self._rng = np.random.default_rng(seed)
         self._seats, self._seen, self._minds = np.zeros(1, SEAT), np.zeros(1, FIGHT), np.zeros(1, MIND)
-        shape = 1, layout.entries
-        self._observation = np.ones(CHOICE_COUNT, np.bool_), np.zeros(shape, np.int16), np.zeros(shape, np.float32)
+        self._asks = Asks(*(np.zeros_like(column) for column in Asks.empty(1, layout)))
 
         # Compile now: a game in real time does not wait.
         names = matchup.character.name, matchup.opponent.name
@@ -121,12 +118,12 @@ class Controller:
         self._seen[0] = delayed
         observe: Any = _observe
         place = self._seats, self._seen, self._rosters, self.player_index, self._answered
-        if observe(*place, self._minds, self.model.layout.encoder, self._observation):
+        if observe(*place, self._minds, self.model.layout.encoder, self._asks):
             self._choose()
         self._answered = int(delayed["frame"]) + UNSEEN_FRAMES
         self._word = int(self._words[self._answered % len(self._words)])
         return self._word
 
     def _choose(self) -> None:
-        legal, slots, values = self._observation
+        _, legal, slots, values = self._asks
         _choose(self._seats, self.model.logits(slots, values), legal, self.seed, self._minds)

@@ -5,13 +5,14 @@ import zipfile
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fightingice_bridge.game.actions import ACTION_COUNT
-from fightingice_bridge.game.characters import Character, Rules, load_character
+from fightingice_bridge.game.characters import Character, load_character
 from fightingice_bridge.game.errors import GameError
 from fightingice_bridge.game.state import MAX_PROJECTILES, NO_ATTACK
 from fightingice_bridge.rounds import ATTACK_FIELDS, PLAYER_FIELDS, PROJECTILE_FIELDS, UNKNOWN_KEY, UNUSED_SLOT, Round
@@ -19,6 +20,7 @@ from fightingice_bridge.rounds import ATTACK_FIELDS, PLAYER_FIELDS, PROJECTILE_F
 FORMAT_VERSION = 1
 
 _METADATA_KEY = "catneuro.match_log"
+_ROUND_FIELDS = ("rules", "hp_limit", "our_side")
 _SIDES = ("p1", "p2")
 _PLAYER_COLUMNS = [f"{side}_{field}" for side in _SIDES for field in PLAYER_FIELDS]
 _ATTACK_COLUMNS = [f"{side}_attack_{field}" for side in _SIDES for field in ATTACK_FIELDS]
@@ -47,7 +49,7 @@ def write_log(path: Path, rounds: Iterable[Round]) -> None:
             writer = writer or pq.ParquetWriter(path, table.schema, compression="zstd", store_schema=False)
             writer.write_table(table, row_group_size=len(table))
             pair = [characters.setdefault(character, len(characters)) for character in played.characters]
-            described.append({"characters": pair, "rules": played.rules, "hp_limit": played.hp_limit})
+            described.append({"characters": pair} | {name: getattr(played, name) for name in _ROUND_FIELDS})
     finally:
         if writer is not None:
             about = {
@@ -59,7 +61,7 @@ def write_log(path: Path, rounds: Iterable[Round]) -> None:
             writer.close()
 
 
-def _from_table(table: pa.Table, characters: tuple[Character, Character], rules: Rules, hp_limit: int) -> Round:
+def _from_table(table: pa.Table, characters: tuple[Character, Character], described: dict[str, Any]) -> Round:
     def per_side(names: list[str]) -> np.ndarray:
         return np.stack([table[name].to_numpy() for name in names], axis=1).reshape(len(table), 2, -1)
 
@@ -69,7 +71,9 @@ def _from_table(table: pa.Table, characters: tuple[Character, Character], rules:
     projectiles = np.tile(UNUSED_SLOT, (len(table), max(1, counts.max()), 1))
     used = np.arange(projectiles.shape[1]) < counts[:, None]
     projectiles[used] = np.stack([shots.flatten().field(name).to_numpy() for name in PROJECTILE_FIELDS], axis=1)
-    return Round(characters, rules, hp_limit, keys, per_side(_PLAYER_COLUMNS), per_side(_ATTACK_COLUMNS), projectiles)
+    rules, hp_limit, our_side = (described[name] for name in _ROUND_FIELDS)
+    states = per_side(_PLAYER_COLUMNS), per_side(_ATTACK_COLUMNS), projectiles
+    return Round(characters, rules, hp_limit, keys, *states, our_side)
 
 
 def _read_log(path: Path, game: Path | None) -> Iterator[Round]:
@@ -84,7 +88,7 @@ def _read_log(path: Path, game: Path | None) -> Iterator[Round]:
         characters = [load_character(game, each.name) for each in stored] if game else stored
         for index, described in enumerate(about["rounds"]):
             p1, p2 = (characters[number] for number in described["characters"])
-            yield _from_table(file.read_row_group(index), (p1, p2), described["rules"], described["hp_limit"])
+            yield _from_table(file.read_row_group(index), (p1, p2), described)
 
 
 def _read_trace(path: Path, game: Path | None) -> Iterator[Round]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -64,7 +64,9 @@ class Group:
         home, away = self.match.characters
         for index, frames, words in zip(self.homes, self.frames, self.words, strict=True):
             characters = (away, home) if index else (home, away)
-            yield Round.from_keys(characters, self.match.rules, COMPETITION_HP, words[:frames])
+            yield replace(
+                Round.from_keys(characters, self.match.rules, COMPETITION_HP, words[:frames]), our_side=int(index)
+            )
 
 
 @dataclass(frozen=True)

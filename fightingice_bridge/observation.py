@@ -109,10 +109,10 @@ class Layout:
 
 
 @compiler(_nrt=False)
-def encode(measures: Any, encoder: Encoder, slots: np.ndarray, values: np.ndarray) -> None:
-    """Write one observation."""
+def encode(measures: np.ndarray, encoder: Encoder, slots: np.ndarray, values: np.ndarray) -> None:
+    """Write one observation, from the measures in the order of MEASURE_NAMES."""
     for entry in range(len(encoder.ranges)):
-        value, lowest = measures.numbered[np.uint32(encoder.ranges[entry, 0])], encoder.ranges[entry, 1]
+        value, lowest = measures[np.uint32(encoder.ranges[entry, 0])], encoder.ranges[entry, 1]
         clipped = lowest - 1 if value == ABSENT else min(max(value, lowest), encoder.ranges[entry, 2])
         position = np.uint32(encoder.ranges[entry, 3] + clipped)
         slots[entry] = encoder.slots[position]

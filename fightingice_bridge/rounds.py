@@ -30,6 +30,7 @@ class Round:
     players: np.ndarray  # (N + 1, 2, PLAYER_FIELDS)
     attacks: np.ndarray  # (N + 1, 2, ATTACK_FIELDS); no attack is action -1 and zeros
     projectiles: np.ndarray  # (N + 1, slots, PROJECTILE_FIELDS); an unused slot is owner and action -1, and zeros
+    our_side: int | None = None  # of the player who made the record: 0 for P1
 
     @classmethod
     def from_fights(

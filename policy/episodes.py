@@ -77,7 +77,7 @@ def _view(
     me = bout.home ^ HOME
     measure(bout.fight, rosters[bout.home], me, mind.measures)
     mind.measures.named.opponent_kind = kind
-    encode(mind.measures, encoder, slots, values)
+    encode(mind.measures.numbered, encoder, slots, values)
     return bout.fight.players[me].hp - bout.fight.players[1 - me].hp
 
 

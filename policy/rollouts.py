@@ -3,8 +3,8 @@
 import numpy as np
 
 from catneuro_jit import compiler
-from fightingice_bridge.arena import AWAY, BOUT, HOME, Arena, BuiltIn, Player, copy_bout, hp_of
-from fightingice_bridge.seat import FIRST_INFORMED_FRAME, act
+from fightingice_bridge.arena import AWAY, BOUT, HOME, Arena, BuiltIn, Player, copy_bout, hp_of, take_choices
+from fightingice_bridge.seat import FIRST_INFORMED_FRAME
 from policy.episodes import DISCOUNT, worth_of
 from policy.networks import Trainable
 from policy.settings import LearnSettings
@@ -20,15 +20,12 @@ def _copy_states(states: np.ndarray, rows: np.ndarray, copies: np.ndarray, frame
 
 
 @compiler(_nrt=False)
-def _start_branches(
-    branches: np.ndarray, choices: np.ndarray, scouts: np.ndarray, rows: np.ndarray, limit: int
-) -> None:
+def _share_replies(branches: np.ndarray, scouts: np.ndarray, rows: np.ndarray, limit: int) -> None:
     for index in range(len(branches)):
         branch = branches[index]
         branch.seats[AWAY] = scouts[rows[index]].seats[AWAY]
         branch.seats[AWAY].watch_from = max(branch.seats[AWAY].watch_from, scouts[rows[index]].fight.frame)
-        branch.choices_left = limit - 1
-        act(branch.seats[HOME], choices[index])
+        branch.choices_left = limit
 
 
 class Rollouts:
@@ -61,7 +58,8 @@ class Rollouts:
         _copy_states(states, rows, scouts, FIRST_INFORMED_FRAME)
         Arena(self._rosters, (BuiltIn.IDLE, players[AWAY]), len(scouts)).run(scouts)
         _copy_states(states, rows[origins], branches, frames)
-        _start_branches(branches, tried[origins, columns], scouts, origins, self._settings.rollout_actions or frames)
+        _share_replies(branches, scouts, origins, self._settings.rollout_actions or frames)
+        take_choices(branches, tried[origins, columns])
         lead = hp_of(branches, HOME) - hp_of(branches, AWAY)
         Arena(self._rosters, players, len(branches)).run(branches)
 

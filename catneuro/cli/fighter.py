@@ -110,3 +110,14 @@ def replay(
     show(result, (result["difference"] or agreed) if check else "\n".join(lines), as_json)
     if result["difference"]:
         raise typer.Exit(1)
+
+
+def bundle(
+    model: Annotated[Path, typer.Argument(help="A fighter's model.onnx.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
+    as_json: options.Json = False,
+) -> None:
+    """Write a folder that plays a model in the real game, without CATNeuro installed."""
+    from catneuro.jobs.bundle import bundle
+
+    show(bundle(model, out), f"In {out}: pip install -r requirements.txt, then python main.py --help", as_json)

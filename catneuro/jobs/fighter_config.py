@@ -8,12 +8,10 @@ from pydantic import BaseModel, Field
 
 from catneuro.jobs.config import STRICT, JobConfig, Share, overlaid, read_config, validated, with_limits
 from catneuro.jobs.fighter_game import rules_in
-from fightingice_bridge.game.characters import BUILT_IN, Rules, load_character
+from fightingice_bridge.game.characters import Rules, load_character
 from fightingice_bridge.model import Matchup
 from policy.league import matchup_of
 from policy.settings import LearnSettings
-
-_USUAL_CHARACTER = "ZEN"
 
 
 class FinalistSettings(BaseModel):
@@ -46,7 +44,7 @@ def fighter_config(
 
 
 def configured_matchup(config: FighterConfig) -> Matchup:
-    character = load_character(config.game, config.character or (_USUAL_CHARACTER if config.game else BUILT_IN))
+    character = load_character(config.game, config.character)
     opponent = load_character(config.game, config.opponent_character or character.name)
     return matchup_of(character, opponent, config.rules or rules_in(config.game) or "7.1", config.learn)
 

@@ -12,16 +12,14 @@ from catneuro.jobs.errors import JobError
 from catneuro.jobs.fighter_game import rules_in, warn_if_changed
 from catneuro.jobs.progress import progress
 from catneuro.jobs.workers import worker_pool
-from fightingice_bridge.arena import BuiltIn
 from fightingice_bridge.client import matches as real
 from fightingice_bridge.client.conversation import RoundResult
 from fightingice_bridge.controller import Controller
 from fightingice_bridge.game.characters import BUILT_IN, Character, Rules, load_character
 from fightingice_bridge.matches import Match, Score, Side
 from fightingice_bridge.model import Model
+from fightingice_bridge.opponents import names_a_model, simulated_opponent
 from fightingice_bridge.rounds import Round
-
-BUILT_IN_OPPONENTS = {each.name.lower().replace("_", "-"): each for each in BuiltIn}
 
 
 @dataclass(frozen=True)
@@ -54,11 +52,6 @@ class Play:
             raise JobError(f"{self.log} already exists. Choose another --log.")
         if self.log and not self.log.parent.is_dir():
             raise JobError(f"There is no folder {self.log.parent} for the log.")
-
-
-def _opposing_model(name: str) -> Model | None:
-    is_path = Path(name).is_file() or name.lower().endswith(".onnx")
-    return Model(name) if is_path and name not in BUILT_IN_OPPONENTS else None
 
 
 def _character(name: str, models: list[Model], game: Path | None) -> Character:
@@ -128,7 +121,7 @@ def _in_real_game(play: Play, match: real.Match) -> list[RoundResult]:
 
 
 def play_model(play: Play) -> dict[str, Any]:
-    model, other = Model(play.model), _opposing_model(play.opponent)
+    model, other = Model(play.model), Model(play.opponent) if names_a_model(play.opponent) else None
     characters, rules = _characters(play, model, other), play.rules or rules_in(play.game) or model.matchup.rules
     result: dict[str, Any] = {"character": characters[0].name, "opponent_character": characters[1].name, "rules": rules}
     if play.real or play.connect:
@@ -148,12 +141,7 @@ def play_model(play: Play) -> dict[str, Any]:
         result["skipped_frames"] = sum(each.skipped_frames for each in rounds)
         result["hp_differences"] = score.hp_differences.tolist()
     else:
-        opponent = other or BUILT_IN_OPPONENTS.get(play.opponent.lower())
-        if opponent is None:
-            raise JobError(
-                f"The simulator has no opponent {play.opponent!r}. Choose {', '.join(BUILT_IN_OPPONENTS)} or a model "
-                "file. The game's own opponents need --real --game DIR."
-            )
+        opponent = other or simulated_opponent(play.opponent)
         score = _simulated(play, Match((model, opponent), characters, rules))
     figures = {name: getattr(score, name) for name in ("rounds", "wins", "draws", "mean_hp_difference", "margin")}
     return figures | result

@@ -1,5 +1,6 @@
 """Records real rounds for a match log. This is the only reader of the undelayed frame, and no player reads from it."""
 
+import dataclasses
 import warnings
 from collections import defaultdict
 
@@ -62,4 +63,5 @@ class Recorder:
             # An answer is known to have come in time only if the frame that it was for was sent too.
             in_time = [frame for frame in range(frames) if frame in answers and frame + 1 in answers]
             keys[in_time, index] = [answers[frame] for frame in in_time]
-        return Round.from_fights(self._controller.characters, self._controller.rules, hp_limit, fights, keys)
+        played = Round.from_fights(self._controller.characters, self._controller.rules, hp_limit, fights, keys)
+        return dataclasses.replace(played, our_side=self._controller.player_index)

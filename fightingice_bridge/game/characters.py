@@ -63,8 +63,9 @@ def character_names(game: Path) -> list[str]:
     return sorted(path.name for path in folder.iterdir() if path.is_dir())
 
 
-def load_character(game: Path | None, name: str) -> Character:
-    """Read `name`, in any letter case, from a game folder. With no folder there is only the built-in fighter."""
+def load_character(game: Path | None, name: str | None = None) -> Character:
+    """Read `name`, in any letter case, from a game folder: by default ZEN. With no folder, the built-in fighter."""
+    name = name or ("ZEN" if game else BUILT_IN)
     names = character_names(game or BUILT_IN_GAME)
     found = next((known for known in names if known.casefold() == name.strip().casefold()), None)
     if found is None and game is None:

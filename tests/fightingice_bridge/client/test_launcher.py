@@ -11,7 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from fightingice_bridge.client import Installation, Match, launch, play_launched
+from fightingice_bridge.client.installation import Installation
+from fightingice_bridge.client.launcher import launch
+from fightingice_bridge.client.matches import Match, play_launched
 from fightingice_bridge.game.errors import GameError
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="a script cannot stand in for java.exe")
@@ -169,7 +171,7 @@ def test_a_game_that_does_not_start_is_quoted(folder, install_java, says, lives_
 def test_the_game_goes_when_our_process_is_killed(folder, install_java):
     last_run = install_java()
     script = (
-        "import os, sys; from fightingice_bridge.client import Installation, launch\n"
+        "import os, sys; from fightingice_bridge.client.launcher import Installation, launch\n"
         "with launch(Installation.at(sys.argv[1])): os.kill(os.getpid(), 9)"
     )
     assert subprocess.run([sys.executable, "-c", script, folder]).returncode == -signal.SIGKILL

@@ -5,9 +5,10 @@ import threading
 import numpy as np
 import pytest
 
-from fightingice_bridge.client import Match, play_connected, wire
+from fightingice_bridge.client import wire
 from fightingice_bridge.client.connection import request_game
 from fightingice_bridge.client.frames import MoveDataWarning
+from fightingice_bridge.client.matches import Match, play_connected
 from fightingice_bridge.controller import Controller
 from fightingice_bridge.game.errors import GameError
 from fightingice_bridge.game.state import MOVE

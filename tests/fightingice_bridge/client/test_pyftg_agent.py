@@ -2,8 +2,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from fightingice_bridge.client import Match, PyftgAgent, play_connected, wire
+from fightingice_bridge.client import wire
 from fightingice_bridge.client.connection import join, request_game
+from fightingice_bridge.client.matches import Match, play_connected
+from fightingice_bridge.client.pyftg_agent import PyftgAgent
 from fightingice_bridge.controller import Controller
 from fightingice_bridge.game.errors import GameError
 from tests.fightingice_bridge.client.fake_game import HOST, SPARRING, FakeGame, word_of

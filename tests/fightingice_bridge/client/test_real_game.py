@@ -2,8 +2,8 @@
 
 import pytest
 
-from fightingice_bridge.client import Match, launch, play_connected, play_launched
-from fightingice_bridge.client.launcher import LOOPBACK
+from fightingice_bridge.client.launcher import LOOPBACK, launch
+from fightingice_bridge.client.matches import Match, play_connected, play_launched
 from fightingice_bridge.controller import Controller
 from fightingice_bridge.game.characters import load_character
 from fightingice_bridge.game.errors import GameError
