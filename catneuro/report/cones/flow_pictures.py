@@ -33,7 +33,7 @@ def _scale_legend(figure: Figure) -> None:
 
 def _ribbon(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The outline of a chord between two spans of angle: along the rim, and through the middle to the other."""
-    rims = [np.exp(1j * np.linspace(start, stop, 6)) for start, stop in (first, second)]
+    rims = [np.exp(1j * np.linspace(start, stop, 48)) for start, stop in (first, second)]
     bends = [(1 - _ALONG) ** 2 * rims[k][-1] + _ALONG**2 * rims[1 - k][0] for k in (0, 1)]
     outline = np.concatenate([rims[0], bends[0], rims[1], bends[1]])
     return np.column_stack([outline.real, outline.imag])
@@ -53,7 +53,8 @@ def _chord(axes: Axes, links: pd.DataFrame, exploration: pd.Series) -> None:
     for name, start, stop in zip(names, spans[:, 0, 0], spans[:, -1, 1], strict=True):
         axes.add_patch(Wedge((0, 0), 1.1, *np.degrees([start, stop]), width=0.08, color=_tint(exploration[name])))
         middle = 1.32 * np.exp(0.5j * (start + stop))
-        axes.text(middle.real, middle.imag, name, ha="center", va="center", fontsize=7)
+        if stop - start > 0.15:
+            axes.text(middle.real, middle.imag, name, ha="center", va="center", fontsize=7)
     axes.set(xlim=(-1.55, 1.55), ylim=(-1.45, 1.45), aspect="equal")
 
 
