@@ -21,6 +21,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Numba compiles a function anew for each integer type and each literal that it is called with. This gives one type.
 int64 = cast(Callable[[Any], int], np.int64)
 
+_OPTIONS: dict[str, Any] = {"nogil": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
 _PROJECT_IMPORT = re.compile(r"^from ((?:catneuro|fightingice_bridge|policy)[\w.]*) import", re.MULTILINE)
 
 
@@ -40,7 +41,7 @@ def compiler(**options: Any) -> Callable[[Function], Function]:
     """A decorator like `compiled`, with further options for `numba.njit`."""
 
     def decorate(function: Function) -> Function:
-        dispatcher: Any = numba.njit(nogil=True, no_cfunc_wrapper=True, error_model="numpy", **options)(function)
+        dispatcher: Any = numba.njit(**_OPTIONS | options)(function)
         if dispatcher is not function:  # as it is under NUMBA_DISABLE_JIT
             dispatcher._cache = _ImportAwareCache(function)
         return cast(Function, dispatcher)
