@@ -1,5 +1,6 @@
 """Episodes of simulated play: where the table's states and the value network's targets come from."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,13 +29,30 @@ class Samples(NamedTuple):
     targets: np.ndarray
 
 
-def new_episodes(rosters: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Bouts on both sides, without knock-outs. Some begin with energy, so that costly moves are met early."""
+def new_episodes(
+    rosters: np.ndarray, count: int, rng: np.random.Generator, recorded: Sequence[np.ndarray] = ()
+) -> np.ndarray:
+    """Bouts on both sides, without knock-outs. Some begin with energy, so that costly moves are met early.
+
+    Given FIGHT records with our player as P1, and as P2, half of that side's bouts begin from one of them.
+    """
     bouts = new_bouts(rosters, np.arange(count) % 2, rng.integers(2**63, size=count), hp=0)
     bouts["end_frame"] = EPISODE_FRAMES
     energy = rng.integers(MAX_ENERGY + 1, size=(count, 2)) * (rng.random((count, 1)) < _CHARGED_SHARE)
-    bouts["fight"]["players"]["energy"] = bouts["seen"]["players"]["energy"] = energy
+    bouts["fight"]["players"]["energy"] = energy
+    for home, fights in enumerate(recorded):
+        if len(fights):
+            starts = rng.choice(fights, len(bouts[home::4]))
+            starts["players"]["last_hit_frame"] -= starts["frame"][:, None]
+            starts["frame"] = 0
+            bouts["fight"][home::4] = starts
+    bouts["seen"] = bouts["fight"]
     return bouts
+
+
+def room_for(episodes: int, share: float) -> int:
+    """Rows enough for a share of some episodes' decisions. Most players make one in 15 frames, and few one in 4."""
+    return round(episodes * share * EPISODE_FRAMES / 4)
 
 
 @compiler(_nrt=False)

@@ -1,7 +1,7 @@
 """Preparing for one opponent from recorded matches: a network that plays as it did, and the states that it led to."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -11,32 +11,23 @@ from fightingice_bridge.arena import Asks, ask
 from fightingice_bridge.choices import CHOICE_COUNT, CHOICES
 from fightingice_bridge.game.actions import Action
 from fightingice_bridge.game.characters import roster_of
+from fightingice_bridge.game.state import FIGHT
 from fightingice_bridge.model import Matchup
 from fightingice_bridge.observation import Encoder
 from fightingice_bridge.rounds import Round
 from fightingice_bridge.seat import FIRST_INFORMED_FRAME, MIND, SEAT, UNSEEN_FRAMES, act, is_due, look
 from policy.errors import PolicyError
-from policy.networks import Weights
+from policy.networks import NewNetwork
+from policy.trainee import Kind, Opponent
 
 _CHOICE_OF = np.array([CHOICES.index(action) if action in CHOICES else -1 for action in Action], np.int64)
 _LONGEST_COMMAND_FRAMES = 3
 _FEWEST_DECISIONS = 50
 _SMOOTHING = 0.02
 _STATE_EVERY_FRAMES = 60
-
-
-class Recordings(NamedTuple):
-    """The opponent's decisions, as it saw them, and FIGHT records with our player as P1 and as P2."""
-
-    slots: np.ndarray
-    values: np.ndarray
-    probabilities: np.ndarray  # NaN where a choice is not legal
-    fights_as_p1: np.ndarray
-    fights_as_p2: np.ndarray
-
-    def as_arrays(self) -> Weights:
-        """For storing: records become plain integers."""
-        return {name: array.view(np.int32) if array.dtype.names else array for name, array in self._asdict().items()}
+_MOST_STATES = 5000  # a side
+_HIDDEN = (64, 64)
+_LESSONS = ((20, 0.005), (5, 0.001))  # epochs and learning rate
 
 
 @compiler(_nrt=False)
@@ -69,24 +60,32 @@ def _follow(
     return count
 
 
-def study(rounds: Iterable[Round], matchup: Matchup) -> Recordings:
+def imitate(rounds: Iterable[Round], matchup: Matchup, new_network: NewNetwork, seed: int) -> Opponent:
     """In a round that does not say which side was ours, whoever plays the opposing character is studied."""
-    layout = layouts.standard(matchup.opponent, matchup.character)
-    wanted, decisions, states = (matchup.character.name, matchup.opponent.name), [], ([], [])
+    layout, wanted = layouts.standard(matchup.opponent, matchup.character), [matchup.character, matchup.opponent]
+    decisions, states = [], [np.zeros(0, FIGHT)] * 2
     for played in rounds:
         names, fights = [each.name for each in played.characters], played.fights()
         sides = [0, 1] if played.our_side is None else [played.our_side]
-        if not (sides := [ours for ours in sides if (names[ours], names[1 - ours]) == wanted]):
-            raise PolicyError(f"A recorded round is {' against '.join(names)}, not our {' against '.join(wanted)}.")
+        if not (sides := [ours for ours in sides if [names[ours], names[1 - ours]] == [each.name for each in wanted]]):
+            ours = " against ".join(each.name for each in wanted)
+            raise PolicyError(f"A recorded round is {names[0]} (P1) against {names[1]}, but we are learning {ours}.")
         rosters = np.array([roster_of(*played.characters, played.rules)])
-        for ours in sides:
+        for side in sides:
             asks = Asks.empty(len(fights), layout)
-            count = _follow(fights, rosters, 1 - ours, np.zeros(1, SEAT), np.zeros(1, MIND), layout.encoder, asks)
+            count = _follow(fights, rosters, 1 - side, np.zeros(1, SEAT), np.zeros(1, MIND), layout.encoder, asks)
             decisions.append([column.copy() for column in asks.first(count)])
-            states[ours].append(fights[::_STATE_EVERY_FRAMES].copy())
+            if len(states[side]) < _MOST_STATES:
+                states[side] = np.concatenate([states[side], fights[::_STATE_EVERY_FRAMES]])
     if (count := sum(len(each[0]) for each in decisions)) < _FEWEST_DECISIONS:
         raise PolicyError(f"The matches show {count} decisions of the opponent, and {_FEWEST_DECISIONS} are the least.")
+
     choices, legal, slots, values = (np.concatenate(column) for column in zip(*decisions, strict=True))
-    odds = (1 - _SMOOTHING) * np.eye(CHOICE_COUNT)[choices] + _SMOOTHING / legal.sum(1, keepdims=True)
-    as_p1, as_p2 = (np.concatenate([fights[:0], *each]) for each in states)
-    return Recordings(slots, values, np.where(legal, odds, np.nan).astype(np.float32), as_p1, as_p2)
+    odds = (1 - _SMOOTHING) * (choices[:, None] == np.arange(CHOICE_COUNT)) + _SMOOTHING / legal.sum(1, keepdims=True)
+    targets, network = (
+        np.where(legal, odds, np.nan).astype("f4"),
+        new_network(layout, _HIDDEN, CHOICE_COUNT, "divergence", seed),
+    )
+    for epochs, rate in _LESSONS:
+        network.fit(slots, values, targets, epochs, rate, seed)
+    return Opponent(network, Kind.FIXED, states)

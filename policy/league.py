@@ -3,6 +3,7 @@
 In a mirror match one trainee is its own opponent. Two different characters are learned together, one against the other.
 """
 
+from collections.abc import Sequence
 from concurrent.futures import Executor
 
 import numpy as np
@@ -42,13 +43,23 @@ def new_trainee(
 
 
 class League:
-    """Learns in seasons. Between two of them, `state` holds all that is needed to go on as if unbroken."""
+    """Learns in seasons. Between two of them, `state` holds all that is needed to go on as if unbroken.
 
-    def __init__(self, matchup: Matchup, settings: LearnSettings, new_network: NewNetwork, seed: int) -> None:
+    `fixed` opponents, if there are any, take half of the lanes.
+    """
+
+    def __init__(
+        self,
+        matchup: Matchup,
+        settings: LearnSettings,
+        new_network: NewNetwork,
+        seed: int,
+        fixed: Sequence[Opponent] = (),
+    ) -> None:
         self.matchups = [matchup]
         if matchup.opponent != matchup.character:
             self.matchups.append(matchup_of(matchup.opponent, matchup.character, matchup.rules, settings))
-        self.settings, self._seed = settings, seed
+        self.settings, self.fixed, self._seed = settings, fixed, seed
         rng = np.random.default_rng(seed)
         self.trainees = [new_trainee(each, settings, new_network, rng) for each in self.matchups]
         self.snapshots: list[list[Trainable]] = [[trainee.policy.copy()] for trainee in self.trainees]
@@ -62,7 +73,10 @@ class League:
         """One for each lane of the trainee on that side."""
         current, earlier = self.trainees[-1 - side].policy, self.snapshots[-1 - side]
         drawn: dict[Kind, Player] = {Kind.RANDOM: BuiltIn.RANDOM, Kind.CURRENT: current}
-        return [Opponent(drawn.get(kind) or earlier[rng.integers(len(earlier))], kind) for kind in _LANES]
+        lanes = [Opponent(drawn.get(kind) or earlier[rng.integers(len(earlier))], kind) for kind in _LANES]
+        if self.fixed and side == 0:
+            lanes[1::2] = (self.fixed[index] for index in rng.integers(len(self.fixed), size=len(lanes) // 2))
+        return lanes
 
     def season(self, progress: float, pool: Executor) -> None:
         """Learn for a second or so, at a point of the schedule from 0 to 1, and take a snapshot."""

@@ -14,7 +14,7 @@ class LearnSettings(BaseModel):
     rows: int = Field(12_000_000, ge=1, description="States that get rollouts, in a job that has no budget.")
     table_rows: int = Field(1_000_000, ge=2_000, le=20_000_000, description="Rows of the finished table.")
     observation: Literal["standard", "thesis"] = Field("standard", description="The inputs and their semantic units.")
-    teacher: Widths = Field((128, 96), description="Hidden layers of the policy network.")
+    teacher: Widths = Field((224, 96), description="Hidden layers of the policy network.")
     value: Widths = Field((96, 64), description="Hidden layers of the value network; [] for no such network.")
     selection: SelectionName = Field("policy", description="How a state's tried actions are chosen.")
     exploration: float = Field(0.05, ge=0, le=1, description="Chance of a random action under epsilon-greedy.")
@@ -26,6 +26,10 @@ class LearnSettings(BaseModel):
     rollout_frames: int = Field(20, ge=15, le=600, description="Length of a rollout.")
     rollout_actions: int | None = Field(None, ge=1, description="Most actions of our own in a rollout.")
     temperatures_hp: tuple[Annotated[float, Field(gt=0, le=8)], Annotated[float, Field(gt=0, le=8)]] = Field(
-        (1.2, 0.4), description="First and last difference in worth that makes an action e times as likely."
+        (1.1, 0.3), description="First and last difference in worth that makes an action e times as likely."
     )
-    learning_rate: float = Field(0.0015, gt=0, description="Of the policy network, before it falls.")
+    episodes: int = Field(32, ge=2, le=1024, description="Episodes that are played at a time against each opponent.")
+    row_share: float = Field(0.5, ge=0.05, le=1, description="Share of an episode's decisions that get rollouts.")
+    policy_epochs: int = Field(6, ge=1, description="Passes of the policy network over each batch of rollouts.")
+    value_epochs: int = Field(2, ge=1, description="Passes of the value network over each batch of episodes.")
+    learning_rate: float = Field(0.002, gt=0, description="Of the policy network, before it falls.")

@@ -8,17 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fightingice_bridge.arena import BOUT, Arena, Asks, Network, Player
+from fightingice_bridge.arena import BOUT, Arena, Asks, Network
 from fightingice_bridge.choices import CHOICE_COUNT
 from fightingice_bridge.model import METADATA_KEY
-from policy.episodes import DecisionSampler, new_episodes
+from policy.episodes import DecisionSampler, new_episodes, room_for
 from policy.league import League
 from policy.selection import probabilities
 from policy.table import PolicyTable
+from policy.trainee import Opponent
 
 _ROW_SHARE = 0.5
 _MOST_EPISODES_PER_LANE = 128
-_MOST_ROWS_PER_EPISODE = 200
 _USUAL_ROWS_PER_EPISODE = 60
 _RIVAL_PLACES = (0.5, 0.8, 0.95)  # among the snapshots, oldest first
 
@@ -34,7 +34,7 @@ def gather(
     rosters: np.ndarray,
     actor: Network,
     teacher: Network,
-    opponents: Callable[[np.random.Generator], Sequence[Player]],
+    opponents: Callable[[np.random.Generator], Sequence[Opponent]],
     rows: int,
     rng: np.random.Generator,
     pool: Executor,
@@ -46,10 +46,13 @@ def gather(
         np.empty(rows, np.int32), np.empty(shape, "i2"), np.empty(shape, "f4"), np.empty((rows, CHOICE_COUNT), "f4")
     )
 
-    def play(opponent: Player, count: int, rng: np.random.Generator) -> Lessons:
-        bouts, room = new_episodes(rosters, count, rng), Asks.empty(count * _MOST_ROWS_PER_EPISODE, actor.layout)
+    def play(opponent: Opponent, count: int, rng: np.random.Generator) -> Lessons:
+        bouts, room = (
+            new_episodes(rosters, count, rng, opponent.recorded),
+            Asks.empty(room_for(count, _ROW_SHARE), actor.layout),
+        )
         sampler = DecisionSampler(bouts, room, np.zeros(0, BOUT), _ROW_SHARE, rng)
-        Arena(rosters, (actor, opponent), count).run(bouts, sampler)
+        Arena(rosters, (actor, opponent.player), count).run(bouts, sampler)
         order = np.argsort(sampler.kept.bouts, kind="stable")
         episodes, legal, slots, values = (column[order] for column in sampler.kept)
         odds = probabilities(teacher.logits(slots, values), legal)
@@ -70,12 +73,8 @@ def gather(
 def table_of(league: League, pool: Executor, deadline: float = math.inf) -> PolicyTable:
     """The finished policy's distributions, in fresh episodes against its league."""
     trainee, rng = league.trainees[0], league.rng()
-
-    def opponents(rng: np.random.Generator) -> list[Player]:
-        return [opponent.player for opponent in league.opponents(0, rng)]
-
     policy, rows = trainee.policy, league.settings.table_rows
-    lessons = gather(trainee.rosters, policy, policy, opponents, rows, rng, pool, deadline)
+    lessons = gather(trainee.rosters, policy, policy, lambda rng: league.opponents(0, rng), rows, rng, pool, deadline)
     own, other = ({METADATA_KEY: league.matchups[side].to_json()} for side in (0, -1))
     snapshots = league.snapshots[-1]
     places = sorted({int(place * (len(snapshots) - 1)) for place in _RIVAL_PLACES}, reverse=True)

@@ -13,18 +13,14 @@ import numpy as np
 
 from fightingice_bridge.arena import BOUT, Arena, Asks, Player
 from fightingice_bridge.choices import CHOICE_COUNT
-from policy.episodes import EPISODE_FRAMES, DecisionSampler, Samples, new_episodes, value_samples
+from policy.episodes import EPISODE_FRAMES, DecisionSampler, Samples, new_episodes, room_for, value_samples
 from policy.networks import Trainable, Weights, nested, part
 from policy.rollouts import UNTRIED, Rollouts
 from policy.selection import Selection, coarse_keys
 from policy.settings import LearnSettings
 
-_EPISODES_PER_LANE = 48
-_ROWS_PER_LANE = 8192  # room; a lane seldom fills a third of it
-_ROW_SHARE = 0.25
 _UPDATES_PER_CYCLE = 6
 _STEP_HP = 8.0  # the advantage that adds 1 to an action's logit in one update
-_POLICY_EPOCHS = 2
 _VALUE_RATE = 0.001
 
 
@@ -40,6 +36,7 @@ class Kind(IntEnum):
 class Opponent(NamedTuple):
     player: Player
     kind: Kind
+    recorded: Sequence[np.ndarray] = ()  # states from real matches against it, for `new_episodes`
 
 
 class Pace(NamedTuple):
@@ -58,7 +55,7 @@ class Pace(NamedTuple):
 
 class _Lane:
     def __init__(self, rosters: np.ndarray, settings: LearnSettings) -> None:
-        self.states = np.zeros(_ROWS_PER_LANE, BOUT)
+        self.states = np.zeros(room_for(settings.episodes, settings.row_share), BOUT)
         self.rollouts = Rollouts(rosters, settings)
 
 
@@ -89,7 +86,7 @@ class Trainee:
             samples = self._improved(played, [np.sort(parts[update]) for parts in rows], pace, rng, pool)
             policy_seed, value_seed = rng.integers(2**32, size=2).tolist()
             fitting_value = pool.submit(self._fit_value, played, update, pace.value_rate, value_seed)
-            pool.submit(self.policy.fit, *samples, _POLICY_EPOCHS, pace.policy_rate, policy_seed).result()
+            pool.submit(self.policy.fit, *samples, self.settings.policy_epochs, pace.policy_rate, policy_seed).result()
             fitting_value.result()
         return sum(len(each.asks.bouts) for each in played)
 
@@ -103,9 +100,11 @@ class Trainee:
         self.selection.restore(state["selection"])
 
     def _play(self, lane: _Lane, opponent: Opponent, rng: np.random.Generator) -> _Played:
-        bouts = new_episodes(self.rosters, _EPISODES_PER_LANE, rng)
+        bouts = new_episodes(self.rosters, self.settings.episodes, rng, opponent.recorded)
         starts, words = bouts.copy(), np.zeros((len(bouts), EPISODE_FRAMES, 2), np.uint8)
-        sampler = DecisionSampler(bouts, Asks.empty(_ROWS_PER_LANE, self.policy.layout), lane.states, _ROW_SHARE, rng)
+        sampler = DecisionSampler(
+            bouts, Asks.empty(len(lane.states), self.policy.layout), lane.states, self.settings.row_share, rng
+        )
         Arena(self.rosters, (self.policy, opponent.player), len(bouts)).run(bouts, sampler, words)
         if self.value is None:
             return _Played(lane, opponent, sampler.kept, None)
@@ -116,7 +115,7 @@ class Trainee:
         if self.value is not None:
             arrays = zip(*(each.samples for each in played if each.samples), strict=True)
             slots, values, targets = (np.concatenate([a[update::_UPDATES_PER_CYCLE] for a in kind]) for kind in arrays)
-            self.value.fit(slots, values, targets, 1, rate, seed)
+            self.value.fit(slots, values, targets, self.settings.value_epochs, rate, seed)
 
     def _improved(
         self,

@@ -1,0 +1,20 @@
+"""How far a piece of learning has come: by the clock if it has a deadline, and else by a count of rows."""
+
+import math
+import time
+
+
+class Allowance:
+    """`done` is the share that an earlier sitting finished. `deadline` is on `time.monotonic`."""
+
+    def __init__(self, rows: int, deadline: float = math.inf, done: float = 0.0) -> None:
+        self._rows, self._deadline, self._done, self._began = rows, deadline, done, time.monotonic()
+
+    def progress(self, rows_done: int) -> float:
+        """From 0 to 1."""
+        if self._deadline == math.inf:
+            return min(rows_done / self._rows, 1.0)
+        now = time.monotonic()
+        if now >= self._deadline:
+            return 1.0
+        return self._done + (1 - self._done) * (now - self._began) / (self._deadline - self._began)
