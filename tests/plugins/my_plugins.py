@@ -39,3 +39,15 @@ class Grudge(Imitate):
 class OutOfRange(Imitate):
     def outcome(self, players, payouts, rng):
         return [player.n_sources for player in players]
+
+
+class Thrift:
+    """For the architecture search: remember the smallest of the accepted, and prune it."""
+
+    operations = {"toggle_connection": 2, "mutate_parameter": 1}  # noqa: RUF012
+
+    def accept(self, memory, accepted):
+        return [min([*memory, *accepted], key=lambda individual: individual.size)]
+
+    def influence(self, members, memory, rng):
+        return [(memory[0], member) for member in members]
