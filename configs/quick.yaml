@@ -3,9 +3,10 @@
 max_weights: 6000
 
 learn:
-  rows: 400000
+  rows: 300000
   table_rows: 120000
-  teacher: [64, 64]
+  teacher: [96, 64]
+  learning_rate: 0.004
   value: [64, 32]
 
 search:
@@ -20,5 +21,6 @@ training:
 
 finalists:
   count: 2
-  epochs: 20
+  epochs: 10
+  tuning_rows: 150000
   rounds: 200

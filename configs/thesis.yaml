@@ -48,3 +48,5 @@ training:
 
 finalists:
   count: 2
+  tuning_rows: 0
+  sharpening: 1

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -43,6 +43,9 @@ class Score:
     def margin(self) -> float | None:
         """Half the width of the mean's 95% interval, by the normal approximation."""
         return 1.96 * float(self.hp_differences.std(ddof=1)) / self.rounds**0.5 if self.rounds > 1 else None
+
+    def figures(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("rounds", "wins", "draws", "mean_hp_difference", "margin")}
 
 
 def sides_of(rounds: int, side: Side) -> np.ndarray:

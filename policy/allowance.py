@@ -7,11 +7,13 @@ import time
 class Allowance:
     """`done` is the share that an earlier sitting finished. `deadline` is on `time.monotonic`."""
 
-    def __init__(self, rows: int, deadline: float = math.inf, done: float = 0.0) -> None:
+    def __init__(self, rows: float, deadline: float = math.inf, done: float = 0.0) -> None:
         self._rows, self._deadline, self._done, self._began = rows, deadline, done, time.monotonic()
+        self.rows_done = 0
 
     def progress(self, rows_done: int) -> float:
         """From 0 to 1."""
+        self.rows_done = rows_done
         if self._deadline == math.inf:
             return min(rows_done / self._rows, 1.0)
         now = time.monotonic()

@@ -11,8 +11,8 @@ Widths = tuple[Annotated[int, Field(ge=1, le=1024)], ...]
 class LearnSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    rows: int = Field(12_000_000, ge=1, description="States that get rollouts, in a job that has no budget.")
-    table_rows: int = Field(1_000_000, ge=2_000, le=20_000_000, description="Rows of the finished table.")
+    rows: int = Field(6_000_000, ge=1, description="States that get rollouts, in a job that has no budget.")
+    table_rows: int = Field(600_000, ge=2_000, le=20_000_000, description="Rows of the finished table.")
     observation: Literal["standard", "thesis"] = Field("standard", description="The inputs and their semantic units.")
     teacher: Widths = Field((224, 96), description="Hidden layers of the policy network.")
     value: Widths = Field((96, 64), description="Hidden layers of the value network; [] for no such network.")

@@ -1,25 +1,40 @@
 """The policy table, and its Parquet file."""
 
-import base64
 import json
+from base64 import b64decode, b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import safetensors.numpy
 
 from fightingice_bridge.choices import CHOICE_COUNT
 from fightingice_bridge.model import Matchup
+from fightingice_bridge.observation import Layout
 from policy.errors import PolicyError
+from policy.networks import NewNetwork, Trainable
 
 FORMAT_VERSION = 1
 
 _METADATA_KEY = "catneuro.policy_table"
 _GROUP_ROWS = 65_536
+
+
+@dataclass(frozen=True)
+class Critic:
+    """The learner's value network, which students need for rollouts of their own."""
+
+    layout: Layout
+    hidden: tuple[int, ...]
+    weights: bytes  # as safetensors
+
+    def network(self, new_network: NewNetwork) -> Trainable:
+        return new_network(self.layout, self.hidden, 1, "squared", 0).copy(safetensors.numpy.load(self.weights))
 
 
 @dataclass(frozen=True)
@@ -33,6 +48,8 @@ class PolicyTable:
     probabilities: np.ndarray  # (rows, choices) float32; NaN where a choice is not legal
     teacher: bytes  # as a model file
     rivals: tuple[bytes, ...]  # the teacher's last opponent, then earlier snapshots of it, as model files
+    threats: tuple[bytes, ...]  # imitations of the opponents that it was prepared for, as model files
+    critic: Critic | None
 
     def __len__(self) -> int:
         return len(self.episodes)
@@ -60,15 +77,15 @@ def write_table(table: PolicyTable, path: Path) -> None:
         "version": FORMAT_VERSION,
         "matchup": json.loads(table.matchup.to_json()),
         "units": [unit._asdict() for unit in table.matchup.layout.units],
-        "teacher": base64.b64encode(table.teacher).decode(),
-        "rivals": [base64.b64encode(rival).decode() for rival in table.rivals],
+        **{name: getattr(table, name) for name in ("teacher", "rivals", "threats")},
+        "critic": table.critic and asdict(table.critic),
     }
     schema, dictionary = _group(table, slice(1)).schema, ["slots.list.element", "values.list.element"]
     options = {"compression": "zstd", "use_dictionary": dictionary, "write_statistics": False}
     with pq.ParquetWriter(path, schema, write_page_checksum=True, **options) as writer:
         for start in range(0, len(table), _GROUP_ROWS):
             writer.write_table(_group(table, slice(start, start + _GROUP_ROWS)))
-        writer.add_key_value_metadata({_METADATA_KEY: json.dumps(about)})
+        writer.add_key_value_metadata({_METADATA_KEY: json.dumps(about, default=lambda file: b64encode(file).decode())})
 
 
 def _about(file: pq.ParquetFile, path: Path) -> dict[str, Any]:
@@ -88,14 +105,17 @@ def _read(file: pq.ParquetFile, path: Path) -> PolicyTable:
     about, rows = _about(file, path), file.metadata.num_rows
     matchup = read_matchup(path)
     units, shape = matchup.layout.units, (rows, matchup.layout.entries)
+    critic = about["critic"]
     table = PolicyTable(
         matchup,
         np.empty(rows, np.int32),
         np.empty(shape, np.int16),
         np.empty(shape, np.float32),
         np.empty((rows, CHOICE_COUNT), np.float32),
-        base64.b64decode(about["teacher"]),
-        tuple(base64.b64decode(rival) for rival in about["rivals"]),
+        b64decode(about["teacher"]),
+        tuple(map(b64decode, about["rivals"])),
+        tuple(map(b64decode, about["threats"])),
+        critic and Critic(Layout.from_json(critic["layout"]), tuple(critic["hidden"]), b64decode(critic["weights"])),
     )
     edges = np.cumsum([0, *(unit.width for unit in units)])
     lowest, beyond = (np.repeat(bounds, [unit.entries for unit in units]) for bounds in (edges[:-1], edges[1:]))

@@ -1,20 +1,22 @@
-"""Filling a table: states that a player meets in simulated play, labelled with a teacher's distribution."""
+"""Filling a table: the states that the teacher meets in simulated play, with its distribution in each."""
 
 import math
 import time
-from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
-from typing import NamedTuple
+from dataclasses import replace
+from typing import NamedTuple, cast
 
 import numpy as np
+import safetensors.numpy
 
-from fightingice_bridge.arena import BOUT, Arena, Asks, Network
+from fightingice_bridge.arena import BOUT, Arena, Asks
 from fightingice_bridge.choices import CHOICE_COUNT
 from fightingice_bridge.model import METADATA_KEY
 from policy.episodes import DecisionSampler, new_episodes, room_for
 from policy.league import League
+from policy.networks import Trainable
 from policy.selection import probabilities
-from policy.table import PolicyTable
+from policy.table import Critic, PolicyTable
 from policy.trainee import Opponent
 
 _ROW_SHARE = 0.5
@@ -30,18 +32,11 @@ class Lessons(NamedTuple):
     probabilities: np.ndarray  # NaN where a choice is not legal
 
 
-def gather(
-    rosters: np.ndarray,
-    actor: Network,
-    teacher: Network,
-    opponents: Callable[[np.random.Generator], Sequence[Opponent]],
-    rows: int,
-    rng: np.random.Generator,
-    pool: Executor,
-    deadline: float = math.inf,
-) -> Lessons:
-    """`rows` of the actor's decisions, or as many as there are by the deadline. `opponents` gives one for each lane."""
-    shape = rows, actor.layout.entries
+def _gather(league: League, pool: Executor, deadline: float) -> Lessons:
+    """All the table's rows, or as many as there are by the deadline."""
+    rosters, teacher, rows = league.trainees[0].rosters, league.trainees[0].policy, league.settings.table_rows
+    rng = league.rng()
+    shape = rows, teacher.layout.entries
     lessons = Lessons(
         np.empty(rows, np.int32), np.empty(shape, "i2"), np.empty(shape, "f4"), np.empty((rows, CHOICE_COUNT), "f4")
     )
@@ -49,10 +44,10 @@ def gather(
     def play(opponent: Opponent, count: int, rng: np.random.Generator) -> Lessons:
         bouts, room = (
             new_episodes(rosters, count, rng, opponent.recorded),
-            Asks.empty(room_for(count, _ROW_SHARE), actor.layout),
+            Asks.empty(room_for(count, _ROW_SHARE), teacher.layout),
         )
         sampler = DecisionSampler(bouts, room, np.zeros(0, BOUT), _ROW_SHARE, rng)
-        Arena(rosters, (actor, opponent.player), count).run(bouts, sampler)
+        Arena(rosters, (teacher, opponent.player), count).run(bouts, sampler)
         order = np.argsort(sampler.kept.bouts, kind="stable")
         episodes, legal, slots, values = (column[order] for column in sampler.kept)
         odds = probabilities(teacher.logits(slots, values), legal)
@@ -60,7 +55,7 @@ def gather(
 
     filled = episodes = 0
     while filled < rows and (not filled or time.monotonic() < deadline):
-        lanes = opponents(rng)
+        lanes = league.opponents(0, rng)
         count = min(math.ceil((rows - filled) / len(lanes) / _USUAL_ROWS_PER_EPISODE), _MOST_EPISODES_PER_LANE)
         for played in pool.map(play, lanes, [count] * len(lanes), rng.spawn(len(lanes))):
             taken = min(len(played.episodes), rows - filled)
@@ -72,11 +67,21 @@ def gather(
 
 def table_of(league: League, pool: Executor, deadline: float = math.inf) -> PolicyTable:
     """The finished policy's distributions, in fresh episodes against its league."""
-    trainee, rng = league.trainees[0], league.rng()
-    policy, rows = trainee.policy, league.settings.table_rows
-    lessons = gather(trainee.rosters, policy, policy, lambda rng: league.opponents(0, rng), rows, rng, pool, deadline)
+    trainee, matchup = league.trainees[0], league.matchups[0]
+    policy = trainee.policy
+    lessons = _gather(league, pool, deadline)
     own, other = ({METADATA_KEY: league.matchups[side].to_json()} for side in (0, -1))
     snapshots = league.snapshots[-1]
     places = sorted({int(place * (len(snapshots) - 1)) for place in _RIVAL_PLACES}, reverse=True)
     rivals = [league.trainees[-1].policy, *(snapshots[place] for place in places)]
-    return PolicyTable(league.matchups[0], *lessons, policy.to_onnx(own), tuple(each.to_onnx(other) for each in rivals))
+    fixed = [cast(Trainable, each.player) for each in league.fixed]
+    imitated = replace(matchup, character=matchup.opponent, opponent=matchup.character)
+    value = trainee.value
+    return PolicyTable(
+        matchup,
+        *lessons,
+        policy.to_onnx(own),
+        tuple(each.to_onnx(other) for each in rivals),
+        tuple(each.to_onnx({METADATA_KEY: replace(imitated, layout=each.layout).to_json()}) for each in fixed),
+        Critic(value.layout, league.settings.value, safetensors.numpy.save(value.weights())) if value else None,
+    )

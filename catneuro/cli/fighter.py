@@ -32,6 +32,9 @@ def learn(
         str | None,
         typer.Option(metavar="NAME", help="Which actions get rollouts: policy, epsilon-greedy, standard or tactic."),
     ] = None,
+    from_matches: Annotated[
+        list[Path] | None, typer.Option(metavar="LOG", help="Prepare for the opponent in this match log. Repeatable.")
+    ] = None,
     budget: options.Budget = None,
     workers: options.Workers = None,
     seed: options.OptionalSeed = None,
@@ -43,7 +46,7 @@ def learn(
 
     chosen = {"game": game, "character": character, "opponent_character": opponent_character, "rules": rules}
     given = {**chosen, "workers": workers, "seed": seed, "learn.selection": selection}
-    result = learn(learning_config(config, given, budget), out, started_s())
+    result = learn(learning_config(config, given, budget), out, from_matches or (), started_s())
     show(result, f"{out} has {result['rows']:,} rows for {result['character']} against {result['opponent']}.", as_json)
 
 
@@ -121,3 +124,23 @@ def bundle(
     from catneuro.jobs.bundle import bundle
 
     show(bundle(model, out), f"In {out}: pip install -r requirements.txt, then python main.py --help", as_json)
+
+
+def exploit(
+    model: Annotated[Path, typer.Argument(help="A fighter's model.onnx.")],
+    budget: Annotated[float, typer.Option(min=1, metavar="SECONDS", help="Wall time for the whole command.")] = 60,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Keep the best response, as a model.")] = None,
+    workers: options.Workers = None,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Measure how exploitable a model is, by learning a fresh player against it alone."""
+    from catneuro.jobs.exploit import exploit
+
+    result = exploit(model, budget, out, workers, seed, started_s())
+    text = (
+        f"A best response, learned from {result['states_tried']:,} states, won {result['wins']} of {result['rounds']} "
+        f"rounds against the model. Its mean HP difference: {result['mean_hp_difference']:+.0f} "
+        f"(95% interval: {result['margin']:.0f} either way). Lower is better for the model."
+    )
+    show(result, text, as_json)

@@ -23,7 +23,7 @@ from catneuro.jobs.fighter_config import FighterConfig, configured_matchup
 from catneuro.jobs.fighter_game import warn_if_changed
 from catneuro.jobs.files import write_bytes
 from catneuro.jobs.finalists import Finalist, play_off
-from catneuro.jobs.players import inputs_of
+from catneuro.jobs.players import ProgramPlayer, inputs_of
 from catneuro.jobs.progress import console, progress
 from catneuro.jobs.run_folder import MODEL, RUN, Run, new_run
 from catneuro.jobs.sitting import Result, sitting
@@ -35,6 +35,7 @@ from catneuro.training.trainer import Engine
 from fightingice_bridge.choices import CHOICE_COUNT
 from fightingice_bridge.game.characters import load_character
 from fightingice_bridge.model import METADATA_KEY, Matchup
+from policy.league import League
 from policy.table import PolicyTable, read_matchup, read_table
 
 KIND = "fighter"
@@ -97,10 +98,11 @@ def carry_on(run: Run) -> Result:
 
 def _table(run: Run, config: FighterConfig, matchup: Matchup, pool: Executor) -> PolicyTable:
     if config.table and config.table.is_file() and _digest(config.table) != run.about["table_sha256"]:
-        raise JobError(f"{config.table} is not the table that this run began with: its content has changed.")
+        raise JobError(f"{config.table} has changed since this run began. Put back the table that it began with.")
     if config.table or (run / TABLE).exists():
         return read_table(config.table or run / TABLE)
-    table = learn.learn_table(matchup, config, pool, run.budget.deadline(config.learn_share, _CLOSING_S), run)
+    league = League(matchup, config.learn, ProgramPlayer.untrained, config.seed)
+    table = learn.learn_table(league, pool, run.budget.deadline(config.learn_share, _CLOSING_S), run)
     learn.save_table(table, run / TABLE)
     run.note_time()
     (run / learn.CHECKPOINT).unlink()
@@ -126,6 +128,7 @@ def _entries(finalists: Sequence[Finalist], task: Task, matchup: Matchup, engine
         model = _export(trained, matchup)
         metrics = {
             "validation_loss": trained.loss,
+            "distilled_test_loss": test(engine.step(trained.program, finalist.distilled, task.loss)),
             "test_loss": test(engine.step(trained.program, trained.weights, task.loss)),
             "mean_hp_difference": score.mean_hp_difference,
             "mean_hp_difference_margin": score.margin or 0.0,

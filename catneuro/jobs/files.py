@@ -28,6 +28,15 @@ def new_folder(out: Path | None, name: str) -> Path:
     return folder
 
 
+def require_new_file(path: Path) -> None:
+    """Find out before a long job that its result could not be written, or would replace a file."""
+    if path.exists():
+        raise JobError(f"{path} already exists. Choose another name.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.touch(exist_ok=False)
+    path.unlink()
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path to write; it takes the place of `path` only once it is complete and on disk."""

@@ -1,4 +1,7 @@
-"""The best assemblies of a fighter's search: trained on the whole table, then played against its teacher."""
+"""The best assemblies of a fighter's search: trained on the whole table, tuned in play, and played off.
+
+All are tuned a little and play the table's teacher and its snapshots. The leader then gets the rest of the tuning.
+"""
 
 import math
 import time
@@ -8,36 +11,33 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from catneuro.genome.program import Weights
 from catneuro.jobs.evolve import Trained
 from catneuro.jobs.fighter_config import FighterConfig
 from catneuro.jobs.players import ProgramPlayer
-from catneuro.jobs.progress import progress
+from catneuro.jobs.progress import Report, progress
 from catneuro.jobs.workers import worker_count
 from catneuro.training.evaluator import learning_rate_of
 from catneuro.training.task import Scorer, Task
 from catneuro.training.trainer import Course, Engine, Trainer
 from fightingice_bridge.arena import Player
 from fightingice_bridge.matches import Match, Score
-from fightingice_bridge.model import Matchup, Model
+from fightingice_bridge.model import Model
+from policy.allowance import Allowance
+from policy.coaching import best_response, fine_tune
 from policy.table import PolicyTable
 
 _FINAL_SEED = 1 << 40  # beyond every candidate's number
-_TRAINING_SHARE = 0.8
+
+# Shares of the stage's time. The heats also take that share of the tuning's rows.
+_TRAINING_SHARE, _HEATS_SHARE, _LAST_MATCH_SHARE = 0.12, 0.25, 0.02
 
 
 @dataclass(frozen=True)
 class Finalist:
-    trained: Trained
+    trained: Trained  # with the weights that play; its loss is that of the distilled ones
+    distilled: Weights  # as they were fitted to the table
     score: Score
-
-
-def score_against(
-    player: Player, rivals: Sequence[Player], matchup: Matchup, rounds: int, seed: int, pool: Executor
-) -> Score:
-    """The rounds are shared among the rivals, and each is played on both sides."""
-    each, characters = 2 * math.ceil(rounds / len(rivals) / 2), (matchup.character, matchup.opponent)
-    scores = pool.map(lambda rival: Match((player, rival), characters, matchup.rules).score(each, seed), rivals)
-    return Score(np.concatenate([score.hp_differences for score in scores]))
 
 
 def _train_in_full(
@@ -60,6 +60,76 @@ def _train_in_full(
     return list(pool.map(train, chosen))
 
 
+class Coach:
+    """Tunes and scores the students of one table."""
+
+    def __init__(self, table: PolicyTable, config: FighterConfig, pool: Executor) -> None:
+        self._table, self._config, self._pool = table, config, pool
+        self._rivals, self._threats = ([Model(file) for file in files] for files in (table.rivals, table.threats))
+        self._critic = table.critic.network(ProgramPlayer.untrained) if table.critic else None
+        self.tunes = self._critic is not None and config.finalists.tuning_rows > 0
+
+    def player(self, student: Trained) -> ProgramPlayer:
+        return ProgramPlayer(self._table.matchup.layout, student.program, student.weights)
+
+    def sharpened(self, student: Trained) -> Trained:
+        """Sampling is what makes a player hard to read, but one that samples less gives away fewer hits."""
+        factor, output = np.float32(self._config.finalists.sharpening), student.program.ops[-1].key("")
+        weights = {
+            name: array * factor if name.startswith(output) else array for name, array in student.weights.items()
+        }
+        return replace(student, weights=weights)
+
+    def score(self, student: Trained) -> Score:
+        """The rounds are shared among the rivals and played on both sides. All students meet the same chances."""
+        matchup, player, rivals = self._table.matchup, self.player(student), self._rivals + self._threats
+        rounds, characters = (
+            2 * math.ceil(self._config.finalists.rounds / len(rivals) / 2),
+            (matchup.character, matchup.opponent),
+        )
+        matches = [Match((player, rival), characters, matchup.rules) for rival in rivals]
+        scores = self._pool.map(lambda match: match.score(rounds, self._config.seed).hp_differences, matches)
+        return Score(np.concatenate(list(scores)))
+
+    def tuned(self, student: Trained, share: float, deadline: float, report: Report, hardening: float = 0.0) -> Trained:
+        """With a share of the tuning's rows or, if there is a deadline, until then. Some may go to hardening."""
+        if not self.tunes or self._critic is None:
+            return student
+        rows, settings = share * self._config.finalists.tuning_rows, self._config.learn
+        rng = np.random.default_rng([self._config.seed, _FINAL_SEED, student.number, round(rows)])
+        threats: list[Player] = list(self._threats)
+        if hardening:
+            target, allowance = (
+                self.player(self.sharpened(student)),
+                Allowance(hardening * rows, _part(hardening, deadline)),
+            )
+            learning = self._table.matchup, settings, ProgramPlayer.untrained, allowance, rng, self._pool
+            threats.append(best_response(target, *learning, lambda done: report(hardening * done))[0])
+        opponents, allowance = (self._critic, self._rivals, threats), Allowance((1 - hardening) * rows, deadline)
+        weights = fine_tune(
+            self.player(student),
+            self._table.matchup,
+            *opponents,
+            settings,
+            allowance,
+            rng,
+            self._pool,
+            lambda done: report(hardening + (1 - hardening) * done),
+        ).weights()
+        return (
+            replace(student, weights=weights) if all(np.isfinite(each).all() for each in weights.values()) else student
+        )
+
+
+def _part(share: float, deadline: float) -> float:
+    """The moment at which a share of the time that is left has gone."""
+    return time.monotonic() + share * (deadline - time.monotonic())
+
+
+def _within(report: Report, start: float, share: float, doing: str) -> Report:
+    return lambda fraction, status="": report(start + share * fraction, doing)
+
+
 def play_off(
     chosen: Sequence[Trained],
     task: Task,
@@ -69,17 +139,26 @@ def play_off(
     pool: Executor,
     deadline: float,
 ) -> list[Finalist]:
-    """The finalists, the winner first: that with the highest mean HP difference. All meet the same random numbers."""
-    matchup = table.matchup
-    rivals = [Model(rival) for rival in table.rivals]
+    """The finalists, the winner first: that with the highest mean HP difference."""
+    coach, heat = Coach(table, config, pool), _HEATS_SHARE / len(chosen)
+
+    def finalist(tuned: Trained, distilled: Weights) -> Finalist:
+        playing = coach.sharpened(tuned)
+        return Finalist(playing, distilled, coach.score(playing))
+
     with progress("Finalists") as report:
         report(0, f"training {len(chosen)} on all {len(task.split.train):,} rows")
-        trained = _train_in_full(chosen, task, config, engine, pool, _TRAINING_SHARE * (deadline - time.monotonic()))
-        finalists = []
-        for each in trained:
-            player = ProgramPlayer(matchup.layout, each.program, each.weights)
-            finalists.append(
-                Finalist(each, score_against(player, rivals, matchup, config.finalists.rounds, config.seed, pool))
-            )
-            report(_TRAINING_SHARE + (1 - _TRAINING_SHARE) * len(finalists) / len(trained), "playing the teacher")
-    return sorted(finalists, key=lambda finalist: -finalist.score.mean_hp_difference)
+        seconds = (_TRAINING_SHARE if coach.tunes else 1 - _HEATS_SHARE) * (deadline - time.monotonic())
+        heats = []
+        for place, student in enumerate(_train_in_full(chosen, task, config, engine, pool, seconds)):
+            in_heat = _within(report, _TRAINING_SHARE + place * heat, heat, f"tuning and playing number {place + 1}")
+            tuned = coach.tuned(student, heat, _part(heat, deadline), in_heat)
+            heats.append((tuned, finalist(tuned, student.weights)))
+        heats.sort(key=lambda pair: -pair[1].score.mean_hp_difference)
+        finalists = [each for _, each in heats]
+        if coach.tunes:
+            done = _TRAINING_SHARE + _HEATS_SHARE
+            in_final, end = _within(report, done, 1 - done, "tuning the leader"), _part(1 - _LAST_MATCH_SHARE, deadline)
+            tuned = coach.tuned(heats[0][0], 1 - _HEATS_SHARE, end, in_final, config.finalists.hardening_share)
+            finalists[0] = finalist(tuned, finalists[0].distilled)
+    return sorted(finalists, key=lambda each: -each.score.mean_hp_difference)

@@ -1,21 +1,25 @@
 """Learning a policy table: a job of its own, and the first stage of a fighter's search."""
 
+import itertools
 import math
 import time
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
 
 from catneuro.jobs.budget import Budget
-from catneuro.jobs.errors import JobError
 from catneuro.jobs.fighter_config import FighterConfig, configured_matchup
-from catneuro.jobs.files import replacing
+from catneuro.jobs.files import replacing, require_new_file
 from catneuro.jobs.players import ProgramPlayer
 from catneuro.jobs.progress import console, progress
 from catneuro.jobs.run_folder import Run
 from catneuro.jobs.workers import worker_pool
 from fightingice_bridge.game.characters import BUILT_IN
+from fightingice_bridge.match_log import read_rounds
 from fightingice_bridge.model import Matchup
+from policy.allowance import Allowance
+from policy.imitation import imitate
 from policy.league import League
 from policy.table import PolicyTable, write_table
 from policy.teaching import table_of
@@ -23,7 +27,7 @@ from policy.teaching import table_of
 CHECKPOINT = "learner.safetensors"
 
 _SAVE_EVERY_S = 5.0
-_FILLING_SHARE = 0.04  # of the time, for playing out the table's rows; as much again is left for writing them
+_FILLING_SHARE = 0.05  # of the time: half for playing out the table's rows, and half for writing them
 
 
 def describe(matchup: Matchup) -> str:
@@ -36,36 +40,27 @@ def describe(matchup: Matchup) -> str:
     )
 
 
-def learn_table(
-    matchup: Matchup, config: FighterConfig, pool: Executor, deadline: float, run: Run | None = None
-) -> PolicyTable:
+def learn_table(league: League, pool: Executor, deadline: float, run: Run | None = None) -> PolicyTable:
     """The schedule runs by the clock if there is a deadline, and else by rows. With a run, progress is saved there."""
-    league, done = League(matchup, config.learn, ProgramPlayer.untrained, config.seed), 0.0
-    if run and (saved := run.load(CHECKPOINT)):
-        league.restore(saved[0])
-        done = float(saved[1]["done"])
-    else:
-        league.season(done, pool)  # which compiles, on a first run, and so is left out of the schedule's time
-
-    began = last_saved = time.monotonic()
-    done_before, allowed_s = done, max(deadline - began, 1e-9)
+    done, last_saved = 0.0, -math.inf
     with progress("Learning the policy") as report:
+        if run and (saved := run.load(CHECKPOINT)):
+            league.restore(saved[0])
+            done = float(saved[1]["done"])
+        else:
+            league.season(done, pool)  # which compiles, on a first run, and so is left out of the schedule's time
+        filling_s = 0.0 if deadline == math.inf else _FILLING_SHARE * max(deadline - time.monotonic(), 0)
+        allowance = Allowance(league.settings.rows, deadline - filling_s, done)
         while True:
-            if deadline == math.inf:
-                done = league.rows / config.learn.rows
-            else:
-                done = done_before + (1 - done_before) * (time.monotonic() - began) / (
-                    allowed_s * (1 - 2 * _FILLING_SHARE)
-                )
+            done = allowance.progress(league.rows)
             report(done, f"{league.rows:,} states tried")
-            if run and (done >= 1 or time.monotonic() - last_saved > _SAVE_EVERY_S):
-                run.save(CHECKPOINT, league.state(), {"done": str(min(done, 1.0))})
+            if run and (done == 1 or time.monotonic() - last_saved > _SAVE_EVERY_S):
+                run.save(CHECKPOINT, league.state(), {"done": str(done)})
                 run.note_time()
                 last_saved = time.monotonic()
-            if done >= 1:
-                break
+            if done == 1:
+                return table_of(league, pool, deadline - filling_s / 2)
             league.season(done, pool)
-    return table_of(league, pool, time.monotonic() + _FILLING_SHARE * allowed_s)
 
 
 def save_table(table: PolicyTable, path: Path) -> None:
@@ -73,15 +68,16 @@ def save_table(table: PolicyTable, path: Path) -> None:
         write_table(table, scratch)
 
 
-def learn(config: FighterConfig, out: Path, spent_s: float = 0.0) -> dict[str, Any]:
+def learn(config: FighterConfig, out: Path, logs: Sequence[Path] = (), spent_s: float = 0.0) -> dict[str, Any]:
+    """With match logs, half of the learning is against an imitation of the opponent in them."""
     budget, matchup = Budget(config.budget_s, spent_s), configured_matchup(config)
-    if out.exists():
-        raise JobError(f"{out} already exists. Choose another --out.")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    out.touch(exist_ok=False)  # a folder that cannot be written should not cost the whole job
-    out.unlink()
+    require_new_file(out)
+    rounds = itertools.chain.from_iterable(read_rounds(log) for log in logs)
+    fixed = [imitate(rounds, matchup, ProgramPlayer.untrained, config.seed)] if logs else []
+    league = League(matchup, config.learn, ProgramPlayer.untrained, config.seed, fixed)
     console.print(f"Learning {describe(matchup)}")
     with worker_pool(config.workers) as pool:
-        table = learn_table(matchup, config, pool, budget.deadline())
+        table = learn_table(league, pool, budget.deadline())
     save_table(table, out)
-    return {"table": out, "rows": len(table), "character": matchup.character.name, "opponent": matchup.opponent.name}
+    names = {"character": matchup.character.name, "opponent": matchup.opponent.name}
+    return {"table": out, "rows": len(table), "states_tried": league.rows, **names}

@@ -10,6 +10,7 @@ import numpy as np
 
 from catneuro.jobs.errors import JobError
 from catneuro.jobs.fighter_game import rules_in, warn_if_changed
+from catneuro.jobs.files import require_new_file
 from catneuro.jobs.progress import progress
 from catneuro.jobs.workers import worker_pool
 from fightingice_bridge.client import matches as real
@@ -48,10 +49,6 @@ class Play:
             raise JobError("--real needs your FightingICE folder: give it with --game DIR.")
         if self.watch and not self.real:
             raise JobError("--watch shows the real game, so it needs --real. `catneuro replay --gif` draws any log.")
-        if self.log and self.log.exists():
-            raise JobError(f"{self.log} already exists. Choose another --log.")
-        if self.log and not self.log.parent.is_dir():
-            raise JobError(f"There is no folder {self.log.parent} for the log.")
 
 
 def _character(name: str, models: list[Model], game: Path | None) -> Character:
@@ -121,6 +118,8 @@ def _in_real_game(play: Play, match: real.Match) -> list[RoundResult]:
 
 
 def play_model(play: Play) -> dict[str, Any]:
+    if play.log:
+        require_new_file(play.log)
     model, other = Model(play.model), Model(play.opponent) if names_a_model(play.opponent) else None
     characters, rules = _characters(play, model, other), play.rules or rules_in(play.game) or model.matchup.rules
     result: dict[str, Any] = {"character": characters[0].name, "opponent_character": characters[1].name, "rules": rules}
@@ -143,5 +142,4 @@ def play_model(play: Play) -> dict[str, Any]:
     else:
         opponent = other or simulated_opponent(play.opponent)
         score = _simulated(play, Match((model, opponent), characters, rules))
-    figures = {name: getattr(score, name) for name in ("rounds", "wins", "draws", "mean_hp_difference", "margin")}
-    return figures | result
+    return score.figures() | result

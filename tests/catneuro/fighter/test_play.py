@@ -1,0 +1,102 @@
+import dataclasses
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from fightingice_bridge.game.characters import BUILT_IN_GAME
+from fightingice_bridge.match_log import read_rounds, write_log
+from tests.fightingice_bridge.client.fake_game import SPARRING, FakeGame
+
+
+@pytest.fixture(scope="module")
+def zen_model(make_model, tabby):
+    return make_model(dataclasses.replace(tabby, name="ZEN"))
+
+
+@pytest.fixture
+def game():
+    """A game folder whose ZEN has the built-in fighter's moves."""
+    shutil.copytree(BUILT_IN_GAME / "data/characters/TABBY", "game/data/characters/ZEN")
+    return Path("game")
+
+
+def test_a_match_is_reported_as_its_log_has_it(catneuro, model_file):
+    result = catneuro(
+        "play", model_file, "--opponent", model_file, "--rounds", 5, "--side", "p2", "--log", "log", "--json"
+    )
+    last = pd.read_parquet("log").groupby("round").last()
+    differences = last.p2_hp.clip(0) - last.p1_hp.clip(0)
+    expected = {"rounds": 5, "wins": (differences > 0).sum(), "mean_hp_difference": differences.mean()}
+    assert result.json.items() >= expected.items()
+    assert len(catneuro("replay", "log", "--gif", "round.gif", "--round", 5, "--json").json["rounds"]) == 5
+    assert Path("round.gif").read_bytes().startswith(b"GIF89a")
+
+
+def test_the_check_exits_with_1_at_the_first_difference(catneuro, model_file):
+    catneuro("play", model_file, "--rounds", 2, "--log", "log")
+    assert catneuro("replay", "log", "--check")[:2] == (0, catneuro("replay", "log", "--check").out)
+    rounds = list(read_rounds(Path("log")))
+    rounds[1].players[50:, 0, 0] -= 1
+    write_log(Path("altered"), rounds)
+    ended = catneuro("replay", "log", "altered", "--check")
+    assert ended.status == 1
+    assert ended.out.startswith("altered, round 2: after frame 49, P1 hp is ")
+
+
+def test_the_check_passes_on_the_games_traces(catneuro, shared_game):
+    ended = catneuro("replay", shared_game / "traces", "--game", shared_game, "--check")
+    assert (ended.status, ended.out.endswith("frames of 140 rounds.\n")) == (0, True)
+
+
+def test_changed_move_data_is_played_and_named(catneuro, zen_model, game):
+    moves = game / "data/characters/ZEN/Motion.csv"
+    moves.write_text(moves.read_text().replace("STAND_B,27", "STAND_B,29"))
+    with pytest.warns(UserWarning, match="differs from the ZEN that was learned, in STAND_B"):
+        assert catneuro("play", zen_model, "--game", game, "--opponent", "idle", "--json").json["wins"] > 0
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--opponent", "Thunder"], "no opponent 'Thunder'"),
+        (["--opponent", "missing.onnx"], "no model file missing.onnx"),
+        (["--character", "LUD"], "learned for ZEN and cannot play as LUD"),
+        (["--real"], "--game DIR"),
+        (["--real", "--game", "game", "--opponent", "MctsAi23i"], "has no FightingICE.jar"),
+        (["--watch"], "needs --real"),
+        (["--connect", "31415"], "HOST:PORT"),
+        (["--log", "game"], "already exists"),
+    ],
+)
+def test_bad_input_is_named(catneuro, zen_model, game, options, message):
+    ended = catneuro("play", zen_model, *options)
+    assert ended.status == 2
+    assert message in ended.err
+
+
+def test_the_built_in_fighter_does_not_play_a_games_character(catneuro, model_file, game):
+    assert "learned for TABBY" in catneuro("play", model_file, "--game", game).err
+
+
+def test_connecting_plays_in_a_running_game(catneuro, zen_model):
+    with FakeGame() as fake:
+        options = "--connect", f"127.0.0.1:{fake.port}", "--opponent", SPARRING, "--rounds", 2, "--log", "log"
+        assert catneuro("play", zen_model, *options, "--json").json["rounds"] == 2
+    assert [played.our_side for played in read_rounds(Path("log"))] == [0, 1]
+    assert catneuro("replay", "log", "--check").status == 0
+
+
+def test_a_bundle_plays_with_its_own_copy_of_the_bridge(catneuro, zen_model):
+    assert catneuro("bundle", zen_model, "--out", "player").status == 0
+    pins = dict(line.split("==") for line in Path("player/requirements.txt").read_text().split())
+    assert sorted(pins) == ["numba", "numpy", "onnxruntime", "protobuf"]
+
+    with FakeGame() as fake:
+        options = "--host", "127.0.0.1", "--port", str(fake.port), "--opponent", SPARRING, "--rounds", "1"
+        out = subprocess.check_output([sys.executable, "player/main.py", *options], text=True)
+    assert out.startswith("As P1: ")
+    assert list(Path("player/fightingice_bridge").rglob("*.nbi"))

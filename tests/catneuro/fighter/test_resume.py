@@ -1,0 +1,96 @@
+import json
+import os
+import shutil
+import signal
+import time
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from catneuro.jobs import evolve, run_folder
+from catneuro.jobs.run_folder import existing_run
+from fightingice_bridge.model import Model
+
+PLUGINS = Path(__file__).parents[2] / "plugins"
+
+
+def wait_for(path, process):
+    while not path.exists():
+        assert process.poll() is None, process.communicate()
+        time.sleep(0.005)
+
+
+def cut_short(monkeypatch, saves, error):
+    """Make the checkpoint after that many fail, once."""
+    save, count = run_folder.RunFolder.save, iter(range(1000))
+
+    def failing(*arguments):
+        if next(count) == saves:
+            raise error
+        save(*arguments)
+
+    monkeypatch.setattr(run_folder.RunFolder, "save", failing)
+
+
+@pytest.mark.parametrize("moment", ["run.json", "learner.safetensors", evolve.CHECKPOINT])
+def test_a_killed_and_moved_run_resumes_to_the_same_model(searched, start, catneuro, tiny_config, moment):
+    process = start("search", tiny_config(), "--out", "run")
+    wait_for(Path("run", moment), process)
+    process.kill()
+    process.wait()
+    assert not Path("run/result.json").exists()
+    Path("run").rename("moved")
+    result = catneuro("resume", "moved", "--json").json
+    assert Path(result["model"]).read_bytes() == (searched.run / "model.onnx").read_bytes()
+    assert result["evaluated"] == searched.result["evaluated"]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="sends POSIX signals")
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_keeps_the_best_model_and_says_how_to_go_on(searched, start, tiny_config, stop):
+    process = start("search", tiny_config(), "--table", searched.run / "table.parquet", "--budget", 600, "--out", "run")
+    wait_for(Path("run/model.onnx"), process)
+    process.send_signal(stop)
+    _, err = process.communicate(timeout=60)
+    assert process.returncode == 130
+    assert "catneuro resume run" in err
+    assert "Traceback" not in err
+    assert Model("run/model.onnx").matchup.character.name == "TABBY"
+
+
+def test_a_full_disk_loses_only_the_generation_in_hand(searched, catneuro, tiny_config, monkeypatch):
+    shutil.copy(searched.run / "table.parquet", ".")
+    cut_short(monkeypatch, 2, OSError(28, "No space left on device"))
+    ended = catneuro("search", tiny_config(), "--table", "table.parquet", "--out", "run")
+    assert ended.status == 2
+    assert "No space left" in ended.err
+
+    with Path("table.parquet").open("ab") as table:
+        table.write(b"more")
+    assert "table.parquet has changed" in catneuro("resume", "run").err
+    shutil.copy(searched.run / "table.parquet", ".")
+    assert catneuro("resume", "run").status == 0
+    assert Path("run/model.onnx").read_bytes() == (searched.run / "model.onnx").read_bytes()
+
+
+def test_a_users_game_and_source_work_through_workers_and_resume(searched, catneuro, tiny_config, monkeypatch):
+    monkeypatch.syspath_prepend(PLUGINS)
+    own = {"distribution": "my_plugins:Grudge", "extra_sources": ["my_plugins:Thrift"], "generations": 6}
+    search = "search", tiny_config(search=own), "--table", searched.run / "table.parquet"
+    assert catneuro(*search, "--out", "unbroken", "--workers", 1).status == 0
+    cut_short(monkeypatch, 3, KeyboardInterrupt())
+    assert catneuro(*search, "--out", "broken", "--workers", 3).status == 130
+    assert catneuro("resume", "broken").status == 0
+    trials = pd.read_parquet("broken/trials.parquet")
+    pd.testing.assert_frame_equal(trials, pd.read_parquet("unbroken/trials.parquet"))
+    assert "my_plugins:Thrift" in set(trials.source[trials.generation > 0])
+
+
+def test_only_a_free_run_of_a_known_format_is_resumed(searched, catneuro):
+    assert "not a run folder" in catneuro("resume", ".").err
+    run = shutil.copytree(searched.run, Path("run"))
+    with existing_run(run):
+        assert "in use by another process" in catneuro("resume", run).err
+    (run / "run.json").write_text(json.dumps(json.loads((run / "run.json").read_text()) | {"version": 99}))
+    assert "run format 99" in catneuro("resume", run).err

@@ -1,0 +1,91 @@
+import json
+import shutil
+import socket
+import time
+import urllib.request
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from catneuro.jobs.mlflow_view import MlflowClient, mlflow
+from fightingice_bridge.model import Model
+
+NAME = "catneuro-TABBY-vs-TABBY"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+@pytest.fixture
+def store(searched):
+    uri = f"sqlite:///{(searched.folder / 'runs' / 'mlflow.db').as_posix()}"
+    return MlflowClient(uri, uri)
+
+
+def runs_of(client, experiment="catneuro"):
+    runs = client.search_runs([client.get_experiment_by_name(experiment).experiment_id])
+    return {run.info.run_name: run for run in runs}
+
+
+def test_mlflow_shows_each_generation_and_each_finalist(searched, store):
+    runs = runs_of(store)
+    search = runs.pop(searched.run.name)
+    assert (search.info.status, search.data.tags["team"]) == ("FINISHED", "blue")
+    assert search.data.params["search.distribution"] == "stag-hunt"
+    assert search.data.metrics["test_loss"] == searched.result["test_loss"]
+    assert sum(value for key, value in search.data.metrics.items() if key.startswith("share/")) == pytest.approx(1)
+    for key in ("best_loss", "best_size", "share/domain"):
+        assert [metric.step for metric in store.get_metric_history(search.info.run_id, key)] == [1, 2, 3]
+    assert sorted(runs) == ["finalist-1", "finalist-2"]
+    for name, run in runs.items():
+        assert run.data.tags["mlflow.parentRunId"] == search.info.run_id
+        assert run.data.metrics.keys() >= {"weights", "test_loss", "mean_hp_difference"}
+        assert f"{name[-1]}.png" in [each.path for each in store.list_artifacts(run.info.run_id)]
+        assert store.get_logged_model(run.outputs.model_outputs[0].model_id).status == "READY"
+    assert [path.name for path in searched.folder.iterdir()] == ["runs"]
+
+
+def test_the_champion_in_the_registry_is_the_winner(searched, store, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", store.tracking_uri)
+    champion, winner = mlflow.pyfunc.load_model(f"models:/{NAME}@champion"), Model(searched.run / "model.onnx")
+    ones = np.eye(winner.layout.width, dtype=np.float32)
+    expected = winner.logits(np.arange(len(ones), dtype=np.int16)[:, None], np.ones((len(ones), 1), np.float32))
+    np.testing.assert_allclose(champion.predict({"input": ones})["logits"], expected, rtol=1e-5, atol=1e-6)
+
+
+def test_a_server_that_is_down_costs_no_result_and_gets_the_run_later(
+    searched, catneuro, start, tiny_config, monkeypatch
+):
+    shutil.copytree(searched.folder / "runs", "runs", ignore=shutil.ignore_patterns("tabby-*"))
+    port = free_port()
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", address := f"http://127.0.0.1:{port}")
+    config = tiny_config(tracking={"experiment": "ours", "run_name": "late", "registered_name": "mine"})
+    ended = catneuro("search", config, "--table", searched.run / "table.parquet", "--out", "run", "--json")
+    assert Path(ended.json["model"]).is_file()
+    assert "not in MLflow" in ended.err
+
+    server = start("ui", "--port", port)
+    while True:
+        assert server.poll() is None, server.communicate()
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", port)) == 0:
+                break
+        time.sleep(0.2)
+    assert b"MLflow" in urllib.request.urlopen(address).read()
+    assert all("not in MLflow" not in catneuro("resume", "run").err for _ in range(2))
+    client = MlflowClient(address, address)
+    assert sorted(runs_of(client, "ours")) == ["finalist-1", "finalist-2", "late"]
+    assert len(client.search_model_versions("name = 'mine'")) == 1
+    assert not client.get_registered_model("mine").aliases  # a shared store's aliases move only when asked
+    assert json.loads(Path("run/mlflow.json").read_text())["complete"]
+
+    server.terminate()
+    server.wait(30)
+    socket.create_server(("127.0.0.1", port)).close()
+
+
+def test_the_ui_needs_a_store(catneuro):
+    assert "Run a search in this folder first" in catneuro("ui").err
