@@ -41,7 +41,7 @@ class Plan:
         "weighted-majority-annealed",
     )
     a_values: tuple[float, ...] = (1.0, 3.1, 3.6, 3.9)
-    runs: int = 5
+    runs: int = 4
     landscapes: int = 50
     generations: int = 2500
     sample_every: int = 53

@@ -21,7 +21,7 @@ def cones(
         list[float] | None,
         typer.Option(metavar="VALUE", help="The logistic map's A. May be repeated. Default: 1.0, 3.1, 3.6 and 3.9."),
     ] = None,
-    runs: Annotated[int | None, typer.Option(help="Runs at each A. Default: 5; the dissertation has 200.")] = None,
+    runs: Annotated[int | None, typer.Option(help="Runs at each A. Default: 4; the dissertation has 200.")] = None,
     landscapes: Annotated[int | None, typer.Option(help="Landscapes in a run. Default: 50.")] = None,
     generations: Annotated[int | None, typer.Option(help="Generations on a landscape. Default: 2500.")] = None,
     sample_every: Annotated[

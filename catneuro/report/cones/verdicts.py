@@ -17,6 +17,7 @@ RULE = (
 )
 
 _SOCIAL_RANK = ("stag-hunt", "prisoners-dilemma")
+_STACKELBERG: tuple[str, ...] = ("stackelberg-published", "stackelberg")
 _STRETCH = 10
 _VISIBLE = 0.1
 
@@ -24,7 +25,7 @@ Cases = dict[str, bool]
 
 
 def _stackelberg(study: Study) -> list[str]:
-    return [name for name in ("stackelberg-published", "stackelberg") if name in study.distributions][:1]
+    return [name for name in _STACKELBERG if name in study.distributions][:1]
 
 
 def _cooperative(study: Study) -> list[str]:
@@ -119,10 +120,11 @@ def _any_significant(p: np.ndarray) -> bool:
 
 
 def _weights_differ(study: Study) -> Cases:
-    return {
-        case: _any_significant(welch_test(*(study.by_run("importance", *key, "communities") for key in keys)).p_value)
-        for case, keys in _pairs(study).items()
-    }
+    def differ(*keys: tuple[str, float]) -> bool:
+        first, second = (study.by_run("importance", *key, "communities") for key in keys)
+        return _any_significant(welch_test(first, second).p_value)
+
+    return {case: differ(*keys) for case, keys in _pairs(study).items()}
 
 
 def _ranks_follow_a(study: Study) -> Cases:
