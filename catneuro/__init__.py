@@ -6,5 +6,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
     __name__,
     submod_attrs={
         "catgame.optimizer": ["Optimizer", "optimize"],
+        "estimators": ["CATNeuroClassifier", "CATNeuroRegressor"],
+        "export.table_model": ["load"],
     },
 )

@@ -1,17 +1,48 @@
 """`catneuro search`, `resume` and `ui`."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from catneuro.cli import options
+from catneuro.cli import options, tables
 from catneuro.cli.fighter import fighter_summary
 from catneuro.cli.options import show, started_s
 
 
+def _summary(result: Mapping[str, Any]) -> str:
+    return tables.table_summary(result) if "task" in result else fighter_summary(result)
+
+
+def _refuse(given: Mapping[str, Any], why: str) -> None:
+    for key, value in given.items():
+        if value is not None:
+            raise typer.BadParameter(f"--{key.replace('_', '-')} {why}.")
+
+
 def search(
-    config: Annotated[str, typer.Argument(help="A YAML file, or a shipped config: fighter, quick or thesis.")],
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="CONFIG|TABLE",
+            help="A fighter's YAML file or shipped config (fighter, quick, thesis); or a CSV or Parquet table.",
+        ),
+    ],
+    target: tables.Targets = None,
+    task: tables.Task = None,
+    metric: tables.Metric = None,
+    validation: tables.Validation = None,
+    group: tables.Group = None,
+    time: tables.Time = None,
+    weight: tables.Weight = None,
+    categorical: tables.Categorical = None,
+    numeric: tables.Numeric = None,
+    ignore: tables.Ignore = None,
+    encoding: tables.Encoding = None,
+    decimal: tables.Decimal = None,
+    dates: tables.Dates = None,
+    config: tables.Config = None,
     game: options.Game = None,
     character: options.Character = None,
     opponent_character: options.OpponentCharacter = None,
@@ -27,15 +58,32 @@ def search(
     out: options.OutFolder = None,
     as_json: options.Json = False,
 ) -> None:
-    """Learn a fighter's policy table, search architectures on it, and write model.onnx."""
-    from catneuro.jobs.fighter import search_fighter
-    from catneuro.jobs.fighter_config import fighter_config
-
-    chosen = {"game": game, "character": character, "opponent_character": opponent_character, "rules": rules}
+    """Search architectures for a fighter, or with --target for a table of your own, and write model.onnx."""
+    roles = {"targets": target, "task": task, "group": group, "time": time, "weight": weight, "ignore": ignore}
+    roles |= {"categorical": categorical, "numeric": numeric, "decimal": decimal, "dates": dates}
+    for_table = {"metric": metric, "validation": validation, "encoding": encoding}
+    for_fighter = {"game": game, "character": character, "opponent_character": opponent_character}
+    for_fighter |= {"rules": rules, "table": table}
     common = {"max_weights": max_weights, "workers": workers, "device": device, "seed": seed}
-    given = {**chosen, **common, "table": table, "search.distribution": distribution}
-    result = search_fighter(fighter_config(config, given, budget, generations), out, started_s())
-    show(result, fighter_summary(result), as_json)
+    common |= {"search.distribution": distribution}
+    if target:
+        _refuse(for_fighter, "is for a fighter, not for a search with --target")
+        from catneuro.jobs.table import search_table
+        from catneuro.jobs.table_config import table_config
+
+        given = {**common, **for_table, **{f"roles.{key}": value for key, value in roles.items()}, "table": source}
+        result = search_table(table_config(config, given, budget, generations), out, started_s())
+    else:
+        _refuse({**roles, **for_table, "config": config}, "is for a table, which also needs --target COLUMN")
+        if source.lower().endswith(tables.SUFFIXES):
+            raise typer.BadParameter(f"{source} is a table. Name the column to predict with --target COLUMN.")
+        from catneuro.jobs.fighter import search_fighter
+        from catneuro.jobs.fighter_config import fighter_config
+
+        result = search_fighter(
+            fighter_config(source, {**common, **for_fighter}, budget, generations), out, started_s()
+        )
+    show(result, _summary(result), as_json)
 
 
 def resume(run: Annotated[Path, typer.Argument(help="A run folder.")], as_json: options.Json = False) -> None:
@@ -43,7 +91,7 @@ def resume(run: Annotated[Path, typer.Argument(help="A run folder.")], as_json: 
     from catneuro.jobs.resume import resume
 
     result = resume(run)
-    show(result, fighter_summary(result), as_json)
+    show(result, _summary(result), as_json)
 
 
 def ui(port: Annotated[int, typer.Option(min=1, max=65535, help="The port on 127.0.0.1.")] = 5000) -> None:

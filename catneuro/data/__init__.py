@@ -1,1 +1,1 @@
-"""Rows as the trainer takes them, and their splits."""
+"""Reading tables, their fitted encodings, their splits, and rows as the trainer takes them."""

@@ -8,7 +8,8 @@ import numpy as np
 #   divergence: Kullback-Leibler divergence of the softmax of the outputs from the target distribution
 #   squared: mean squared error
 #   centred: the same after taking off each row's mean error, for targets that are logits
-Loss = Literal["divergence", "squared", "centred"]
+#   absolute: mean absolute error
+Loss = Literal["divergence", "squared", "centred", "absolute"]
 
 
 class DataError(ValueError):
@@ -22,11 +23,19 @@ class Rows(NamedTuple):
     slots: np.ndarray  # int16, counted from the first sparse input
     values: np.ndarray  # float32
     targets: np.ndarray  # float32
+    emphasis: np.ndarray  # float32; one column, above zero, that multiplies each row's loss; or none
+
+    @staticmethod
+    def of(dense: np.ndarray, targets: np.ndarray | None = None, emphasis: np.ndarray | None = None) -> "Rows":
+        nothing = np.empty((len(dense), 0), np.float32)
+        column = nothing if emphasis is None else emphasis.astype(np.float32).reshape(-1, 1)
+        targets = nothing if targets is None else np.ascontiguousarray(targets)
+        return Rows(np.ascontiguousarray(dense), nothing.astype(np.int16), nothing, targets, column)
 
     @staticmethod
     def sparse(slots: np.ndarray, values: np.ndarray, targets: np.ndarray | None = None) -> "Rows":
         nothing = np.empty((len(slots), 0), np.float32)
-        return Rows(nothing, slots, values, nothing if targets is None else targets)
+        return Rows(nothing, slots, values, nothing if targets is None else targets, nothing)
 
     @property
     def size(self) -> int:

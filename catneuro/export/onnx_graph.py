@@ -1,16 +1,18 @@
 """Writes a program and its weights as one ONNX model, with standard operators only."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, ValueInfoProto, helper, numpy_helper
 
 from catneuro.genome.program import (
     LEAKY_SLOPE,
     NORM_EPSILON,
     Activate,
+    Dropout,
+    Embed,
     Linear,
     Merge,
     Multiply,
@@ -21,6 +23,7 @@ from catneuro.genome.program import (
 )
 
 OPSET = 17
+TEXT_DOMAIN, TEXT_OPSET = "ai.onnx.ml", 2
 INPUT, OUTPUT = "input", "logits"
 
 _IR_VERSION = 8
@@ -29,7 +32,8 @@ _SIMPLE_ACTIVATIONS = {"none": "Identity", "elu": "Elu", "relu": "Relu", "sigmoi
 
 class GraphWriter:
     def __init__(self, program: Program, weights: Weights) -> None:
-        self.shapes, self.weights = program.shapes, weights
+        self._program, self.shapes, self.weights = program, program.shapes, weights
+        self._constants: dict[str, str] = {}
         self.nodes: list[Any] = []
         self.initializers: list[TensorProto] = []
 
@@ -37,12 +41,54 @@ class GraphWriter:
         self.initializers.append(numpy_helper.from_array(array, name))
         return name
 
+    def _shared(self, array: np.ndarray) -> str:
+        key = repr((array.dtype, array.tolist()))
+        if key not in self._constants:
+            self._constants[key] = self.constant(f"c{len(self._constants)}", array)
+        return self._constants[key]
+
     def stored(self, op: Op, *parts: str) -> list[str]:
         return [self.constant(op.key(part), self.weights[op.key(part)]) for part in parts]
 
     def node(self, operator: str, inputs: list[str], output: str, **attributes: Any) -> str:
         self.nodes.append(helper.make_node(operator, inputs, [output], name=output, **attributes))
         return output
+
+    def then(self, operator: str, *inputs: str | np.ndarray | np.generic, **attributes: Any) -> str:
+        """A node whose output needs no name of its own. Inputs that are not names become constants."""
+        names = [each if isinstance(each, str) else self._shared(np.asarray(each)) for each in inputs]
+        return self.node(operator, names, f"v{len(self.nodes)}", **attributes)
+
+    def split(self, source: str, sizes: Sequence[int], outputs: list[str], axis: int) -> None:
+        lengths = self._shared(np.array(sizes, np.int64))
+        self.nodes.append(helper.make_node("Split", [source, lengths], outputs, axis=axis))
+
+    def network(self) -> str:
+        """Write the program's operations, once its inputs are there. Return the name of its output."""
+        for op in self._program.ops:
+            write(op, self)
+        return self._program.ops[-1].name
+
+    def rename(self, public: Mapping[str, str]) -> None:
+        """Give some values public names, and move all others out of their way."""
+        prefix = "_"
+        while any(name.startswith(prefix) for name in public.values()):
+            prefix += "_"
+        for names in (each for node in self.nodes for each in (node.input, node.output)):
+            names[:] = [public.get(name, prefix + name) for name in names]
+        for tensor in self.initializers:
+            tensor.name = prefix + tensor.name
+
+    def model(self, inputs: list[ValueInfoProto], outputs: list[ValueInfoProto], metadata: Mapping[str, str]) -> bytes:
+        opsets = {"": OPSET} | {node.domain: TEXT_OPSET for node in self.nodes if node.domain}
+        model = helper.make_model(
+            helper.make_graph(self.nodes, "catneuro", inputs, outputs, self.initializers),
+            opset_imports=[helper.make_opsetid(*each) for each in opsets.items()],
+            ir_version=_IR_VERSION,
+            producer_name="catneuro",
+        )
+        helper.set_model_props(model, dict(metadata))
+        return model.SerializeToString()
 
 
 @functools.singledispatch
@@ -97,22 +143,39 @@ def _(op: Normalise, graph: GraphWriter) -> None:
     graph.node("Add", [scaled, graph.constant(op.key("shift"), bias - mean * scale)], op.name)
 
 
+@write.register
+def _(op: Dropout, graph: GraphWriter) -> None:
+    graph.node("Identity", list(op.sources), op.name)
+
+
+@write.register
+def _(op: Embed, graph: GraphWriter) -> None:
+    (x,), table = op.sources, graph.weights[op.key("table")]
+    level = x
+    if op.step:
+        x = graph.then("Div", x, np.float32(op.step))
+        level = graph.then("Min", graph.then("Floor", x), np.array(op.levels, np.float32) - 1)
+    rows = graph.then("Add", graph.then("Cast", level, to=TensorProto.INT64), np.array(op.first_rows, np.int64))
+    stored = graph.constant(op.key("table"), table)
+    vectors = graph.then("Gather", stored, rows)
+    if op.step:  # runtimes work out the heights at the edges once, when they load the file
+        parts, heights = [op.key(f"slopes{column}") for column in range(len(op.levels))], []
+        graph.split(stored, op.levels, parts, axis=0)
+        for part, levels in zip(parts, op.levels, strict=True):
+            summed = graph.then("CumSum", part, np.int64(0), exclusive=1)
+            heights.append(graph.then("Sub", summed, graph.then("Gather", summed, np.int64(levels // 2))))
+        along = graph.then("Unsqueeze", graph.then("Sub", x, level), np.array([2], np.int64))
+        start = graph.then("Gather", graph.then("Concat", *heights, axis=0), rows)
+        vectors = graph.then("Add", graph.then("Mul", vectors, along), start)
+    graph.node("Flatten", [vectors], op.name, axis=1)
+
+
 def to_onnx(program: Program, weights: Weights, metadata: Mapping[str, str]) -> bytes:
     """The model takes all inputs as one float matrix, of any number of rows."""
     graph = GraphWriter(program, weights)
-    widths = np.array([unit.width for unit in program.inputs], np.int64)
-    units = [unit.name for unit in program.inputs]
-    graph.nodes.append(helper.make_node("Split", [INPUT, graph.constant("unit_widths", widths)], units, axis=1))
-    for op in program.ops:
-        write(op, graph)
-    graph.node("Identity", [program.ops[-1].name], OUTPUT)
-    inputs = [helper.make_tensor_value_info(INPUT, TensorProto.FLOAT, ["rows", int(widths.sum())])]
+    widths = [unit.width for unit in program.inputs]
+    graph.split(INPUT, widths, [unit.name for unit in program.inputs], axis=1)
+    graph.node("Identity", [graph.network()], OUTPUT)
+    inputs = [helper.make_tensor_value_info(INPUT, TensorProto.FLOAT, ["rows", sum(widths)])]
     outputs = [helper.make_tensor_value_info(OUTPUT, TensorProto.FLOAT, ["rows", *program.ops[-1].shape])]
-    model = helper.make_model(
-        helper.make_graph(graph.nodes, "catneuro", inputs, outputs, graph.initializers),
-        opset_imports=[helper.make_opsetid("", OPSET)],
-        ir_version=_IR_VERSION,
-        producer_name="catneuro",
-    )
-    helper.set_model_props(model, dict(metadata))
-    return model.SerializeToString()
+    return graph.model(inputs, outputs, metadata)

@@ -9,6 +9,7 @@ import networkx as nx
 Activation = Literal["none", "elu", "relu", "leaky_relu", "sigmoid", "tanh", "silu"]
 Normalisation = Literal["batch", "layer"]
 Join = Literal["concatenate", "sum"]
+Schedule = Literal["anneal", "cosine", "plateau", "constant"]
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,18 @@ Cell = Dense | Norm | Slot
 
 
 @dataclass(frozen=True)
+class Recipe:
+    """A blueprint's genes for how it is trained, and for how it reads binned numbers and categories."""
+
+    dropout: float = 0.0  # after every dense layer
+    weight_decay: float = 0.0
+    schedule: Schedule = "anneal"
+    bin_step: int = 1  # how many of a number's bins are merged into one
+    bin_width: int = 4
+    category_width: int = 4
+
+
+@dataclass(frozen=True)
 class Edge:
     innovation: int
     source: int
@@ -51,13 +64,14 @@ class Graph:
     """Nodes 0 to `inputs` - 1 are the inputs, node `inputs` is the output, and every other node has a cell.
 
     It has no cycle, counting disabled edges, and always an enabled path from some input to the output. Edges are in
-    order of innovation. Only blueprints have a learning rate.
+    order of innovation. Only blueprints have a learning rate, and a recipe if their space has recipes.
     """
 
     inputs: int
     cells: dict[int, Cell]
     edges: tuple[Edge, ...]
     learning_rate: float | None = None
+    recipe: Recipe | None = None
 
     @property
     def output(self) -> int:

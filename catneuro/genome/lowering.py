@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from catneuro.genome.graph import Dense, Graph, Join, Norm, Slot
-from catneuro.genome.program import Activate, Input, Linear, Merge, Multiply, Normalise, Program
+from catneuro.genome.graph import Dense, Graph, Join, Norm, Recipe, Slot
+from catneuro.genome.program import Activate, Dropout, Embed, Input, Linear, Merge, Multiply, Normalise, Program
 
 Parts = tuple[str, ...]  # values that stand side by side, not yet copied together
 
@@ -32,16 +32,25 @@ def cell_name(node: int, place: int) -> str:
 
 
 class _Builder:
-    def __init__(self, inputs: Sequence[Input], concatenate_up_to: int) -> None:
+    def __init__(self, inputs: Sequence[Input], concatenate_up_to: int, recipe: Recipe) -> None:
         self.ops: list[Any] = []
         self._widths = {unit.name: unit.width for unit in inputs}
         self._raw = set(self._widths)
-        self._limit = concatenate_up_to
+        self._limit, self._recipe = concatenate_up_to, recipe
 
     def add(self, op: Any) -> Parts:
         self.ops.append(op)
         self._widths[op.name] = op.shape[0]
         return (op.name,)
+
+    def read(self, unit: Input, shrink: float) -> Parts:
+        if not unit.levels:
+            return (unit.name,)
+        recipe, name = self._recipe, f"{unit.name}.embedded"
+        step, width = (recipe.bin_step, recipe.bin_width) if unit.ordered else (0, recipe.category_width)
+        levels = tuple(-(-level // max(step, 1)) for level in unit.levels)
+        self._raw.add(name)
+        return self.add(Embed(name, (unit.name,), (unit.width * max(1, round(width * shrink**0.5)),), levels, step))
 
     def _sum(self, name: str, sources: Sequence[Parts]) -> Parts:
         """Centre each source in the width of the widest, and add them up."""
@@ -71,6 +80,8 @@ class _Builder:
         if cell.gated:
             gate = self.add(Linear(f"{name}.gate", parts, shape))
             value = self.add(Multiply(f"{name}.gated", value + gate, shape))
+        if self._recipe.dropout:
+            value = self.add(Dropout(f"{name}.dropped", value, shape, self._recipe.dropout))
         return value
 
     def norm(self, name: str, parts: Parts, cell: Norm) -> Parts:
@@ -113,8 +124,10 @@ class Lowering:
         return self._lower(assembly, fits)
 
     def _lower(self, assembly: Assembly, shrink: float) -> Program:
-        builder, blueprint = _Builder(self.inputs, self.concatenate_up_to), assembly.blueprint
-        values: dict[int, Parts] = {node: (unit.name,) for node, unit in enumerate(self.inputs)}
+        blueprint = assembly.blueprint
+        builder = _Builder(self.inputs, self.concatenate_up_to, blueprint.recipe or Recipe())
+        read = set(itertools.chain(*blueprint.trimmed.values()))
+        values = {node: builder.read(unit, shrink) for node, unit in enumerate(self.inputs) if node in read}
         for node, sources in blueprint.trimmed.items():
             incoming, slot = [values[source] for source in sources], blueprint.cells.get(node)
             if isinstance(slot, Slot):

@@ -88,7 +88,7 @@ class Breeder:
         return split(graph, edge, self.draw_cell(kind), self.counters)
 
     def mutate_parameter(self, graph: Graph, norms: Sequence[Graph]) -> Graph:
-        """Redraw one working cell and the learning rate, from their densities among the `norms`.
+        """Redraw one working cell, the learning rate and some of the recipe, from their densities among the `norms`.
 
         A cell's density is pinned to the innovation number of the oldest edge into it.
         """
@@ -100,7 +100,9 @@ class Breeder:
         if graph.learning_rate is None:
             return mutated
         rate = self.space.learning_rate.draw(self.rng, [other.learning_rate for other in norms])
-        return replace(mutated, learning_rate=rate)
+        recipes, known = self.space.recipes, [other.recipe for other in norms if other.recipe]
+        recipe = recipes.draw(self.rng, known, graph.recipe) if recipes else None
+        return replace(mutated, learning_rate=rate, recipe=recipe)
 
     def crossover(self, graph: Graph, mate: Graph) -> Graph:
         """The union of both, with the mate's version of the genes that they share.
@@ -121,5 +123,5 @@ class Breeder:
                 edges[pair] = edge
                 digraph.add_edge(*pair)
         ordered = tuple(sorted(edges.values(), key=lambda each: each.innovation))
-        child = Graph(graph.inputs, cells, ordered, mate.learning_rate)
+        child = Graph(graph.inputs, cells, ordered, mate.learning_rate, mate.recipe)
         return child if child.trimmed else graph

@@ -3,6 +3,7 @@
 Every input and operation gives one value, known by its name. A value's shape leaves out the batch.
 """
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -23,11 +24,20 @@ NORM_MOMENTUM = 0.1
 
 @dataclass(frozen=True)
 class Input:
-    """One semantic unit. It is dense if `entries` is 0; otherwise a row sets that many of its slots, at most."""
+    """One semantic unit. It is dense if `entries` is 0; otherwise a row sets that many of its slots, at most.
+
+    A dense unit with `levels` is read through an embedding. Each of its columns holds a category's number, below its
+    level; or, if the unit is `ordered`, a position among a number's bins, from 0 up to its level.
+    """
 
     name: str
     width: int
     entries: int = 0
+    levels: tuple[int, ...] = ()
+    ordered: bool = False
+    fitted: int = (
+        0  # numbers that its encoding took from the data; they count as weights, unless it is embedded and unread
+    )
 
 
 @dataclass(frozen=True)
@@ -92,11 +102,41 @@ class Normalise(Op):
 
 
 @dataclass(frozen=True)
+class Dropout(Op):
+    rate: float
+    kind: Literal["dropout"] = "dropout"
+
+
+@dataclass(frozen=True)
+class Embed(Op):
+    """A vector for each column of an input, side by side. Each column has `levels` rows of one table.
+
+    A category picks its row. With a `step`, the input divided by it is a position, and each row is the slope along
+    one bin of a piecewise-linear function that is zero at the middle edge (after Gorishniy et al. 2022).
+    """
+
+    levels: tuple[int, ...]
+    step: int = 0
+    kind: Literal["embed"] = "embed"
+
+    @property
+    def width(self) -> int:
+        return self.shape[0] // len(self.levels)
+
+    @property
+    def first_rows(self) -> list[int]:
+        return list(itertools.accumulate(self.levels[:-1], initial=0))
+
+    def parameters(self, shapes: Mapping[str, Shape]) -> dict[str, Shape]:
+        return {self.key("table"): (sum(self.levels), self.width)}
+
+
+@dataclass(frozen=True)
 class Program:
     """Dense inputs come before sparse ones. The last operation is the output."""
 
     inputs: tuple[Input, ...]
-    ops: tuple[Linear | Activate | Multiply | Merge | Normalise, ...]
+    ops: tuple[Linear | Activate | Multiply | Merge | Normalise | Dropout | Embed, ...]
 
     @cached_property
     def shapes(self) -> dict[str, Shape]:
@@ -111,14 +151,33 @@ class Program:
         return {name: shape for op in self.ops for name, shape in op.statistics().items()}
 
     @property
+    def used_inputs(self) -> list[Input]:
+        read = {source for op in self.ops for source in op.sources}
+        return [unit for unit in self.inputs if unit.name in read]
+
+    @property
     def weight_count(self) -> int:
-        return sum(math.prod(shape) for shape in self.parameters.values())
+        learned = sum(math.prod(shape) for shape in self.parameters.values())
+        return learned + sum(unit.fitted for unit in self.inputs if not unit.levels or unit in self.used_inputs)
 
     @property
     def structure(self) -> str:
         """Equal for programs that differ only in their operations' names."""
         numbers = {name: str(number) for number, name in enumerate(self.shapes)}
         return repr([replace(op, name="", sources=tuple(numbers[name] for name in op.sources)) for op in self.ops])
+
+
+def packed(networks: Mapping[int, Weights]) -> Weights:
+    """Several networks' arrays under one set of names, for a checkpoint."""
+    return {f"{number}:{name}": array for number, weights in networks.items() for name, array in weights.items()}
+
+
+def unpacked(arrays: Weights) -> dict[int, Weights]:
+    networks: dict[int, Weights] = {}
+    for key, array in arrays.items():
+        number, _, name = key.partition(":")
+        networks.setdefault(int(number), {})[name] = array
+    return networks
 
 
 def mlp(inputs: Sequence[Input], hidden: Sequence[int], outputs: int, activation: Activation = "relu") -> Program:
@@ -129,3 +188,21 @@ def mlp(inputs: Sequence[Input], hidden: Sequence[int], outputs: int, activation
         ops += [Linear(f"h{depth}", sources, (width,)), Activate(f"h{depth}.a", (f"h{depth}",), (width,), activation)]
         sources = (ops[-1].name,)
     return Program(tuple(inputs), (*ops, Linear("output", sources, (outputs,))))
+
+
+def blend(members: Sequence[tuple[Program, Weights, float]]) -> tuple[Program, Weights]:
+    """One network whose output is the sum of the members' outputs, each times its factor. They share their inputs."""
+    inputs, shape = members[0][0].inputs, members[0][0].ops[-1].shape
+    ops, weights, outputs = [], {}, []
+    for number, (program, stored, factor) in enumerate(members):
+        names = {op.name: f"m{number}.{op.name}" for op in program.ops}
+        ops += [
+            replace(op, name=names[op.name], sources=tuple(names.get(each, each) for each in op.sources))
+            for op in program.ops
+        ]
+        outputs.append(ops[-1].name)
+        for key, array in stored.items():
+            owner, _, part = key.partition("/")
+            scale = np.float32(factor if names[owner] == outputs[-1] else 1)
+            weights[f"{names[owner]}/{names.get(part, part)}"] = array * scale
+    return Program(inputs, (*ops, Merge("output", tuple(outputs), shape, (0,) * len(outputs)))), weights

@@ -3,13 +3,13 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validator
 
-from catneuro.genome.graph import Activation, Cell, Dense, Join, Norm, Slot
+from catneuro.genome.graph import Activation, Cell, Dense, Join, Norm, Recipe, Schedule, Slot
 
 MAX_WIDTH = 4096
 
@@ -54,10 +54,52 @@ def _flag(probability: float) -> Options:
     return Options((False, True), (1 - probability, probability))
 
 
-class Space(BaseModel):
-    """What a network may be made of."""
-
+class _Ranges(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="after")
+    def _ranges_rise(self) -> Self:
+        for name in ("widths", "scales", "learning_rates", "weight_decays", "bin_widths", "category_widths"):
+            low, high = getattr(self, name, (0, 0))
+            if low > high:
+                raise ValueError(f"{name} must be [lowest, highest], but is [{low}, {high}]")
+        return self
+
+
+class Recipes(_Ranges):
+    """The genes that a blueprint has beside its learning rate."""
+
+    dropouts: tuple[Annotated[float, Field(ge=0, lt=1)], ...] = Field(
+        (0.0, 0.05, 0.1, 0.2), min_length=1, description="Shares of a dense layer's outputs dropped in training."
+    )
+    weight_decays: tuple[PositiveFloat, PositiveFloat] = Field((0.003, 0.2), description="Range of AdamW's decay.")
+    schedules: tuple[Schedule, ...] = Field(
+        ("anneal", "cosine", "plateau"), min_length=1, description="Courses of the learning rate."
+    )
+    bin_steps: tuple[Width, ...] = Field((1, 2, 4), min_length=1, description="How many bins may be merged into one.")
+    bin_widths: tuple[Width, Width] = Field((1, 12), description="Range of the width of a binned number's embedding.")
+    category_widths: tuple[Width, Width] = Field((2, 12), description="Range of the width of a category's embedding.")
+
+    def draw(self, rng: np.random.Generator, samples: Sequence[Recipe] = (), parent: Recipe | None = None) -> Recipe:
+        """Given a parent, each gene is redrawn with a chance of one in three."""
+        genes: dict[str, Span | Options] = {
+            "dropout": Options(self.dropouts),
+            "weight_decay": Span(*self.weight_decays),
+            "schedule": Options(self.schedules),
+            "bin_step": Options(self.bin_steps),
+            "bin_width": Span(*self.bin_widths, whole=True),
+            "category_width": Span(*self.category_widths, whole=True),
+        }
+        drawn = {
+            name: gene.draw(rng, [getattr(each, name) for each in samples])
+            for name, gene in genes.items()
+            if parent is None or rng.random() < 1 / 3
+        }
+        return replace(parent or Recipe(), **drawn)
+
+
+class Space(_Ranges):
+    """What a network may be made of."""
 
     widths: tuple[Width, Width] = Field((12, 80), description="Narrowest and widest dense layer of a module.")
     activations: tuple[Activation, ...] = Field(
@@ -74,14 +116,7 @@ class Space(BaseModel):
     )
     concatenate_up_to: Width = Field(1024, description="Sources wider than this in all are padded and summed.")
     learning_rates: tuple[PositiveFloat, PositiveFloat] = Field((0.002, 0.03), description="Range of learning rates.")
-
-    @model_validator(mode="after")
-    def _ranges_rise(self) -> Self:
-        for name in ("widths", "scales", "learning_rates"):
-            low, high = getattr(self, name)
-            if low > high:
-                raise ValueError(f"{name} must be [lowest, highest], but is [{low}, {high}]")
-        return self
+    recipes: Recipes | None = Field(None, description="Makes genes of dropout, decay, schedule and embeddings.")
 
     @property
     def learning_rate(self) -> Span:

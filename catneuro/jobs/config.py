@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Mapping
 from pathlib import Path
+from types import UnionType
 from typing import Annotated, Any, TypeVar, get_args
 
 import yaml
@@ -20,7 +21,7 @@ STRICT = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_num
 _PACKAGE = Path(__file__).parents[1]
 SHIPPED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"  # wheel or checkout
 
-_PATH_KEYS = ("game", "table")
+_PATH_KEYS = ("game", "table", "validation")
 
 
 class TrackingSettings(BaseModel):
@@ -109,6 +110,7 @@ def with_limits(fields: Mapping[str, Any], budget_s: float | None, generations: 
 def _keys_at(model: Any, place: tuple[int | str, ...]) -> list[str]:
     for step in place:
         model = get_args(model)[0] if isinstance(step, int) else model.model_fields[step].annotation
+        model = get_args(model)[0] if isinstance(model, UnionType) else model  # a section that may be left out
     return list(model.model_fields)
 
 

@@ -15,7 +15,10 @@ FINALISTS, PICTURE = "finalists", "architecture.png"
 
 @dataclass(frozen=True)
 class Entry:
-    """A finalist, with its checked ONNX file. `metrics` has at least `test_loss`."""
+    """A finalist, with its checked ONNX file. `metrics` has at least `test_loss`, if there are test rows.
+
+    For an ensemble, `trained` is its best network, and `metrics` has the `weights` and the count of `networks`.
+    """
 
     trained: Trained
     model: bytes
@@ -29,7 +32,10 @@ def deliver(run: Run, search: Search, entries: Sequence[Entry], about: Mapping[s
     for place, entry in enumerate(entries, 1):
         trained, stem = entry.trained, f"{FINALISTS}/{place}"
         write_bytes(run / f"{stem}.onnx", entry.model)
-        write_bytes(run / f"{stem}.png", png(draw_architecture(trained.assembly, trained.program)))
+        write_bytes(
+            run / f"{stem}.png",
+            png(draw_architecture(trained.assembly, trained.program, int(entry.metrics.get("networks", 1)))),
+        )
         files = {"model": f"{stem}.onnx", "picture": f"{stem}.png"}
         metrics = {"weights": trained.program.weight_count, **entry.metrics}
         finalists.append(

@@ -11,7 +11,7 @@ import pandas as pd
 from pydantic import TypeAdapter
 
 from catneuro.genome.lowering import Assembly
-from catneuro.genome.program import Program, Weights
+from catneuro.genome.program import Program, Weights, packed, unpacked
 from catneuro.jobs.config import JobConfig
 from catneuro.jobs.errors import JobError
 from catneuro.jobs.files import replacing
@@ -81,16 +81,16 @@ class Search:
 
     def __init__(self, task: Task, config: JobConfig, engine: Engine, pool: Executor, run: Run | None) -> None:
         self._task, self._config, self._run = task, config, run
-        self.evolution = Evolution(config.search, [unit.width for unit in task.lowering.inputs], config.seed)
+        inputs = task.lowering.inputs
+        bins = next((number for number, unit in enumerate(inputs) if unit.ordered), None)
+        self.evolution = Evolution(config.search, [unit.width for unit in inputs], config.seed, bins)
         self._evaluator = Evaluator(task, config.training, engine, pool, config.seed)
         self.records: list[Record] = []
         if run and (saved := run.load(CHECKPOINT)):
             arrays, texts = saved
             self.evolution.restore(texts["evolution"])
             self.records = _RECORDS.validate_json(texts["records"])
-            for key, array in arrays.items():
-                number, _, name = key.partition(":")
-                self._evaluator.weights.setdefault(int(number), {})[name] = array
+            self._evaluator.weights = unpacked(arrays)
             self._evaluator.remember(record.outcome for record in self.records)
 
     @property
@@ -104,10 +104,16 @@ class Search:
 
     def best(self, count: int) -> list[Trained]:
         """In the order of the ranking."""
+        return self._trained(self.evolution.best[:count])
+
+    def front(self) -> list[Trained]:
+        return self._trained(self.evolution.front)
+
+    def _trained(self, trials: list[Trial]) -> list[Trained]:
         weights, lower = self._evaluator.weights, self._task.lowering
         return [
             Trained(trial.number, trial.assembly, lower(trial.assembly), weights[trial.number], trial.loss)
-            for trial in self.evolution.best[:count]
+            for trial in trials
         ]
 
     def run(self, deadline: float, report: Report, on_generation: Callable[[], object] = lambda: None) -> None:
@@ -140,13 +146,11 @@ class Search:
         ]
         self._evaluator.forget_all_but(self.evolution.donors())
         if self._run:
-            stored = self._evaluator.weights.items()
-            arrays = {f"{number}:{name}": array for number, weights in stored for name, array in weights.items()}
             texts = {
                 "evolution": self.evolution.to_json().decode(),
                 "records": _RECORDS.dump_json(self.records).decode(),
             }
-            self._run.save(CHECKPOINT, arrays, texts)
+            self._run.save(CHECKPOINT, packed(self._evaluator.weights), texts)
             self._run.note_time()
 
     def _write_trials(self) -> None:

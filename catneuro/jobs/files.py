@@ -1,5 +1,6 @@
 """Output folders that are never overwritten, and files that are whole or absent."""
 
+import hashlib
 import itertools
 import os
 import time
@@ -48,6 +49,11 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def write_bytes(path: Path, content: bytes) -> None:

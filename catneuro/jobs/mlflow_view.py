@@ -40,7 +40,10 @@ def _flattened(fields: Mapping[str, Any], prefix: str = "") -> Iterator[Param]:
 
 
 def _metrics(figures: Mapping[str, Any], step: int = 0, model_id: str | None = None) -> list[Metric]:
-    now, numbers = int(1000 * time.time()), {key: value for key, value in figures.items() if not isinstance(value, str)}
+    now, numbers = (
+        int(1000 * time.time()),
+        {key: value for key, value in figures.items() if isinstance(value, int | float)},
+    )
     return [Metric(key, value, now, step, model_id=model_id) for key, value in numbers.items()]
 
 

@@ -7,7 +7,7 @@ from catneuro.jobs.errors import JobError
 from catneuro.jobs.run_folder import existing_run
 from catneuro.jobs.sitting import Result
 
-_JOBS = {"fighter": "catneuro.jobs.fighter"}
+_JOBS = {"fighter": "catneuro.jobs.fighter", "table": "catneuro.jobs.table"}
 
 
 def resume(path: Path, spent_s: float = 0.0) -> Result:

@@ -1,28 +1,30 @@
 """Holding an exported model to the PyTorch network that it stands for."""
 
-import os
-
 import numpy as np
 
 from catneuro.data.rows import Rows
+from catneuro.export.runtime import session_of
 from catneuro.genome.program import Program, Weights
 from catneuro.training.trainer import Engine
-
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-import onnxruntime
 
 TOLERANCE = 1e-4
 
 
-def verify_export(model: bytes, program: Program, weights: Weights, rows: Rows) -> float:
+def torch_outputs(program: Program, weights: Weights, rows: Rows) -> np.ndarray:
+    return Engine(fused=False).step(program, weights, "squared").predict(rows)
+
+
+def require_agreement(actual: np.ndarray, expected: np.ndarray) -> float:
     """The largest difference in any output, relative to the largest output. Past TOLERANCE it is a bug, and raised."""
-    expected = Engine(fused=False).step(program, weights, "squared").predict(rows)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-    (given,) = session.get_inputs()
-    (actual,) = session.run(None, {given.name: rows.matrix(given.shape[1])})
     difference = float(np.abs(actual - expected).max() / max(np.abs(expected).max(), 1.0))
     if not difference <= TOLERANCE:
         raise RuntimeError(f"The exported model differs from its PyTorch network by a relative {difference:.1e}.")
     return difference
+
+
+def verify_export(model: bytes, program: Program, weights: Weights, rows: Rows) -> float:
+    """For a model that takes one float matrix."""
+    session = session_of(model)
+    (given,) = session.get_inputs()
+    (actual,) = session.run(None, {given.name: rows.matrix(given.shape[1])})
+    return require_agreement(actual, torch_outputs(program, weights, rows))

@@ -9,7 +9,7 @@ from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
 
 from catneuro.genome.graph import Dense, Norm, Slot
 from catneuro.genome.lowering import Assembly, cell_name
-from catneuro.genome.program import Program
+from catneuro.genome.program import Embed, Program
 from catneuro.report.page import COLORS
 
 # Inches.
@@ -37,6 +37,12 @@ def _module_lines(node: int, slot: Slot, assembly: Assembly, program: Program) -
     return lines
 
 
+def _input_lines(node: int, program: Program) -> list[str]:
+    unit = program.inputs[node]
+    embeddings = [op for op in program.ops if isinstance(op, Embed) and op.sources == (unit.name,)]
+    return [f"{unit.name[:_LONGEST_NAME]} ({unit.width})", *(f"each embedded in {op.width}" for op in embeddings)]
+
+
 def _columns(digraph: nx.DiGraph) -> list[list[Any]]:
     """Layers in which an edge that spans several gets a place in each, so that it passes between the boxes."""
     depth = {node: number for number, layer in enumerate(nx.topological_generations(digraph)) for node in layer}
@@ -51,14 +57,13 @@ def _columns(digraph: nx.DiGraph) -> list[list[Any]]:
     return columns
 
 
-def draw_architecture(assembly: Assembly, program: Program) -> Figure:
+def draw_architecture(assembly: Assembly, program: Program, networks: int = 1) -> Figure:
+    """`networks` is the size of the ensemble that it leads."""
     blueprint, digraph = assembly.blueprint, nx.DiGraph()
     used = sorted({source for sources in blueprint.trimmed.values() for source in sources if source < blueprint.inputs})
     digraph.add_nodes_from(used)
     digraph.add_edges_from((source, node) for node, sources in blueprint.trimmed.items() for source in sources)
-    boxes: dict[Any, tuple[list[str], str]] = {
-        node: ([f"{program.inputs[node].name[:_LONGEST_NAME]} ({program.inputs[node].width})"], _GREY) for node in used
-    }
+    boxes: dict[Any, tuple[list[str], str]] = {node: (_input_lines(node, program), _GREY) for node in used}
     boxes[blueprint.output] = [f"output ({program.ops[-1].shape[0]})"], _GREY
     for node in blueprint.trimmed:
         if isinstance(slot := blueprint.cells.get(node), Slot):
@@ -78,7 +83,8 @@ def draw_architecture(assembly: Assembly, program: Program) -> Figure:
     figure = Figure(figsize=(width, height))
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(-0.05, height - 0.05))
     axes.set_axis_off()
-    axes.text(0.27, height - 0.3, f"{program.weight_count:,} weights", fontsize=11, fontweight="bold")
+    title = f"{program.weight_count:,} weights" + f", the first of {networks} networks" * (networks > 1)
+    axes.text(0.27, height - 0.3, title, fontsize=11, fontweight="bold")
     half = _BOX_WIDTH / 2
     for source, target in digraph.edges:
         (x0, y0), (x1, y1), style = centres[source], centres[target], "-|>" if target in boxes else "-"

@@ -11,7 +11,7 @@ from catneuro.genome.graph import Dense, Graph, Slot, minimal
 from catneuro.genome.lowering import Assembly, species_used
 from catneuro.search.individual import FAILED, Individual
 from catneuro.search.population import Culture, Population
-from catneuro.search.ranking import ranked
+from catneuro.search.ranking import fronts, ranked
 from catneuro.search.settings import SearchSettings
 from catneuro.search.sources import SOURCES, load_source
 from catneuro.search.starts import first_blueprints, first_modules
@@ -47,6 +47,7 @@ class _State:
     generation: int = 0
     stale_generations: int = 0
     best: list[Trial] = field(default_factory=list)
+    front: list[Trial] = field(default_factory=list)
 
 
 _STATE = TypeAdapter(_State)
@@ -55,7 +56,9 @@ _STATE = TypeAdapter(_State)
 class Evolution:
     """Its random numbers depend only on the seed and the generation, so `to_json` between generations loses nothing."""
 
-    def __init__(self, settings: SearchSettings, input_widths: Sequence[int], seed: int) -> None:
+    def __init__(
+        self, settings: SearchSettings, input_widths: Sequence[int], seed: int, bins: int | None = None
+    ) -> None:
         if settings.blueprint.max_nodes < len(input_widths) + 2:
             raise SearchError(
                 f"search.blueprint.max_nodes is {settings.blueprint.max_nodes}, but {len(input_widths)} inputs, "
@@ -73,7 +76,7 @@ class Evolution:
             if populations:
                 graphs = first_modules(shared, settings.population, breeder)
             else:
-                graphs = first_blueprints(shared, input_widths, settings.population, varied, breeder)
+                graphs = first_blueprints(shared, input_widths, settings.population, varied, breeder, bins)
             populations.append(culture.found([Individual(graph) for graph in graphs], counters))
         self._state = _State(populations)
 
@@ -92,6 +95,11 @@ class Evolution:
         return self._state.best
 
     @property
+    def front(self) -> list[Trial]:
+        """The assemblies so far that no other beats in both loss and size, the lowest loss first."""
+        return self._state.front
+
+    @property
     def finished(self) -> bool:
         generations, patience = self.settings.generations or np.inf, self.settings.patience or np.inf
         return self.generation >= generations or self._state.stale_generations >= patience
@@ -100,7 +108,9 @@ class Evolution:
         """The trials whose weights may still be asked for."""
         blueprints = self._state.populations[0]
         remembered = [each for group in (blueprints.individuals, *blueprints.memories) for each in group]
-        return {each.trial for each in remembered if each.trial is not None} | {trial.number for trial in self.best}
+        return {each.trial for each in remembered if each.trial is not None} | {
+            trial.number for trial in (*self.best, *self.front)
+        }
 
     def ask(self) -> list[Candidate]:
         """Assemble each blueprint, with modules dealt from each species without replacement."""
@@ -148,6 +158,9 @@ class Evolution:
         state = self._state
         improved = any(not state.best or trial.loss < state.best[0].loss for trial in trials)
         state.stale_generations = 0 if improved else state.stale_generations + 1
+        pool = sorted([*state.front, *trials], key=lambda each: each.loss)
+        numbers = fronts([each.loss for each in pool], [each.size for each in pool])
+        state.front = [each for each, number in zip(pool, numbers, strict=True) if number == 0]
         pool = [*state.best, *trials]
         order = (
             ranked([each.loss for each in pool], [each.size for each in pool], self.settings.ranking) if pool else []

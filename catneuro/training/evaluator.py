@@ -22,6 +22,8 @@ from catneuro.training.weights import inherit, initial_weights
 
 DIVERGED, TOO_LARGE, OUT_OF_TIME = "diverged", "too large", "out of time"
 
+_SHORTEST_S = 0.3
+
 
 class Entrant(Protocol):
     @property
@@ -96,12 +98,16 @@ class Evaluator:
 
     def _enter(self, entrant: Entrant) -> _Run:
         lowering = self._task.lowering
-        program = lowering(entrant.assembly)
-        identity = f"{program.structure} {entrant.assembly.blueprint.learning_rate}"
+        program, course = lowering(entrant.assembly), self._course(entrant.assembly, 0)
+        identity = f"{program.structure} {course.learning_rate} {course.weight_decay} {course.schedule}"
         too_large = program.weight_count > (lowering.max_weights or math.inf)
         fingerprint = hashlib.sha256(identity.encode()).hexdigest()[:16]
         failure = TOO_LARGE if too_large else OUT_OF_TIME  # until it is trained
         return _Run(entrant, program, Outcome(entrant.number, fingerprint, program.weight_count, failure=failure))
+
+    def _course(self, assembly: Assembly, epochs: int, seconds: float | None = None) -> Course:
+        settings, rate = self._settings, learning_rate_of(assembly)
+        return Course(epochs, rate, settings.batch_size, 0.0, settings.schedule, seconds).following(assembly.blueprint)
 
     def _leg(self, runs: Sequence[_Run], epochs: int, deadline: float) -> dict[int, _Run]:
         finished = self._pool.map(lambda run: self._train(run, epochs, deadline), runs)
@@ -117,7 +123,8 @@ class Evaluator:
         if settings.inheritance and not done and run.entrant.donor in self.weights:
             weights = inherit(weights, self.weights[run.entrant.donor])
         step = self._engine.step(run.program, weights, self._task.loss)
-        course = Course(epochs, learning_rate_of(run.entrant.assembly), settings.batch_size, schedule=settings.schedule)
+        left_s = max(deadline - time.monotonic(), _SHORTEST_S) if settings.hurry and deadline < math.inf else None
+        course = self._course(run.entrant.assembly, epochs, left_s)
         trainer = Trainer(step, self._task.data, self._sample, course, rng, self._engine.stop)
         weights = trainer.run(self._score.rows if settings.early_stopping else None)
         loss = self._score(self._engine.step(run.program, weights, self._task.loss))

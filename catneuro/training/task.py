@@ -1,5 +1,6 @@
 """What is to be learned: the data, its split and its loss."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +19,7 @@ class Task:
     split: Split
     loss: Loss
     lowering: Lowering
+    judge: Callable[[np.ndarray, Rows], float] | None = None  # ranks networks by their outputs, in place of the loss
 
 
 class Scorer:
@@ -25,10 +27,13 @@ class Scorer:
 
     def __init__(self, task: Task, rows: np.ndarray) -> None:
         self._data, self.rows, self._floor = task.data, rows, 0.0
-        if task.loss == "divergence":
+        self._judge, self._taken = task.judge, task.data.take(rows if task.judge else rows[:0])
+        if task.loss == "divergence" and not task.judge:
             chunks = np.array_split(rows, 1 + len(rows) // _CHUNK_ROWS)
             self._floor = sum(float(np.nansum(entr(task.data.targets[at]), dtype=float)) for at in chunks) / len(rows)
 
     def __call__(self, step: Step) -> float:
         """NaN or infinite if the network has diverged."""
+        if self._judge:
+            return self._judge(step.predict(self._taken), self._taken)
         return float(np.maximum(step.loss(self._data, self.rows) - self._floor, 0))

@@ -4,20 +4,19 @@ import math
 import threading
 import time
 from concurrent.futures import CancelledError
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from catneuro.data.rows import Loss, Rows
+from catneuro.genome.graph import Graph, Schedule
 from catneuro.genome.program import Program, Weights
 from catneuro.training.kernel import plan
 from catneuro.training.kernel.step import KernelStep
 from catneuro.training.step import Step
 
-Schedule = Literal["anneal", "constant"]
-
 _WARM_UP_SHARE = 0.03
+_PLATEAU_FALL_SHARE = 0.4
 _FIRST_CHUNK_BATCHES = 32
 _CHUNK_S = 0.25
 
@@ -40,7 +39,8 @@ class Engine:
 
 @dataclass(frozen=True)
 class Course:
-    """`anneal` warms up briefly, then lowers the rate in a straight line to zero.
+    """`anneal` warms up briefly, then lowers the rate in a straight line to zero; `cosine` does so along a cosine,
+    and `plateau` only towards the end.
 
     With `seconds`, the schedule hurries as much as it must to end in that time, so the result depends on the clock.
     """
@@ -55,7 +55,15 @@ class Course:
     def rates(self, progress: np.ndarray) -> np.ndarray:
         if self.schedule == "constant":
             return np.full(len(progress), self.learning_rate)
-        return self.learning_rate * np.minimum(progress / _WARM_UP_SHARE, 1 - progress).clip(0)
+        left = (1 - progress).clip(0)
+        if self.schedule != "anneal":
+            left = np.sin(left * np.pi / 2) ** 2 if self.schedule == "cosine" else left / _PLATEAU_FALL_SHARE
+        return self.learning_rate * np.minimum(progress / _WARM_UP_SHARE, left).clip(0, 1)
+
+    def following(self, blueprint: Graph) -> "Course":
+        """With the blueprint's recipe, if it has one, in place of this course's decay and schedule."""
+        recipe = blueprint.recipe
+        return replace(self, weight_decay=recipe.weight_decay, schedule=recipe.schedule) if recipe else self
 
 
 class Trainer:

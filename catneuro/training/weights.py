@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from catneuro.genome.program import Linear, Program, Weights
+from catneuro.genome.program import Embed, Linear, Program, Weights
 
 _NEWCOMER_SCALE = 0.1
+_CATEGORY_DEVIATION, _BIN_DEVIATION = 0.2, 0.02
 
 
 def initial_weights(program: Program, rng: np.random.Generator) -> Weights:
@@ -16,7 +17,12 @@ def initial_weights(program: Program, rng: np.random.Generator) -> Weights:
     fan_in = {name: float(shape[0]) for name, shape in program.shapes.items()}
     fan_in |= {unit.name: unit.entries for unit in program.inputs if unit.entries}
     for op in program.ops:
-        if isinstance(op, Linear):
+        if isinstance(op, Embed):
+            fan_in[op.name], table = len(op.levels), op.key("table")
+            deviation = _BIN_DEVIATION if op.step else _CATEGORY_DEVIATION
+            weights[table] = deviation * rng.standard_normal(shapes[table], np.float32)
+            weights[table][op.first_rows] = 0  # a category that training never saw says nothing
+        elif isinstance(op, Linear):
             deviation = (0.3 if op is program.ops[-1] else 1.0) / sum(fan_in[source] for source in op.sources) ** 0.5
             for name in map(op.key, op.sources):
                 weights[name] = deviation * rng.standard_normal(shapes[name], np.float32)

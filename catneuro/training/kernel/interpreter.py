@@ -9,6 +9,7 @@ import numpy as np
 
 from catneuro.data.rows import Rows
 from catneuro.training.kernel.activations import activate_backward, activate_forward
+from catneuro.training.kernel.embeddings import embed_backward, embed_forward
 from catneuro.training.kernel.losses import score
 from catneuro.training.kernel.norms import (
     batch_norm_backward,
@@ -16,9 +17,21 @@ from catneuro.training.kernel.norms import (
     layer_norm_backward,
     layer_norm_forward,
 )
-from catneuro.training.kernel.plan import NONE, Code
+from catneuro.training.kernel.plan import NONE, RATE_UNIT, Code
 from catneuro.training.kernel.products import multiply, sparse_backward, sparse_forward, transpose
-from catneuro.training.kernel.simd import LANES, add_to, if_above, item, load, load_first, prefetch, splat, sqrt, store
+from catneuro.training.kernel.simd import (
+    LANES,
+    add_to,
+    if_above,
+    item,
+    load,
+    load_first,
+    noise,
+    prefetch,
+    splat,
+    sqrt,
+    store,
+)
 from catneuro.training.step import ADAM_BETAS, ADAM_EPSILON
 from catneuro_jit import compiler, inlined, int64
 
@@ -66,6 +79,7 @@ def _place_forward(op: Any, data: Rows, picks: np.ndarray, weights: np.ndarray, 
 def _forward(
     plan: np.ndarray, data: Rows, picks: np.ndarray, weights: np.ndarray, values: np.ndarray, training: int
 ) -> None:
+    """In training, `training` is above zero and differs for every tile: it seeds the dropout."""
     rows = len(picks)
     for index in range(len(plan)):
         op = plan[index]
@@ -83,6 +97,12 @@ def _forward(
             layer_norm_forward(op, rows, weights, values)
         elif op.code == Code.BATCH_NORM:
             batch_norm_forward(op, rows, weights, values, training)
+        elif op.code == Code.MASK:
+            rate = np.float32(op.other * RATE_UNIT if training else 0)
+            for at in range(op.out, op.out + rows * op.out_stride, LANES):
+                store(values, at, if_above(rate, noise(training * 0x9E3779B1 + at), 0, 1 / (1 - rate)))
+        elif op.code == Code.EMBED:
+            embed_forward(op, data, picks, weights, values)
         else:
             _place_forward(op, data, picks, weights, values)
 
@@ -130,6 +150,8 @@ def _backward(
             layer_norm_backward(op, rows, weights, gradients, values, errors)
         elif op.code == Code.BATCH_NORM:
             batch_norm_backward(op, rows, weights, gradients, values, errors)
+        elif op.code == Code.EMBED:
+            embed_backward(op, data, picks, gradients, errors)
 
 
 @compiler(_nrt=False)
@@ -174,10 +196,10 @@ def train(
                 for array in (data.dense, data.values, data.targets):
                     _prefetch_row(array, item(batches, ahead))
                 _prefetch_row(data.slots, item(batches, ahead))
-            _forward(plan, data, picks, weights, values, int64(1))
+            _forward(plan, data, picks, weights, values, 1 + (steps_done + batch) * size + start)
             for at in range(0, len(errors) - LANES, LANES):
                 store(errors, at, splat(0))
-            score(loss, values, errors, out, data.targets, picks, 1 / size)
+            score(loss, values, errors, out, data, picks, 1 / size)
             _backward(plan, data, picks, weights, adam.gradients, values, errors)
         _update(weights, adam, rates[batch], decay, steps_done + batch + 1)
 
@@ -199,7 +221,7 @@ def infer(
         picks = rows[start : start + tile]
         _forward(plan, data, picks, weights, values, int64(0))
         if loss != NONE:
-            summed += score(loss, values, values, out, data.targets, picks, np.float64(0))
+            summed += score(loss, values, values, out, data, picks, np.float64(0))
             continue
         for row in range(len(picks)):
             for column in range(results.shape[1]):

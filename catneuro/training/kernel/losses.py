@@ -4,12 +4,25 @@ from typing import get_args
 
 import numpy as np
 
-from catneuro.data.rows import Loss
-from catneuro.training.kernel.simd import LANES, exp, if_number, largest, load, load_first, maximum, splat, store, total
+from catneuro.data.rows import Loss, Rows
+from catneuro.training.kernel.simd import (
+    LANES,
+    exp,
+    if_above,
+    if_number,
+    item,
+    largest,
+    load,
+    load_first,
+    maximum,
+    splat,
+    store,
+    total,
+)
 from catneuro_jit import compiler, inlined
 
 LOSSES: tuple[Loss, ...] = get_args(Loss)
-_DIVERGENCE, _CENTRED = LOSSES.index("divergence"), LOSSES.index("centred")
+_DIVERGENCE, _CENTRED, _ABSOLUTE = map(LOSSES.index, ("divergence", "centred", "absolute"))
 
 
 @inlined
@@ -40,8 +53,8 @@ def _cross_entropy(
 
 
 @inlined
-def _squared_error(
-    values: np.ndarray, errors: np.ndarray, at: int, targets: np.ndarray, row: int, scale: float, centred: bool
+def _error(
+    values: np.ndarray, errors: np.ndarray, at: int, targets: np.ndarray, row: int, scale: float, loss: int
 ) -> float:
     width = targets.shape[1]
     counts = sums = squares = splat(0)
@@ -49,12 +62,13 @@ def _squared_error(
         target = load_first(targets, row * width + column, width - column, np.nan)
         counts, sums = counts + if_number(target, 1, 0), sums + if_number(target, load(values, at + column) - target, 0)
     count = max(total(counts), np.float32(1))
-    shift = total(sums) / count if centred else np.float32(0)
+    shift = total(sums) / count if loss == _CENTRED else np.float32(0)
     for column in range(0, width, LANES):
         target = load_first(targets, row * width + column, width - column, np.nan)
         miss = if_number(target, load(values, at + column) - target - shift, 0)
-        squares += miss * miss
-        store(errors, at + column, miss * (2 * scale / count))
+        factor = if_above(miss, 0, 1, if_above(0, miss, -1, 0)) if loss == _ABSOLUTE else miss
+        squares += miss * factor
+        store(errors, at + column, factor * ((1 if loss == _ABSOLUTE else 2) * scale / count))
     return total(squares) / count
 
 
@@ -64,7 +78,7 @@ def score(
     values: np.ndarray,
     errors: np.ndarray,
     out: tuple[int, int],
-    targets: np.ndarray,
+    data: Rows,
     picks: np.ndarray,
     scale: float,
 ) -> float:
@@ -72,8 +86,9 @@ def score(
     summed = 0.0
     for row in range(len(picks)):
         at = out[0] + row * out[1]
+        emphasis = item(data.emphasis, picks[row]) if data.emphasis.shape[1] else 1.0
         if loss == _DIVERGENCE:
-            summed += _cross_entropy(values, errors, at, targets, picks[row], scale)
+            summed += emphasis * _cross_entropy(values, errors, at, data.targets, picks[row], scale * emphasis)
         else:
-            summed += _squared_error(values, errors, at, targets, picks[row], scale, loss == _CENTRED)
+            summed += emphasis * _error(values, errors, at, data.targets, picks[row], scale * emphasis, loss)
     return summed

@@ -12,11 +12,12 @@ from typing import get_args
 import numpy as np
 
 from catneuro.genome.graph import Activation
-from catneuro.genome.program import Activate, Linear, Merge, Multiply, Normalise, Op, Program, Shape
+from catneuro.genome.program import Activate, Dropout, Embed, Linear, Merge, Multiply, Normalise, Op, Program, Shape
 from catneuro.training.kernel.simd import LANES
 
 ROW_BLOCK = 8  # matrix products take rows in eights
 NONE = -1
+RATE_UNIT = 1e-6
 
 FUNCTIONS: tuple[Activation, ...] = get_args(Activation)
 
@@ -32,6 +33,8 @@ class Code(IntEnum):
     ADD = 7  # out, from column `other` on, += source
     LAYER_NORM = 8  # gain, then bias, at `weights`
     BATCH_NORM = 9  # the same, with running mean and variance at `other`
+    MASK = 10  # out = zero with a chance of `other` RATE_UNITs, and else what keeps its mean at one
+    EMBED = 11  # out += a vector of `width`, by dense column `source`, from `source_stride` rows; `other` is the step
 
 
 # `out` and `source` are offsets of values, and `width` is the source's. `scratch` is room that the instruction owns.
@@ -51,7 +54,7 @@ def zeros(size: int) -> np.ndarray:
 
 
 def supports(program: Program) -> bool:
-    return all(type(op) in (Linear, Activate, Multiply, Merge, Normalise) for op in program.ops)
+    return all(type(op) in (Linear, Activate, Multiply, Merge, Normalise, Dropout, Embed) for op in program.ops)
 
 
 @dataclass(frozen=True)
@@ -107,14 +110,15 @@ class Plan:
     def _stride(self, name: str) -> int:
         return padded(self._program.shapes[name][0])
 
-    def _new_value(self, name: str) -> None:
-        self._values[name] = self._room(-(-self.rows // ROW_BLOCK) * ROW_BLOCK * self._stride(name))
+    def _new_value(self, name: str, like: str | None = None) -> None:
+        self._values[name] = self._room(-(-self.rows // ROW_BLOCK) * ROW_BLOCK * self._stride(like or name))
 
     def _emit(self, code: Code, out: str, source: str | None = None, **fields: int) -> None:
         if source is not None:
             width = self._program.shapes[source][0]
             fields |= {"source": self._value(source), "source_stride": padded(width), "width": width}
-        fields |= {"code": code, "out": self._values[out], "out_stride": self._stride(out)}
+        fields |= {"code": code, "out": self._values[out] + fields.get("shift", 0)}
+        fields["out_stride"] = fields.get("out_stride") or self._stride(out)
         fields["source"] = fields.pop("column", fields.get("source", NONE))
         self._instructions.append(tuple(fields.get(name, NONE) for name in _FIELDS))
 
@@ -139,6 +143,12 @@ class Plan:
             self._emit(Code.ACTIVATE, op.name, first, other=FUNCTIONS.index(op.function))
         elif isinstance(op, Multiply):
             self._emit(Code.MULTIPLY, op.name, first, other=self._value(op.sources[1]))
+        elif isinstance(op, Dropout):
+            self._new_value(mask := op.key("mask"), op.name)
+            self._emit(Code.MASK, mask, out_stride=self._stride(op.name), other=round(op.rate / RATE_UNIT))
+            self._emit(Code.MULTIPLY, op.name, first, other=self._values[mask])
+        elif isinstance(op, Embed):
+            self._embed(op)
         elif isinstance(op, Merge):
             self._emit(Code.FILL, op.name)
             for source, offset in zip(op.sources, op.offsets, strict=True):
@@ -150,6 +160,15 @@ class Plan:
             else:
                 place |= {"other": self.places[op.key("mean")].offset, "scratch": self._room(2 * self._stride(first))}
                 self._emit(Code.BATCH_NORM, op.name, first, **place)
+
+    def _embed(self, op: Embed) -> None:
+        """An instruction for each column. Bins have room for their function's value at every edge."""
+        self._emit(Code.FILL, op.name)
+        table, first, stride = self.places[op.key("table")].offset, self._first_column[op.sources[0]], padded(op.width)
+        for column, (row, levels) in enumerate(zip(op.first_rows, op.levels, strict=True)):
+            fields = {"column": first + column, "shift": column * op.width, "weights": table + row * stride}
+            fields |= {"scratch": self._room((levels + 1) * stride) if op.step else NONE, "other": op.step}
+            self._emit(Code.EMBED, op.name, None, width=op.width, source_stride=levels, **fields)
 
     def _linear(self, op: Linear) -> None:
         stride = self._stride(op.name)

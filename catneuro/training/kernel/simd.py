@@ -165,6 +165,20 @@ def item(typing: Any, array: Any, offset: Any) -> Any:
 
 
 @_intrinsic
+def noise(typing: Any, counter: Any) -> Any:
+    """Numbers spread evenly from 0 to 1: MurmurHash3's finaliser of the counter plus the lane's number."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits = builder.add(_broadcast(builder, builder.trunc(values[0], _INT)), _INTS(list(range(LANES))))
+        for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):
+            bits = builder.xor(bits, builder.lshr(bits, _INTS([shift] * LANES)))
+            bits = builder.mul(bits, _INTS([factor] * LANES))
+        return builder.fmul(builder.sitofp(builder.lshr(bits, _INTS([8] * LANES)), _FLOATS), _FLOATS([2**-24] * LANES))
+
+    return _vector(types.intp), generate
+
+
+@_intrinsic
 def prefetch(typing: Any, array: Any, offset: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address = builder.bitcast(_address(context, builder, array, *values), cgutils.voidptr_t)

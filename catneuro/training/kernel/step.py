@@ -24,6 +24,7 @@ class KernelStep:
         self._plan = Plan(program, _TILE_ROWS)
         self._weights = zeros(self._plan.weight_size)
         self._steps_done = 0
+        self._workspaces: dict[int, tuple[Plan, np.ndarray, np.ndarray]] = {}
         self._local = threading.local()
         for name, place in self._plan.places.items():
             place.view(self._weights)[...] = weights[name]
@@ -35,10 +36,16 @@ class KernelStep:
     def weights(self) -> Weights:
         return {name: place.view(self._weights).copy() for name, place in self._plan.places.items()}
 
+    def _workspace(self, batch_size: int) -> tuple[Plan, np.ndarray, np.ndarray]:
+        """Batch normalisation needs the whole batch in one tile."""
+        if batch_size not in self._workspaces:
+            plan = Plan(self.program, batch_size) if self.program.statistics else self._plan
+            self._workspaces = {batch_size: (plan, zeros(plan.value_size), zeros(plan.value_size))}
+        return self._workspaces[batch_size]
+
     def train(self, data: Rows, batches: np.ndarray, rates: np.ndarray, weight_decay: float) -> None:
-        # Batch normalisation needs the whole batch in one tile.
-        plan = Plan(self.program, batches.shape[1]) if self.program.statistics else self._plan
-        buffers = self._weights, self._adam, zeros(plan.value_size), zeros(plan.value_size)
+        plan, values, errors = self._workspace(batches.shape[1])
+        buffers = self._weights, self._adam, values, errors
         train(plan.instructions, plan.rows, self._loss, data, batches, rates, weight_decay, self._steps_done, *buffers)
         self._steps_done += len(batches)
 

@@ -1,0 +1,230 @@
+"""A user's table made ready for a search: typed, split and encoded, with notes on all that was decided."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, ConfigDict, Field
+
+from catneuro.data.cells import Cells, Form, Values
+from catneuro.data.encoding import fit_encoding
+from catneuro.data.frames import find_columns, listed
+from catneuro.data.rows import DataError, Rows, Split
+from catneuro.data.schema import Schema
+from catneuro.data.spelling import MISSING, DateOrder, Decimal
+from catneuro.data.splits import folds, shuffled_places
+from catneuro.data.targets import TaskName, encode_targets, read_targets, standardised
+
+_FEWEST_ROWS = 5
+_MOST_VALIDATION_ROWS = 20_000
+_TREE_BINS_FROM_ROWS = 2000
+_IDENTIFIERS_FROM_ROWS = 20
+_IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|index|key|uuid)$|^id[\W_]|^unnamed)|[a-z]I[dD]$")
+_TOTAL = re.compile(r"(?i)\s*((grand |sub)?totals?|sum|average|mean):?\s*")
+
+
+class Roles(BaseModel):
+    """What a table's columns are for, and how its text is written."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+    targets: tuple[str, ...] = Field(min_length=1, description="The columns to predict.")
+    task: TaskName | None = Field(None, description="Default: inferred from the targets.")
+    weight: str | None = Field(None, description="A column of sample weights.")
+    group: str | None = Field(None, description="Rows with the same value here are held out together.")
+    time: str | None = Field(None, description="The latest rows by this column are held out.")
+    categorical: tuple[str, ...] = Field((), description="Columns to read as categories, whatever they hold.")
+    numeric: tuple[str, ...] = Field((), description="Columns to keep as numbers, even if they look like identifiers.")
+    ignore: tuple[str, ...] = Field((), description="Columns to leave out.")
+    decimal: Decimal | None = Field(None, description="The decimal mark, where the table does not show it.")
+    dates: DateOrder | None = Field(None, description="Day or month first, where the table does not show it.")
+
+
+@dataclass(frozen=True)
+class Holdout:
+    validation_share: float
+    test_share: float
+    seed: int
+    folds: int = 1  # at most; only a small table gets several
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """`splits` share their test rows; the encoding comes from the first one's training rows."""
+
+    schema: Schema
+    rows: Rows
+    splits: list[Split]
+    sample: Mapping[str, Values]  # the raw cells of `sampled`, for checking an export
+    sampled: np.ndarray
+    notes: list[str]
+
+
+def _joined(frame: pd.DataFrame, validation: pd.DataFrame) -> pd.DataFrame:
+    if validation.empty:
+        raise DataError("The validation table has no rows.")
+    other = validation[find_columns(validation, list(frame.columns), "The validation table")]
+    other = other.set_axis(frame.columns, axis=1).set_axis([f"{row} of the validation table" for row in other.index])
+    both = pd.concat([frame, other])
+    both = both.astype({name: "category" for name in frame if isinstance(frame[name].dtype, pd.CategoricalDtype)})
+    both.attrs = frame.attrs if ("empty_rows" in frame.attrs) == ("empty_rows" in validation.attrs) else {}
+    return both
+
+
+def _refuse_totals(frame: pd.DataFrame) -> None:
+    for name, cell in frame.iloc[-1].items():
+        if isinstance(cell, str) and _TOTAL.fullmatch(cell) and (frame[name] == cell).sum() == 1:
+            raise DataError(
+                f"The last row, {frame.index[-1]}, looks like a total ({cell!r}), not an example. Remove it."
+            )
+
+
+def _is_identifier(name: str, form: Form, values: Values) -> bool:
+    """Text that hardly ever repeats; or whole numbers that never do, and are named as keys or count the rows."""
+    if len(values) < _IDENTIFIERS_FROM_ROWS or form.kind not in ("category", "number"):
+        return False
+    if form.kind == "category":
+        return len(np.unique(values.codes)) > 0.9 * len(values)
+    if not all((part == part.round()).all() and len(pd.unique(part)) == len(part) for part in (values[:999], values)):
+        return False
+    return bool(_IDENTIFIER_NAME.search(name) or (values.min() >= 0 and values.max() < 2 * len(values)))
+
+
+def _emphasis(frame: pd.DataFrame, cells: Cells, name: str | None) -> np.ndarray:
+    weights = cells.read(name, Form("number"))[1].astype(float) if name else np.ones(len(frame))
+    if (bad := ~(np.isfinite(weights) & (weights >= 0))).any():
+        row = bad.argmax()
+        raise DataError(f"Sample weights must be numbers from 0 up, but row {frame.index[row]} has {weights[row]}.")
+    if not weights.any():
+        raise DataError("All sample weights are zero. At least one weight must be above zero.")
+    return weights
+
+
+def _distinct(
+    values: Mapping[str, Values], wanted: pd.DataFrame, rows: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Copies of a row would be on both sides of a split, so they become one row with their summed weight.
+
+    Equal rows are taken as copies only where some column is a measurement that nearly never repeats otherwise. The
+    rows are put in an order that depends only on their content.
+    """
+    keys = np.zeros(len(rows), np.uint64)
+    for column in (*values.values(), *(wanted[name].to_numpy() for name in wanted)):
+        keys = keys * np.uint64(1_000_003) + pd.util.hash_array(column[rows])
+    _, first, copy_of = np.unique(keys, return_index=True, return_inverse=True)
+    if len(first) < len(rows):
+        floats = (column[rows[first]] for column in values.values() if isinstance(column, np.ndarray))
+        measured = any((x % 1 > 0).any() and len(np.unique(x)) > 0.9 * len(x) for x in map(np.nan_to_num, floats))
+        if not measured or len(first) < _FEWEST_ROWS:
+            order = np.argsort(keys, kind="stable")
+            return rows[order], weights[rows[order]]
+    return rows[first], np.bincount(copy_of, weights[rows])
+
+
+def _places(
+    frame: pd.DataFrame, cells: Cells, roles: Roles, rows: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, str]:
+    name = roles.group or roles.time or ""
+    form, values = cells.read(name, Form("category") if roles.group else None)
+    if roles.group:
+        values = np.array([each.strip() for each in values.categories], object)[values.codes[rows]]
+        missing = pd.Series(values).isin(MISSING).to_numpy()
+    elif form.kind == "category":
+        raise DataError(f"The time column {name!r} must hold dates or numbers, but holds text such as {values[0]!r}.")
+    else:
+        missing = np.isnan(values := -values[rows])
+    if missing.any():
+        raise DataError(
+            f"The column {name!r} decides what is held out, but row {frame.index[rows[missing][0]]} is empty."
+        )
+    places, distinct = pd.factorize(values, sort=True)
+    return (rng.permutation(len(distinct))[places], "groups") if roles.group else (places, "different times")
+
+
+def _resolved(frame: pd.DataFrame, roles: Roles) -> Roles:
+    """With every name as the frame spells it."""
+    lists = {
+        key: tuple(find_columns(frame, getattr(roles, key))) for key in ("targets", "categorical", "numeric", "ignore")
+    }
+    singles = {
+        key: find_columns(frame, [name])[0] for key in ("weight", "group", "time") if (name := getattr(roles, key))
+    }
+    named = [*lists["targets"], *singles.values()]
+    if twice := [name for name in named if named.count(name) > 1]:
+        raise DataError(f"The column {twice[0]!r} can be only one of a target, the weights, the group and the time.")
+    return roles.model_copy(update=lists | singles)
+
+
+def prepare(
+    frame: pd.DataFrame,
+    roles: Roles,
+    holdout: Holdout,
+    validation: pd.DataFrame | None = None,
+    max_weights: int | None = None,
+) -> Dataset:
+    if sum((validation is not None, bool(roles.group), bool(roles.time))) > 1:
+        raise DataError("Give only one of a validation table, a group column and a time column.")
+    roles, own_rows, notes = _resolved(frame, roles), len(frame), []
+    if own_rows < _FEWEST_ROWS:
+        raise DataError(f"The table has {own_rows} sample(s), and a search needs at least {_FEWEST_ROWS} rows.")
+    if "empty_rows" in frame.attrs:
+        _refuse_totals(frame)
+    frame = frame if validation is None else _joined(frame, validation)
+    cells, rng = Cells(frame, roles.decimal, roles.dates), np.random.default_rng(holdout.seed)
+    task, wanted = read_targets(frame, cells, roles.targets, roles.task)
+    weights, unlabelled = _emphasis(frame, cells, roles.weight), wanted.isna().all(axis=1).to_numpy()
+    for left_out, why in ((unlabelled, "have no target"), (~unlabelled & (weights == 0), "have a weight of zero")):
+        if left_out.any():
+            notes.append(f"Left out {left_out.sum():,} rows that {why}: {listed(frame.index[left_out].tolist())}.")
+    rows = np.flatnonzero(~unlabelled & (weights > 0))
+    if (count := (rows < own_rows).sum()) < _FEWEST_ROWS:
+        raise DataError(f"Only {count} rows have a target and a weight, and a search needs at least {_FEWEST_ROWS}.")
+
+    offered = [name for name in frame if name not in (*roles.targets, roles.weight, roles.group)]
+    told = dict.fromkeys(roles.numeric, Form("number")) | dict.fromkeys(roles.categorical, Form("category"))
+    read = {name: cells.read(name, told.get(name)) for name in offered if name not in roles.ignore}
+    forms, values = {name: form for name, (form, _) in read.items()}, {name: x for name, (_, x) in read.items()}
+    at_random = not (roles.group or roles.time)
+    if at_random and validation is None:
+        count, (rows, weights) = len(rows), _distinct(values, wanted, rows, weights)
+        notes += [f"Merged {count - len(rows):,} copies of other rows into those rows' weights."] * (len(rows) < count)
+    else:
+        weights = weights[rows]
+    target, targets = encode_targets(task, wanted.iloc[rows])
+
+    share, own = min(holdout.validation_share, _MOST_VALIDATION_ROWS / len(rows)), rows < own_rows
+    classes = targets.argmax(1) if target.classes else np.zeros(len(rows), int)
+    places, what = (
+        (shuffled_places(classes[own], rng), "rows") if at_random else _places(frame, cells, roles, rows, rng)
+    )
+    if validation is None:
+        splits = folds(places, share, holdout.test_share, 1 if roles.time else holdout.folds, what)
+    elif own.all():
+        raise DataError("No row of the validation table has a target.")
+    else:
+        splits = [folds(places, 0, holdout.test_share, 1, what)[0]._replace(validation=np.flatnonzero(~own))]
+    train = splits[0].train
+    target, targets = standardised(target, targets, train)
+
+    free = [name for name in forms if name not in (*told, roles.time)]
+    identifiers = [name for name in free if _is_identifier(name, forms[name], values[name][rows[own]])]
+    identifiers = [name for name in identifiers if len(identifiers) < len(forms) or forms[name].kind == "category"]
+    forms = {name: form for name, form in forms.items() if name not in identifiers}
+    # Bins that had seen the targets of one fold's training rows would flatter the other folds.
+    by_row = None
+    if len(splits) == 1 and len(train) >= _TREE_BINS_FROM_ROWS:
+        by_row = np.zeros((len(frame), targets.shape[1]), np.float32)
+        by_row[rows[train]] = targets[train]
+    encoding = fit_encoding(forms, values, rows[train], by_row, max_weights)
+    used = {column.name for column in encoding.columns}
+    for dropped, why in ((identifiers, "identifiers"), ([name for name in forms if name not in used], "constant")):
+        notes += [f"Dropped as {why}: {listed(dropped)}."] if dropped else []
+    if not used:
+        raise DataError(" ".join([f"The table has no column to predict from ({len(offered)} feature(s)).", *notes]))
+
+    data = Rows.of(encoding.encode(values, rows), targets, weights / weights.mean() if np.ptp(weights) else None)
+    sampled = np.arange(0, len(rows), -(-len(rows) // 500))
+    sample = {name: values[name][rows[sampled]] for name in used}
+    return Dataset(Schema(tuple(offered), encoding, target), data, splits, sample, sampled, notes)

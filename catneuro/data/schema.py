@@ -1,0 +1,43 @@
+"""All that a model knows of its table. It is stored in the ONNX file."""
+
+import json
+from dataclasses import dataclass
+
+from pydantic import TypeAdapter, ValidationError
+
+from catneuro.data.encoding import Encoding
+from catneuro.data.frames import listed
+from catneuro.data.rows import DataError
+from catneuro.data.targets import Target
+
+VERSION = 1
+METADATA_KEY = "catneuro.table"
+
+
+@dataclass(frozen=True)
+class Schema:
+    offered: tuple[str, ...]  # every input column of the table in order, dropped ones too
+    encoding: Encoding
+    target: Target
+    version: int = VERSION
+
+    def describe_columns(self) -> str:
+        by_kind: dict[str, list[str]] = {}
+        for column in self.encoding.columns:
+            by_kind.setdefault(column.form.kind, []).append(column.name)
+        return " ".join(f"Read as {kind}: {listed(names)}." for kind, names in by_kind.items())
+
+    def to_json(self) -> str:
+        return _ADAPTER.dump_json(self).decode()
+
+    @staticmethod
+    def from_json(text: str, source: str) -> "Schema":
+        try:
+            if (version := json.loads(text)["version"]) > VERSION:
+                raise DataError(f"{source} has format {version}, and this CATNeuro reads up to {VERSION}. Upgrade it.")
+            return _ADAPTER.validate_json(text)
+        except (ValidationError, json.JSONDecodeError, KeyError, TypeError) as error:
+            raise DataError(f"{source} is damaged: its description of the table cannot be read.") from error
+
+
+_ADAPTER = TypeAdapter(Schema)
