@@ -13,7 +13,7 @@ from catneuro.data.encoding import fit_encoding
 from catneuro.data.frames import find_columns, listed
 from catneuro.data.rows import DataError, Rows, Split
 from catneuro.data.schema import Schema
-from catneuro.data.spelling import MISSING, DateOrder, Decimal
+from catneuro.data.spelling import MISSING, DateOrder, Decimal, trimmed
 from catneuro.data.splits import folds, shuffled_places
 from catneuro.data.targets import TaskName, encode_targets, read_targets, standardised
 
@@ -102,6 +102,13 @@ def _emphasis(frame: pd.DataFrame, cells: Cells, name: str | None) -> np.ndarray
     return weights
 
 
+def _plain(values: Values) -> Values:
+    """Categories as trimmed text."""
+    if isinstance(values, np.ndarray):
+        return values
+    return np.array([trimmed(each) for each in values.categories], object)[values.codes]
+
+
 def _distinct(
     values: Mapping[str, Values], wanted: pd.DataFrame, rows: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -112,7 +119,7 @@ def _distinct(
     """
     keys = np.zeros(len(rows), np.uint64)
     for column in (*values.values(), *(wanted[name].to_numpy() for name in wanted)):
-        keys = keys * np.uint64(1_000_003) + pd.util.hash_array(column[rows])
+        keys = keys * np.uint64(1_000_003) + pd.util.hash_array(_plain(column[rows]))
     _, first, copy_of = np.unique(keys, return_index=True, return_inverse=True)
     if len(first) < len(rows):
         floats = (column[rows[first]] for column in values.values() if isinstance(column, np.ndarray))
@@ -129,7 +136,7 @@ def _places(
     name = roles.group or roles.time or ""
     form, values = cells.read(name, Form("category") if roles.group else None)
     if roles.group:
-        values = np.array([each.strip() for each in values.categories], object)[values.codes[rows]]
+        values = _plain(values[rows])
         missing = pd.Series(values).isin(MISSING).to_numpy()
     elif form.kind == "category":
         raise DataError(f"The time column {name!r} must hold dates or numbers, but holds text such as {values[0]!r}.")

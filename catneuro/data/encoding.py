@@ -11,7 +11,7 @@ from catneuro.data.bins import bin_edges
 from catneuro.data.cells import Form, Values
 from catneuro.data.limits import MAX_CATEGORIES
 from catneuro.data.rows import DataError
-from catneuro.data.spelling import MISSING
+from catneuro.data.spelling import MISSING, slips, trimmed
 
 LINEAR_UP_TO, CLIP_AT = 4.0, 1e4  # deviations; between the two, a scaled number grows as its logarithm
 LARGEST = 1e30  # anything beyond counts as infinite
@@ -43,9 +43,21 @@ class Column:
     def levels(self) -> int:
         return max(self.codes.values()) + 1
 
+    @cached_property
+    def _by_case(self) -> dict[str, str]:
+        return {each.casefold(): each for each in reversed(self.codes)}
+
+    def known_as(self, text: str) -> str:
+        """The spelling under which `codes` has that category, if it has it."""
+        return (
+            text
+            if text in self.codes or (text := trimmed(text)) in self.codes
+            else self._by_case.get(text.casefold(), text)
+        )
+
     def as_floats(self, values: Values) -> np.ndarray:
         if self.codes:
-            codes = [self.codes.get(each.strip(), 0) for each in values.categories]
+            codes = [self.codes.get(self.known_as(each), 0) for each in values.categories]
             return np.array(codes, np.float32)[values.codes]
         return np.clip(values.astype(float) - self.origin, -LARGEST, LARGEST).astype(np.float32)
 
@@ -130,10 +142,12 @@ def _number(name: str, form: Form, values: np.ndarray) -> Column | None:
 
 
 def _category(name: str, form: Form, values: pd.Categorical, most: int) -> Column | None:
-    """Spaces around a category mean nothing, and all spellings of a missing cell are one category."""
+    """All spellings of a missing cell are one category."""
     spelt = pd.Series(np.bincount(values.codes, minlength=len(values.categories)), values.categories)
     spelt = spelt[spelt > 0]
-    plain = {each: "" if each.strip() in MISSING else each.strip() for each in spelt.index}
+    plain = {each: "" if trimmed(each) in MISSING else trimmed(each) for each in spelt.index}
+    usual = slips(spelt.groupby(plain).sum().to_dict())
+    plain = {each: usual.get(text, text) for each, text in plain.items()}
     counts = spelt.groupby(plain).sum().sort_values(ascending=False, kind="stable")
     if len(counts) > MAX_CATEGORIES:
         raise DataError(

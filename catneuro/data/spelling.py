@@ -1,7 +1,9 @@
 """Numbers and dates as people write them. Text comes trimmed, with missing cells as nulls."""
 
 import re
+import unicodedata
 import warnings
+from collections.abc import Mapping
 from typing import Literal
 
 import numpy as np
@@ -15,6 +17,7 @@ DateOrder = Literal["dmy", "mdy"]
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "?")
 MISSING_NUMBERS = ("None", "none", "na", "NAN", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".")
 
+_RARE = 0.1
 _CURRENCY = r"\p{Sc}|\b(USD|EUR|GBP|CHF)\b"
 _GROUPING = r"[ '\x{2019}\x{a0}\x{202f}\x{2009}]"
 _NUMBER = (
@@ -28,6 +31,17 @@ _YEAR_LAST = r"^(?P<first>\d{1,2})[-/.] ?(?P<second>\d{1,2})[-/.] ?(?P<year>\d{4
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _NAMED_MONTH = rf"(?i)^([a-z]+,? )?(\d{{1,2}}[a-z.]*[ -]{_MONTH}|{_MONTH} \d{{1,2}}[a-z]*),?[ -](\d{{4}}|\d\d){_TIME}"
 _VERSION = r"^(\d\.\d+|\d+\.\d)\.\d\d$"
+
+
+def trimmed(text: str) -> str:
+    """Spaces around a category or a label mean nothing, and nor does the way in which its accents are stored."""
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def slips(counts: Mapping[str, int]) -> dict[str, str]:
+    """Rare spellings that differ from a common one only in letter case, each with that one."""
+    usual = {text.casefold(): text for text in sorted(counts, key=counts.__getitem__)}
+    return {text: usual[text.casefold()] for text in counts if counts[text] < _RARE * counts[usual[text.casefold()]]}
 
 
 def nulled(text: pa.Array, tokens: tuple[str, ...]) -> pa.Array:

@@ -11,7 +11,7 @@ from catneuro.data.cells import Cells, Form
 from catneuro.data.frames import listed
 from catneuro.data.limits import MAX_CLASSES, require_size
 from catneuro.data.rows import DataError
-from catneuro.data.spelling import MISSING
+from catneuro.data.spelling import MISSING, slips, trimmed
 
 TaskName = Literal["classification", "soft-labels", "regression"]
 Label = bool | int | float | str
@@ -48,7 +48,7 @@ def _labels(column: pd.Series, from_text: bool) -> pd.Series:
     codes, distinct = pd.factorize(column)
     labels: list[Any] = [each.item() if isinstance(each, np.generic) else each for each in distinct]
     if from_text:
-        labels = [each.strip() or None for each in labels]
+        labels = [trimmed(each) or None for each in labels]
         present = [each for each in labels if each]
         if set(present) <= {"True", "False"}:
             labels = [each and each == "True" for each in labels]
@@ -95,6 +95,11 @@ def read_targets(
             raise DataError(
                 f"The target {names[0]!r} has cells of {doubtful[0]!r}, which may be missing or may be a class. "
                 "Empty them if they are missing; if they are a class, give --task classification."
+            )
+        for rare, usual in slips(labels.dropna().map(str).value_counts().to_dict()).items():
+            raise DataError(
+                f"The target {names[0]!r} has {rare!r} in row {frame.index[(labels == rare).argmax()]}, and mostly "
+                f"{usual!r}. Spell them alike; or, if they are two classes, give --task classification."
             )
         return "classification", labels.to_frame(names[0])
     matrix = np.column_stack([values for _, values in read]).astype(float)

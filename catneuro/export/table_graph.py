@@ -37,7 +37,7 @@ def _columns(graph: GraphWriter, matrix: str, places: Sequence[int]) -> str:
 
 
 def _in_seconds(graph: GraphWriter, stamps: str) -> str:
-    """Casting a pandas column of dates to doubles, as MLflow does, gives finer units, and -2**63 where it is missing."""
+    """Casting a pandas column of dates to doubles, as MLflow does, gives finer units, and -2**63 for a gap."""
     stamps = graph.then("Where", graph.then("Less", stamps, np.float64(-9e18)), np.float64("nan"), stamps)
     for _ in ("milli", "micro", "nano"):
         finer = graph.then("Greater", graph.then("Abs", stamps), np.float64(_YEAR_10000_S))

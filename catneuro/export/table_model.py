@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from catneuro.data.cells import Cells, Values
+from catneuro.data.encoding import Column
 from catneuro.data.frames import as_frame, find_columns
 from catneuro.data.rows import DataError
 from catneuro.data.schema import METADATA_KEY, Schema
@@ -84,12 +85,14 @@ class TableModel:
         columns = self.schema.encoding.columns
         if self._floats:
             return {INPUT: np.column_stack([column.as_floats(values[column.name][rows]) for column in columns])}
-        return {
-            column.name: np.array([each.strip() for each in values[column.name][rows]], object)
-            if column.codes
-            else values[column.name][rows].astype(float)
-            for column in columns
-        }
+        return {column.name: _cells(column, values[column.name][rows]) for column in columns}
+
+
+def _cells(column: Column, values: Values) -> np.ndarray:
+    if not column.codes:
+        return values.astype(float)
+    present = values.remove_unused_categories()
+    return np.array([column.known_as(each) for each in present.categories], object)[present.codes]
 
 
 def load(path: str | os.PathLike[str]) -> TableModel:

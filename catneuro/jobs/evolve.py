@@ -144,7 +144,8 @@ class Search:
             for each, outcome in pairs
             if outcome.failure != OUT_OF_TIME
         ]
-        self._evaluator.forget_all_but(self.evolution.donors())
+        results = {trial.number for trial in (*self.evolution.best, *self.evolution.front)}
+        self._evaluator.forget_all_but(self.evolution.donors() if self._config.training.inheritance else results)
         if self._run:
             texts = {
                 "evolution": self.evolution.to_json().decode(),

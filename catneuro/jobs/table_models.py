@@ -61,7 +61,7 @@ def predict_file(
     if count := frame.attrs.get("empty_rows"):
         console.print(f"Skipped {count:,} rows that are empty or repeat the header.")
     for column in model.schema.encoding.categories:
-        if unknown := [each for each in values[column.name].unique() if each.strip() not in column.codes]:
+        if unknown := [each for each in values[column.name].unique() if column.known_as(each) not in column.codes]:
             console.print(f"In {column.name!r}, training saw too little or nothing of: {listed(unknown)}.")
     outputs = model.run(values)
     if target.classes:

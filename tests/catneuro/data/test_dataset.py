@@ -99,6 +99,14 @@ def test_copies_of_measured_rows_cannot_leak_but_coincidences_stay():
     assert prepared(table(x=np.arange(200) % 4)).rows.size == 200
 
 
+def test_spaces_stored_accents_and_slips_of_case_make_no_new_category():
+    clean = prepared(table(kind=["é", "a", "A", "b"] * 50))
+    assert np.array_equal(prepared(table(kind=["e\u0301", " a", "A ", "b"] * 50)).rows.dense, clean.rows.dense)
+    column = prepared(table(kind=["é", "a", "A", "b"] * 48 + ["B"] * 4 + ["b"] * 4)).schema.encoding.categories[0]
+    codes = [column.codes[column.known_as(each)] for each in ("a", "A", "b", "B", "é", " É")]
+    assert (len(set(codes)), codes[2], codes[4]) == (4, codes[3], codes[5])
+
+
 def test_extreme_values_give_moderate_inputs():
     x = np.random.default_rng(0).normal(size=200)
     dense = prepared(table(x=np.r_[np.inf, -np.inf, 1e300, np.nan, x[4:]], far=1e12 + x, tiny=x * 1e-20)).rows.dense
@@ -121,6 +129,7 @@ def test_bins_single_out_a_value_that_decides_the_target():
         (table(y=np.nan), {}, "Only 0 rows have a target"),
         (table(y=pd.Timestamp(0)), {}, "holds dates"),
         (table(1100, y=[f"c{i}" for i in range(1100)]), {}, "limit is 1,000"),
+        (table(y=["No", *["no", "yes"] * 99, "no"]), {}, "'No' in row 0, and mostly 'no'"),
         (table(4), {}, "at least 5 rows"),
         (table(x=1.0), {}, "no column to predict from"),
         (table(w=-1.0), {"weight": "w"}, "row 0 has -1"),

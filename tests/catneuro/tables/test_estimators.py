@@ -1,8 +1,7 @@
-import gc
 import pickle
 import random
 import time
-import tracemalloc
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -158,24 +157,18 @@ def test_search_tuning_and_refit_all_end_within_the_budget(monkeypatch, row_s):
     assert 70 < clock[0] <= 105
 
 
-def test_memory_does_not_climb_with_the_candidates(monkeypatch):
-    held, choose = [], Workshop.choose
+def test_memory_holds_few_of_hundreds_of_candidates(monkeypatch):
+    alive, refs, real = [], [], KernelStep.weights
 
-    def measured(*given):
-        gc.collect()
-        held.append(sum(trace.size for trace in tracemalloc.take_snapshot().traces if trace.domain))  # arrays only
-        return choose(*given)
+    def remembered(step):
+        weights = real(step)
+        refs.append(weakref.ref(weights["output/bias"]))
+        alive.append(sum(ref() is not None for ref in refs))
+        return weights
 
-    monkeypatch.setattr(Workshop, "choose", measured)
-    tracemalloc.start()
-    try:
-        for count in (30, 90):
-            model = quick(
-                CATNeuroRegressor, {"trials": count // 3, "epochs": 1}, {"widths": (200, 200)}, generations=count
-            )
-            model.settings["training"] = {"epochs": 1}
-            model.fit(X[:40], VALUE[:40])
-    finally:
-        tracemalloc.stop()
-    assert model.n_evaluated_ > 250
-    assert held[1] < 1.5 * held[0]
+    monkeypatch.setattr(KernelStep, "weights", remembered)
+    model = quick(CATNeuroRegressor, {"trials": 20, "epochs": 1}, generations=50)
+    model.settings["training"] = {"epochs": 1}
+    model.fit(X[:40], VALUE[:40])
+    assert len(alive) > 200
+    assert max(alive) < 50
