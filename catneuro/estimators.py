@@ -14,6 +14,7 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from catneuro.data.dataset import DROPPED_IDENTIFIERS
 from catneuro.data.frames import as_frame
 from catneuro.data.rows import DataError
 from catneuro.data.targets import TaskName
@@ -24,6 +25,8 @@ from catneuro.jobs.files import write_bytes
 from catneuro.jobs.table import fit_frame
 from catneuro.jobs.table_config import TableConfig
 from catneuro.jobs.table_models import write_float_form
+
+_TO_KEEP = 'To keep one, name it in `categorical`, or in settings={"roles": {"numeric": [...]}}.'
 
 
 def _columns(values: Any, rows: int, what: str) -> pd.DataFrame:
@@ -101,6 +104,7 @@ class _Search(BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
+        tags.non_deterministic = self.budget_s is not None or self.generations is None  # the clock may stop it
         return tags
 
     def _task(self, targets: pd.DataFrame) -> TaskName:
@@ -130,7 +134,8 @@ class _Search(BaseEstimator):
         frame = as_frame(X)
         if not frame.shape[1]:
             raise DataError(f"Found 0 feature(s) (shape={frame.shape}) while a minimum of 1 is required.")
-        categorical = [each if isinstance(each, str) else frame.columns[each] for each in self.categorical or ()]
+        named = [] if self.categorical is None else np.atleast_1d(np.array(self.categorical, object))
+        categorical = [dict(enumerate(frame.columns)).get(each, str(each)) for each in named]
         targets = _columns(y, len(frame), "y")
         if (missing := targets.isna().all(axis=1)).any():
             raise DataError(f"y contains NaN: {missing.sum():,} rows have no target. Leave them out of X and y.")
@@ -156,10 +161,8 @@ class _Search(BaseEstimator):
         fitted = fit_frame(config, frame, held, Budget(config.budget_s, clock.spent_s), out, self.verbose)
 
         for note in fitted.notes:
-            if note.startswith("Dropped as identifiers"):
-                warnings.warn(
-                    f'{note} To keep one, list it in settings={{"roles": {{"numeric": [...]}}}}.', stacklevel=2
-                )
+            if note.startswith(DROPPED_IDENTIFIERS):
+                warnings.warn(f"{note} {_TO_KEEP}", stacklevel=2)
         best = fitted.front[0]
         self.model_, self._network = TableModel(best.entry.model), (best.model.program, best.model.weights)
         self.n_weights_, self.n_networks_ = int(best.entry.metrics["weights"]), len(best.model.members)

@@ -67,11 +67,17 @@ def predict(
     encoding: Encoding = None,
     decimal: Decimal = None,
     dates: Dates = None,
+    as_json: options.Json = False,
 ) -> None:
     """Predict for each row of a table."""
-    from catneuro.jobs.table_models import predict_file
+    from catneuro.jobs.table_models import predictions, write_predictions
 
-    predict_file(model, table, out, encoding or "utf-8", decimal, dates)
+    result = predictions(model, table, encoding or "utf-8", decimal, dates)
+    if out or not as_json:
+        write_predictions(result, out)
+    if out or as_json:
+        written = {"out": out} if out else result.to_dict("list")
+        show({"rows": len(result), **written}, f"{out} has predictions for {len(result):,} rows.", as_json)
 
 
 def export(

@@ -19,6 +19,7 @@ Values = Any  # floats with NaN where missing, dates among them in seconds; or a
 _SAMPLE_CELLS = 1000
 _MOSTLY = 0.8
 _FEW_VALUES = 10
+_FEWEST_SECONDS = 1e8  # a smaller number is more likely a spreadsheet's count of days, or 20240113
 _TRUTHS = {"true": 1.0, "false": 0.0, "1": 1.0, "0": 0.0, "1.0": 1.0, "0.0": 0.0, "yes": 1.0, "no": 0.0}
 _NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 _AS_CATEGORY = "If the column holds categories, name it with --categorical."
@@ -59,6 +60,11 @@ class Cells:
 
     def __init__(self, frame: pd.DataFrame, decimal: Decimal | None = None, dates: DateOrder | None = None) -> None:
         self._frame, self._decimal, self._dates = frame, decimal, dates
+        self._released: list[pd.Series] = []
+
+    def release(self, name: str) -> None:
+        """Take a column that has been read out of the frame: a file's text is larger than its numbers."""
+        self._released.append(self._frame.pop(name).take(range(min(len(self._frame), _SAMPLE_CELLS))))
 
     def read(self, name: str, known: Form | None = None) -> tuple[Form, Values]:
         """Infer the column's form, or hold it to a known one."""
@@ -114,8 +120,9 @@ class Cells:
             form, values = Form(kind), np.array([*_TRUTHS.values(), np.nan])[truth]
         elif kind == "date":
             order = self._date_order(name, text, known)
-            in_seconds = spelling.plain_numbers(text)
-            form, values = Form(kind, dates=order), spelling.dates(text, order) if in_seconds is None else in_seconds
+            form, values = Form(kind, dates=order), spelling.dates(text, order)
+            if (seconds := spelling.plain_numbers(text)) is not None:
+                values = np.where(np.abs(seconds) < _FEWEST_SECONDS, np.nan, seconds)
         else:
             form, values = self._numbers(name, text, known)
         unread = np.isnan(values) & text.is_valid().to_numpy(zero_copy_only=False)
@@ -146,8 +153,8 @@ class Cells:
 
     @cached_property
     def _samples(self) -> list[pa.Array]:
-        head = self._frame.head(_SAMPLE_CELLS)
-        return [self._text(head[name]) for name in head if pd.api.types.infer_dtype(head[name]) == "string"]
+        heads = [*self._released, *(column for _, column in self._frame.head(_SAMPLE_CELLS).items())]
+        return [self._text(head) for head in heads if pd.api.types.infer_dtype(head) == "string"]
 
     @cached_property
     def _table_decimal(self) -> Decimal | None:
@@ -162,9 +169,9 @@ class Cells:
 
     def _numbers(self, name: str, text: pa.Array, known: Form | None) -> tuple[Form, np.ndarray]:
         if self._decimal != "," and (plain := spelling.plain_numbers(text)) is not None:
-            grouped = spelling.numbers(_sample(text), ",")
-            if np.isnan(grouped).any() or not pc.any(pc.match_substring(text, ".")).as_py():
-                return Form("number", "." if np.isnan(grouped).any() else None), plain
+            proved = spelling.proves_point(_sample(text))
+            if proved or not pc.any(pc.match_substring(text, ".")).as_py():
+                return Form("number", "." if proved else None), plain
         read = {mark: spelling.numbers(text, mark) for mark in get_args(Decimal)}
         by_point, by_comma = (int(np.isnan(values).sum()) for values in read.values())
         mark = self._decimal or ("." if by_point < by_comma else "," if by_comma < by_point else None)

@@ -1,45 +1,33 @@
 """A user's table made ready for a search: typed, split and encoded, with notes on all that was decided."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ConfigDict, Field
 
 from catneuro.data.cells import Cells, Form, Values
 from catneuro.data.encoding import fit_encoding
-from catneuro.data.frames import find_columns, listed
+from catneuro.data.frames import find_columns, is_text_file, listed, skipped_rows
+from catneuro.data.roles import Roles, resolved
 from catneuro.data.rows import DataError, Rows, Split
 from catneuro.data.schema import Schema
-from catneuro.data.spelling import MISSING, DateOrder, Decimal, trimmed
+from catneuro.data.spelling import MISSING, trimmed
 from catneuro.data.splits import folds, shuffled_places
-from catneuro.data.targets import TaskName, encode_targets, read_targets, standardised
+from catneuro.data.targets import encode_targets, read_targets, standardised
+
+DROPPED_IDENTIFIERS = "Dropped as identifiers"
 
 _FEWEST_ROWS = 5
+_CHECKED_ROWS = 500
 _MOST_VALIDATION_ROWS = 20_000
 _TREE_BINS_FROM_ROWS = 2000
+_LONG_FILE_ROWS = 50_000
 _IDENTIFIERS_FROM_ROWS = 20
 _IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|index|key|uuid)$|^id[\W_]|^unnamed)|[a-z]I[dD]$")
 _TOTAL = re.compile(r"(?i)\s*((grand |sub)?totals?|sum|average|mean):?\s*")
-
-
-class Roles(BaseModel):
-    """What a table's columns are for, and how its text is written."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
-
-    targets: tuple[str, ...] = Field(min_length=1, description="The columns to predict.")
-    task: TaskName | None = Field(None, description="Default: inferred from the targets.")
-    weight: str | None = Field(None, description="A column of sample weights.")
-    group: str | None = Field(None, description="Rows with the same value here are held out together.")
-    time: str | None = Field(None, description="The latest rows by this column are held out.")
-    categorical: tuple[str, ...] = Field((), description="Columns to read as categories, whatever they hold.")
-    numeric: tuple[str, ...] = Field((), description="Columns to keep as numbers, even if they look like identifiers.")
-    ignore: tuple[str, ...] = Field((), description="Columns to leave out.")
-    decimal: Decimal | None = Field(None, description="The decimal mark, where the table does not show it.")
-    dates: DateOrder | None = Field(None, description="Day or month first, where the table does not show it.")
 
 
 @dataclass(frozen=True)
@@ -62,6 +50,11 @@ class Dataset:
     notes: list[str]
 
 
+class Inputs(NamedTuple):
+    forms: dict[str, Form]
+    values: dict[str, Values]
+
+
 def _joined(frame: pd.DataFrame, validation: pd.DataFrame) -> pd.DataFrame:
     if validation.empty:
         raise DataError("The validation table has no rows.")
@@ -69,7 +62,7 @@ def _joined(frame: pd.DataFrame, validation: pd.DataFrame) -> pd.DataFrame:
     other = other.set_axis(frame.columns, axis=1).set_axis([f"{row} of the validation table" for row in other.index])
     both = pd.concat([frame, other])
     both = both.astype({name: "category" for name in frame if isinstance(frame[name].dtype, pd.CategoricalDtype)})
-    both.attrs = frame.attrs if ("empty_rows" in frame.attrs) == ("empty_rows" in validation.attrs) else {}
+    both.attrs = frame.attrs if is_text_file(frame) == is_text_file(validation) else {}
     return both
 
 
@@ -150,18 +143,39 @@ def _places(
     return (rng.permutation(len(distinct))[places], "groups") if roles.group else (places, "different times")
 
 
-def _resolved(frame: pd.DataFrame, roles: Roles) -> Roles:
-    """With every name as the frame spells it."""
-    lists = {
-        key: tuple(find_columns(frame, getattr(roles, key))) for key in ("targets", "categorical", "numeric", "ignore")
-    }
-    singles = {
-        key: find_columns(frame, [name])[0] for key in ("weight", "group", "time") if (name := getattr(roles, key))
-    }
-    named = [*lists["targets"], *singles.values()]
-    if twice := [name for name in named if named.count(name) > 1]:
-        raise DataError(f"The column {twice[0]!r} can be only one of a target, the weights, the group and the time.")
-    return roles.model_copy(update=lists | singles)
+def _usable_rows(frame: pd.DataFrame, wanted: pd.DataFrame, weights: np.ndarray, notes: list[str]) -> np.ndarray:
+    unlabelled = wanted.isna().all(axis=1).to_numpy()
+    for left_out, why in ((unlabelled, "have no target"), (~unlabelled & (weights == 0), "have a weight of zero")):
+        if left_out.any():
+            notes.append(f"Left out {left_out.sum():,} rows that {why}: {listed(frame.index[left_out].tolist())}.")
+    return np.flatnonzero(~unlabelled & (weights > 0))
+
+
+def _inputs(frame: pd.DataFrame, cells: Cells, roles: Roles, offered: Sequence[str]) -> Inputs:
+    told = dict.fromkeys(roles.numeric, Form("number")) | dict.fromkeys(roles.categorical, Form("category"))
+    inputs = Inputs({}, {})
+    for name in (name for name in offered if name not in roles.ignore):
+        inputs.forms[name], inputs.values[name] = cells.read(name, told.get(name))
+        if is_text_file(frame) and name != roles.time and len(frame) > _LONG_FILE_ROWS:
+            cells.release(name)
+    return inputs
+
+
+def _splits(places: np.ndarray, what: str, own: np.ndarray, holdout: Holdout) -> list[Split]:
+    """`own` marks the rows that are not from a validation table. Only they have places."""
+    if own.all():
+        share = min(holdout.validation_share, _MOST_VALIDATION_ROWS / len(own))
+        return folds(places, share, holdout.test_share, holdout.folds, what)
+    return [folds(places, 0, holdout.test_share, 1, what)[0]._replace(validation=np.flatnonzero(~own))]
+
+
+def _without_identifiers(inputs: Inputs, roles: Roles, rows: np.ndarray, notes: list[str]) -> dict[str, Form]:
+    """Numbers stay if nothing else would."""
+    forms, told = inputs.forms, {*roles.numeric, *roles.categorical, roles.time}
+    keys = [name for name in forms if name not in told and _is_identifier(name, forms[name], inputs.values[name][rows])]
+    if keys := [name for name in keys if len(keys) < len(forms) or forms[name].kind == "category"]:
+        notes.append(f"{DROPPED_IDENTIFIERS}: {listed(keys)}.")
+    return {name: form for name, form in forms.items() if name not in keys}
 
 
 def prepare(
@@ -171,67 +185,53 @@ def prepare(
     validation: pd.DataFrame | None = None,
     max_weights: int | None = None,
 ) -> Dataset:
+    """The frame of a long text file is emptied on the way."""
     if sum((validation is not None, bool(roles.group), bool(roles.time))) > 1:
         raise DataError("Give only one of a validation table, a group column and a time column.")
-    roles, own_rows, notes = _resolved(frame, roles), len(frame), []
+    roles, own_rows = resolved(frame, roles), len(frame)
     if own_rows < _FEWEST_ROWS:
         raise DataError(f"The table has {own_rows} sample(s), and a search needs at least {_FEWEST_ROWS} rows.")
-    if "empty_rows" in frame.attrs:
+    if is_text_file(frame):
         _refuse_totals(frame)
-    frame = frame if validation is None else _joined(frame, validation)
+    notes, frame = skipped_rows(frame), frame if validation is None else _joined(frame, validation)
+
     cells, rng = Cells(frame, roles.decimal, roles.dates), np.random.default_rng(holdout.seed)
     task, wanted = read_targets(frame, cells, roles.targets, roles.task)
-    weights, unlabelled = _emphasis(frame, cells, roles.weight), wanted.isna().all(axis=1).to_numpy()
-    for left_out, why in ((unlabelled, "have no target"), (~unlabelled & (weights == 0), "have a weight of zero")):
-        if left_out.any():
-            notes.append(f"Left out {left_out.sum():,} rows that {why}: {listed(frame.index[left_out].tolist())}.")
-    rows = np.flatnonzero(~unlabelled & (weights > 0))
+    rows = _usable_rows(frame, wanted, weights := _emphasis(frame, cells, roles.weight), notes)
     if (count := (rows < own_rows).sum()) < _FEWEST_ROWS:
         raise DataError(f"Only {count} rows have a target and a weight, and a search needs at least {_FEWEST_ROWS}.")
-
-    offered = [name for name in frame if name not in (*roles.targets, roles.weight, roles.group)]
-    told = dict.fromkeys(roles.numeric, Form("number")) | dict.fromkeys(roles.categorical, Form("category"))
-    read = {name: cells.read(name, told.get(name)) for name in offered if name not in roles.ignore}
-    forms, values = {name: form for name, (form, _) in read.items()}, {name: x for name, (_, x) in read.items()}
-    at_random = not (roles.group or roles.time)
+    if validation is not None and count == len(rows):
+        raise DataError("No row of the validation table has a target.")
+    offered = tuple(name for name in frame if name not in (*roles.targets, roles.weight, roles.group))
+    inputs, at_random = _inputs(frame, cells, roles, offered), not (roles.group or roles.time)
     if at_random and validation is None:
-        count, (rows, weights) = len(rows), _distinct(values, wanted, rows, weights)
-        notes += [f"Merged {count - len(rows):,} copies of other rows into those rows' weights."] * (len(rows) < count)
+        rows, weights = _distinct(inputs.values, wanted, rows, weights)
+        notes += [f"Merged {count - len(rows):,} copies of other rows into those rows' weights."] * int(
+            len(rows) < count
+        )
     else:
         weights = weights[rows]
-    target, targets = encode_targets(task, wanted.iloc[rows])
 
-    share, own = min(holdout.validation_share, _MOST_VALIDATION_ROWS / len(rows)), rows < own_rows
-    classes = targets.argmax(1) if target.classes else np.zeros(len(rows), int)
-    places, what = (
-        (shuffled_places(classes[own], rng), "rows") if at_random else _places(frame, cells, roles, rows, rng)
-    )
-    if validation is None:
-        splits = folds(places, share, holdout.test_share, 1 if roles.time else holdout.folds, what)
-    elif own.all():
-        raise DataError("No row of the validation table has a target.")
+    (target, targets), own = encode_targets(task, wanted.iloc[rows]), rows < own_rows
+    if at_random:
+        classes = targets.argmax(1) if target.classes else np.zeros(len(rows), int)
+        splits = _splits(shuffled_places(classes[own], rng), "rows", own, holdout)
     else:
-        splits = [folds(places, 0, holdout.test_share, 1, what)[0]._replace(validation=np.flatnonzero(~own))]
+        splits = _splits(*_places(frame, cells, roles, rows, rng), own, holdout)[: 1 if roles.time else None]
     train = splits[0].train
     target, targets = standardised(target, targets, train)
 
-    free = [name for name in forms if name not in (*told, roles.time)]
-    identifiers = [name for name in free if _is_identifier(name, forms[name], values[name][rows[own]])]
-    identifiers = [name for name in identifiers if len(identifiers) < len(forms) or forms[name].kind == "category"]
-    forms = {name: form for name, form in forms.items() if name not in identifiers}
+    forms = _without_identifiers(inputs, roles, rows[own], notes)
     # Bins that had seen the targets of one fold's training rows would flatter the other folds.
-    by_row = None
-    if len(splits) == 1 and len(train) >= _TREE_BINS_FROM_ROWS:
-        by_row = np.zeros((len(frame), targets.shape[1]), np.float32)
-        by_row[rows[train]] = targets[train]
-    encoding = fit_encoding(forms, values, rows[train], by_row, max_weights)
+    supervised = len(splits) == 1 and len(train) >= _TREE_BINS_FROM_ROWS
+    encoding = fit_encoding(forms, inputs.values, rows[train], targets[train] if supervised else None, max_weights)
     used = {column.name for column in encoding.columns}
-    for dropped, why in ((identifiers, "identifiers"), ([name for name in forms if name not in used], "constant")):
-        notes += [f"Dropped as {why}: {listed(dropped)}."] if dropped else []
+    if constant := [name for name in forms if name not in used]:
+        notes.append(f"Dropped as constant: {listed(constant)}.")
     if not used:
         raise DataError(" ".join([f"The table has no column to predict from ({len(offered)} feature(s)).", *notes]))
 
-    data = Rows.of(encoding.encode(values, rows), targets, weights / weights.mean() if np.ptp(weights) else None)
-    sampled = np.arange(0, len(rows), -(-len(rows) // 500))
-    sample = {name: values[name][rows[sampled]] for name in used}
-    return Dataset(Schema(tuple(offered), encoding, target), data, splits, sample, sampled, notes)
+    data = Rows.of(encoding.encode(inputs.values, rows), targets, weights / weights.mean() if np.ptp(weights) else None)
+    sampled = np.arange(0, len(rows), -(-len(rows) // _CHECKED_ROWS))
+    sample = {name: inputs.values[name][rows[sampled]] for name in used}
+    return Dataset(Schema(offered, encoding, target), data, splits, sample, sampled, notes)

@@ -1,5 +1,6 @@
 """From raw columns to a network's inputs. `catneuro/export/table_graph.py` writes the same steps in ONNX."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -25,6 +26,11 @@ _SAMPLE_CELLS, _SAMPLE_ROWS = 3_000_000, 100_000
 _CHUNK_ROWS = 16_384
 
 
+def _loosely(text: str) -> str:
+    """The same for spellings that a spreadsheet or pandas would turn into one another."""
+    return re.sub(r"^0*(\d+)(\.0+)?$", r"\1", text.casefold())
+
+
 @dataclass(frozen=True)
 class Column:
     """A number has `origin` taken off at full precision; all that follows is in float32."""
@@ -44,15 +50,15 @@ class Column:
         return max(self.codes.values()) + 1
 
     @cached_property
-    def _by_case(self) -> dict[str, str]:
-        return {each.casefold(): each for each in reversed(self.codes)}
+    def _by_loose_spelling(self) -> dict[str, str]:
+        return {_loosely(each): each for each in reversed(self.codes)}
 
     def known_as(self, text: str) -> str:
         """The spelling under which `codes` has that category, if it has it."""
         return (
             text
             if text in self.codes or (text := trimmed(text)) in self.codes
-            else self._by_case.get(text.casefold(), text)
+            else self._by_loose_spelling.get(_loosely(text), text)
         )
 
     def as_floats(self, values: Values) -> np.ndarray:
@@ -170,11 +176,11 @@ def _with_bins(
     count = int(min(len(numbers), _MOST_BINNED, room // 6))
     if not count:
         return list(columns)
-    sample = rows[:: -(-len(rows) // min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(numbers)))]
-    wanted = None if targets is None else np.nan_to_num(targets[sample])
+    every = -(-len(rows) // min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(numbers)))
+    wanted = None if targets is None else np.nan_to_num(targets[::every])
     found: dict[str, tuple[float, tuple[float, ...]]] = {}
     for column in numbers:
-        floats = column.as_floats(values[column.name][sample])
+        floats = column.as_floats(values[column.name][rows[::every]])
         known = np.abs(floats) < LARGEST
         if known.sum() > 2:
             most = int(min(_MOST_EDGES, room / count))
@@ -191,7 +197,7 @@ def fit_encoding(
     targets: np.ndarray | None,
     max_weights: int | None = None,
 ) -> Encoding:
-    """From those rows alone. Columns that do not vary there are left out. Without `targets`, bins are quantiles."""
+    """From those rows alone, without the columns that do not vary there. Without `targets`, bins are quantiles."""
     room = max_weights or np.inf
     levels = int(min(_MOST_LEVELS, max(2, room / 4 / max(1, sum(form.kind == "category" for form in forms.values())))))
     fitted = [

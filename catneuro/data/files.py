@@ -134,5 +134,5 @@ def _without_blanks(table: pa.Table, header: _Header) -> pd.DataFrame:
     frame = (table if kept.all() else table.filter(kept)).select(columns).to_pandas(types_mapper=pd.ArrowDtype)
     frame.columns = pd.Index([header.names[place].strip() or f"Unnamed: {place}" for place in columns])
     frame.index = pd.Index(np.flatnonzero(kept) + header.line + 1)
-    frame.attrs["empty_rows"] = int((~kept).sum())
+    frame.attrs["skipped_rows"] = int((~kept).sum())
     return frame

@@ -27,6 +27,17 @@ def listed(names: Sequence[Any]) -> str:
     return ", ".join(map(repr, names[:_LISTED])) + more
 
 
+def is_text_file(frame: pd.DataFrame) -> bool:
+    """Whether its cells are as someone typed them, not as a program holds them."""
+    return "skipped_rows" in frame.attrs
+
+
+def skipped_rows(frame: pd.DataFrame) -> list[str]:
+    """A note on the rows of its file that held no example, if there were any."""
+    count = frame.attrs.get("skipped_rows")
+    return [f"Skipped {count:,} rows that are empty or repeat the header."] if count else []
+
+
 def as_frame(data: Any) -> pd.DataFrame:
     """No cell is copied. Columns without names are called x0, x1 and so on, and `attrs["unnamed"]` says so."""
     if hasattr(data, "tocsr"):

@@ -60,6 +60,11 @@ def plain_numbers(text: pa.Array) -> np.ndarray | None:
         return None
 
 
+def proves_point(text: pa.Array) -> bool:
+    """Whether some plain number has a point that cannot stand between thousands."""
+    return bool(_matches(text, r"\.(\d?\d?|\d{4,})$|^[+-]?(0?|\d{4,})\.").any())
+
+
 def numbers(text: pa.Array, mark: Decimal) -> np.ndarray:
     """NaN where a cell is no number with that decimal mark. Currency signs are left out, and 5% is 0.05."""
     other = "," if mark == "." else "."

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from catneuro.data.cells import Cells, Form
-from catneuro.data.frames import listed
+from catneuro.data.frames import is_text_file, listed
 from catneuro.data.limits import MAX_CLASSES, require_size
 from catneuro.data.rows import DataError
 from catneuro.data.spelling import MISSING, slips, trimmed
@@ -80,7 +80,7 @@ def read_targets(
     frame: pd.DataFrame, cells: Cells, names: Sequence[str], task: TaskName | None
 ) -> tuple[TaskName, pd.DataFrame]:
     """The task, and a column of labels or columns of numbers. Missing targets are None or NaN."""
-    from_text = "empty_rows" in frame.attrs
+    from_text = is_text_file(frame)
     if task == "classification":
         if len(names) > 1:
             raise DataError("Classification takes one target column. Several can be soft labels, or a regression.")
@@ -142,6 +142,7 @@ def standardised(target: Target, matrix: np.ndarray, rows: np.ndarray) -> tuple[
     if (empty := np.isnan(matrix[rows]).all(0)).any():
         raise DataError(f"The target {target.names[empty.argmax()]!r} has no value in any training row.")
     centres, scales = np.nanmean(matrix[rows], 0), np.nanstd(matrix[rows], 0)
-    scales = np.where(scales > 0, scales, np.nanstd(matrix, 0) + 1e-12)  # next to nothing for a constant
+    rounding = 1e-11 * np.abs(centres) + 1e-30
+    scales = np.where(scales > rounding, scales, np.nanstd(matrix, 0) + 100 * rounding)  # next to nothing if constant
     fitted = replace(target, centres=tuple(centres.tolist()), scales=tuple(scales.tolist()))
     return fitted, ((matrix - centres) / scales).astype(np.float32)

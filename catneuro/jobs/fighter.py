@@ -1,6 +1,5 @@
 """The flagship job: learn a policy table, search architectures on it, play off the finalists, and export the winner."""
 
-import hashlib
 import json
 from collections.abc import Sequence
 from concurrent.futures import Executor
@@ -21,7 +20,7 @@ from catneuro.jobs.errors import JobError
 from catneuro.jobs.evolve import Search, Trained
 from catneuro.jobs.fighter_config import FighterConfig, configured_matchup
 from catneuro.jobs.fighter_game import warn_if_changed
-from catneuro.jobs.files import write_bytes
+from catneuro.jobs.files import digest, write_bytes
 from catneuro.jobs.finalists import Finalist, play_off
 from catneuro.jobs.players import ProgramPlayer, inputs_of
 from catneuro.jobs.progress import console, progress
@@ -43,11 +42,6 @@ TABLE = "table.parquet"
 
 _CLOSING_S = 6.0  # kept back from the budget for the export, its check, the pictures and MLflow
 _CHECKED_ROWS = 2000
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _matchup_of_table(config: FighterConfig, table: Path) -> Matchup:
@@ -82,7 +76,7 @@ def search_fighter(config: FighterConfig, out: Path | None = None, spent_s: floa
     _require_feasible(config, matchup)
     config = config.model_copy(update={"table": config.table and config.table.resolve()})
     about = {"kind": KIND, "config": config.model_dump(mode="json"), "matchup": json.loads(matchup.to_json())}
-    about |= {"table_sha256": _digest(config.table)} if config.table else {}
+    about |= {"table_sha256": digest(config.table)} if config.table else {}
     with new_run(out, matchup.character.name.lower(), about, spent_s) as run:
         return carry_on(run)
 
@@ -97,7 +91,7 @@ def carry_on(run: Run) -> Result:
 
 
 def _table(run: Run, config: FighterConfig, matchup: Matchup, pool: Executor) -> PolicyTable:
-    if config.table and config.table.is_file() and _digest(config.table) != run.about["table_sha256"]:
+    if config.table and config.table.is_file() and digest(config.table) != run.about["table_sha256"]:
         raise JobError(f"{config.table} has changed since this run began. Put back the table that it began with.")
     if config.table or (run / TABLE).exists():
         return read_table(config.table or run / TABLE)

@@ -46,8 +46,6 @@ def _prepared(config: TableConfig, frame: pd.DataFrame, validation: pd.DataFrame
     roles = config.roles.model_copy(update={"targets": dataset.schema.target.names})
     config = config.model_copy(update={"metric": metric_for(config, dataset), "finalists": finalists, "roles": roles})
     require_room(dataset, config.max_weights)
-    if count := frame.attrs.get("empty_rows"):
-        dataset.notes.append(f"Skipped {count:,} rows that are empty or repeat the header.")
     dataset.notes[:0] = [f"Task: {dataset.schema.target.describe()}.", dataset.schema.describe_columns()]
     return config.sized(len(dataset.splits[0].train)), dataset
 

@@ -7,12 +7,14 @@ from typing import Any, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from catneuro.data.dataset import Holdout, Roles
+from catneuro.data.dataset import Holdout
+from catneuro.data.roles import Roles
 from catneuro.jobs.config import STRICT, JobConfig, Share, overlaid, read_config, validated, with_limits
 from catneuro.training.metrics import Metric
 
 DEFAULT_BUDGET_S = 60.0
 
+_SHORTEST_PLAN_S = 2.0
 _DEFAULTS: dict[str, Any] = {
     "search": {
         "population": 12,
@@ -87,7 +89,7 @@ class TableConfig(JobConfig):
     @property
     def planned_s(self) -> float:
         """The length of search that the sizes of networks and courses are chosen for."""
-        return self.budget_s or DEFAULT_BUDGET_S
+        return max(self.budget_s or DEFAULT_BUDGET_S, _SHORTEST_PLAN_S)
 
     def holdout(self, rows: int) -> Holdout:
         """A small table's few validation rows would mislead, so it is cross-validated as far as time allows."""

@@ -11,7 +11,7 @@ import pandas as pd
 from pydantic import TypeAdapter
 
 from catneuro.data.files import read_table
-from catneuro.data.frames import listed
+from catneuro.data.frames import listed, skipped_rows
 from catneuro.data.schema import Schema
 from catneuro.data.spelling import DateOrder, Decimal
 from catneuro.export.onnx_graph import OPSET
@@ -48,18 +48,15 @@ def _is_own_output(path: Path, columns: list[str]) -> bool:
     return list(earlier.columns) == columns
 
 
-def predict_file(
-    model_path: Path, table: Path, out: Path | None, encoding: str, decimal: Decimal | None, dates: DateOrder | None
-) -> None:
-    """A row for each of the table's, in order: the label and each class's probability, or the values.
-
-    Of existing files, only earlier predictions are replaced.
-    """
+def predictions(
+    model_path: Path, table: Path, encoding: str, decimal: Decimal | None, dates: DateOrder | None
+) -> pd.DataFrame:
+    """A row for each of the table's, in order: the label and each class's probability, or the values."""
     model = load(model_path)
     frame, target = read_table(table, model.columns, encoding), model.schema.target
     values = model.read(frame, decimal, dates)
-    if count := frame.attrs.get("empty_rows"):
-        console.print(f"Skipped {count:,} rows that are empty or repeat the header.")
+    for note in skipped_rows(frame):
+        console.print(note)
     for column in model.schema.encoding.categories:
         if unknown := [each for each in values[column.name].unique() if column.known_as(each) not in column.codes]:
             console.print(f"In {column.name!r}, training saw too little or nothing of: {listed(unknown)}.")
@@ -70,18 +67,23 @@ def predict_file(
     else:
         result = pd.DataFrame(outputs, columns=[f"prediction_{each}" for each in target.names])
         result = result.set_axis(["prediction"], axis=1) if len(target.names) == 1 else result
+    return result
+
+
+def write_predictions(result: pd.DataFrame, out: Path | None) -> None:
+    """As CSV on standard output, or to a file. Of existing files, only earlier predictions are replaced."""
     if out and not _is_own_output(out, list(result.columns)):
         _require_new(out)
-    if target.classes and not (out and out.suffix == ".parquet"):
-        result["prediction"] = result["prediction"].map(_as_text)
+    if out and out.suffix == ".parquet":
+        with replacing(out) as scratch:
+            result.to_parquet(scratch, index=False)
+        return
+    result = result.assign(**{name: result[name].map(_as_text) for name in result.select_dtypes(exclude="number")})
     if out is None:
         result.to_csv(sys.stdout, index=False, lineterminator="\n")
         return
     with replacing(out) as scratch:
-        if out.suffix == ".parquet":
-            result.to_parquet(scratch, index=False)
-        else:
-            result.to_csv(scratch, index=False, compression="gzip" if out.suffix == ".gz" else None)
+        result.to_csv(scratch, index=False, compression="gzip" if out.suffix == ".gz" else None)
 
 
 def write_float_form(schema: Schema, program: Program, weights: Weights, out: Path) -> None:

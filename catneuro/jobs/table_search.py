@@ -195,7 +195,7 @@ class TableSearch:
         if target.classes:
             difference = require_agreement(actual, softmax(expected, 1))
         else:
-            difference = require_agreement(actual, expected * np.array(target.scales) + target.centres)
+            difference = require_agreement((actual - target.centres) / target.scales, expected)
         metrics = {"weights": model.program.weight_count + self._units, "networks": len(model.members)}
         figures: dict[str, float] = {**metrics, "bytes": len(content), "export_difference": difference}
         held = np.concatenate([split.validation for split in workshop.splits])

@@ -32,6 +32,7 @@ Params = dict[str, Any]
 
 _TRIAL_SHARE = 0.085  # of the budget, for one trial
 _SOUND_EPOCHS = 10  # a trial may take longer than its share in order to have these
+_LEAST_EPOCH_S = 0.001  # so that for a tiny table it is counts, not timings, that set a trial's length
 _UNTIMED_ROWS = 1_500_000  # a trial's length, at most, without a budget
 _UNTIMED_WAVE = 2
 _DECAYS, _DROPOUTS = (0.001, 0.5), (0.0, 0.4)
@@ -88,7 +89,11 @@ class Tuning:
         if self._config.budget_s is None:
             affordable = _UNTIMED_ROWS / sum(len(split.train) for split in self._workshop.splits)
         else:
-            affordable = _TRIAL_SHARE * self._config.budget_s / self._epoch_s(finalist)
+            affordable = (
+                _TRIAL_SHARE
+                * self._config.budget_s
+                / max(self._epoch_s(finalist), _LEAST_EPOCH_S * len(self._workshop.splits))
+            )
         return int(min(self._config.finalists.epochs, max(affordable, _SOUND_EPOCHS)))
 
     def _best_params(self) -> Params | None:

@@ -19,6 +19,7 @@ _WARM_UP_SHARE = 0.03
 _PLATEAU_FALL_SHARE = 0.4
 _FIRST_CHUNK_BATCHES = 32
 _CHUNK_S = 0.25
+_GRACE_S = 0.05  # a hiccup at the start of a course that has time to spare does not hurry it
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,8 @@ class Trainer:
         if self._course.seconds is None:
             return counted
         elapsed_s = time.monotonic() - self._started + batches_ahead * self._batch_s
-        return np.maximum(counted, elapsed_s / max(self._course.seconds, 1e-9))
+        grace_s = min(_GRACE_S, self._course.seconds / 5)
+        return np.maximum(counted, (elapsed_s - grace_s) / max(self._course.seconds - grace_s, 1e-9))
 
     def _epoch(self) -> None:
         """Rows that do not fill a batch wait for another epoch's shuffle. Chunking does not change the result."""

@@ -6,7 +6,9 @@ from hypothesis import strategies as st
 
 from catneuro.data import encoding
 from catneuro.data.bins import bin_edges
-from catneuro.data.dataset import Holdout, Roles, prepare
+from catneuro.data.dataset import Holdout, prepare
+from catneuro.data.files import read_table
+from catneuro.data.roles import Roles
 from catneuro.data.rows import DataError, split_by_group
 from catneuro.data.schema import Schema
 from catneuro.data.splits import folds, shuffled_places
@@ -105,6 +107,19 @@ def test_spaces_stored_accents_and_slips_of_case_make_no_new_category():
     column = prepared(table(kind=["é", "a", "A", "b"] * 48 + ["B"] * 4 + ["b"] * 4)).schema.encoding.categories[0]
     codes = [column.codes[column.known_as(each)] for each in ("a", "A", "b", "B", "é", " É")]
     assert (len(set(codes)), codes[2], codes[4]) == (4, codes[3], codes[5])
+
+
+def test_codes_are_known_however_a_program_has_respelt_them():
+    column = prepared(table(zip=["01234", "7.0"] * 100), categorical=["zip"]).schema.encoding.categories[0]
+    assert [column.known_as(each) for each in ("1234", "7", "70")] == ["01234", "7.0", "70"]
+
+
+def test_a_long_file_is_read_alike_when_its_text_is_let_go(tmp_path, monkeypatch):
+    table(a=["0,5", "1,5"] * 100, b=["1.000", "2.000"] * 100).drop(columns="x").to_csv(tmp_path / "t.csv", index=False)
+    kept = prepared(read_table(tmp_path / "t.csv", ["y"])).schema
+    monkeypatch.setattr("catneuro.data.dataset._LONG_FILE_ROWS", 10)
+    assert prepared(frame := read_table(tmp_path / "t.csv", ["y"])).schema == kept
+    assert (list(frame), kept.encoding.columns[1].centre) == (["y"], pytest.approx(1500, rel=0.1))
 
 
 def test_extreme_values_give_moderate_inputs():

@@ -141,6 +141,8 @@ def test_a_stray_cell_does_not_retype_its_column():
         read([*map(str, range(40)), "12 kg"])
     with pytest.raises(DataError, match="'2024-13-01' in row 1"):
         read(["2024-01-01", "2024-13-01"])
+    with pytest.raises(DataError, match="'45300' in row 1 of the column 'c' is not a date"):
+        read(["1700000000", "45300"], Form("date"))
 
 
 def test_images_and_sequences_are_refused_by_name():

@@ -91,6 +91,10 @@ def test_predictions_line_up_with_the_table_and_labels_stay_text(result):
     assert (code, list(shown)) == (0, ["prediction", "probability_=high", "probability_low"])
     assert (shown["prediction"] == customers()["risk"].replace("=high", "'=high")).mean() > 0.95
     assert "'new'" in err
+    assert (
+        json.loads(catneuro("predict", "run", "t.csv", "--json")[1])["prediction"]
+        == load("run").predict(customers()).tolist()
+    )
     for _ in range(2):
         assert catneuro("predict", "run", "t.csv", "--out", "p.parquet")[0] == 0
     assert pd.read_parquet("p.parquet")["prediction"].tolist() == load("run").predict(customers()).tolist()
