@@ -28,7 +28,7 @@ OUTPUTS, BATCH, ROWS, HELD_OUT = 56, 256, 91_136, 10_000
 
 def made_up_task(rng: np.random.Generator) -> Rows:
     dense = rng.standard_normal((ROWS + HELD_OUT, 72), np.float32)
-    data = Rows(dense, np.empty((len(dense), 0), np.int16), dense[:, :0].copy(), dense[:, :0].copy())
+    data = Rows.of(dense)
     program = mlp(INPUTS, (24, 24), OUTPUTS)
     odds = np.exp(8 * KernelStep(program, initial_weights(program, rng), "squared").predict(data))
     return data._replace(targets=odds / odds.sum(1, keepdims=True))

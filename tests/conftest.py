@@ -31,7 +31,7 @@ def make_model(tmp_path_factory):
         weights = np.random.default_rng(0).normal(0, 0.3, (layout.width, CHOICE_COUNT)).astype("f4")
         model = onnx.parser.parse_model(
             f"""<ir_version: 8, opset_import: ["" : 17]>
-            player (float[n, {layout.width}] input) => (float[n, {CHOICE_COUNT}] output) {{ output = MatMul(input, w) }}"""
+            player (float[n, {layout.width}] x) => (float[n, {CHOICE_COUNT}] y) {{ y = MatMul(x, w) }}"""
         )
         model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "w"))
         matchup = Matchup(character, opponent or character, "7.1", layout)

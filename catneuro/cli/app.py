@@ -1,8 +1,11 @@
 """The `catneuro` command: its subcommands, and how errors and signals end it."""
 
+import _thread
 import signal
 import sys
+import threading
 import warnings
+from typing import Any
 
 import typer
 
@@ -25,19 +28,35 @@ app.command()(cones)
 app.command()(truth_table)
 
 _PACKAGES = ("catneuro", "fightingice_bridge", "policy")
+_INTERRUPTED_STATUS = 130
+
+_interrupted = threading.Event()
 
 
 def _is_bad_input(error: Exception) -> bool:
     """Each package reports bad input with its own subclass of ValueError. Anything but that or I/O is a bug."""
-    return isinstance(error, OSError) or type(error).__module__.partition(".")[0] in _PACKAGES
+    ours = isinstance(error, ValueError) and type(error).__module__.partition(".")[0] in _PACKAGES
+    return ours or isinstance(error, OSError)
+
+
+def _raise_again(unraisable: Any) -> None:
+    """Ctrl-C during a compile can land in a callback of LLVM's, which swallows it and leaves the compile broken."""
+    if issubclass(unraisable.exc_type, KeyboardInterrupt):
+        _interrupted.set()
+        threading.Timer(0.01, _thread.interrupt_main).start()
+    else:
+        sys.__unraisablehook__(unraisable)
 
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.unraisablehook = _raise_again
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         app()
-    except (ValueError, OSError) as error:
+    except Exception as error:
+        if _interrupted.is_set():
+            sys.exit(_INTERRUPTED_STATUS)
         if not _is_bad_input(error):
             raise
         print(f"Error: {error}", file=sys.stderr)

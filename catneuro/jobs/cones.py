@@ -13,7 +13,7 @@ import pandas as pd
 
 from catneuro.catgame.population import Published
 from catneuro.catgame.study import Plan, World, gather, run_world
-from catneuro.jobs.files import new_folder, write_bytes
+from catneuro.jobs.files import new_folder, write_bytes, write_frame
 from catneuro.jobs.progress import console, progress
 from catneuro.jobs.workers import worker_pool
 from catneuro.report.cones.html import cones_page
@@ -90,9 +90,7 @@ def run_cones(plan: Plan, workers: int | None = None, out: Path | None = None) -
     study = Study(**tables, plan=dataclasses.asdict(plan))
     derived = {"summary": summary(study), "flow_changes": study.flow_changes, "net_flow": study.net_flow}
     for name, table in {**tables, **derived, "hypotheses": hypotheses(study)}.items():
-        stamped = table.copy(deep=False)
-        stamped.attrs = {**FORMAT, "plan": study.plan}
-        write_bytes(folder / f"{name}.parquet", stamped.to_parquet(index=False))
+        write_frame(folder / f"{name}.parquet", table, {**FORMAT, "plan": study.plan})
     write_bytes(folder / "report.html", cones_page(study).encode())
     results = derived["summary"].astype(object).where(derived["summary"].notna(), None).to_dict("records")
     result = {"results": results, "from_landscape": study.settled_from, "run": folder, "report": folder / "report.html"}

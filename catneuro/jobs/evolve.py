@@ -14,7 +14,7 @@ from catneuro.genome.lowering import Assembly
 from catneuro.genome.program import Program, Weights, packed, unpacked
 from catneuro.jobs.config import JobConfig
 from catneuro.jobs.errors import JobError
-from catneuro.jobs.files import replacing
+from catneuro.jobs.files import write_frame
 from catneuro.jobs.progress import Report
 from catneuro.jobs.run_folder import FORMAT_VERSION, Run
 from catneuro.search.evolution import Evolution, Trial
@@ -158,9 +158,7 @@ class Search:
         if self._run:
             rows = [vars(each.outcome) | vars(each) | {"trained_as": each.outcome.number} for each in self.records]
             frame = pd.DataFrame(rows).drop(columns="outcome").astype({"donor": "Int64", "loss": float})
-            frame.attrs["version"] = FORMAT_VERSION
-            with replacing(self._run / TRIALS) as scratch:
-                frame.to_parquet(scratch)
+            write_frame(self._run / TRIALS, frame, {"version": FORMAT_VERSION})
 
     def _why_all_failed(self) -> str:
         diverged = sum(record.outcome.failure == DIVERGED for record in self.records)

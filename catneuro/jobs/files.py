@@ -4,11 +4,15 @@ import hashlib
 import itertools
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from catneuro.jobs.errors import JobError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 RUNS = Path("runs")
 
@@ -59,3 +63,11 @@ def digest(path: Path) -> str:
 def write_bytes(path: Path, content: bytes) -> None:
     with replacing(path) as scratch:
         scratch.write_bytes(content)
+
+
+def write_frame(path: Path, frame: "pd.DataFrame", about: Mapping[str, Any]) -> None:
+    """As Parquet. `about` holds the format's version, and comes back as the frame's `attrs`."""
+    stamped = frame.copy(deep=False)
+    stamped.attrs = {**about}
+    with replacing(path) as scratch:
+        stamped.to_parquet(scratch, index=False)

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from catneuro.jobs.errors import JobError
-from catneuro.jobs.files import new_folder, replacing, write_bytes
+from catneuro.jobs.files import new_folder, write_bytes, write_frame
 from catneuro.jobs.progress import progress
 from catneuro.jobs.workers import worker_pool
 from catneuro.report.truth_table.html import experiment_page, treatment_page
@@ -106,10 +106,7 @@ def measure(treatments: Sequence[Treatment], automata: int = 30, seed: int = 0, 
 
 def _write_tables(folder: Path, seed: int, **tables: pd.DataFrame) -> None:
     for name, table in tables.items():
-        stamped = table.copy(deep=False)
-        stamped.attrs = {**FORMAT, "seed": seed}
-        with replacing(folder / f"{name}.parquet") as scratch:
-            stamped.to_parquet(scratch, index=False)
+        write_frame(folder / f"{name}.parquet", table, {**FORMAT, "seed": seed})
 
 
 def _given(**options: Any) -> dict[str, Any]:

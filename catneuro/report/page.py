@@ -97,6 +97,11 @@ class Page:
         ]
         self._blocks.append({"kind": "table", "columns": columns, "rows": len(frame), "caption": caption})
 
+    def columns(self, frame: pd.DataFrame, columns: Mapping[str, tuple[str, str]], caption: str = "") -> None:
+        """A table of some of the frame's columns, each with its heading and its number format."""
+        shown = frame[list(columns)].set_axis([heading for heading, _ in columns.values()], axis=1)
+        self.table(shown, caption, dict(columns.values()))
+
     def figure(self, figure: Figure, caption: str = "") -> None:
         """The figure as it is now, embedded as a picture. The caption is also its alternative text."""
         self._blocks.append({"kind": "figure", "png": base64.b64encode(png(figure)).decode(), "caption": caption})

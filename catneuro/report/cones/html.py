@@ -20,12 +20,6 @@ _PUBLISHED_RUNS = 200
 _WHO = {"a": ("A", "g"), "distribution": ("Distribution", "")}
 
 
-def _table(page: Page, frame: pd.DataFrame, columns: dict[str, tuple[str, str]], caption: str = "") -> None:
-    """`columns` gives each its heading and its number format."""
-    shown = frame[list(columns)].set_axis([heading for heading, _ in columns.values()], axis=1)
-    page.table(shown, caption, dict(columns.values()))
-
-
 def _performance(page: Page, study: Study, results: pd.DataFrame) -> None:
     page.heading("Performance")
     page.paragraph(
@@ -45,7 +39,7 @@ def _performance(page: Page, study: Study, results: pd.DataFrame) -> None:
         f"The mean cost of a solution, from landscape {study.settled_from} on. Published figures are for landscapes 21 "
         "to 50 under the default settings."
     )
-    _table(page, results, columns, caption)
+    page.columns(results, columns, caption)
     figure = pictures.curves(study, GENERATIONS, "Generations to solution")
     page.figure(figure, "Means over runs, on a log scale. From ten runs up, bands give the 95% interval.")
     caption = f"The last landscape of the first run at A = {study.a_values[-1]}. Every distribution sees the same ones."
@@ -77,7 +71,7 @@ def _tests(page: Page, study: Study) -> None:
             f"Differences from {baseline}, with Welch's test over runs. A landscape is won where a test of that "
             f"landscape alone finds fewer generations at p ≤ 0.05; there are {study.plan['landscapes']}."
         )
-        _table(page, t_tests(study, baseline), columns, caption)
+        page.columns(t_tests(study, baseline), columns, caption)
 
 
 def _hypotheses(page: Page, study: Study, verdicts: pd.DataFrame) -> None:
@@ -105,7 +99,7 @@ def _society(page: Page, study: Study, results: pd.DataFrame) -> None:
         "diffusion": ("Diffusion", ".3f"),
     }
     columns |= {category: (category.capitalize(), ".0%") for category in CATEGORIES}
-    _table(page, results, columns, "Means over all landscapes. The last three columns share out PageRank by category.")
+    page.columns(results, columns, "Means over all landscapes. The last three columns share out PageRank by category.")
     for column in ("segregation", "diffusion"):
         page.figure(pictures.curves(study, column, column.capitalize()), f"Mean {column} on each landscape.")
     caption = (

@@ -19,12 +19,6 @@ _MEASURES = (
 _LEARNER_NAMES = {"standard": "Standard", "tactic": "Tactic-Based", "control": "No borrowing"}
 
 
-def _table(page: Page, frame: pd.DataFrame, columns: dict[str, tuple[str, str]], caption: str = "") -> None:
-    """`columns` gives each its heading and its number format."""
-    shown = frame[list(columns)].set_axis([heading for heading, _ in columns.values()], axis=1)
-    page.table(shown, caption, dict(columns.values()))
-
-
 def _game(row: Any) -> str:
     targets = "two targets" if row.targets == 2 else "one target"
     return f"{'Task switching' if row.switching else 'Stationary game'}, {targets} per input"
@@ -49,7 +43,7 @@ def _published(page: Page, results: Results) -> None:
         "expense": ("Our Expense", "+,.0f"),
         "expense_agrees": ("Within 20%", ""),
     }
-    _table(page, table, columns, "Thresholds 70,70,70,70. Her text gives figures for only two treatments.")
+    page.columns(table, columns, "Thresholds 70,70,70,70. Her text gives figures for only two treatments.")
 
 
 def _close_look(page: Page, treatments: pd.DataFrame, curves: pd.DataFrame, row: Any) -> None:
@@ -68,7 +62,7 @@ def _close_look(page: Page, treatments: pd.DataFrame, curves: pd.DataFrame, row:
         "mastered": ("Automata that finished", ""),
         "final_score": ("Final score", ".1f"),
     }
-    _table(page, trio.assign(learner=trio.learner.map(_LEARNER_NAMES)), columns)
+    page.columns(trio.assign(learner=trio.learner.map(_LEARNER_NAMES)), columns)
 
 
 def _reading(page: Page, treatments: pd.DataFrame, command: str) -> None:
@@ -109,8 +103,7 @@ def treatment_page(treatments: pd.DataFrame, curves: pd.DataFrame, command: str)
     _close_look(page, treatments, curves, row)
     page.heading("n-tile advantage", level=3)
     columns = {name: (f"{tile}%", "+.0f") for name, tile in zip(TILE_COLUMNS, TILES, strict=True)}
-    _table(
-        page,
+    page.columns(
         results.all,
         columns,
         "Confidence that the Tactic-Based score is the higher, at each tenth of the way to the first termination.",
@@ -136,7 +129,7 @@ def _footprints(page: Page, results: Results) -> None:
         "mean_expense": ("Mean Expense", "+,.0f"),
     }
     caption = f"The leading settings: those whose Payoff is always above {GOOD_PAYOFF} first, then by greatest Expense."
-    _table(page, results.settings.head(_RANKED_SETTINGS), columns, caption)
+    page.columns(results.settings.head(_RANKED_SETTINGS), columns, caption)
 
 
 def _control(page: Page, results: Results) -> None:

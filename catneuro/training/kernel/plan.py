@@ -12,7 +12,19 @@ from typing import get_args
 import numpy as np
 
 from catneuro.genome.graph import Activation
-from catneuro.genome.program import Activate, Dropout, Embed, Linear, Merge, Multiply, Normalise, Op, Program, Shape
+from catneuro.genome.program import (
+    Activate,
+    Dropout,
+    Embed,
+    Input,
+    Linear,
+    Merge,
+    Multiply,
+    Normalise,
+    Op,
+    Program,
+    Shape,
+)
 from catneuro.training.kernel.simd import LANES
 
 ROW_BLOCK = 8  # matrix products take rows in eights
@@ -75,7 +87,7 @@ class Plan:
     """Instructions for `rows` rows at a time. The places of the weights do not depend on `rows`."""
 
     def __init__(self, program: Program, rows: int) -> None:
-        self._program = program
+        self._shapes = dict(program.shapes)
         self.rows = rows
         self._instructions: list[tuple[int, ...]] = []
         self._values: dict[str, int] = {}
@@ -108,14 +120,14 @@ class Plan:
         return self.value_size - padded(size)
 
     def _stride(self, name: str) -> int:
-        return padded(self._program.shapes[name][0])
+        return padded(self._shapes[name][0])
 
     def _new_value(self, name: str, like: str | None = None) -> None:
         self._values[name] = self._room(-(-self.rows // ROW_BLOCK) * ROW_BLOCK * self._stride(like or name))
 
     def _emit(self, code: Code, out: str, source: str | None = None, **fields: int) -> None:
         if source is not None:
-            width = self._program.shapes[source][0]
+            width = self._shapes[source][0]
             fields |= {"source": self._value(source), "source_stride": padded(width), "width": width}
         fields |= {"code": code, "out": self._values[out] + fields.get("shift", 0)}
         fields["out_stride"] = fields.get("out_stride") or self._stride(out)
@@ -170,20 +182,30 @@ class Plan:
             fields |= {"scratch": self._room((levels + 1) * stride) if op.step else NONE, "other": op.step}
             self._emit(Code.EMBED, op.name, None, width=op.width, source_stride=levels, **fields)
 
+    def _side_by_side(self, first: str, second: str) -> str | None:
+        """The name of one input that spans both, if they are neighbouring inputs of one kind."""
+        left, right = self._inputs.get(first), self._inputs.get(second)
+        if not left or not right or bool(left.entries) != bool(right.entries):
+            return None
+        if self._first_column[first] + (left.entries or left.width) != self._first_column[second]:
+            return None
+        both = Input(f"{first}|{second}", left.width + right.width, left.entries + right.entries)
+        self._inputs[both.name], self._shapes[both.name] = both, (both.width,)
+        self._first_column[both.name], self._first_slot[both.name] = self._first_column[first], self._first_slot[first]
+        return both.name
+
     def _linear(self, op: Linear) -> None:
-        stride = self._stride(op.name)
         self._emit(Code.FILL, op.name, weights=self.places[op.key("bias")].offset if op.bias else NONE)
-        runs: list[dict[str, int]] = []  # neighbouring sparse inputs make one instruction
+        blocks: list[tuple[str, int]] = []  # the blocks of neighbouring inputs adjoin, and make one larger product
         for source in op.sources:
-            offset, unit = self.places[op.key(source)].offset, self._inputs.get(source)
-            if unit is None or not unit.entries:
+            if blocks and (both := self._side_by_side(blocks[-1][0], source)):
+                blocks[-1] = both, blocks[-1][1]
+            else:
+                blocks.append((source, self.places[op.key(source)].offset))
+        for source, offset in blocks:
+            if (unit := self._inputs.get(source)) and unit.entries:
+                weights = offset - self._first_slot[source] * self._stride(op.name)
+                self._emit(Code.SPARSE, op.name, column=self._first_column[source], width=unit.entries, weights=weights)
+            else:
                 transposed = NONE if unit else self._room(op.shape[0] * self._stride(source))
                 self._emit(Code.DENSE, op.name, source, weights=offset, other=op.shape[0], scratch=transposed)
-                continue
-            column, weights = self._first_column[source], offset - self._first_slot[source] * stride
-            if runs and (runs[-1]["column"] + runs[-1]["width"], runs[-1]["weights"]) == (column, weights):
-                runs[-1]["width"] += unit.entries
-            else:
-                runs.append({"column": column, "width": unit.entries, "weights": weights})
-        for run in runs:
-            self._emit(Code.SPARSE, op.name, None, **run)

@@ -45,6 +45,7 @@ def catneuro(monkeypatch, capsys):
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["catneuro", *map(str, arguments)])
         monkeypatch.setattr(signal, "signal", lambda *_: None)
+        monkeypatch.setattr(sys, "unraisablehook", sys.unraisablehook)
         monkeypatch.setattr(warnings, "formatwarning", warnings.formatwarning)
         with pytest.raises(SystemExit) as ended:
             main()

@@ -63,7 +63,7 @@ def test_learning_first_and_searching_on_one_thread_gives_the_same_model(searche
 def test_other_settings_give_a_player_too(searched, catneuro, tiny_config, changes):
     result = catneuro("search", tiny_config(**changes), "--table", searched.run / "table.parquet", "--json").json
     assert Model(result["model"]).matchup.character.name == "TABBY"
-    assert 0 < result["test_loss"] < 1
+    assert 0 < result["distilled_test_loss"] < 1
 
 
 def test_the_dissertations_set_up_runs_with_its_72_inputs(catneuro, tmp_path):
