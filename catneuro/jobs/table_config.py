@@ -102,7 +102,7 @@ class TableConfig(JobConfig):
 
     def useful_weights(self, rows: int) -> int:
         """The size of network that so many rows can support, and that the budget can train many of."""
-        return int(min(3000 * self.planned_s**0.9, 200 * rows, 2_000_000))
+        return int(min(8100 * self.planned_s**0.5, 200 * rows, 2_000_000))
 
     def room(self, rows: int) -> float:
         """How many networks of that size `max_weights` holds."""
@@ -110,7 +110,9 @@ class TableConfig(JobConfig):
 
     def sized(self, rows: int) -> Self:
         """Fill in whichever settings depend on the number of training rows and were not given."""
-        course_rows = int(min(16_000 * self.planned_s**0.6, 3_000_000) / min(max(self.room(rows), 0.2), 1) ** 0.5)
+        # A candidate's cost, which is its weights times these rows, grows more slowly than the budget, so that a longer
+        # search also has more generations. Networks that `max_weights` keeps small get longer courses.
+        course_rows = int(33_700 * self.planned_s**0.3 / min(max(self.room(rows), 0.2), 1) ** 0.8)
         sample = min(rows, course_rows // 3)
         epochs = max(min(course_rows // sample, 40), self.training.racing_epochs)
         training = {
