@@ -97,7 +97,6 @@ class TableSearch:
         self._units = 2 * len(dataset.schema.target.scales)
         self._max_weights = (config.max_weights or math.inf) - self._units
         self.search = Search(self._task, config, engine, pool, run)
-        self.tuning: Tuning | None = None
 
     def _workshop(self, folds: int | None = None) -> Workshop:
         splits, config = self._dataset.splits[:folds], self._config
@@ -118,11 +117,11 @@ class TableSearch:
         workshop, finalists = self._workshop(), self.search.best(config.finalists.count)
         refit_share = self._refit_share(workshop, finalists[0], end - began)
         deadline = began + (1 - refit_share) * (end - began)
-        self.tuning = Tuning(workshop, finalists, config, self._pool, self._run)
+        tuning = Tuning(workshop, finalists, config, self._pool, self._run)
         with progress("Tuning") as report:
             members = self._from_search(workshop, deadline)
-            self.tuning.run(deadline, report)
-        members += self.tuning.members.values()
+            tuning.run(deadline, report)
+        members += tuning.members.values()
         if not members:
             members = self._from_search(workshop := self._workshop(folds=1), deadline)
 

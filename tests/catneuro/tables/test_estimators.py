@@ -172,3 +172,8 @@ def test_memory_holds_few_of_hundreds_of_candidates(monkeypatch):
     model.fit(X[:40], VALUE[:40])
     assert len(alive) > 200
     assert max(alive) < 50
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+def test_a_search_on_a_gpu_gives_a_sound_model():
+    assert quick(CATNeuroClassifier, device="cuda").fit(X[:300], LABEL[:300]).score(X[300:], LABEL[300:]) > 0.85

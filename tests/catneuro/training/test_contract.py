@@ -41,6 +41,7 @@ INPUTS = (
 A, B = Linear("a", ("x",), (37,)), Linear("b", ("x", "s", "t"), (37,), bias=False)
 BODIES = {
     "dense": [A],
+    "neighbouring inputs": [Linear("y", ("x", "bins", "kinds", "t"), (37,))],
     "sparse": [Linear("wide", ("s", "t"), (117,))],
     **{name: [A, Activate("y", ("a",), (37,), name)] for name in get_args(Activation)},
     "gate": [A, B, Multiply("y", ("a", "b"), (37,))],
