@@ -5,3 +5,15 @@
 
 budget_s: 570
 max_weights: 10000
+
+search:
+  blueprint: {max_nodes: 28}
+  space:
+    widths: [40, 120]       # wide enough that candidates shrink to fill max_weights
+    scales: [0.08, 2.0]
+    learning_rates: [0.004, 0.025]
+
+training:
+  epochs: 5
+  racing_epochs: 1
+  racing_share: 0.25

@@ -6,15 +6,16 @@ from concurrent.futures import Executor
 import numpy as np
 
 from fightingice_bridge.arena import BuiltIn, Network, Player, rosters_of
-from fightingice_bridge.model import Matchup
+from fightingice_bridge.model import Matchup, Model
 from policy.allowance import Allowance
 from policy.league import matchup_of, new_trainee
 from policy.networks import NewNetwork, Trainable
 from policy.selection import new_selection
 from policy.settings import LearnSettings
+from policy.table import PolicyTable
 from policy.trainee import Kind, Opponent, Pace, Trainee
 
-_STUDENT_RATE, _CRITIC_RATE = 0.002, 0.0005
+_STUDENT_RATE, _CRITIC_RATE = 0.003, 0.0005
 _STUDENT_SETTINGS = {"selection": "policy", "policy_epochs": 4, "value_epochs": 1}
 _RESPONSE_LANES = 8
 
@@ -37,40 +38,42 @@ def _coach(
     return trainee.policy
 
 
-def fine_tune(
-    student: Trainable,
-    matchup: Matchup,
-    critic: Trainable,
-    rivals: Sequence[Player],
-    threats: Sequence[Player],
-    settings: LearnSettings,
-    allowance: Allowance,
-    rng: np.random.Generator,
-    pool: Executor,
-    on_progress: OnProgress = lambda progress: None,
-) -> Trainable:
-    """Improve a student by rollouts in the states that it reaches itself.
+class Coach:
+    """Improves students of one table by rollouts in the states that they themselves reach.
 
-    A small network cannot copy its teacher, and this lets it spend its weights on what wins. The first of the
-    `rivals` is the strongest. `threats` are players to prepare for, such as best responses to this student.
+    A small network cannot copy its teacher, and this lets it spend its weights on what wins. It stays anchored to the
+    teacher: left free, it learns to beat these rivals and does worse against others.
     """
-    settings = settings.model_copy(update=_STUDENT_SETTINGS)
-    rosters = rosters_of(matchup.character, matchup.opponent, matchup.rules)
-    trainee = Trainee(rosters, settings, student.copy(), critic.copy(), new_selection(settings, 0))
 
-    def opponents() -> list[Opponent]:
-        itself = trainee.policy if matchup.character == matchup.opponent else rivals[0]
-        lanes = [Opponent(BuiltIn.RANDOM, Kind.RANDOM)]
-        lanes += [Opponent(player, Kind.CURRENT) for player in (rivals[0], itself, rivals[0], itself)]
-        lanes += [Opponent(rivals[index], Kind.EARLIER) for index in rng.integers(len(rivals), size=3)]
-        if threats:
-            lanes[3::2] = (Opponent(threats[index], Kind.FIXED) for index in rng.integers(len(threats), size=3))
-        return lanes
+    def __init__(self, table: PolicyTable, critic: Trainable, settings: LearnSettings, pool: Executor) -> None:
+        self._critic, self._pool, self._settings = critic, pool, settings.model_copy(update=_STUDENT_SETTINGS)
+        self._rosters = rosters_of(table.matchup.character, table.matchup.opponent, table.matchup.rules)
+        self._teacher, self._rivals = Model(table.teacher), [Model(rival) for rival in table.rivals]
 
-    def pace_at(progress: float) -> Pace:
-        return Pace(settings.temperatures_hp[1], _STUDENT_RATE * (1 - progress), _CRITIC_RATE)
+    def tune(
+        self,
+        student: Trainable,
+        threats: Sequence[Player],
+        allowance: Allowance,
+        rng: np.random.Generator,
+        on_progress: OnProgress,
+    ) -> Trainable:
+        """`threats` are players to prepare for, such as a best response to this student."""
+        settings, rivals = self._settings, self._rivals
+        networks = student.copy(), self._critic.copy()
+        trainee = Trainee(self._rosters, settings, *networks, new_selection(settings, 0), self._teacher)
 
-    return _coach(trainee, opponents, pace_at, allowance, rng, pool, on_progress)
+        def opponents() -> list[Opponent]:
+            lanes = [Opponent(BuiltIn.RANDOM, Kind.RANDOM), Opponent(rivals[0], Kind.CURRENT)]
+            lanes += [Opponent(rivals[index], Kind.EARLIER) for index in rng.integers(len(rivals), size=6)]
+            if threats:
+                lanes[2::3] = (Opponent(threats[index], Kind.FIXED) for index in rng.integers(len(threats), size=2))
+            return lanes
+
+        def pace_at(progress: float) -> Pace:
+            return Pace(settings.temperatures_hp[1], _STUDENT_RATE * (1 - progress), _CRITIC_RATE)
+
+        return _coach(trainee, opponents, pace_at, allowance, rng, self._pool, on_progress)
 
 
 def best_response(
@@ -81,7 +84,7 @@ def best_response(
     allowance: Allowance,
     rng: np.random.Generator,
     pool: Executor,
-    on_progress: OnProgress = lambda progress: None,
+    on_progress: OnProgress,
 ) -> tuple[Trainable, Matchup]:
     """A fresh player of the opposing character, learned against the target alone. `matchup` is the target's."""
     reverse = matchup_of(matchup.opponent, matchup.character, matchup.rules, settings)

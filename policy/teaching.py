@@ -22,7 +22,7 @@ from policy.trainee import Opponent
 _ROW_SHARE = 0.5
 _MOST_EPISODES_PER_LANE = 128
 _USUAL_ROWS_PER_EPISODE = 60
-_RIVAL_PLACES = (0.5, 0.8, 0.95)  # among the snapshots, oldest first
+_RIVAL_PLACES = (0.05, 0.15, 0.3, 0.45, 0.6, 0.75, 0.9)  # among the snapshots, oldest first
 
 
 class Lessons(NamedTuple):

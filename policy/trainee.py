@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fightingice_bridge.arena import BOUT, Arena, Asks, Player
+from fightingice_bridge.arena import BOUT, Arena, Asks, Network, Player
 from fightingice_bridge.choices import CHOICE_COUNT
 from policy.episodes import EPISODE_FRAMES, DecisionSampler, Samples, new_episodes, room_for, value_samples
 from policy.networks import Trainable, Weights, nested, part
@@ -68,13 +68,17 @@ class _Played(NamedTuple):
 
 @dataclass
 class Trainee:
-    """`rosters` has this player at home. Without a value network, rollouts are judged by their own damage alone."""
+    """`rosters` has this player at home. Without a value network, rollouts are judged by their own damage alone.
+
+    With an `anchor`, the policy departs from that network's logits, not from indifference, as far as the worths ask.
+    """
 
     rosters: np.ndarray
     settings: LearnSettings
     policy: Trainable
     value: Trainable | None
     selection: Selection
+    anchor: Network | None = None
     _lanes: list[_Lane] = field(default_factory=list)
 
     def cycle(self, opponents: Sequence[Opponent], pace: Pace, rng: np.random.Generator, pool: Executor) -> int:
@@ -145,7 +149,8 @@ class Trainee:
         self.selection.learn(worths)
         row, column = np.nonzero(tried != UNTRIED)
         targets, choice = np.full((len(tried), CHOICE_COUNT), np.nan, np.float32), tried[row, column]
+        excess = logits - self.anchor.logits(slots, values) if self.anchor else logits
         targets[row, choice] = (
-            logits[row, choice] * (1 - pace.temperature_hp / _STEP_HP) + worths[row, column] / _STEP_HP
+            logits[row, choice] + (worths[row, column] - pace.temperature_hp * excess[row, choice]) / _STEP_HP
         )
         return Samples(slots, values, targets)

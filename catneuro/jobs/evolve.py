@@ -123,7 +123,7 @@ class Search:
         while not evolution.finished and (time.monotonic() < deadline or not evolution.best):
             if not evolution.best and evolution.generation >= _HOPELESS_GENERATIONS:
                 break
-            self._generation(deadline)
+            self.generation(deadline)
             on_generation()
             by_clock = (time.monotonic() - began) / max(deadline - began, 1e-9)
             best = "".join(f", best loss {each.loss:.4f} with {each.size:,} weights" for each in evolution.best[:1])
@@ -133,7 +133,8 @@ class Search:
         if not evolution.best:
             raise JobError(self._why_all_failed())
 
-    def _generation(self, deadline: float) -> None:
+    def generation(self, deadline: float) -> None:
+        """Evaluate one, and save it."""
         generation, candidates = self.evolution.generation, self.evolution.ask()
         pairs = list(zip(candidates, self._evaluator.evaluate(candidates, deadline), strict=True))
         self.evolution.tell(

@@ -20,7 +20,7 @@ class FinalistSettings(BaseModel):
     count: int = Field(3, ge=1, description="How many of the best assemblies are trained in full.")
     epochs: int = Field(20, ge=1, description="Most passes over the whole table.")
     tuning_rows: int = Field(
-        3_000_000, ge=0, description="States of their own that get rollouts, in a job with no budget; 0 for no tuning."
+        2_000_000, ge=0, description="States of their own that get rollouts, in a job with no budget; 0 for no tuning."
     )
     hardening_share: float = Field(
         0.0, ge=0, le=0.6, description="Share of the winner's tuning spent on finding a best response to guard against."
@@ -35,8 +35,8 @@ class FighterConfig(JobConfig):
     opponent_character: str | None = Field(None, description="Default: the same character.")
     rules: Rules | None = Field(None, description='"7.0" or "7.1". Default: those of the game in the folder, or 7.1.')
     table: Path | None = Field(None, description="A policy table to search on, in place of learning one.")
-    learn_share: Share = Field(0.4, description="Share of the budget for learning the table.")
-    finalist_share: Share = Field(0.45, description="Share of the rest for the finalists.")
+    learn_share: Share = Field(0.48, description="Share of the budget for learning the table.")
+    finalist_share: Share = Field(0.35, description="Share of the rest for the finalists.")
     learn: LearnSettings = LearnSettings()
     finalists: FinalistSettings = FinalistSettings()
 

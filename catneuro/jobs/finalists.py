@@ -24,7 +24,7 @@ from fightingice_bridge.arena import Player
 from fightingice_bridge.matches import Match, Score
 from fightingice_bridge.model import Model
 from policy.allowance import Allowance
-from policy.coaching import best_response, fine_tune
+from policy.coaching import Coach, best_response
 from policy.table import PolicyTable
 
 _FINAL_SEED = 1 << 40  # beyond every candidate's number
@@ -60,25 +60,21 @@ def _train_in_full(
     return list(pool.map(train, chosen))
 
 
-class Coach:
+class Students:
     """Tunes and scores the students of one table."""
 
     def __init__(self, table: PolicyTable, config: FighterConfig, pool: Executor) -> None:
         self._table, self._config, self._pool = table, config, pool
         self._rivals, self._threats = ([Model(file) for file in files] for files in (table.rivals, table.threats))
-        self._critic = table.critic.network(ProgramPlayer.untrained) if table.critic else None
-        self.tunes = self._critic is not None and config.finalists.tuning_rows > 0
+        self.coach: Coach | None = None
+        if table.critic and config.finalists.tuning_rows:
+            self.coach = Coach(table, table.critic.network(ProgramPlayer.untrained), config.learn, pool)
 
     def player(self, student: Trained) -> ProgramPlayer:
         return ProgramPlayer(self._table.matchup.layout, student.program, student.weights)
 
     def sharpened(self, student: Trained) -> Trained:
-        """Sampling is what makes a player hard to read, but one that samples less gives away fewer hits."""
-        factor, output = np.float32(self._config.finalists.sharpening), student.program.ops[-1].key("")
-        weights = {
-            name: array * factor if name.startswith(output) else array for name, array in student.weights.items()
-        }
-        return replace(student, weights=weights)
+        return replace(student, weights=self.player(student).sharpened(self._config.finalists.sharpening).weights())
 
     def score(self, student: Trained) -> Score:
         """The rounds are shared among the rivals and played on both sides. All students meet the same chances."""
@@ -93,29 +89,19 @@ class Coach:
 
     def tuned(self, student: Trained, share: float, deadline: float, report: Report, hardening: float = 0.0) -> Trained:
         """With a share of the tuning's rows or, if there is a deadline, until then. Some may go to hardening."""
-        if not self.tunes or self._critic is None:
+        if self.coach is None:
             return student
-        rows, settings = share * self._config.finalists.tuning_rows, self._config.learn
+        rows, threats = share * self._config.finalists.tuning_rows, list[Player](self._threats)
         rng = np.random.default_rng([self._config.seed, _FINAL_SEED, student.number, round(rows)])
-        threats: list[Player] = list(self._threats)
         if hardening:
             target, allowance = (
                 self.player(self.sharpened(student)),
                 Allowance(hardening * rows, _part(hardening, deadline)),
             )
-            learning = self._table.matchup, settings, ProgramPlayer.untrained, allowance, rng, self._pool
-            threats.append(best_response(target, *learning, lambda done: report(hardening * done))[0])
-        opponents, allowance = (self._critic, self._rivals, threats), Allowance((1 - hardening) * rows, deadline)
-        weights = fine_tune(
-            self.player(student),
-            self._table.matchup,
-            *opponents,
-            settings,
-            allowance,
-            rng,
-            self._pool,
-            lambda done: report(hardening + (1 - hardening) * done),
-        ).weights()
+            learning = self._table.matchup, self._config.learn, ProgramPlayer.untrained, allowance, rng, self._pool
+            threats.append(best_response(target, *learning, _within(report, 0, hardening))[0])
+        allowance, on_progress = Allowance((1 - hardening) * rows, deadline), _within(report, hardening, 1 - hardening)
+        weights = self.coach.tune(self.player(student), threats, allowance, rng, on_progress).weights()
         return (
             replace(student, weights=weights) if all(np.isfinite(each).all() for each in weights.values()) else student
         )
@@ -126,7 +112,7 @@ def _part(share: float, deadline: float) -> float:
     return time.monotonic() + share * (deadline - time.monotonic())
 
 
-def _within(report: Report, start: float, share: float, doing: str) -> Report:
+def _within(report: Report, start: float, share: float, doing: str = "") -> Report:
     return lambda fraction, status="": report(start + share * fraction, doing)
 
 
@@ -140,25 +126,26 @@ def play_off(
     deadline: float,
 ) -> list[Finalist]:
     """The finalists, the winner first: that with the highest mean HP difference."""
-    coach, heat = Coach(table, config, pool), _HEATS_SHARE / len(chosen)
+    students, heat = Students(table, config, pool), _HEATS_SHARE / len(chosen)
 
     def finalist(tuned: Trained, distilled: Weights) -> Finalist:
-        playing = coach.sharpened(tuned)
-        return Finalist(playing, distilled, coach.score(playing))
+        playing = students.sharpened(tuned)
+        return Finalist(playing, distilled, students.score(playing))
 
     with progress("Finalists") as report:
         report(0, f"training {len(chosen)} on all {len(task.split.train):,} rows")
-        seconds = (_TRAINING_SHARE if coach.tunes else 1 - _HEATS_SHARE) * (deadline - time.monotonic())
+        seconds = (_TRAINING_SHARE if students.coach else 1 - _HEATS_SHARE) * (deadline - time.monotonic())
         heats = []
         for place, student in enumerate(_train_in_full(chosen, task, config, engine, pool, seconds)):
             in_heat = _within(report, _TRAINING_SHARE + place * heat, heat, f"tuning and playing number {place + 1}")
-            tuned = coach.tuned(student, heat, _part(heat, deadline), in_heat)
+            start = students.sharpened(student) if students.coach else student  # as tuning adds to the teacher's logits
+            tuned = students.tuned(start, heat, _part(heat, deadline), in_heat)
             heats.append((tuned, finalist(tuned, student.weights)))
         heats.sort(key=lambda pair: -pair[1].score.mean_hp_difference)
         finalists = [each for _, each in heats]
-        if coach.tunes:
+        if students.coach:
             done = _TRAINING_SHARE + _HEATS_SHARE
             in_final, end = _within(report, done, 1 - done, "tuning the leader"), _part(1 - _LAST_MATCH_SHARE, deadline)
-            tuned = coach.tuned(heats[0][0], 1 - _HEATS_SHARE, end, in_final, config.finalists.hardening_share)
+            tuned = students.tuned(heats[0][0], 1 - _HEATS_SHARE, end, in_final, config.finalists.hardening_share)
             finalists[0] = finalist(tuned, finalists[0].distilled)
     return sorted(finalists, key=lambda each: -each.score.mean_hp_difference)

@@ -45,5 +45,12 @@ class ProgramPlayer:
     def copy(self, weights: Weights | None = None) -> Self:
         return type(self)(self.layout, self.program, weights or self.weights(), self._loss)
 
+    def sharpened(self, factor: float) -> Self:
+        """With its logits multiplied. Sampling makes a player hard to read, but also gives hits away."""
+        output = self.program.ops[-1].key("")
+        return self.copy(
+            {name: a * np.float32(factor) if name.startswith(output) else a for name, a in self.weights().items()}
+        )
+
     def to_onnx(self, metadata: Mapping[str, str]) -> bytes:
         return to_onnx(self.program, self.weights(), metadata)

@@ -1,16 +1,17 @@
 """The first generation. Each population's graphs are grown from one shared graph, so that their genes align."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 
-from catneuro.genome.graph import Cell, Edge, Graph, Slot
+from catneuro.genome.graph import Edge, Graph, Join, Slot
 from catneuro.genome.operations import Breeder, split
 
 _DEEPEST = 4
 _PERCEPTRON_DEPTHS = (3, 2, 4, 3, 1, 2)
-_EMBEDDED_SHARE = 0.35
-_EMBEDDING_FROM_WIDTH = 20
-_EMBEDDING_SCALE = 0.25
+_EMBEDDED_SHARE = 0.65
+_RESIDUAL_SHARE = 0.5
+_EMBEDDING_SCALE = 0.05  # times the root of an input's width
 
 
 def _insert(graph: Graph, edge: Edge, breeder: Breeder) -> Graph:
@@ -46,40 +47,56 @@ def _perceptrons(shared: Graph, bins: int | None, count: int, breeder: Breeder) 
     return graphs
 
 
-def _shapes(shared: Graph, widths: Sequence[int], breeder: Breeder) -> tuple[list[Graph], list[Graph]]:
-    """Stacks of modules, and the same stacks with a small module after each wide input."""
-    stacks = _stacks(shared, breeder)
-    deepest = embedded = stacks[-1]
-    for edge in shared.edges[:-1]:
-        if widths[edge.source] >= _EMBEDDING_FROM_WIDTH:
+def _networks(shared: Graph, widths: Sequence[int], count: int, breeder: Breeder) -> list[Graph]:
+    """Stacks of modules. Some have residual sums, and some a small module of the first species after each input."""
+    rng, space, stacks = breeder.rng, breeder.space, _stacks(shared, breeder)
+    embedded, input_of = stacks[-1], {}
+    for edge in sorted(shared.edges[:-1], key=lambda edge: -widths[edge.source]):
+        if not breeder.is_full(embedded):
             embedded = _insert(embedded, edge, breeder)
-    cells = {node: Slot(0, _EMBEDDING_SCALE) for node in embedded.cells.keys() - deepest.cells.keys()}
-    inputs, added = embedded.edges[: shared.inputs], embedded.edges[len(deepest.edges) :]
-    return stacks, [
-        Graph(shared.inputs, stack.cells | cells, inputs + stack.edges[shared.inputs :] + added) for stack in stacks
-    ]
+            input_of[embedded.edges[-1].source] = edge.source
+    first_edges, added = embedded.edges[: shared.inputs], embedded.edges[len(stacks[-1].edges) :]
+    layers = list(stacks[-1].cells)
+    skips = [breeder.counters.new_edge(*pair) for pair in itertools.combinations(layers, 2) if pair[1] > pair[0] + 1]
+
+    def slot(species: int, scale: float, join: Join) -> Slot:
+        return Slot(species, round(min(max(scale, space.scales[0]), space.scales[1]), 2), join)
+
+    graphs = []
+    for place in range(count):
+        stack, residual = stacks[(place + 1) % len(stacks)], rng.random() < _RESIDUAL_SHARE
+        edges, species = (
+            stack.edges,
+            rng.integers(breeder.species_count > 1, breeder.species_count, len(layers)).tolist(),
+        )
+        cells = {
+            node: slot(species[0], 1, space.joins[-1])
+            if residual
+            else slot(kind, 2 ** rng.uniform(-0.5, 0.5), space.joins[0])
+            for node, kind in zip(stack.cells, species, strict=False)
+        }
+        if rng.random() < _EMBEDDED_SHARE:
+            edges = first_edges + edges[shared.inputs :] + added
+            cells |= {
+                node: slot(0, _EMBEDDING_SCALE * widths[unit] ** 0.5, space.joins[0]) for node, unit in input_of.items()
+            }
+            cells[layers[0]] = replace(cells[layers[0]], join=space.joins[0])
+        edges += tuple(edge for edge in skips if residual and edge.target in cells)
+        graphs.append(_with_genes(Graph(shared.inputs, dict(cells), edges), breeder))
+    return graphs
 
 
 def first_blueprints(
     shared: Graph, widths: Sequence[int], count: int, varied: bool, breeder: Breeder, bins: int | None = None
 ) -> list[Graph]:
     """`widths` are those of the inputs. `bins` is the input, if any, that only repeats another in binned form."""
-    rng, (low, high) = breeder.rng, breeder.space.scales
-    if varied and breeder.space.recipes:
-        return _perceptrons(shared, bins, count, breeder)
-    stacks, embedded = _shapes(shared, widths, breeder) if varied else ([shared], [shared])
-
-    def drawn(cell: Cell) -> Slot:
-        assert isinstance(cell, Slot)
-        scale = round(min(max(cell.scale * 2 ** rng.uniform(-0.7, 0.7), low), high), 2)
-        return Slot(int(rng.integers(breeder.species_count)), scale, breeder.space.joins[0])
-
-    graphs = []
-    for place in range(count):
-        shape = (embedded if rng.random() < _EMBEDDED_SHARE else stacks)[(place + 1) % len(stacks)]
-        cells: dict[int, Cell] = {node: drawn(cell) for node, cell in shape.cells.items()}
-        graphs.append(_with_genes(replace(shape, cells=cells), breeder))
-    return graphs
+    if not varied:
+        return [_with_genes(graph, breeder) for graph in first_modules(shared, count, breeder)]
+    return (
+        _perceptrons(shared, bins, count, breeder)
+        if breeder.space.recipes
+        else _networks(shared, widths, count, breeder)
+    )
 
 
 def first_modules(shared: Graph, count: int, breeder: Breeder) -> list[Graph]:

@@ -1,0 +1,99 @@
+"""Strength against size: the evolved network beside the best plain perceptron, on one policy table.
+
+At each size both get the same search time to find a shape and a learning rate. Both are then trained from fresh
+weights for the same epochs, so that no weights are inherited, and neither is tuned in play. It all runs on one thread.
+"""
+
+import argparse
+import itertools
+import math
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from catneuro.genome.program import Program, Weights, mlp
+from catneuro.jobs.evolve import Search
+from catneuro.jobs.fighter import task_of
+from catneuro.jobs.fighter_config import FighterConfig, fighter_config
+from catneuro.jobs.players import ProgramPlayer
+from catneuro.training.evaluator import learning_rate_of
+from catneuro.training.task import Scorer, Task
+from catneuro.training.trainer import Course, Engine, Trainer
+from catneuro.training.weights import initial_weights
+from fightingice_bridge.arena import Player
+from fightingice_bridge.matches import Match
+from fightingice_bridge.model import Model
+from policy.table import read_table
+
+ENGINE = Engine()
+SHAPES = [(1,), *(shape for tail in (1, 1.5, 2.5) for shape in ((1, tail), (1, tail, 1), (1, tail, tail)))]
+EPOCHS, ROUNDS, FINALISTS = 20, 1000, 2
+
+Recipe = tuple[Program, float]
+
+
+def trained(task: Task, recipe: Recipe, epochs: int) -> tuple[float, Weights]:
+    (program, rate), rng = recipe, np.random.default_rng(0)
+    step = ENGINE.step(program, initial_weights(program, rng), task.loss)
+    weights = Trainer(step, task.data, task.split.train, Course(epochs, rate), rng, ENGINE.stop).run()
+    return float(np.nan_to_num(Scorer(task, task.split.validation)(step), nan=math.inf)), weights
+
+
+def evolved(task: Task, config: FighterConfig, cpu_s: float) -> list[Recipe]:
+    with ThreadPoolExecutor(1) as pool:
+        search, end = Search(task, config, ENGINE, pool, None), time.process_time() + cpu_s
+        while time.process_time() < end:
+            search.generation(math.inf)
+    return [(each.program, learning_rate_of(each.assembly)) for each in search.best(FINALISTS)]
+
+
+def perceptrons(task: Task, limit: int, cpu_s: float) -> list[Recipe]:
+    """Shapes, activations and rates in random order, each as wide as the limit allows, for two epochs."""
+    inputs, outputs, end = task.lowering.inputs, task.lowering.outputs, time.process_time() + cpu_s
+    grid = list(itertools.product(dict.fromkeys(SHAPES), ("silu", "relu", "elu"), (0.006, 0.012, 0.024)))
+    tried = []
+    for index in np.random.default_rng(0).permutation(len(grid)):
+        shape, activation, rate = grid[index]
+        programs = (
+            mlp(inputs, [round(width * each) for each in shape], outputs, activation) for width in range(1, 200)
+        )
+        recipe = (
+            max((each for each in programs if each.weight_count <= limit), key=lambda each: each.weight_count),
+            rate,
+        )
+        tried.append((trained(task, recipe, 2)[0], recipe))
+        if time.process_time() > end:
+            break
+    return [recipe for _, recipe in sorted(tried, key=lambda pair: pair[0])[:FINALISTS]]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("table", type=Path, help="from `catneuro learn`")
+    parser.add_argument("--weights", type=int, nargs="+", default=[1000, 3000, 10_000, 30_000])
+    parser.add_argument("--cpu-seconds", type=float, default=90, help="of each search")
+    options = parser.parse_args()
+    table = read_table(options.table)
+    matchup, teacher = table.matchup, Model(table.teacher)
+
+    def played(first: Player, second: Player) -> str:
+        score = Match((first, second), (matchup.character, matchup.opponent), matchup.rules).score(ROUNDS, 0)
+        return f"{score.wins / ROUNDS:.0%}, {score.mean_hp_difference:+.0f} ± {score.margin:.0f}"
+
+    print("| Weights | Divergence: evolved | plain | Evolved against plain | Against the teacher: evolved | plain |")
+    print("| --- " * 6 + "|")
+    for limit in options.weights:
+        config = fighter_config("fighter", {"max_weights": limit})
+        task, losses, players = task_of(table, config), [], []
+        for recipes in (evolved(task, config, options.cpu_seconds), perceptrons(task, limit, options.cpu_seconds)):
+            _, weights, program = min(((*trained(task, each, EPOCHS), each[0]) for each in recipes), key=lambda x: x[0])
+            losses.append(f"{Scorer(task, task.split.test)(ENGINE.step(program, weights, task.loss)):.3f}")
+            players.append(ProgramPlayer(matchup.layout, program, weights).sharpened(config.finalists.sharpening))
+        cells = [f"{limit:,}", *losses, played(*players), *(played(player, teacher) for player in players)]
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
