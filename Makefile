@@ -7,11 +7,12 @@ CONFIG ?= configs/fighter.yaml
 TORCH := torch==2.13.0
 
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+GAME_OPTION := $(if $(GAME),--game "$(patsubst ~/%,$(HOME)/%,$(GAME))")
 
 .PHONY: search test lint ui bench
 
 search: $(VENV)/.installed
-	@$(BIN)/catneuro search "$(CONFIG)" $(if $(GAME),--game "$(GAME)") $(ARGS)
+	@$(BIN)/catneuro search "$(CONFIG)" $(GAME_OPTION) $(ARGS)
 
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal $(ARGS)
@@ -26,7 +27,8 @@ ui: $(VENV)/.installed
 	@$(BIN)/catneuro ui $(ARGS)
 
 bench: $(VENV)/.installed-bench
-	$(BIN)/python -m benchmarks $(if $(GAME),--game "$(GAME)") $(ARGS)
+	$(BIN)/python benchmarks/simulator.py $(GAME_OPTION)
+	$(BIN)/python benchmarks/evaluator.py
 
 $(VENV)/.installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("CATNeuro needs Python 3.11 or later. Name one with PYTHON=...")'

@@ -8,7 +8,7 @@ from catneuro import optimize
 
 
 def test_the_examples_run_as_pasted(tmp_path, monkeypatch):
-    manual = (Path(__file__).parents[2] / "docs" / "catgame.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[3] / "docs" / "catgame.md").read_text(encoding="utf-8")
     *examples, plugins = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
     exec("\n".join(examples), {})
     (tmp_path / "mine.py").write_text(plugins)
