@@ -24,7 +24,7 @@ from catneuro.jobs.files import digest, write_bytes
 from catneuro.jobs.finalists import Finalist, play_off
 from catneuro.jobs.players import ProgramPlayer, inputs_of
 from catneuro.jobs.progress import console, progress
-from catneuro.jobs.run_folder import MODEL, RUN, Run, new_run
+from catneuro.jobs.run_folder import MODEL, RESULT, RUN, Run, new_run
 from catneuro.jobs.sitting import Result, sitting
 from catneuro.jobs.tracking import Tracker
 from catneuro.jobs.verify import verify_export
@@ -86,6 +86,8 @@ def carry_on(run: Run) -> Result:
     config = validated(FighterConfig, run.about["config"], str(run / RUN))
     matchup = Matchup.from_json(json.dumps(run.about["matchup"]), str(run / RUN))
     console.print(f"Run {run.path}: {learn.describe(matchup)}")
+    if config.budget_s and run.read(RESULT) is None:
+        console.print(f"It will take about {max(config.budget_s - run.budget.spent_s, 0) / 60:.1f} minutes, in three stages.")
     name = f"catneuro-{matchup.character.name}-vs-{matchup.opponent.name}"
     return sitting(run, config.tracking, name, lambda tracker: _work(run, config, matchup, tracker))
 

@@ -26,7 +26,7 @@ class Player:
         fight = self._reader.fight(delayed_frame)
         if fight is not None and fight["frame"] == 1 and not fight["players"]["hp"].any():
             warnings.warn(
-                "The game has no HP limit, so HP starts at 0, where the model has never been. "
+                "The game has no HP limit, so HP starts at 0 and nobody is knocked out. "
                 "Start the game with --limithp 400 400.",
                 stacklevel=1,
             )

@@ -9,6 +9,7 @@ import pytest
 
 from fightingice_bridge.game.characters import BUILT_IN_GAME
 from fightingice_bridge.match_log import read_rounds, write_log
+from policy.table import read_table
 from tests.fightingice_bridge.client.fake_game import SPARRING, FakeGame
 
 
@@ -100,3 +101,18 @@ def test_a_bundle_plays_with_its_own_copy_of_the_bridge(catneuro, zen_model):
         out = subprocess.check_output([sys.executable, "player/main.py", *options], text=True)
     assert out.startswith("As P1: ")
     assert list(Path("player/fightingice_bridge").rglob("*.nbi"))
+
+
+def test_a_best_response_is_scored_and_can_be_played(catneuro, model_file):
+    result = catneuro("exploit", model_file, "--budget", 1, "--out", "response.onnx", "--json").json
+    again = catneuro("play", "response.onnx", "--opponent", model_file, "--rounds", 1000, "--json").json
+    assert (result["rounds"], again["mean_hp_difference"]) == (1000, pytest.approx(result["mean_hp_difference"], abs=1))
+
+
+def test_logged_matches_prepare_a_table_and_its_finalists(catneuro, model_file, tiny_config):
+    catneuro("play", model_file, "--rounds", 2, "--log", "log")
+    assert catneuro("learn", "--config", tiny_config(), "--from-matches", "log", "--out", "table").status == 0
+    table = read_table(Path("table"))
+    assert len(table.threats) == 1
+    result = catneuro("search", tiny_config(finalists={"rounds": 2}), "--table", "table", "--json").json
+    assert result["rounds"] == 2 * (len(table.rivals) + 1)
