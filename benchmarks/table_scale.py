@@ -51,7 +51,7 @@ def main() -> None:
         command, began = [sys.executable, "-m", "catneuro"], time.monotonic()
         search = f"search t.csv --target y --budget {arguments.budget} --workers 1 --out run --json"
         result = json.loads(subprocess.check_output(command + search.split(), cwd=folder))
-        peak_mb = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1000
+        peak_mb = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e6
         print(f"{time.monotonic() - began:.1f} s, {peak_mb:.0f} MB at most")
         print(f"test RMSE {result['test_loss']:.3f}, noise {NOISE}")
         print(f"{result['weights']:,} weights in {result['networks']} networks, from {result['evaluated']} candidates")

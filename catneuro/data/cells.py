@@ -65,6 +65,7 @@ class Cells:
     def release(self, name: str) -> None:
         """Take a column that has been read out of the frame: a file's text is larger than its numbers."""
         self._released.append(self._frame.pop(name).take(range(min(len(self._frame), _SAMPLE_CELLS))))
+        pa.default_memory_pool().release_unused()
 
     def read(self, name: str, known: Form | None = None) -> tuple[Form, Values]:
         """Infer the column's form, or hold it to a known one."""
