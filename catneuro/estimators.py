@@ -134,7 +134,7 @@ class _Search(BaseEstimator):
         frame = as_frame(X)
         if not frame.shape[1]:
             raise DataError(f"Found 0 feature(s) (shape={frame.shape}) while a minimum of 1 is required.")
-        named = [] if self.categorical is None else np.atleast_1d(np.array(self.categorical, object))
+        named: Any = [] if self.categorical is None else np.atleast_1d(np.array(self.categorical, object))
         categorical = [dict(enumerate(frame.columns)).get(each, str(each)) for each in named]
         targets = _columns(y, len(frame), "y")
         if (missing := targets.isna().all(axis=1)).any():

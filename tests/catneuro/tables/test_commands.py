@@ -142,7 +142,7 @@ def test_bad_input_exits_2_with_the_cause_and_harms_nothing(result, arguments, c
     assert (sorted(Path().rglob("*")), Path("t.csv").read_bytes()) == before
 
 
-@pytest.mark.parametrize(("owner", "step"), [(Search, "_generation"), (Tuning, "_run_wave")])
+@pytest.mark.parametrize(("owner", "step"), [(Search, "generation"), (Tuning, "_run_wave")])
 def test_a_resumed_search_matches_an_unbroken_one_and_other_data_is_named(result, owner, step):
     real, calls = getattr(owner, step), iter(range(2))
 
