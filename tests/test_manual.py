@@ -18,12 +18,15 @@ def settings_table(model, prefix=""):
             rows += settings_table(value, f"{prefix}{name}.")
         else:
             default = model.model_dump_json(include={name}).partition(":")[2][:-1].replace('"', "").replace(",", ", ")
-            rows.append(f"| `{prefix}{name}` | {default if len(default) < 70 else 'see below'} | {field.description} |")
+            default = default if len(default) < 70 else "see below"
+            rows.append(f"| `{prefix}{name}` | {default} | {field.description} |")
     return rows
 
 
 def test_the_manual_lists_every_setting_with_its_default():
-    listed = [line for line in (ROOT / "docs/configuration.md").read_text("utf-8").splitlines() if line.startswith("| `")]
+    listed = [
+        line for line in (ROOT / "docs/configuration.md").read_text("utf-8").splitlines() if line.startswith("| `")
+    ]
     assert listed == settings_table(FighterConfig())
 
 

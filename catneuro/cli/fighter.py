@@ -15,7 +15,7 @@ def fighter_summary(result: Mapping[str, Any]) -> str:
     return (
         f"{result['model']} plays {result['character']} with {result['weights']:,} weights, "
         f"the best of {result['evaluated']:,} candidates in {result['generations']} generations.\n"
-        f"Test loss {result['distilled_test_loss']:.4f} as fitted to the table, {result['test_loss']:.4f} as it plays.\n"
+        f"Test loss {result['distilled_test_loss']:.4f} as distilled, {result['test_loss']:.4f} as it plays.\n"
         f"Against its teacher and the teacher's snapshots it won "
         f"{result['win_share']:.0%} of {result['rounds']} rounds ({result['mean_hp_difference']:+.0f} HP).\n"
         f"Try it: catneuro play {result['model']} --opponent look-ahead --rounds 100"

@@ -87,7 +87,7 @@ def carry_on(run: Run) -> Result:
     matchup = Matchup.from_json(json.dumps(run.about["matchup"]), str(run / RUN))
     console.print(f"Run {run.path}: {learn.describe(matchup)}")
     if config.budget_s and run.read(RESULT) is None:
-        console.print(f"It will take about {max(config.budget_s - run.budget.spent_s, 0) / 60:.1f} minutes, in three stages.")
+        console.print(f"This takes about {max(config.budget_s - run.budget.spent_s, 0) / 60:.1f} minutes.")
     name = f"catneuro-{matchup.character.name}-vs-{matchup.opponent.name}"
     return sitting(run, config.tracking, name, lambda tracker: _work(run, config, matchup, tracker))
 
