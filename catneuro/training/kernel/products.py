@@ -8,11 +8,23 @@ from catneuro.data.rows import Rows
 from catneuro.training.kernel.simd import LANES, Vector, add_to, item, load, splat, store
 from catneuro_jit import compiler, inlined
 
+_PAIRED_ROWS = 8 if LANES == 16 else 4  # of two vectors each: as many sums as the registers hold
+
+Sums = tuple[Vector, Vector, Vector, Vector]
+
 
 @inlined
-def _add_rows(c: np.ndarray, at: int, stride: int, rows: int, sums: tuple[Vector, Vector, Vector, Vector]) -> None:
-    for row in range(min(rows, 4)):
-        add_to(c, at + row * stride, sums[row])
+def _fused(sums: Sums, a: np.ndarray, at: int, down: int, b: Vector) -> Sums:
+    """Add `b`, times four numbers from a column of A, to four sums."""
+    x0, x1, x2, x3 = item(a, at), item(a, at + down), item(a, at + 2 * down), item(a, at + 3 * down)
+    return sums[0] + x0 * b, sums[1] + x1 * b, sums[2] + x2 * b, sums[3] + x3 * b
+
+
+@inlined
+def _add_rows(c: np.ndarray, at: int, stride: int, rows: int, sums: Sums) -> None:
+    for row in range(4):  # a fixed count unrolls, which keeps the sums in registers
+        if row < rows:
+            add_to(c, at + row * stride, sums[row])
 
 
 @compiler(_nrt=False)
@@ -31,33 +43,34 @@ def multiply(
     whole blocks of eight rows.
     """
     (rows, inner, width), (first, down, along) = size, a_at
-    paired = width // (2 * LANES) * (2 * LANES)
+    paired, zeros = width // (2 * LANES) * (2 * LANES), (splat(0), splat(0), splat(0), splat(0))
     for column in range(0, paired, 2 * LANES):
-        for row in range(0, rows, 4):
-            l0 = l1 = l2 = l3 = r0 = r1 = r2 = r3 = splat(0)
-            at = first + row * down
+        for row in range(0, rows, _PAIRED_ROWS):
+            upper_left = upper_right = lower_left = lower_right = zeros
+            at, out = first + row * down, c_at + row * width + column
             for k in range(inner):
                 left, right = load(b, b_at + k * width + column), load(b, b_at + k * width + column + LANES)
-                x0, x1, x2, x3 = item(a, at), item(a, at + down), item(a, at + 2 * down), item(a, at + 3 * down)
-                l0, l1, l2, l3 = l0 + x0 * left, l1 + x1 * left, l2 + x2 * left, l3 + x3 * left
-                r0, r1, r2, r3 = r0 + x0 * right, r1 + x1 * right, r2 + x2 * right, r3 + x3 * right
+                upper_left, upper_right = _fused(upper_left, a, at, down, left), _fused(upper_right, a, at, down, right)
+                if _PAIRED_ROWS == 8:
+                    lower_left = _fused(lower_left, a, at + 4 * down, down, left)
+                    lower_right = _fused(lower_right, a, at + 4 * down, down, right)
                 at += along
-            _add_rows(c, c_at + row * width + column, width, rows - row, (l0, l1, l2, l3))
-            _add_rows(c, c_at + row * width + column + LANES, width, rows - row, (r0, r1, r2, r3))
+            _add_rows(c, out, width, rows - row, upper_left)
+            _add_rows(c, out + LANES, width, rows - row, upper_right)
+            if _PAIRED_ROWS == 8:
+                _add_rows(c, out + 4 * width, width, rows - row - 4, lower_left)
+                _add_rows(c, out + 4 * width + LANES, width, rows - row - 4, lower_right)
     if paired == width:
         return
     for row in range(0, rows, 8):
-        l0 = l1 = l2 = l3 = r0 = r1 = r2 = r3 = splat(0)
-        at = first + row * down
+        upper = lower = zeros
+        at, out = first + row * down, c_at + row * width + paired
         for k in range(inner):
-            last, lower = load(b, b_at + k * width + paired), at + 4 * down
-            l0, l1 = l0 + item(a, at) * last, l1 + item(a, at + down) * last
-            l2, l3 = l2 + item(a, at + 2 * down) * last, l3 + item(a, at + 3 * down) * last
-            r0, r1 = r0 + item(a, lower) * last, r1 + item(a, lower + down) * last
-            r2, r3 = r2 + item(a, lower + 2 * down) * last, r3 + item(a, lower + 3 * down) * last
+            last = load(b, b_at + k * width + paired)
+            upper, lower = _fused(upper, a, at, down, last), _fused(lower, a, at + 4 * down, down, last)
             at += along
-        _add_rows(c, c_at + row * width + paired, width, rows - row, (l0, l1, l2, l3))
-        _add_rows(c, c_at + (row + 4) * width + paired, width, rows - row - 4, (r0, r1, r2, r3))
+        _add_rows(c, out, width, rows - row, upper)
+        _add_rows(c, out + 4 * width, width, rows - row - 4, lower)
 
 
 @compiler(_nrt=False)

@@ -11,7 +11,7 @@ from catneuro.training.kernel.interpreter import Adam, infer, train
 from catneuro.training.kernel.losses import LOSSES
 from catneuro.training.kernel.plan import NONE, Plan, zeros
 
-_TILE_ROWS = 32
+_TILE_ROWS = 64
 _NO_RESULTS = np.empty((0, 0), np.float32)
 
 
