@@ -14,6 +14,7 @@ search:
     learning_rates: [0.004, 0.025]
 
 training:
+  sample_rows: 150000
   epochs: 5
   racing_epochs: 1
   racing_share: 0.25

@@ -27,7 +27,7 @@ from policy.teaching import table_of
 CHECKPOINT = "learner.safetensors"
 
 _SAVE_EVERY_S = 5.0
-_FILLING_SHARE = 0.05  # of the time: half for playing out the table's rows, and half for writing them
+_FILLING_SHARE = 0.07  # of the time, at most: three quarters for playing out the table's rows, and one for writing them
 
 
 def describe(matchup: Matchup) -> str:
@@ -59,7 +59,7 @@ def learn_table(league: League, pool: Executor, deadline: float, run: Run | None
                 run.note_time()
                 last_saved = time.monotonic()
             if done == 1:
-                return table_of(league, pool, deadline - filling_s / 2)
+                return table_of(league, pool, deadline - filling_s / 4)
             league.season(done, pool)
 
 

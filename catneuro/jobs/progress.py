@@ -23,14 +23,17 @@ def progress(title: str) -> Iterator[Report]:
     """A bar with the time left on a terminal; a plain line every ten seconds in a log."""
     columns = TextColumn(title, markup=False), BarColumn(20), TaskProgressColumn()
     status_column = TextColumn("{task.description}", markup=False)
-    started = logged = time.monotonic()
+    logged = time.monotonic()
+    first: tuple[float, float] | None = None  # the pace is counted from here, after any compiling or resuming
     with Progress(*columns, status_column, console=console, disable=not console.is_terminal) as bar:
         task = bar.add_task("", total=1.0)
 
         def report(fraction: float, status: str = "") -> None:
-            nonlocal logged
+            nonlocal logged, first
             now, fraction = time.monotonic(), min(fraction, 1.0)
-            left_s = round((now - started) * (1 - fraction) / fraction) if fraction > 0 else None
+            began, done_before = first = first or (now, fraction)
+            gained = fraction - done_before
+            left_s = round((now - began) * (1 - fraction) / gained) if gained > 0 else None
             text = status if left_s is None else f"{left_s // 60}:{left_s % 60:02} left  {status}"
             bar.update(task, completed=fraction, description=text)
             if not console.is_terminal and now - logged >= _LOG_INTERVAL_S:
