@@ -6,13 +6,13 @@ import numpy as np
 import onnx
 import pandas as pd
 import pytest
+from scipy.special import log_softmax
 
 from catneuro.jobs.config import shipped_configs
 from catneuro.jobs.fighter import task_of
 from catneuro.jobs.fighter_config import FighterConfig, fighter_config
 from fightingice_bridge.game.characters import BUILT_IN_GAME
 from fightingice_bridge.model import Model
-from policy.selection import probabilities
 from policy.table import read_table
 
 
@@ -25,8 +25,9 @@ def test_the_job_leaves_a_model_whose_size_and_loss_are_as_reported(searched):
     split = task_of(table, FighterConfig()).split
     assert all(set(table.episodes[split.test]).isdisjoint(table.episodes[part]) for part in split[:2])
     targets = table.probabilities[split.test]
-    odds = probabilities(Model(model).logits(table.slots[split.test], table.values[split.test]), ~np.isnan(targets))
-    assert np.nansum(targets * np.log(targets / odds), axis=1).mean() == pytest.approx(result["test_loss"], abs=1e-4)
+    logits = Model(model).logits(table.slots[split.test], table.values[split.test]).astype(float)
+    log_odds = log_softmax(np.where(np.isnan(targets), -np.inf, logits), axis=1)
+    assert np.nansum(targets * (np.log(targets) - log_odds), axis=1).mean() == pytest.approx(result["test_loss"], abs=1e-4)
 
     trials = pd.read_parquet(searched.run / "trials.parquet")
     assert (result["generations"], len(trials)) == (3, 18)
