@@ -29,7 +29,7 @@ from policy.table import read_table
 
 ENGINE = Engine()
 SHAPES = [(1,), *(shape for tail in (1, 1.5, 2.5) for shape in ((1, tail), (1, tail, 1), (1, tail, tail)))]
-EPOCHS, ROUNDS, FINALISTS = 20, 1000, 2
+EPOCHS, ROUNDS, FINALISTS, SHARPENING = 20, 1000, 2, 2.0
 
 Recipe = tuple[Program, float]
 
@@ -90,7 +90,7 @@ def main() -> None:
         for recipes in (evolved(task, config, options.cpu_seconds), perceptrons(task, limit, options.cpu_seconds)):
             _, weights, program = min(((*trained(task, each, EPOCHS), each[0]) for each in recipes), key=lambda x: x[0])
             losses.append(f"{Scorer(task, task.split.test)(ENGINE.step(program, weights, task.loss)):.3f}")
-            players.append(ProgramPlayer(matchup.layout, program, weights).sharpened(config.finalists.sharpening))
+            players.append(ProgramPlayer(matchup.layout, program, weights).sharpened(SHARPENING))
         cells = [f"{limit:,}", *losses, played(*players), *(played(player, teacher) for player in players)]
         print(f"| {' | '.join(cells)} |", flush=True)
 

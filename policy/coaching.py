@@ -15,8 +15,8 @@ from policy.settings import LearnSettings
 from policy.table import PolicyTable
 from policy.trainee import Kind, Opponent, Pace, Trainee
 
-_STUDENT_RATE, _CRITIC_RATE = 0.003, 0.0005
-_STUDENT_SETTINGS = {"selection": "policy", "policy_epochs": 4, "value_epochs": 1}
+_STUDENT_RATE, _CRITIC_RATE = 0.002, 0.0005
+_STUDENT_SETTINGS = {"selection": "policy", "policy_epochs": 2, "value_epochs": 1}
 _RESPONSE_LANES = 8
 
 OnProgress = Callable[[float], object]
@@ -58,7 +58,7 @@ class Coach:
         rng: np.random.Generator,
         on_progress: OnProgress,
     ) -> Trainable:
-        """`threats` are players to prepare for, such as a best response to this student."""
+        """The student must fit by `divergence`. `threats` are players to prepare for, such as a best response."""
         settings, rivals = self._settings, self._rivals
         networks = student.copy(), self._critic.copy()
         trainee = Trainee(self._rosters, settings, *networks, new_selection(settings, 0), self._teacher)

@@ -16,11 +16,12 @@ from fightingice_bridge.choices import CHOICE_COUNT
 from policy.episodes import EPISODE_FRAMES, DecisionSampler, Samples, new_episodes, room_for, value_samples
 from policy.networks import Trainable, Weights, nested, part
 from policy.rollouts import UNTRIED, Rollouts
-from policy.selection import Selection, coarse_keys
+from policy.selection import Selection, coarse_keys, probabilities
 from policy.settings import LearnSettings
 
 _UPDATES_PER_CYCLE = 6
 _STEP_HP = 8.0  # the advantage that adds 1 to an action's logit in one update
+_NUDGE_HP = 1.0  # the advantage that doubles an action's target, under an anchor
 _VALUE_RATE = 0.001
 
 
@@ -70,7 +71,8 @@ class _Played(NamedTuple):
 class Trainee:
     """`rosters` has this player at home. Without a value network, rollouts are judged by their own damage alone.
 
-    With an `anchor`, the policy departs from that network's logits, not from indifference, as far as the worths ask.
+    A policy is fitted by the `centred` loss. With an `anchor` it is fitted by `divergence`, and departs from that
+    network's distribution only as far as the worths ask.
     """
 
     rosters: np.ndarray
@@ -148,9 +150,18 @@ class Trainee:
         worths = np.concatenate(list(pool.map(roll_out, played, rows, by_lane)))
         self.selection.learn(worths)
         row, column = np.nonzero(tried != UNTRIED)
-        targets, choice = np.full((len(tried), CHOICE_COUNT), np.nan, np.float32), tried[row, column]
-        excess = logits - self.anchor.logits(slots, values) if self.anchor else logits
-        targets[row, choice] = (
-            logits[row, choice] + (worths[row, column] - pace.temperature_hp * excess[row, choice]) / _STEP_HP
-        )
-        return Samples(slots, values, targets)
+        by_choice = np.full((len(tried), CHOICE_COUNT), np.nan, np.float32)
+        by_choice[row, tried[row, column]] = worths[row, column]
+        if self.anchor:
+            return Samples(slots, values, _nudged(self.anchor.logits(slots, values), logits, legal, by_choice))
+        return Samples(slots, values, logits + (by_choice - pace.temperature_hp * logits) / _STEP_HP)
+
+
+def _nudged(anchor: np.ndarray, logits: np.ndarray, legal: np.ndarray, worths: np.ndarray) -> np.ndarray:
+    """Targets whose cross-entropy has the gradient of copying the anchor, plus the policy gradient of the worths.
+
+    A row still adds up to 1, though a target may be negative. `worths` is NaN for choices that were not tried.
+    """
+    own, worths = probabilities(logits, legal) * ~np.isnan(worths), np.nan_to_num(worths)
+    mean = (own * worths).sum(1, keepdims=True) / np.maximum(own.sum(1, keepdims=True), 1e-20)
+    return np.where(legal, probabilities(anchor, legal) + own * (worths - mean) / _NUDGE_HP, np.nan)

@@ -25,7 +25,7 @@ class FinalistSettings(BaseModel):
     hardening_share: float = Field(
         0.0, ge=0, le=0.6, description="Share of the winner's tuning spent on finding a best response to guard against."
     )
-    sharpening: float = Field(2.0, gt=0, description="Factor on the finalists' logits, which makes them more decisive.")
+    sharpening: float = Field(4.0, gt=0, description="Factor on the finalists' logits, which makes them more decisive.")
     rounds: int = Field(600, ge=2, description="Simulated rounds against the teacher and its snapshots, for each.")
 
 

@@ -71,7 +71,7 @@ class Students:
             self.coach = Coach(table, table.critic.network(ProgramPlayer.untrained), config.learn, pool)
 
     def player(self, student: Trained) -> ProgramPlayer:
-        return ProgramPlayer(self._table.matchup.layout, student.program, student.weights)
+        return ProgramPlayer(self._table.matchup.layout, student.program, student.weights, "divergence")
 
     def sharpened(self, student: Trained) -> Trained:
         return replace(student, weights=self.player(student).sharpened(self._config.finalists.sharpening).weights())
@@ -138,8 +138,7 @@ def play_off(
         heats = []
         for place, student in enumerate(_train_in_full(chosen, task, config, engine, pool, seconds)):
             in_heat = _within(report, _TRAINING_SHARE + place * heat, heat, f"tuning and playing number {place + 1}")
-            start = students.sharpened(student) if students.coach else student  # as tuning adds to the teacher's logits
-            tuned = students.tuned(start, heat, _part(heat, deadline), in_heat)
+            tuned = students.tuned(student, heat, _part(heat, deadline), in_heat)
             heats.append((tuned, finalist(tuned, student.weights)))
         heats.sort(key=lambda pair: -pair[1].score.mean_hp_difference)
         finalists = [each for _, each in heats]

@@ -4,9 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from catneuro.jobs.players import ProgramPlayer
 from fightingice_bridge.arena import BuiltIn
 from fightingice_bridge.matches import Match
 from fightingice_bridge.model import Model
+from policy.allowance import Allowance
+from policy.coaching import Coach
 from policy.teaching import table_of
 
 
@@ -43,3 +46,14 @@ def test_two_characters_are_learned_against_each_other(new_league, tabby, pool):
     table = table_of(league, pool)
     assert Model(table.teacher).matchup.character.name == "TABBY"
     assert {Model(rival).matchup.character.name for rival in table.rivals} == {"TOM"}
+
+
+def test_tuning_in_play_strengthens_a_student_of_a_weak_teacher(new_league, tabby, pool):
+    league = new_league(episodes=8)
+    league.season(0, pool)
+    table, teacher = table_of(league, pool), league.trainees[0].policy
+    student = ProgramPlayer(teacher.layout, teacher.program, teacher.weights(), "divergence")
+    coach = Coach(table, table.critic.network(ProgramPlayer.untrained), league.settings, pool)
+    tuned = coach.tune(student, [], Allowance(30_000), np.random.default_rng(0), lambda progress: None)
+    score = Match((tuned, teacher), (tabby, tabby), "7.1").score(100, 0)
+    assert score.mean_hp_difference > 2 * score.margin

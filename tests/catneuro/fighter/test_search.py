@@ -27,7 +27,9 @@ def test_the_job_leaves_a_model_whose_size_and_loss_are_as_reported(searched):
     targets = table.probabilities[split.test]
     logits = Model(model).logits(table.slots[split.test], table.values[split.test]).astype(float)
     log_odds = log_softmax(np.where(np.isnan(targets), -np.inf, logits), axis=1)
-    assert np.nansum(targets * (np.log(targets) - log_odds), axis=1).mean() == pytest.approx(result["test_loss"], abs=1e-4)
+    assert np.nansum(targets * (np.log(targets) - log_odds), axis=1).mean() == pytest.approx(
+        result["test_loss"], abs=1e-4
+    )
 
     trials = pd.read_parquet(searched.run / "trials.parquet")
     assert (result["generations"], len(trials)) == (3, 18)
