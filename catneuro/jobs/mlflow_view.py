@@ -28,6 +28,7 @@ from mlflow.models import ModelSignature
 from mlflow.types import Schema, TensorSpec
 
 _LINK = "mlflow.json"
+_EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}  # or the UI shows it as one on prompts
 _DEFAULT_ALIAS = "champion"
 
 
@@ -84,7 +85,7 @@ class View:
         name = self._settings.experiment
         artifacts = self._store.with_name("mlflow-artifacts").as_uri() if self._store else None
         with _unless_it_exists():
-            self._client.create_experiment(name, artifacts)
+            self._client.create_experiment(name, artifacts, _EXPERIMENT_TAGS)
         experiment: Any = self._client.get_experiment_by_name(name)
         run_name = self._settings.run_name or self._run.path.resolve().name
         created = self._client.create_run(experiment.experiment_id, tags=self._settings.tags, run_name=run_name)
