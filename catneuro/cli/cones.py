@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from catneuro.cli.options import Json, OutFolder, Seed, Workers, show
+from catneuro.cli.options import Json, OutFolder, Scheduler, Seed, Workers, show
 
 
 def cones(
@@ -42,6 +42,7 @@ def cones(
     ] = False,
     seed: Seed = 0,
     workers: Workers = None,
+    scheduler: Scheduler = None,
     out: OutFolder = None,
     as_json: Json = False,
 ) -> None:
@@ -64,5 +65,5 @@ def cones(
         own_progress=own_progress,
         seed=seed,
     )
-    finished = run_cones(plan, workers, out)
+    finished = run_cones(plan, workers, out, scheduler)
     show(finished.result, finished.text, as_json)

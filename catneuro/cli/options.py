@@ -13,6 +13,9 @@ _STARTED = time.monotonic()
 Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seed for all random choices.")]
 Workers = Annotated[int | None, typer.Option(min=1, help="Worker threads. Default: all cores.")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Use the workers of this Dask scheduler, as tcp://HOST:PORT.")
+]
 OutFolder = Annotated[Path | None, typer.Option(help="A new or empty folder for the results. Default: one in runs/.")]
 Budget = Annotated[float | None, typer.Option(metavar="SECONDS", help="Wall time for the whole command.")]
 Game = Annotated[Path | None, typer.Option(metavar="DIR", help="Your FightingICE folder.")]

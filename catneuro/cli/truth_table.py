@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from catneuro.cli.options import Json, OutFolder, Seed, Workers, show
+from catneuro.cli.options import Json, OutFolder, Scheduler, Seed, Workers, show
 
 
 def truth_table(
@@ -31,6 +31,7 @@ def truth_table(
     automata: Annotated[int, typer.Option(min=2, help="Automata in each treatment.")] = 30,
     seed: Seed = 0,
     workers: Workers = None,
+    scheduler: Scheduler = None,
     out: OutFolder = None,
     as_json: Json = False,
 ) -> None:
@@ -50,6 +51,7 @@ def truth_table(
         automata=automata,
         seed=seed,
         workers=workers,
+        scheduler=scheduler,
         out=out,
     )
     show(outcome.result, outcome.text, as_json)

@@ -1,11 +1,11 @@
-"""The Cones World study as a job: worlds over worker threads, then Parquet tables and a report."""
+"""The Cones World study as a job: worlds over the workers, then Parquet tables and a report."""
 
 import dataclasses
+import functools
 import itertools
-import threading
-from collections.abc import Generator
-from concurrent.futures import CancelledError, wait
-from contextlib import closing
+import queue
+from collections.abc import Callable
+from concurrent.futures import CancelledError
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,14 +15,12 @@ from catneuro.catgame.population import Published
 from catneuro.catgame.study import Plan, World, gather, run_world
 from catneuro.jobs.files import new_folder, write_bytes, write_frame
 from catneuro.jobs.progress import console, progress
-from catneuro.jobs.workers import worker_pool
+from catneuro.jobs.workers import Scheduler, Stop, task_pool
 from catneuro.report.cones.html import cones_page
 from catneuro.report.cones.measures import Study, summary
 from catneuro.report.cones.verdicts import hypotheses
 
 FORMAT = {"format": "catneuro-cones", "version": 1}
-
-_REFRESH_S = 0.2
 
 
 class Finished(NamedTuple):
@@ -39,34 +37,38 @@ def plan_from(**options: Any) -> Plan:
     return Plan(**given, settings=Published(**settings))
 
 
-def _worlds(plan: Plan, workers: int | None) -> Generator[World, None, None]:
-    """Worlds in the plan's order. When the caller stops, so do the workers, at their next pulse."""
-    stopped, lock, done = threading.Event(), threading.Lock(), 0
+def _world(plan: Plan, count: Callable[[int], object] | None, a: float, run: int) -> World:
+    stop = Stop()
 
     def pulse(generations: int) -> None:
-        nonlocal done
-        if stopped.is_set():
+        if stop.is_set():
             raise CancelledError
-        with lock:
-            done += generations
+        if count:
+            count(generations)
 
-    with progress("Cones World") as report, worker_pool(workers) as pool:
-        try:
-            tasks = itertools.product(plan.a_values, range(plan.runs))
-            for future in [pool.submit(run_world, plan, a, run, pulse) for a, run in tasks]:
-                while not wait([future], _REFRESH_S).done:
-                    report(done / plan.total_generations, f"{done:,} of {plan.total_generations:,} generations")
-                yield future.result()
-        finally:
-            stopped.set()
+    return run_world(plan, a, run, pulse)
 
 
-def run_study(plan: Plan, workers: int | None = None) -> dict[str, pd.DataFrame]:
+def run_study(plan: Plan, workers: int | None = None, scheduler: Scheduler = None) -> dict[str, pd.DataFrame]:
     """The study's tables, by name."""
-    # Ctrl-C can interrupt the compiler only in the main thread, so the first steps are taken here.
-    run_world(dataclasses.replace(plan, landscapes=1, generations=1, sample_every=1), plan.a_values[0], 1)
-    with closing(_worlds(plan, workers)) as worlds:
-        return gather(plan, worlds)
+    tasks, total = list(itertools.product(plan.a_values, range(plan.runs))), plan.total_generations
+    worlds: dict[int, World] = {}
+    pulses: queue.SimpleQueue[int] = queue.SimpleQueue()  # only local workers tell of their progress within a world
+    pulsed = 0
+    if scheduler is None:  # Ctrl-C can interrupt the compiler only in the main thread, so the first steps are here.
+        run_world(dataclasses.replace(plan, landscapes=1, generations=1, sample_every=1), plan.a_values[0], 1)
+
+    def show() -> None:
+        nonlocal pulsed
+        pulsed += sum(pulses.get() for _ in range(pulses.qsize()))
+        done = max(pulsed, total * len(worlds) // len(tasks))
+        report(done / total, f"{done:,} of {total:,} generations")
+
+    with progress("Cones World") as report, task_pool(workers, scheduler, threads=True) as pool:
+        world = functools.partial(_world, plan, pulses.put if scheduler is None else None)
+        for place, finished in pool.finished(world, tasks, show):
+            worlds[place] = finished
+    return gather(plan, (worlds[place] for place in range(len(tasks))))
 
 
 def _text(study: Study, folder: Path) -> str:
@@ -83,10 +85,10 @@ def _text(study: Study, folder: Path) -> str:
     return f"{heading}\n{table}\nReport: {folder / 'report.html'}"
 
 
-def run_cones(plan: Plan, workers: int | None = None, out: Path | None = None) -> Finished:
+def run_cones(plan: Plan, workers: int | None = None, out: Path | None = None, scheduler: Scheduler = None) -> Finished:
     folder = new_folder(out, "cones")
     console.print(f"Running {plan.total_generations:,} generations into {folder}")
-    tables = run_study(plan, workers)
+    tables = run_study(plan, workers, scheduler)
     study = Study(**tables, plan=dataclasses.asdict(plan))
     derived = {"summary": summary(study), "flow_changes": study.flow_changes, "net_flow": study.net_flow}
     for name, table in {**tables, **derived, "hypotheses": hypotheses(study)}.items():

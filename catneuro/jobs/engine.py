@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 
 from catneuro.jobs.config import JobConfig
 from catneuro.jobs.errors import JobError
-from catneuro.jobs.workers import worker_pool
+from catneuro.jobs.workers import Stop, worker_pool
 from catneuro.training.trainer import Engine
 
 
@@ -26,7 +26,7 @@ def resolve_device(name: str) -> str:
 @contextmanager
 def engine_and_pool(config: JobConfig) -> Iterator[tuple[Engine, Executor]]:
     """However the block ends, training stops at once and no thread is left."""
-    engine = Engine(resolve_device(config.device), fused=config.training.engine == "auto")
+    engine = Engine(resolve_device(config.device), config.training.engine == "auto", Stop())
     with ExitStack() as stack:
         if not engine.fused:  # the workers already fill the cores
             import torch

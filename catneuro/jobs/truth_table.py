@@ -14,7 +14,7 @@ import pandas as pd
 from catneuro.jobs.errors import JobError
 from catneuro.jobs.files import new_folder, write_bytes, write_frame
 from catneuro.jobs.progress import progress
-from catneuro.jobs.workers import worker_pool
+from catneuro.jobs.workers import Scheduler, task_pool
 from catneuro.report.truth_table.html import experiment_page, treatment_page
 from catneuro.report.truth_table.measures import TILE_COLUMNS, Runs, compare, curves
 from catneuro.report.truth_table.verdicts import Results, verdicts
@@ -40,7 +40,7 @@ class Outcome(NamedTuple):
 
 
 def _play_all(
-    treatments: Sequence[Treatment], automata: int, seed: int, workers: int | None
+    treatments: Sequence[Treatment], automata: int, seed: int, workers: int | None, scheduler: Scheduler
 ) -> Generator[Trials, None, None]:
     """An automaton's seed depends only on its place and its selection policy, so a treatment is the same in any run."""
     seeds: dict[str, Any] = {
@@ -48,14 +48,14 @@ def _play_all(
         for selection, stream in zip(("standard", "tactic"), np.random.SeedSequence(seed).spawn(2), strict=True)
     }
     starts = range(0, automata, _AUTOMATA_PER_TASK)
-
-    def run_task(task: tuple[Treatment, int]) -> Trials:
-        (game, settings, *_), start = task
-        return play(game, settings, seeds[settings.selection][start : start + _AUTOMATA_PER_TASK])
-
-    run_task((treatments[0], automata - 1))  # Compiles, if need be, where Ctrl-C can reach it.
-    with worker_pool(workers) as pool:
-        parts = pool.map(run_task, itertools.product(treatments, starts))
+    tasks = [
+        (game, settings, seeds[settings.selection][start : start + _AUTOMATA_PER_TASK])
+        for (game, settings, *_), start in itertools.product(treatments, starts)
+    ]
+    if scheduler is None:  # Compiles, if need be, where Ctrl-C can reach it.
+        play(*tasks[0][:2], tasks[0][2][:1])
+    with task_pool(workers, scheduler, threads=True) as pool:
+        parts = pool.in_order(play, tasks)
         for _ in treatments:
             yield Trials(*map(np.concatenate, zip(*itertools.islice(parts, len(starts)), strict=True)))
 
@@ -78,14 +78,20 @@ def factors(treatment: Treatment) -> dict[str, Any]:
     }
 
 
-def measure(treatments: Sequence[Treatment], automata: int = 30, seed: int = 0, workers: int | None = None) -> Tables:
+def measure(
+    treatments: Sequence[Treatment],
+    automata: int = 30,
+    seed: int = 0,
+    workers: int | None = None,
+    scheduler: Scheduler = None,
+) -> Tables:
     """Play the treatments, comparing each with the Standard one listed before it for its game."""
     if automata < 2:
         raise JobError(f"The measures compare samples, so a treatment needs at least 2 automata, not {automata}.")
     standard: dict[Game, Runs] = {}
     rows, lines = [], []
     work = np.cumsum([treatment.game.collection_length + 2 for treatment in treatments])  # Roughly as the contests.
-    with progress("TruthTable") as report, closing(_play_all(treatments, automata, seed, workers)) as played:
+    with progress("TruthTable") as report, closing(_play_all(treatments, automata, seed, workers, scheduler)) as played:
         for index, (treatment, trials) in enumerate(zip(treatments, played, strict=True)):
             tests = dict(zip(MEASURES, np.moveaxis(trials.tests, 2, 0), strict=True))
             runs = Runs(tests, trials.terminations, TEST_INTERVAL)
@@ -163,6 +169,7 @@ def run_truth_table(
     automata: int = 30,
     seed: int = 0,
     workers: int | None = None,
+    scheduler: Scheduler = None,
     out: Path | None = None,
 ) -> Outcome:
     """One treatment with its Standard baseline and its control, or a whole experiment. None stands for the default."""
@@ -180,7 +187,7 @@ def run_truth_table(
     command = _command({"experiment": experiment, **factor_options, **extras, "automata": automata, "seed": seed})
 
     folder, started_s = new_folder(out, "truth-table"), time.process_time()
-    tables = measure(treatments, automata, seed, workers)
+    tables = measure(treatments, automata, seed, workers, scheduler)
     _write_tables(folder, seed, **tables._asdict())
     if experiment is None:
         (result, text), page = _treatment(tables, command)

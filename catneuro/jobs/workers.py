@@ -1,9 +1,31 @@
-"""Local workers: threads, since all heavy code runs without the GIL and they then share one copy of the data."""
+"""Workers. A job's own are threads, since all heavy code runs without the GIL and they then share one copy of the data.
+
+Independent tasks go to a `task_pool`, whose workers may be threads, processes or those of a Dask cluster.
+"""
 
 import os
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+import queue
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+from catneuro.jobs.errors import JobError
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+Result = TypeVar("Result")
+Scheduler: TypeAlias = "str | Client | None"
+
+_POLL_S = 0.2
+
+unwanted: ContextVar[Callable[[], bool]] = ContextVar("unwanted", default=lambda: False)
+"""Inside a task of a pool: whether its result is no longer waited for."""
 
 
 def worker_count(requested: int | None) -> int:
@@ -14,10 +36,110 @@ def worker_count(requested: int | None) -> int:
 
 
 @contextmanager
-def worker_pool(requested: int | None) -> Iterator[ThreadPoolExecutor]:
+def worker_pool(requested: int | None, initializer: Callable[[], object] | None = None) -> Iterator[ThreadPoolExecutor]:
     """A pool that drops its queued work when the block is left early, as it is on Ctrl-C."""
-    pool = ThreadPoolExecutor(worker_count(requested), thread_name_prefix="catneuro")
+    pool = ThreadPoolExecutor(worker_count(requested), "catneuro", initializer)
     try:
         yield pool
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+class Stop(threading.Event):
+    """Made inside a task of a pool, it also counts as set once that pool is left. A long task must look at one."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._unwanted = unwanted.get()
+
+    def is_set(self) -> bool:
+        return super().is_set() or self._unwanted()
+
+
+class TaskPool:
+    """Calls `function(*task)` for each task, starting them in their order. A task's exception is raised here.
+
+    Bind large data to the function, with `functools.partial`: on a cluster it then travels once to each worker.
+    `waiting` is called several times a second. A task whose Dask worker dies is run again from its start.
+    """
+
+    def _submit(self, function: Callable[..., Result], task: tuple[Any, ...]) -> Future[Result]:
+        raise NotImplementedError
+
+    def _watch(self) -> None:
+        """Raise if nothing more can finish."""
+
+    def finished(
+        self,
+        function: Callable[..., Result],
+        tasks: Iterable[tuple[Any, ...]],
+        waiting: Callable[[], object] = lambda: None,
+    ) -> Iterator[tuple[int, Result]]:
+        """Each task's place and result, as soon as it is finished."""
+        done: queue.SimpleQueue[Future[Result]] = queue.SimpleQueue()
+        places = {self._submit(function, task): place for place, task in enumerate(tasks)}
+        for future in places:
+            future.add_done_callback(done.put)
+        while places:
+            waiting()
+            try:
+                future = done.get(timeout=_POLL_S)
+            except queue.Empty:
+                self._watch()
+            else:
+                yield places.pop(future), future.result()
+
+    def in_order(self, function: Callable[..., Result], tasks: Iterable[tuple[Any, ...]]) -> Iterator[Result]:
+        early, due = {}, 0
+        for place, result in self.finished(function, tasks):
+            early[place] = result
+            while due in early:
+                yield early.pop(due)
+                due += 1
+
+
+class _LocalPool(TaskPool):
+    def __init__(self, executor: Executor) -> None:
+        self._executor = executor
+
+    def _submit(self, function: Callable[..., Result], task: tuple[Any, ...]) -> Future[Result]:
+        return self._executor.submit(function, *task)
+
+
+def _serve(parent: int) -> None:
+    """Ctrl-C reaches every process of a terminal, but is the parent's to handle. If that is killed, this one ends."""
+
+    def follow() -> None:
+        while os.getppid() == parent:
+            time.sleep(_POLL_S)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=follow, daemon=True).start()
+
+
+@contextmanager
+def task_pool(workers: int | None, scheduler: Scheduler = None, *, threads: bool = False) -> Iterator[TaskPool]:
+    """The workers of a Dask scheduler, or else local processes; or `threads`, for tasks that release the GIL.
+
+    However the block ends, so does all its work: processes are killed, and in other workers every `Stop` is set.
+    """
+    with ExitStack() as stack:
+        if scheduler is not None:
+            from catneuro.jobs.cluster import cluster_pool
+
+            yield stack.enter_context(cluster_pool(scheduler))
+        elif threads:
+            left = threading.Event()
+            pool = stack.enter_context(worker_pool(workers, lambda: unwanted.set(left.is_set)))
+            stack.callback(left.set)
+            yield _LocalPool(pool)
+        else:
+            from joblib.externals import loky  # unlike multiprocessing, it does not run the caller's script again
+
+            processes = loky.ProcessPoolExecutor(worker_count(workers), initializer=_serve, initargs=(os.getpid(),))
+            stack.callback(processes.shutdown, kill_workers=True)
+            try:
+                yield _LocalPool(processes)
+            except BrokenExecutor as error:
+                raise JobError("A worker process died. If memory ran out, use fewer --workers.") from error

@@ -1,0 +1,196 @@
+"""The workers of a Dask scheduler as a pool of tasks.
+
+All that is ours crosses the scheduler as opaque bytes, so the scheduler needs no CATNeuro, and a worker's is checked
+before anything of ours is unpickled. The pool has a connection of its own. When that closes, for whatever reason, the
+scheduler cancels its tasks and its data is dropped everywhere.
+"""
+
+import asyncio
+import functools
+import hashlib
+import itertools
+import pickle
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Future
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from catneuro.jobs.errors import JobError
+from catneuro.jobs.progress import console
+from catneuro.jobs.workers import Result, Scheduler, Stop, TaskPool, unwanted
+
+try:
+    import cloudpickle
+    import dask
+    import distributed
+except ModuleNotFoundError as error:
+    raise JobError("A scheduler needs Dask. Install it with: pip install 'catneuro[dask]'") from error
+
+_CONNECT_S = 10
+_WORKERLESS = "catneuro.no-workers-timeout", "60s"  # a key of Dask's own configuration
+_COUNT_EVERY_S = 1.0
+_LOST = "The connection to the Dask scheduler at {} was lost."
+
+_unpacking = threading.Lock()
+
+
+@functools.cache
+def code_version() -> str:
+    """A digest of the source, since two checkouts of one release number can give different results."""
+    root = Path(__file__).parents[2]
+    files = (file for name in ("catneuro", "fightingice_bridge", "policy") for file in (root / name).rglob("*.py"))
+    return hashlib.sha256("".join(sorted(file.read_text("utf-8") for file in files)).encode()).hexdigest()[:12]
+
+
+def serve(name: str, task: bytes) -> bytes:
+    """On a worker: call the function that was shared under that name."""
+    worker: Any = distributed.get_worker()
+    state = worker.state.tasks[worker.get_current_task()]
+    token = unwanted.set(lambda: state.state == "cancelled" or worker.status.name.startswith("clos"))
+    stop = Stop()
+    try:
+        while (parcel := worker.plugins.get(name)) is None and not stop.is_set():  # still on its way
+            time.sleep(0.01)
+        if stop.is_set():
+            raise CancelledError
+        with _unpacking:
+            if isinstance(parcel.content, bytes):
+                parcel.content = pickle.loads(parcel.content)
+        return cloudpickle.dumps(parcel.content(*pickle.loads(task)))
+    except CancelledError:
+        if stop.is_set():
+            raise distributed.Reschedule from None  # for another worker, if anyone still wants the result
+        raise
+    finally:
+        unwanted.reset(token)
+
+
+def _envoy(version: str) -> Callable[[str, bytes], bytes | str]:
+    """A closure is pickled with its code, so it runs even where CATNeuro is absent. Text is a refusal."""
+
+    def envoy(name: str, task: bytes) -> bytes | str:
+        who = f"The Dask worker at {distributed.get_worker().address}"
+        try:
+            from catneuro.jobs.cluster import code_version, serve
+        except ImportError as error:
+            return f"{who} cannot import this version of CATNeuro ({error})."
+        if code_version() != version:
+            return f"{who} has another version of CATNeuro: its code is {code_version()}, and ours is {version}."
+        return serve(name, task)
+
+    return envoy
+
+
+def _depot(name: str, content: bytes, owner: str) -> distributed.SchedulerPlugin:
+    """Has the scheduler give `content` to each worker, now or when it joins, for as long as its owner is connected.
+
+    The owner waits for none of this, so a worker that hangs or dies meanwhile holds nothing up.
+    """
+
+    class Parcel(distributed.WorkerPlugin):
+        def __init__(self) -> None:
+            self.content = content
+
+    parcel = cloudpickle.dumps(Parcel())
+
+    class Depot(distributed.SchedulerPlugin):
+        async def start(self, scheduler: Any) -> None:
+            self.sending = asyncio.create_task(scheduler.register_worker_plugin(None, parcel, name, idempotent=False))
+
+        def remove_client(self, scheduler: Any, client: str) -> None:
+            if client == owner:
+                scheduler.remove_plugin(name)
+                self.dropping = asyncio.create_task(scheduler.unregister_worker_plugin(None, name))
+
+    return Depot()
+
+
+class ClusterPool(TaskPool):
+    def __init__(self, client: Any) -> None:
+        self._client, self.address = client, client.scheduler.address
+        self._envoy, self._ranks = _envoy(code_version()), itertools.count()
+        self._names: dict[Callable[..., Any], str] = {}
+        self._patience_s = dask.utils.parse_timedelta(dask.config.get(*_WORKERLESS))
+        self._counted = 0.0
+        self._empty_since: float | None = None
+
+    @property
+    def size(self) -> int:
+        """How many tasks can run at once, just now."""
+        try:
+            return sum(self._client.nthreads(callback_timeout=6 * _CONNECT_S).values())
+        except (OSError, AttributeError) as error:  # a client that has closed has no scheduler to ask
+            raise JobError(_LOST.format(self.address)) from error
+
+    def _submit(self, function: Callable[..., Result], task: tuple[Any, ...]) -> Future[Result]:
+        client, rank = self._client, next(self._ranks)
+        if client.status != "running":
+            raise JobError(_LOST.format(self.address))
+        if function not in self._names:
+            name = self._names[function] = f"catneuro-{uuid.uuid4().hex}"
+            client.register_plugin(_depot(name, cloudpickle.dumps(function), client.id), name)
+        name, self._empty_since = self._names[function], None
+        future = client.submit(self._envoy, name, cloudpickle.dumps(task), key=(name, rank), priority=-rank)
+        return asyncio.run_coroutine_threadsafe(self._result(future), client.loop.asyncio_loop)
+
+    async def _result(self, future: distributed.Future) -> Any:
+        try:
+            answer = await future
+        except distributed.KilledWorker as error:
+            raise JobError("One task has been on several Dask workers as they died. They may lack memory.") from error
+        except (CancelledError, asyncio.CancelledError, distributed.comm.CommClosedError) as error:
+            raise JobError(_LOST.format(self.address)) from error
+        finally:
+            future.release()
+        if isinstance(answer, str):
+            raise JobError(f"{answer} Install the same on every machine, and start the workers again.")
+        return pickle.loads(answer)
+
+    def _watch(self) -> None:
+        if (now := time.monotonic()) - self._counted < _COUNT_EVERY_S:
+            return
+        self._counted = now
+        if self.size:
+            self._empty_since = None
+        elif self._empty_since is None:
+            self._empty_since = now
+            console.print(f"The Dask scheduler has no workers. Waiting up to {self._patience_s:g} s for one.")
+        elif now - self._empty_since >= self._patience_s:
+            raise JobError(f"The Dask scheduler at {self.address} has had no workers for {self._patience_s:g} s.")
+
+
+def _connect(scheduler: Scheduler) -> distributed.Client:
+    """Always to an address: without one, Dask would start a cluster of its own, with a dashboard on every interface."""
+    if isinstance(scheduler, distributed.Client):
+        if scheduler.status != "running":
+            raise JobError("The Dask client that was given is closed.")
+        address, security = scheduler.scheduler.address, scheduler.security
+    elif isinstance(scheduler, str):
+        address, security = scheduler, None
+    else:
+        raise JobError(f"A scheduler is an address or a Dask Client, not {scheduler!r}.")
+    try:
+        if not all(distributed.comm.get_address_host_port(address, strict=False)):
+            raise ValueError("it lacks a host or a port")
+    except NotImplementedError:  # a cluster inside this process has neither
+        pass
+    except ValueError as error:
+        raise JobError(f"{address!r} is no scheduler's address, such as tcp://10.0.0.5:8786: {error}.") from error
+    try:
+        return distributed.Client(address, timeout=_CONNECT_S, set_as_default=False, security=security, name="catneuro")
+    except OSError as error:
+        raise JobError(f"No Dask scheduler answers at {address}: {error.__cause__ or error}") from error
+
+
+@contextmanager
+def cluster_pool(scheduler: Scheduler) -> Iterator[ClusterPool]:
+    client = _connect(scheduler)
+    try:
+        yield ClusterPool(client)
+    finally:
+        with suppress(TimeoutError):
+            client.close(timeout=1)
