@@ -10,6 +10,7 @@ from onnx import TensorProto, ValueInfoProto, helper, numpy_helper
 from catneuro.genome.program import (
     LEAKY_SLOPE,
     NORM_EPSILON,
+    PATTERN_BITS,
     Activate,
     Dropout,
     Embed,
@@ -63,6 +64,34 @@ class GraphWriter:
         lengths = self._shared(np.array(sizes, np.int64))
         self.nodes.append(helper.make_node("Split", [source, lengths], outputs, axis=axis))
 
+    def matrix(self, op: Linear) -> str:
+        if self._program.kept is None:
+            return self.constant(op.key("matrix"), np.vstack([self.weights[op.key(source)] for source in op.sources]))
+        return self.then("Reshape", self._connections[op.name], np.array([-1, op.shape[0]], np.int64))
+
+    @functools.cached_property
+    def _connections(self) -> dict[str, str]:
+        """Of each layer of a pruned network. The file holds those that are kept, and a bit for each that could be.
+
+        Runtimes spread them out once, when they load it.
+        """
+        numbers = self._program.gathered(self.weights)
+        present = numbers != 0
+        assert self._program.kept is not None and present.sum() <= self._program.kept, "it has not been pruned"
+        words = np.packbits(np.pad(present, (0, -len(present) % PATTERN_BITS)), bitorder="little").view("<u4")
+        places = self.then("Cast", self.then("Range", *np.array([0, PATTERN_BITS, 1], np.int64)), to=TensorProto.UINT32)
+        shifted = self.then("BitShift", self.constant("pattern", words[:, None]), places, direction="RIGHT")
+        bits = self.then("Cast", self.then("Mod", shifted, np.uint32(2)), to=TensorProto.INT64)
+        bits = self.then("Reshape", bits, np.array([-1], np.int64))
+        ranks = self.then("Mul", self.then("CumSum", bits, np.int64(0)), bits)  # 0 where there is none
+        kept = self.then("Pad", self.constant("connections", numbers[present]), np.array([1, 0], np.int64))
+        layers = [op for op in self._program.ops if isinstance(op, Linear)]
+        sizes = [op.shape[0] * sum(self.shapes[source][0] for source in op.sources) for op in layers]
+        names = {op.name: op.key("connections") for op in layers}
+        spread = self.then("Slice", self.then("Gather", kept, ranks), *np.array([[0], [len(numbers)]], np.int64))
+        self.split(spread, sizes, list(names.values()), axis=0)
+        return names
+
     def network(self) -> str:
         """Write the program's operations, once its inputs are there. Return the name of its output."""
         for op in self._program.ops:
@@ -100,8 +129,7 @@ def write(op: Op, graph: GraphWriter) -> None:
 @write.register
 def _(op: Linear, graph: GraphWriter) -> None:
     joined = op.sources[0] if len(op.sources) == 1 else graph.node("Concat", list(op.sources), op.key("in"), axis=1)
-    matrix = graph.constant(op.key("matrix"), np.vstack([graph.weights[op.key(source)] for source in op.sources]))
-    graph.node("Gemm", [joined, matrix, *(graph.stored(op, "bias") if op.bias else [])], op.name)
+    graph.node("Gemm", [joined, graph.matrix(op), *(graph.stored(op, "bias") if op.bias else [])], op.name)
 
 
 @write.register

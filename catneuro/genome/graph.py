@@ -64,7 +64,7 @@ class Graph:
     """Nodes 0 to `inputs` - 1 are the inputs, node `inputs` is the output, and every other node has a cell.
 
     It has no cycle, counting disabled edges, and always an enabled path from some input to the output. Edges are in
-    order of innovation. Only blueprints have a learning rate, and a recipe if their space has recipes.
+    order of innovation. Only blueprints have a learning rate and a density, and a recipe if their space has recipes.
     """
 
     inputs: int
@@ -72,6 +72,7 @@ class Graph:
     edges: tuple[Edge, ...]
     learning_rate: float | None = None
     recipe: Recipe | None = None
+    density: float = 1.0  # share of the connections that training keeps, in layers that are wider to match
 
     @property
     def output(self) -> int:

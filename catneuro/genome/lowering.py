@@ -111,10 +111,11 @@ class Lowering:
 
     def __call__(self, assembly: Assembly) -> Program:
         """Past `max_weights` all widths shrink in proportion. The result is still too large if width 1 would be."""
-        program = self._lower(assembly, 1.0)
+        widest = assembly.blueprint.density**-0.5
+        program = self._lower(assembly, widest)
         if self.max_weights is None or program.weight_count <= self.max_weights:
             return program
-        fits, too_large = 0.0, 1.0
+        fits, too_large = 0.0, widest
         for _ in range(_SHRINK_STEPS):
             middle = (fits + too_large) / 2
             if self._lower(assembly, middle).weight_count <= self.max_weights:
@@ -135,4 +136,5 @@ class Lowering:
                 values[node] = builder.module(node, parts, assembly.modules[slot.species], slot, shrink)
             else:
                 builder.add(Linear("output", builder.join("output", incoming, "concatenate"), (self.outputs,)))
-        return Program(self.inputs, tuple(builder.ops))
+        program = Program(self.inputs, tuple(builder.ops))
+        return program if blueprint.density == 1 else program.thinned(blueprint.density)

@@ -88,9 +88,9 @@ class Breeder:
         return split(graph, edge, self.draw_cell(kind), self.counters)
 
     def mutate_parameter(self, graph: Graph, norms: Sequence[Graph]) -> Graph:
-        """Redraw one working cell, the learning rate and some of the recipe, from their densities among the `norms`.
+        """Redraw one working cell, the learning rate, the density and some of the recipe, as the `norms` have them.
 
-        A cell's density is pinned to the innovation number of the oldest edge into it.
+        A cell's distribution is pinned to the innovation number of the oldest edge into it.
         """
         nodes = [node for node in graph.trimmed if node in graph.cells] or list(graph.cells)
         node = nodes[self.rng.integers(len(nodes))]
@@ -102,7 +102,8 @@ class Breeder:
         rate = self.space.learning_rate.draw(self.rng, [other.learning_rate for other in norms])
         recipes, known = self.space.recipes, [other.recipe for other in norms if other.recipe]
         recipe = recipes.draw(self.rng, known, graph.recipe) if recipes else None
-        return replace(mutated, learning_rate=rate, recipe=recipe)
+        density = self.space.density(self.rng, [other.density for other in norms])
+        return replace(mutated, learning_rate=rate, recipe=recipe, density=density)
 
     def crossover(self, graph: Graph, mate: Graph) -> Graph:
         """The union of both, with the mate's version of the genes that they share.
@@ -123,5 +124,5 @@ class Breeder:
                 edges[pair] = edge
                 digraph.add_edge(*pair)
         ordered = tuple(sorted(edges.values(), key=lambda each: each.innovation))
-        child = Graph(graph.inputs, cells, ordered, mate.learning_rate, mate.recipe)
+        child = replace(mate, cells=cells, edges=ordered)
         return child if child.trimmed else graph

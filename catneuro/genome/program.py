@@ -20,6 +20,7 @@ Weights = dict[str, np.ndarray]
 LEAKY_SLOPE = 0.1
 NORM_EPSILON = 1e-5
 NORM_MOMENTUM = 0.1
+PATTERN_BITS = 32  # connections whose presence one stored number records
 
 
 @dataclass(frozen=True)
@@ -133,10 +134,14 @@ class Embed(Op):
 
 @dataclass(frozen=True)
 class Program:
-    """Dense inputs come before sparse ones. The last operation is the output."""
+    """Dense inputs come before sparse ones. The last operation is the output.
+
+    A connection is an entry of a linear layer's matrix. With `kept`, training prunes all but that many to zero.
+    """
 
     inputs: tuple[Input, ...]
     ops: tuple[Linear | Activate | Multiply | Merge | Normalise | Dropout | Embed, ...]
+    kept: int | None = None
 
     @cached_property
     def shapes(self) -> dict[str, Shape]:
@@ -155,16 +160,44 @@ class Program:
         read = {source for op in self.ops for source in op.sources}
         return [unit for unit in self.inputs if unit.name in read]
 
+    @cached_property
+    def blocks(self) -> dict[str, Shape]:
+        """The parameters that hold connections."""
+        names = (op.key(source) for op in self.ops if isinstance(op, Linear) for source in op.sources)
+        return {name: self.parameters[name] for name in names}
+
+    @cached_property
+    def connection_count(self) -> int:
+        return sum(map(math.prod, self.blocks.values()))
+
+    def gathered(self, arrays: Weights) -> np.ndarray:
+        """One number for each connection, from arrays in the parameters' shapes."""
+        return np.concatenate([arrays[name].ravel() for name in self.blocks])
+
+    def scattered(self, numbers: np.ndarray) -> Weights:
+        """The inverse of `gathered`."""
+        parts = np.split(numbers, np.cumsum([math.prod(shape) for shape in self.blocks.values()])[:-1])
+        return {name: part.reshape(shape) for (name, shape), part in zip(self.blocks.items(), parts, strict=True)}
+
+    def thinned(self, density: float) -> "Program":
+        """Keeping that share of the connections, unless the record of which they are would cost more than it saves."""
+        pruned = replace(self, kept=math.ceil(density * self.connection_count))
+        return pruned if pruned.weight_count < self.weight_count else self
+
     @property
     def weight_count(self) -> int:
+        """Which connections are kept is learned too, so the numbers that record it count."""
         learned = sum(math.prod(shape) for shape in self.parameters.values())
+        if self.kept is not None:
+            learned += self.kept + math.ceil(self.connection_count / PATTERN_BITS) - self.connection_count
         return learned + sum(unit.fitted for unit in self.inputs if not unit.levels or unit in self.used_inputs)
 
     @property
     def structure(self) -> str:
         """Equal for programs that differ only in their operations' names."""
         numbers = {name: str(number) for number, name in enumerate(self.shapes)}
-        return repr([replace(op, name="", sources=tuple(numbers[name] for name in op.sources)) for op in self.ops])
+        ops = [replace(op, name="", sources=tuple(numbers[name] for name in op.sources)) for op in self.ops]
+        return repr(ops if self.kept is None else (ops, self.kept))
 
 
 def packed(networks: Mapping[int, Weights]) -> Weights:
@@ -205,4 +238,6 @@ def blend(members: Sequence[tuple[Program, Weights, float]]) -> tuple[Program, W
             owner, _, part = key.partition("/")
             scale = np.float32(factor if names[owner] == outputs[-1] else 1)
             weights[f"{names[owner]}/{names.get(part, part)}"] = array * scale
-    return Program(inputs, (*ops, Merge("output", tuple(outputs), shape, (0,) * len(outputs)))), weights
+    whole = Program(inputs, (*ops, Merge("output", tuple(outputs), shape, (0,) * len(outputs))))
+    kept = sum(program.kept or program.connection_count for program, *_ in members)
+    return replace(whole, kept=kept if kept < whole.connection_count else None), weights

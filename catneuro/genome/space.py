@@ -14,6 +14,7 @@ from catneuro.genome.graph import Activation, Cell, Dense, Join, Norm, Recipe, S
 MAX_WIDTH = 4096
 
 Probability = Annotated[float, Field(ge=0, le=1)]
+Density = Annotated[float, Field(ge=0.05, le=1)]
 Width = Annotated[int, Field(ge=1, le=MAX_WIDTH)]
 
 
@@ -59,7 +60,15 @@ class _Ranges(BaseModel):
 
     @model_validator(mode="after")
     def _ranges_rise(self) -> Self:
-        for name in ("widths", "scales", "learning_rates", "weight_decays", "bin_widths", "category_widths"):
+        for name in (
+            "widths",
+            "scales",
+            "learning_rates",
+            "densities",
+            "weight_decays",
+            "bin_widths",
+            "category_widths",
+        ):
             low, high = getattr(self, name, (0, 0))
             if low > high:
                 raise ValueError(f"{name} must be [lowest, highest], but is [{low}, {high}]")
@@ -116,11 +125,18 @@ class Space(_Ranges):
     )
     concatenate_up_to: Width = Field(1024, description="Sources wider than this in all are padded and summed.")
     learning_rates: tuple[PositiveFloat, PositiveFloat] = Field((0.002, 0.03), description="Range of learning rates.")
+    densities: tuple[Density, Density] = Field(
+        (1, 1), description="Range of the share of connections that survive training. Thinner networks are wider."
+    )
     recipes: Recipes | None = Field(None, description="Makes genes of dropout, decay, schedule and embeddings.")
 
     @property
     def learning_rate(self) -> Span:
         return Span(*self.learning_rates)
+
+    def density(self, rng: np.random.Generator, samples: Sequence[float] = ()) -> float:
+        low, high = self.densities
+        return low if low == high else Span(low, high).draw(rng, samples)
 
     def genes(self, kind: type[Cell], species_count: int) -> dict[str, Span | Options]:
         if kind is Slot:

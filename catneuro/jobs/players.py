@@ -8,6 +8,7 @@ import numpy as np
 from catneuro.data.rows import Loss, Rows
 from catneuro.export.onnx_graph import to_onnx
 from catneuro.genome.program import Input, Program, Weights, mlp
+from catneuro.training.pruning import keep_pattern
 from catneuro.training.trainer import Course, Engine, Trainer
 from catneuro.training.weights import initial_weights
 from fightingice_bridge.observation import Layout
@@ -23,7 +24,7 @@ class ProgramPlayer:
     def __init__(self, layout: Layout, program: Program, weights: Weights, loss: Loss = "centred") -> None:
         self.layout, self.program = layout, program
         self._loss, self._engine = loss, Engine()
-        self._step = self._engine.step(program, weights, loss)
+        self._step = keep_pattern(self._engine.step(program, weights, loss))
 
     @classmethod
     def untrained(cls, layout: Layout, hidden: Sequence[int], outputs: int, loss: Loss, seed: int) -> Self:

@@ -27,7 +27,8 @@ def _stacks(shared: Graph, breeder: Breeder) -> list[Graph]:
 
 def _with_genes(blueprint: Graph, breeder: Breeder) -> Graph:
     rate, recipes = breeder.space.learning_rate.draw(breeder.rng), breeder.space.recipes
-    return replace(blueprint, learning_rate=rate, recipe=recipes.draw(breeder.rng) if recipes else None)
+    recipe = recipes.draw(breeder.rng) if recipes else None
+    return replace(blueprint, learning_rate=rate, recipe=recipe, density=breeder.space.density(breeder.rng))
 
 
 def _perceptrons(shared: Graph, bins: int | None, count: int, breeder: Breeder) -> list[Graph]:

@@ -26,3 +26,9 @@ class Step(Protocol):
 
     def weights(self) -> Weights:
         """A copy of the parameters and statistics."""
+
+    def gradient_squares(self) -> Weights:
+        """Adam's running mean of each parameter's squared gradient."""
+
+    def cut(self, gone: Weights) -> None:
+        """Where these masks are set, zero the parameters and make their squares infinite, so that they stay zero."""

@@ -182,3 +182,17 @@ class TorchStep:
 
     def weights(self) -> Weights:
         return {name: tensor.detach().cpu().numpy().copy() for name, tensor in self._network.tensors.items()}
+
+    def _squares(self, name: str) -> Tensor:
+        parameter = self._network.tensors[name]
+        moments = {key: torch.zeros_like(parameter) for key in ("exp_avg", "exp_avg_sq")}
+        return self._optimiser.state.setdefault(parameter, moments | {"step": parameter.new_zeros(())})["exp_avg_sq"]
+
+    def gradient_squares(self) -> Weights:
+        return {name: self._squares(name).cpu().numpy() for name in self.program.parameters}
+
+    def cut(self, gone: Weights) -> None:
+        for name, array in gone.items():
+            mask = torch.from_numpy(array).to(self._device)
+            self._network.tensors[name].data.masked_fill_(mask, 0)
+            self._squares(name).masked_fill_(mask, torch.inf)

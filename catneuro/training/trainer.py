@@ -1,4 +1,4 @@
-"""The one training loop: batches, the learning-rate schedule and early stopping, over any Step."""
+"""The one training loop: batches, the learning-rate schedule, pruning and early stopping, over any Step."""
 
 import math
 import threading
@@ -13,12 +13,14 @@ from catneuro.genome.graph import Graph, Schedule
 from catneuro.genome.program import Program, Weights
 from catneuro.training.kernel import plan
 from catneuro.training.kernel.step import KernelStep
+from catneuro.training.pruning import prune
 from catneuro.training.step import Step
 
 _WARM_UP_SHARE = 0.03
 _PLATEAU_FALL_SHARE = 0.4
 _FIRST_CHUNK_BATCHES = 32
 _CHUNK_S = 0.25
+_PRUNINGS, _MOST_BATCHES_UNPRUNED = 24, 100  # looks in a course, at least; and batches between two, at most
 _GRACE_S = 0.05  # a hiccup at the start of a course that has time to spare does not hurry it
 
 
@@ -78,6 +80,8 @@ class Trainer:
         self._batches_per_epoch = len(rows) // self._batch_size
         self._started = time.monotonic()
         self._chunk_batches, self._batch_s = _FIRST_CHUNK_BATCHES, 0.0
+        self._pruned = step.program.kept is None
+        self._prune_every = min(max(course.epochs * self._batches_per_epoch // _PRUNINGS, 1), _MOST_BATCHES_UNPRUNED)
         self.batches_done = 0
         self.progress = 0.0
 
@@ -100,13 +104,16 @@ class Trainer:
         while len(batches) and self.progress < 1:
             if self._stop.is_set():
                 raise CancelledError
-            chunk, batches = batches[: self._chunk_batches], batches[self._chunk_batches :]
+            until_pruning = len(batches) if self._pruned else self._prune_every - self.batches_done % self._prune_every
+            chunk, batches = np.split(batches, [min(self._chunk_batches, until_pruning)])
             rates, began = self._course.rates(self._progress_at(np.arange(len(chunk)) + 0.5)), time.monotonic()
             self._step.train(self._data, chunk, rates, self._course.weight_decay)
             self._batch_s = max(time.monotonic() - began, 1e-6) / len(chunk)
             self._chunk_batches = math.ceil(min(_CHUNK_S, (self._course.seconds or math.inf) / 20) / self._batch_s)
             self.batches_done += len(chunk)
             self.progress = float(self._progress_at(np.zeros(1))[0])
+            if not self._pruned and (self.batches_done % self._prune_every == 0 or self.progress >= 1):
+                self._pruned = prune(self._step, self.progress)
 
     def run(self, validation: np.ndarray | None = None) -> Weights:
         """Return the trained weights.
@@ -116,7 +123,7 @@ class Trainer:
         lowest, kept = math.inf, None
         while self.progress < 1:
             self._epoch()
-            if validation is not None:
+            if validation is not None and self._pruned:
                 loss = self._step.loss(self._data, validation)
                 if not loss < lowest:
                     break

@@ -36,6 +36,14 @@ class KernelStep:
     def weights(self) -> Weights:
         return {name: place.view(self._weights).copy() for name, place in self._plan.places.items()}
 
+    def gradient_squares(self) -> Weights:
+        return {name: self._plan.places[name].view(self._adam.squares) for name in self.program.parameters}
+
+    def cut(self, gone: Weights) -> None:
+        for name, mask in gone.items():
+            for buffer, value in ((self._weights, 0), (self._adam.squares, np.inf)):
+                np.putmask(self._plan.places[name].view(buffer), mask, value)
+
     def _workspace(self, batch_size: int) -> tuple[Plan, np.ndarray, np.ndarray]:
         """Batch normalisation needs the whole batch in one tile."""
         if batch_size not in self._workspaces:
