@@ -1,6 +1,7 @@
 """Where runs are tracked, and the MLflow UI over it."""
 
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -31,6 +32,12 @@ def local_store() -> Path | None:
 def store_uri() -> str:
     store = local_store()
     return f"sqlite:///{store.as_posix()}" if store else os.environ["MLFLOW_TRACKING_URI"]
+
+
+def sqlite_file() -> Path | None:
+    """The store's file, if it is one, whoever named it."""
+    path = re.fullmatch(r"sqlite:///([^?]+)", store_uri())
+    return Path(path[1]) if path else None
 
 
 def serve_ui(port: int) -> None:

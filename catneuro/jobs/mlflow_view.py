@@ -7,6 +7,7 @@ import contextlib
 import os
 import tempfile
 import time
+import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,9 @@ import numpy as np
 import onnx
 
 from catneuro.jobs.config import TrackingSettings
-from catneuro.jobs.mlflow_store import QUIET, local_store, store_uri
-from catneuro.jobs.run_folder import RESULT, Run
+from catneuro.jobs.files import write_bytes
+from catneuro.jobs.mlflow_store import QUIET, local_store, sqlite_file, store_uri
+from catneuro.jobs.run_folder import MLFLOW_LINK, RESULT, Run
 
 os.environ.update(QUIET | os.environ)
 import mlflow.onnx
@@ -27,7 +29,7 @@ from mlflow.exceptions import MlflowException
 from mlflow.models import ModelSignature
 from mlflow.types import Schema, TensorSpec
 
-_LINK = "mlflow.json"
+_KEY_TAG = "catneuro.key"
 _EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}  # or the UI shows it as one on prompts
 _DEFAULT_ALIAS = "champion"
 
@@ -58,23 +60,34 @@ def _schema(values: Any) -> Schema:
     return Schema([spec(value) for value in values])
 
 
-class View:
-    """It finds the MLflow run that an earlier sitting began, if this store has it, and adds only what is missing."""
+def connect() -> MlflowClient:
+    """A new SQLite store is built aside: one that a kill left half made would be of no use to any later run."""
+    if store := sqlite_file():
+        with filelock.FileLock(store.with_suffix(".lock")):
+            if not store.exists():
+                with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+                    MlflowClient(f"sqlite:///{(built := Path(scratch, store.name)).as_posix()}")
+                    write_bytes(store, built.read_bytes())
+    return MlflowClient(store_uri(), os.environ.get("MLFLOW_REGISTRY_URI") or store_uri())
 
-    def __init__(self, run: Run, settings: TrackingSettings, model_name: str) -> None:
-        self._run, self._settings, self._store = run, settings, local_store()
+
+class View:
+    """It finds the MLflow run that an earlier sitting began, if this store has it, and adds only what is missing.
+
+    A kill may fall between making something and noting it, so the store is asked before anything is made.
+    """
+
+    def __init__(self, client: MlflowClient, run: Run, settings: TrackingSettings, model_name: str) -> None:
+        self._client, self._run, self._settings, self._store = client, run, settings, local_store()
         self._model_name = settings.registered_name or model_name
-        # Two processes that make the same SQLite store at once would trip over each other's tables.
-        with filelock.FileLock(self._store.with_suffix(".lock")) if self._store else contextlib.nullcontext():
-            self._client = MlflowClient(store_uri(), os.environ.get("MLFLOW_REGISTRY_URI") or store_uri())
-            self._link = run.read(_LINK) or {}
-            known = self._known_run() or self._new_run()
-        self._id, self._experiment = known.info.run_id, known.info.experiment_id
+        self._link = run.read(MLFLOW_LINK) or {}
+        known = self._known_run() or self._new_run()
+        self._id, self._experiment, self._status = known.info.run_id, known.info.experiment_id, known.info.status
         self._generations = len(self._client.get_metric_history(self._id, "evaluated"))
 
     def _known_run(self) -> Any:
         try:
-            known = self._client.get_run(self._link["run_id"]) if self._link else None
+            known = self._client.get_run(self._link["run_id"]) if "run_id" in self._link else None
         except MlflowException as error:
             if error.error_code != "RESOURCE_DOES_NOT_EXIST":
                 raise
@@ -88,30 +101,38 @@ class View:
             self._client.create_experiment(name, artifacts, _EXPERIMENT_TAGS)
         experiment: Any = self._client.get_experiment_by_name(name)
         run_name = self._settings.run_name or self._run.path.resolve().name
-        created = self._client.create_run(experiment.experiment_id, tags=self._settings.tags, run_name=run_name)
+        if "key" not in self._link:
+            self._remember(key=uuid.uuid4().hex)
+        created = self._tagged_run(experiment.experiment_id, run_name, {_KEY_TAG: self._link["key"]})
         config = {key: value for key, value in self._run.about["config"].items() if key != "tracking"}
         self._client.log_batch(created.info.run_id, params=list(_flattened(config)))
-        self._link = {}
         self._remember(run_id=created.info.run_id, finalists=[], complete=False)
         return created
 
+    def _tagged_run(self, experiment: str, name: str, tags: dict[str, str]) -> Any:
+        """The run with these tags of ours, made if there is none."""
+        found = self._client.search_runs([experiment], " AND ".join(f"tags.`{k}` = '{v}'" for k, v in tags.items()))
+        return found[0] if found else self._client.create_run(experiment, None, self._settings.tags | tags, name)
+
     def _remember(self, **fields: Any) -> None:
         self._link |= fields
-        self._run.write(_LINK, self._link)
+        self._run.write(MLFLOW_LINK, self._link)
 
     def update(self, by_generation: list[dict[str, float]], status: str) -> None:
         if self._link["complete"]:
             return
         result = self._run.read(RESULT) if status == "FINISHED" else None
         pending = list(enumerate(result["by_generation"] if result else by_generation, 1))[self._generations :]
-        self._client.log_batch(self._id, [each for step, figures in pending for each in _metrics(figures, step)])
+        if pending:
+            self._client.log_batch(self._id, [each for step, figures in pending for each in _metrics(figures, step)])
         self._generations += len(pending)
         if result:
             self._log_result(result)
-        if status == "RUNNING":
-            self._client.update_run(self._id, status)
-        else:
+        if status != "RUNNING":
             self._client.set_terminated(self._id, status)
+        elif self._status != status:
+            self._client.update_run(self._id, status)
+        self._status = status
         if result:
             self._remember(complete=True)
 
@@ -129,15 +150,17 @@ class View:
             client.create_registered_model(self._model_name)
         # A `models:/` source would be looked up in the process's global store, which is not ours to set.
         source = client.get_logged_model(model_id).artifact_location
-        version = client.create_model_version(self._model_name, source, run_id, model_id=model_id)
+        made = [each for each in client.search_model_versions(f"run_id = '{run_id}'") if each.name == self._model_name]
+        version = made[0] if made else client.create_model_version(self._model_name, source, run_id, model_id=model_id)
         if alias := self._settings.alias or (_DEFAULT_ALIAS if self._store else None):
             client.set_registered_model_alias(self._model_name, alias, version.version)
 
     def _log_finalist(self, place: int, finalist: Mapping[str, Any]) -> list[str]:
         client, name = self._client, f"finalist-{place}"
-        tags = self._settings.tags | {"mlflow.parentRunId": self._id, "winner": str(place == 1).lower()}
-        run_id = client.create_run(self._experiment, tags=tags, run_name=name).info.run_id
-        model_id = client.create_logged_model(self._experiment, name, run_id).model_id
+        tags = {"mlflow.parentRunId": self._id, "catneuro.place": str(place), "winner": str(place == 1).lower()}
+        run_id = self._tagged_run(self._experiment, name, tags).info.run_id
+        made = client.search_logged_models([self._experiment], f"source_run_id = '{run_id}'")
+        model_id = (made[0] if made else client.create_logged_model(self._experiment, name, run_id)).model_id
         model = onnx.load(self._run / finalist["model"])
         with tempfile.TemporaryDirectory() as scratch:
             folder, signature = (
@@ -154,7 +177,8 @@ class View:
             )
             client.log_model_artifacts(model_id, str(folder))
         client.finalize_logged_model(model_id, "READY")
-        client.log_outputs(run_id, [LoggedModelOutput(model_id, 0)])
+        if not ((outputs := client.get_run(run_id).outputs) and outputs.model_outputs):
+            client.log_outputs(run_id, [LoggedModelOutput(model_id, 0)])
         client.log_artifact(run_id, str(self._run / finalist["picture"]))
         facts = {
             "candidate": finalist["candidate"],

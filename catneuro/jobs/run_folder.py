@@ -17,7 +17,7 @@ from catneuro.jobs.files import new_folder, write_bytes
 
 FORMAT_VERSION = 1
 
-RUN, RESULT, MODEL = "run.json", "result.json", "model.onnx"
+RUN, RESULT, MODEL, MLFLOW_LINK = "run.json", "result.json", "model.onnx", "mlflow.json"
 
 
 def _require_version(version: int, path: Path) -> None:

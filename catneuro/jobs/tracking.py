@@ -1,19 +1,13 @@
 """Keeps MLflow up to date from a thread of its own, so that a slow, locked or absent store never holds up a search."""
 
-import queue
 import threading
-from typing import NamedTuple
 
 from catneuro.jobs.config import TrackingSettings
 from catneuro.jobs.run_folder import Run
 
 _FINISH_S = 60.0
 _ABANDON_S = 1.5
-
-
-class _Update(NamedTuple):
-    by_generation: list[dict[str, float]]
-    status: str = "RUNNING"
+_PAUSE_S = 3.0  # between batches, however short the generations are
 
 
 class Tracker:
@@ -21,18 +15,15 @@ class Tracker:
 
     def __init__(self, run: Run, settings: TrackingSettings, model_name: str) -> None:
         self._run, self._settings, self._model_name = run, settings, model_name
-        self._updates: queue.SimpleQueue[_Update] = queue.SimpleQueue()
-        self._latest = _Update([])
+        self._by_generation: list[dict[str, float]] = []
+        self._status, self._closed = "RUNNING", threading.Event()
         self._problem: str | None = None
         self._thread = threading.Thread(target=self._serve, name="catneuro-mlflow", daemon=True)
         if settings.enabled:
-            self._updates.put(self._latest)
             self._thread.start()
 
     def generations(self, by_generation: list[dict[str, float]]) -> None:
-        self._latest = _Update(by_generation)
-        if self._settings.enabled:
-            self._updates.put(self._latest)
+        self._by_generation = by_generation
 
     def finish(self) -> str | None:
         """Log the run folder's result. Return what went wrong, if anything did."""
@@ -42,24 +33,28 @@ class Tracker:
         self._close(status, _ABANDON_S)
 
     def _close(self, status: str, patience_s: float) -> str | None:
+        self._status = status
+        self._closed.set()
         if self._settings.enabled:
-            self._updates.put(self._latest._replace(status=status))
             self._thread.join(patience_s)
         return f"the store did not answer in {patience_s:.0f} s" if self._thread.is_alive() else self._problem
 
     def _serve(self) -> None:
-        view = None
+        view, status = None, self._status
         while True:
-            update = self._updates.get()
-            while not self._updates.empty() and update.status == "RUNNING":
-                update = self._updates.get()
             try:
-                from catneuro.jobs.mlflow_view import View  # takes over a second
+                from catneuro.jobs.mlflow_view import View, connect  # takes a second
 
-                view = view or View(self._run, self._settings, self._model_name)
-                view.update(*update)
+                if view is None:
+                    client = connect()
+                    if self._status not in ("RUNNING", "FINISHED"):  # a run that is opened now might not be closed
+                        return
+                    view = View(client, self._run, self._settings, self._model_name)
+                view.update(self._by_generation, status)
                 self._problem = None
             except Exception as error:  # whatever a store does wrong, the run folder has it all
                 view, self._problem = None, f"{type(error).__name__}: {str(error)[:300]}"
-            if update.status != "RUNNING":
+            if status != "RUNNING":
                 return
+            self._closed.wait(_PAUSE_S)
+            status = self._status

@@ -87,5 +87,43 @@ def test_a_server_that_is_down_costs_no_result_and_gets_the_run_later(
     socket.create_server(("127.0.0.1", port)).close()
 
 
+@pytest.mark.parametrize(
+    "step", ["create_run", "create_logged_model", "log_outputs", "set_terminated", "create_model_version"]
+)
+def test_logging_that_is_cut_short_makes_nothing_twice(searched, catneuro, monkeypatch, step):
+    shutil.copytree(searched.folder / "runs", "runs")
+    run = Path("runs", searched.run.name)
+    about = json.loads((run / "run.json").read_text())
+    about["config"]["tracking"] |= {"experiment": "again", "registered_name": "again"}
+    (run / "run.json").write_text(json.dumps(about))
+    (run / "mlflow.json").unlink()
+    real = getattr(MlflowClient, step)
+
+    def unheard(*given, **named):
+        real(*given, **named)
+        raise ConnectionError
+
+    with monkeypatch.context() as patch:
+        patch.setattr(MlflowClient, step, unheard)
+        assert "not in MLflow" in catneuro("resume", run).err
+    assert "not in MLflow" not in catneuro("resume", run).err
+    client = MlflowClient(*[f"sqlite:///{Path('runs/mlflow.db').resolve().as_posix()}"] * 2)
+    experiments = [client.get_experiment_by_name("again").experiment_id]
+    runs = client.search_runs(experiments)
+    assert [each.info.status for each in runs] == ["FINISHED"] * 3
+    assert sum(len(client.get_run(each.info.run_id).outputs.model_outputs) for each in runs) == 2
+    assert [each.status for each in client.search_logged_models(experiments)] == ["READY"] * 2
+    assert len(client.search_model_versions("name = 'again'")) == 1
+
+
+def test_a_store_that_was_never_completed_does_not_block_the_next(searched, catneuro, monkeypatch):
+    run = shutil.copytree(searched.run, Path("run"))
+    with monkeypatch.context() as patch:
+        patch.setattr("mlflow.store.db.utils._upgrade_db", lambda engine: 1 / 0)
+        assert "not in MLflow" in catneuro("resume", run).err
+    assert not Path("runs/mlflow.db").exists()
+    assert "not in MLflow" not in catneuro("resume", run).err
+
+
 def test_the_ui_needs_a_store(catneuro):
     assert "Run a search in this folder first" in catneuro("ui").err
