@@ -154,6 +154,13 @@ def read_matchup(path: Path) -> Matchup:
         return Matchup.from_json(json.dumps(_about(file, path)["matchup"]), str(path))
 
 
+def read_teacher_and_rival(path: Path) -> tuple[bytes, bytes]:
+    """The model files of a table's teacher and of its last opponent, without reading the rows."""
+    with _opened(path) as file:
+        about = _about(file, path)
+        return b64decode(about["teacher"]), b64decode(about["rivals"][0])
+
+
 def read_table(path: Path) -> PolicyTable:
     with _opened(path) as file:
         return _read(file, path)

@@ -11,6 +11,7 @@ import typer
 
 from catneuro.cli.cones import cones
 from catneuro.cli.fighter import bundle, exploit, learn, play, replay
+from catneuro.cli.report import report
 from catneuro.cli.search import resume, search, ui
 from catneuro.cli.tables import export, predict
 from catneuro.cli.truth_table import truth_table
@@ -22,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (search, resume, predict, export, learn, play, replay, exploit, bundle, ui):
+for command in (search, resume, predict, export, learn, play, replay, exploit, bundle, report, ui):
     app.command()(command)
 app.command()(cones)
 app.command()(truth_table)

@@ -12,7 +12,8 @@ from catneuro.cli.options import show, started_s
 
 
 def _summary(result: Mapping[str, Any]) -> str:
-    return tables.table_summary(result) if "task" in result else fighter_summary(result)
+    summary = tables.table_summary(result) if "task" in result else fighter_summary(result)
+    return summary + (f"\nReport: {result['report']}" if result["report"] else "")
 
 
 def _refuse(given: Mapping[str, Any], why: str) -> None:

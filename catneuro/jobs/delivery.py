@@ -6,9 +6,9 @@ from typing import Any
 
 from catneuro.jobs.evolve import Search, Trained
 from catneuro.jobs.files import write_bytes
+from catneuro.jobs.reporting import REPORT, at_no_risk
 from catneuro.jobs.run_folder import MODEL, RESULT, Run
-from catneuro.report.architecture import draw_architecture
-from catneuro.report.page import png
+from catneuro.report.architecture import Network, picture
 
 FINALISTS, PICTURE = "finalists", "architecture.png"
 
@@ -25,24 +25,33 @@ class Entry:
     metrics: dict[str, float]
 
 
+def _finalist(run: Run, place: int, entry: Entry) -> dict[str, Any]:
+    """Write its files, and describe it."""
+    trained, program, stem = entry.trained, entry.trained.program, f"{FINALISTS}/{place}"
+    write_bytes(run / f"{stem}.onnx", entry.model)
+    metrics = {"weights": program.weight_count, **entry.metrics}
+    widths, kept = (
+        {op.name: op.shape[0] for op in program.ops},
+        program.kept and program.kept / program.connection_count,
+    )
+    with at_no_risk(f"the picture of finalist {place}"):
+        networks = metrics.get("networks", 1)
+        title = f"The first of {networks} networks, with " * (networks > 1) + f"{metrics['weights']:,} weights"
+        title += " in all" * (networks > 1) + (f", pruned to {kept:.0%}" if kept else "")
+        content = picture(Network(trained.assembly, program.inputs, widths), title)
+        for name in (f"{stem}.png", PICTURE)[: 1 + (place == 1)]:
+            write_bytes(run / name, content)
+    files = {"model": f"{stem}.onnx", "picture": f"{stem}.png"}
+    shape = {"assembly": asdict(trained.assembly), "widths": widths, "kept": kept}
+    return files | {"candidate": trained.number, "metrics": metrics} | shape
+
+
 def deliver(run: Run, search: Search, entries: Sequence[Entry], about: Mapping[str, Any]) -> None:
-    """The winner comes first. The result is written last, so a run that has one is complete."""
+    """The winner comes first. The result is written last, so a run that has one lacks at most its report."""
     (run / FINALISTS).mkdir(exist_ok=True)
-    finalists: list[dict[str, Any]] = []
-    for place, entry in enumerate(entries, 1):
-        trained, stem = entry.trained, f"{FINALISTS}/{place}"
-        write_bytes(run / f"{stem}.onnx", entry.model)
-        write_bytes(
-            run / f"{stem}.png",
-            png(draw_architecture(trained.assembly, trained.program, int(entry.metrics.get("networks", 1)))),
-        )
-        files = {"model": f"{stem}.onnx", "picture": f"{stem}.png"}
-        metrics = {"weights": trained.program.weight_count, **entry.metrics}
-        finalists.append(
-            files | {"candidate": trained.number, "metrics": metrics, "assembly": asdict(trained.assembly)}
-        )
+    finalists = [_finalist(run, place, entry) for place, entry in enumerate(entries, 1)]
     write_bytes(run / MODEL, entries[0].model)
-    write_bytes(run / PICTURE, (run / finalists[0]["picture"]).read_bytes())
+    (run / REPORT).unlink(missing_ok=True)  # of the search while it was unfinished
     counts = {"evaluated": search.evaluated, "generations": search.evolution.generation}
     summary = {**about, **finalists[0]["metrics"], **counts, "seconds": round(run.budget.spent_s, 1)}
     run.write(RESULT, {"summary": summary, "finalists": finalists, "by_generation": search.metrics})

@@ -1,5 +1,6 @@
 """The architecture search as a stage of a job: generation after generation, each saved when it is finished."""
 
+import json
 import math
 import time
 from collections import Counter
@@ -16,7 +17,7 @@ from catneuro.jobs.config import JobConfig
 from catneuro.jobs.errors import JobError
 from catneuro.jobs.files import write_frame
 from catneuro.jobs.progress import Report
-from catneuro.jobs.run_folder import FORMAT_VERSION, Run
+from catneuro.jobs.run_folder import FORMAT_VERSION, Run, RunFolder
 from catneuro.search.evolution import Evolution, Trial
 from catneuro.training.evaluator import DIVERGED, OUT_OF_TIME, Evaluator, Outcome
 from catneuro.training.task import Task
@@ -74,6 +75,20 @@ def generation_metrics(records: list[Record], sources: list[str]) -> list[dict[s
             figures |= {"median_loss": sound[len(sound) // 2][0], "median_size": sizes[len(sound) // 2]}
         metrics.append(figures)
     return metrics
+
+
+def _trials(records: list[Record]) -> pd.DataFrame:
+    rows = [vars(each.outcome) | vars(each) | {"trained_as": each.outcome.number} for each in records]
+    return pd.DataFrame(rows).drop(columns="outcome").astype({"donor": "Int64", "loss": float})
+
+
+def saved_search(run: RunFolder) -> tuple[pd.DataFrame, list[Trial], dict[int, Weights]] | None:
+    """What the checkpoint holds: the trials so far, the best of them, and weights by candidate."""
+    if not (saved := run.load(CHECKPOINT)):
+        return None
+    arrays, texts = saved
+    best = TypeAdapter(list[Trial]).validate_python(json.loads(texts["evolution"])["best"])
+    return _trials(_RECORDS.validate_json(texts["records"])), best, unpacked(arrays)
 
 
 class Search:
@@ -157,9 +172,7 @@ class Search:
 
     def _write_trials(self) -> None:
         if self._run:
-            rows = [vars(each.outcome) | vars(each) | {"trained_as": each.outcome.number} for each in self.records]
-            frame = pd.DataFrame(rows).drop(columns="outcome").astype({"donor": "Int64", "loss": float})
-            write_frame(self._run / TRIALS, frame, {"version": FORMAT_VERSION})
+            write_frame(self._run / TRIALS, _trials(self.records), {"version": FORMAT_VERSION})
 
     def _why_all_failed(self) -> str:
         diverged = sum(record.outcome.failure == DIVERGED for record in self.records)

@@ -6,6 +6,7 @@ from typing import Any
 
 from catneuro.jobs.config import TrackingSettings
 from catneuro.jobs.progress import console
+from catneuro.jobs.reporting import ensure_report
 from catneuro.jobs.run_folder import MODEL, RESULT, Run
 from catneuro.jobs.tracking import Tracker
 
@@ -13,11 +14,12 @@ Result = dict[str, Any]
 
 
 def sitting(run: Run, tracking: TrackingSettings, model_name: str, work: Callable[[Tracker], None]) -> Result:
-    """Call `work`, which must deliver a result, unless the run has one. Then see that MLflow has it too."""
+    """Call `work`, which must deliver a result, unless the run has one. Then see to its report and to MLflow."""
     tracker, resume = Tracker(run, tracking, model_name), f"catneuro resume {shlex.quote(run.path.as_posix())}"
     try:
         if run.read(RESULT) is None:
             work(tracker)
+        report = ensure_report(run)
         problem = tracker.finish()
     except (KeyboardInterrupt, OSError) as error:
         kept = f" The best model so far is {run / MODEL}." if (run / MODEL).exists() else ""
@@ -29,4 +31,4 @@ def sitting(run: Run, tracking: TrackingSettings, model_name: str, work: Callabl
         raise
     if problem:
         console.print(f"The result is safe, but it is not in MLflow: {problem}\nTo log it later: {resume}")
-    return {"run": run.path, "model": run / MODEL, **(run.read(RESULT) or {})["summary"]}
+    return {"run": run.path, "model": run / MODEL, "report": report, **(run.read(RESULT) or {})["summary"]}

@@ -1,108 +1,182 @@
-"""A picture of a network: its blueprint from left to right, with each node's module written out in its box."""
+"""Drawings of a network: its blueprint from the inputs down to the output, and each of its modules."""
 
-import itertools
-from typing import Any
+import functools
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+from xml.etree.ElementTree import Element
 
 import networkx as nx
-from matplotlib.figure import Figure
-from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
+import numpy as np
+from PIL import Image, ImageColor, ImageDraw, ImageFont
 
-from catneuro.genome.graph import Dense, Norm, Slot
-from catneuro.genome.lowering import Assembly, cell_name
-from catneuro.genome.program import Embed, Program
+from catneuro.genome.graph import Dense, Graph, Norm, Slot
+from catneuro.genome.lowering import Assembly, cell_name, species_used
+from catneuro.genome.program import Input
+from catneuro.report.charts import element
+from catneuro.report.layout import Point, lay_out
 from catneuro.report.page import COLORS
 
-# Inches.
-_COLUMN, _BOX_WIDTH, _LINE, _GAP = 2.6, 2.05, 0.17, 0.16
-_LONGEST_NAME = 24
-_GREY = "#6b7280"
+# In pixels of the page.
+_TEXT, _LETTER, _LINE, _PADDING, _ARROW = 12, 7.0, 15, 6, 6
+_SMALLEST_SCALE = 0.7  # below which a drawing scrolls sideways
+_SHARP_UP_TO = 3e6  # the area of a picture that is still drawn at twice the size
+
+_GREY, _INK = COLORS[-2:]
 
 
-def _module_lines(node: int, slot: Slot, assembly: Assembly, program: Program) -> list[str]:
-    """Cells are numbered, and say where they read from unless that is just the line above."""
-    module, joined = assembly.modules[slot.species], " + " if slot.join == "sum" else ", "
-    labels = {0: "in"} | {each: str(place) for place, each in enumerate(module.trimmed, 1)}
-    lines, previous = [f"species {slot.species + 1}" + (", sums" if slot.join == "sum" else "")], 0
-    for place, (each, sources) in enumerate(module.trimmed.items()):
-        cell, origin = module.cells.get(each), "" if sources == [previous] else " \N{LEFTWARDS ARROW} "
-        origin += origin and joined.join(labels[source] for source in sources)
-        if isinstance(cell, Dense):
-            width, activation = program.shapes[cell_name(node, place)][0], cell.activation.replace("none", "linear")
-            lines.append(f"{labels[each]}: dense {width}, {activation}{', gated' * cell.gated}{origin}")
+@dataclass(frozen=True)
+class Network:
+    """An assembly as it was built. `widths` are those of its program's operations, by name."""
+
+    assembly: Assembly
+    inputs: Sequence[Input]
+    widths: Mapping[str, int]
+    kept: float | None = None  # share of its connections, if it is pruned
+
+
+class _Box(NamedTuple):
+    lines: list[str]
+    color: str = _GREY
+
+    @property
+    def size(self) -> Point:
+        return _LETTER * max(map(len, self.lines)) + 3 * _PADDING, _LINE * len(self.lines) + 2 * _PADDING
+
+
+def _tint(color: str) -> str:
+    return "#" + "".join(f"{round(255 - 0.12 * (255 - part)):02x}" for part in ImageColor.getrgb(color))
+
+
+def _curve(start: Point, end: Point, arrow: bool) -> list[Point]:
+    """The four points of a Bézier curve that stops short of its arrowhead."""
+    (x0, y0), (x1, y1) = start, (end[0], end[1] - _ARROW * arrow)
+    return [(x0, y0), (x0, (y0 + y1) / 2), (x1, (y0 + y1) / 2), (x1, y1)]
+
+
+def _arrowhead(x: float, y: float) -> list[Point]:
+    return [(x, y), (x - _ARROW / 2, y - _ARROW - 1), (x + _ARROW / 2, y - _ARROW - 1)]
+
+
+def _listed(points: Sequence[Point]) -> list[str]:
+    return [f"{x:.1f},{y:.1f}" for x, y in points]
+
+
+class Drawing:
+    """One graph, with a box for each node that lies on a path from an input to the output."""
+
+    def __init__(self, title: str, graph: Graph, boxes: dict[int, _Box]) -> None:
+        edges = [(source, node) for node, sources in graph.trimmed.items() for source in sources]
+        digraph = nx.DiGraph(sorted(edges))
+        self.title, self._boxes = title, {node: boxes[node] for node in digraph}
+        self.layout = lay_out(digraph, {node: box.size for node, box in self._boxes.items()})
+
+    def _texts(self, node: int) -> Iterator[tuple[str, Point]]:
+        """Each line, with the middle of its baseline."""
+        (x, y), box = self.layout.corners[node], self._boxes[node]
+        for number, line in enumerate(box.lines, 1):
+            yield line, (x + box.size[0] / 2, y + _PADDING + _LINE * number - 3.5)
+
+    def svg(self) -> Element:
+        """A node and the lines that leave it are one group, which the page highlights under the pointer."""
+        groups, width, height = [], round(self.layout.width), round(self.layout.height)
+        for node, box in self._boxes.items():
+            (x, y), lines = self.layout.corners[node], self.layout.lines[node]
+            curves = "".join("M{}C{} {} {}".format(*_listed(_curve(*line))) for line in lines)
+            heads = "".join("M{}L{} {}z".format(*_listed(_arrowhead(*end))) for _, end, arrow in lines if arrow)
+            place = {"x": f"{x:.1f}", "y": f"{y:.1f}", "width": box.size[0], "height": box.size[1]}
+            shapes = [element("path", d=curves), element("path", d=heads, class_="heads")]
+            shapes.append(element("rect", **place, rx=6, fill=_tint(box.color)))
+            texts = (element("text", line, x=f"{a:.1f}", y=f"{b:.1f}") for line, (a, b) in self._texts(node))
+            groups.append(element("g", *shapes, *texts, color=box.color))
+        style = f"max-width:{width}px;min-width:{_SMALLEST_SCALE * width:.0f}px;font-size:{_TEXT}px"
+        return element("svg", *groups, viewBox=f"0 0 {width} {height}", style=style, class_="graph")
+
+    def paint(self, draw: ImageDraw.ImageDraw, origin: Point, scale: int) -> None:
+        def placed(points: Any) -> Any:
+            return (scale * (np.array(points) + origin)).ravel().tolist()
+
+        t = np.linspace(0, 1, 17)[:, None]
+        along = np.hstack([(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3])
+        draw.text(placed((8, -8)), self.title, _INK, _font(scale * (_TEXT + 3)), "ls")
+        for node, box in self._boxes.items():
+            for start, end, arrow in self.layout.lines[node]:
+                draw.line(placed(along @ _curve(start, end, arrow)), box.color, scale)
+                if arrow:
+                    draw.polygon(placed(_arrowhead(*end)), box.color)
+            corner = np.array(self.layout.corners[node])
+            looks = 6 * scale, _tint(box.color), box.color, scale
+            draw.rounded_rectangle(np.round(placed([corner, corner + box.size])).tolist(), *looks)
+            for line, point in self._texts(node):
+                draw.text(placed(point), line, _INK, _font(scale * _TEXT), "ms")
+
+
+@functools.cache
+def _font(size: int) -> Any:
+    return ImageFont.load_default(size)
+
+
+def _color(species: int) -> str:
+    return COLORS[species % (len(COLORS) - 2)]
+
+
+def _slot_box(node: int, slot: Slot, network: Network) -> _Box:
+    module, lines = network.assembly.modules[slot.species], [f"module {slot.species + 1}"]
+    learned = [each for each in network.assembly.blueprint.trimmed[node] if each >= len(network.inputs)]
+    lines += ["sums modules"] * (slot.join == "sum" and len(learned) > 1)
+    for place, each in enumerate(module.trimmed):
+        if isinstance(cell := module.cells.get(each), Dense):
+            lines.append(f"dense {network.widths.get(cell_name(node, place), '')}".strip())
         elif isinstance(cell, Norm):
-            lines.append(f"{labels[each]}: {cell.over} norm{origin}")
-        elif origin:
-            lines.append(f"out{origin}")
-        previous = each
-    return lines
+            lines.append(f"{cell.over} norm")
+    return _Box(lines, _color(slot.species))
 
 
-def _input_lines(node: int, program: Program) -> list[str]:
-    unit = program.inputs[node]
-    embeddings = [op for op in program.ops if isinstance(op, Embed) and op.sources == (unit.name,)]
-    return [f"{unit.name[:_LONGEST_NAME]} ({unit.width})", *(f"each embedded in {op.width}" for op in embeddings)]
-
-
-def _columns(digraph: nx.DiGraph) -> list[list[Any]]:
-    """Layers in which an edge that spans several gets a place in each, so that it passes between the boxes."""
-    depth = {node: number for number, layer in enumerate(nx.topological_generations(digraph)) for node in layer}
-    for source, target in list(digraph.edges):
-        stops = [(source, between) for between in range(depth[source] + 1, depth[target])]
-        digraph.remove_edge(source, target)
-        nx.add_path(digraph, [source, *stops, target])
-        depth |= {stop: stop[1] for stop in stops}
-    columns = [[node for node in digraph if depth[node] == number] for number in range(max(depth.values()) + 1)]
-    for before, column in itertools.pairwise(columns):
-        column.sort(key=lambda node: sum(map(before.index, digraph.pred[node])) / len(digraph.pred[node]))
-    return columns
-
-
-def draw_architecture(assembly: Assembly, program: Program, networks: int = 1) -> Figure:
-    """`networks` is the size of the ensemble that it leads."""
-    blueprint, digraph = assembly.blueprint, nx.DiGraph()
-    used = sorted({source for sources in blueprint.trimmed.values() for source in sources if source < blueprint.inputs})
-    digraph.add_nodes_from(used)
-    digraph.add_edges_from((source, node) for node, sources in blueprint.trimmed.items() for source in sources)
-    boxes: dict[Any, tuple[list[str], str]] = {node: (_input_lines(node, program), _GREY) for node in used}
-    boxes[blueprint.output] = [f"output ({program.ops[-1].shape[0]})"], _GREY
+def _blueprint(network: Network, title: str) -> Drawing:
+    blueprint, widths, boxes = network.assembly.blueprint, network.widths, {}
+    for node, unit in enumerate(network.inputs):
+        embedded = widths.get(f"{unit.name}.embedded")
+        boxes[node] = _Box([unit.name, f"{unit.width:,} wide", *[f"embedded in {embedded or 0:,}"] * bool(embedded)])
+    boxes[blueprint.output] = _Box(["output", f"dense {widths.get('output', '')}".strip()])
     for node in blueprint.trimmed:
         if isinstance(slot := blueprint.cells.get(node), Slot):
-            boxes[node] = _module_lines(node, slot, assembly, program), COLORS[slot.species % len(COLORS)]
+            boxes[node] = _slot_box(node, slot, network)
+    return Drawing(title, blueprint, boxes)
 
-    columns = _columns(digraph)
-    heights = {node: _LINE * (len(boxes[node][0]) + 0.8) if node in boxes else 0.0 for node in digraph}
-    totals = [sum(heights[node] + _GAP for node in column) for column in columns]
-    width, height = _COLUMN * len(columns), max(totals) + 0.5
-    centres: dict[Any, tuple[float, float]] = {}
-    for number, (column, total) in enumerate(zip(columns, totals, strict=True)):
-        top = (max(totals) + total) / 2
-        for node in column:
-            centres[node] = _COLUMN * (number + 0.5), top - (heights[node] + _GAP) / 2
-            top -= heights[node] + _GAP
 
-    figure = Figure(figsize=(width, height))
-    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(-0.05, height - 0.05))
-    axes.set_axis_off()
-    title = f"{program.weight_count:,} weights" + f", the first of {networks} networks" * (networks > 1)
-    axes.text(0.27, height - 0.3, title, fontsize=11, fontweight="bold")
-    half = _BOX_WIDTH / 2
-    for source, target in digraph.edges:
-        (x0, y0), (x1, y1), style = centres[source], centres[target], "-|>" if target in boxes else "-"
-        looks: dict[str, Any] = {
-            "arrowstyle": style,
-            "mutation_scale": 8,
-            "shrinkA": 0,
-            "shrinkB": 0,
-            "color": _GREY,
-            "lw": 0.8,
-        }
-        axes.add_patch(FancyArrowPatch((x0 + half, y0), (x1 - half, y1), **looks))
-    for node, (x, y) in centres.items():
-        if node not in boxes:
-            axes.plot([x - half, x + half], [y, y], color=_GREY, lw=0.8)
-            continue
-        (lines, colour), corner = boxes[node], (x - half, y - heights[node] / 2)
-        shape = "round,pad=0,rounding_size=0.06"
-        axes.add_patch(FancyBboxPatch(corner, _BOX_WIDTH, heights[node], boxstyle=shape, fc=f"{colour}20", ec=colour))
-        axes.text(x - half + 0.08, y, "\n".join(lines), fontsize=8, va="center", linespacing=1.45, parse_math=False)
-    return figure
+def _module(species: int, module: Graph) -> Drawing:
+    boxes = {0: _Box(["in"]), module.output: _Box(["out"])}
+    for node, cell in module.cells.items():
+        if isinstance(cell, Dense):
+            traits = [
+                cell.activation.replace("none", "linear"),
+                *["gated"] * cell.gated,
+                *["no bias"] * (not cell.bias),
+            ]
+            boxes[node] = _Box(["dense", ", ".join(traits)], _color(species))
+        elif isinstance(cell, Norm):
+            boxes[node] = _Box([f"{cell.over} norm"], _color(species))
+    return Drawing(f"Module {species + 1}", module, boxes)
+
+
+def drawings(network: Network, title: str = "Blueprint") -> list[Drawing]:
+    """The blueprint, then the modules that it uses."""
+    assembly = network.assembly
+    modules = [_module(species, assembly.modules[species]) for species in species_used(assembly.blueprint)]
+    return [_blueprint(network, title), *modules]
+
+
+def picture(network: Network, title: str) -> bytes:
+    """A PNG file, with the modules in a column beside the blueprint."""
+    blueprint, *modules = drawings(network, title)
+    left, gap = max(blueprint.layout.width, 1.2 * _LETTER * len(title)) + 40, 40
+    tops = np.cumsum([gap, *(each.layout.height + gap for each in modules)]).tolist()
+    width = left + max((each.layout.width for each in modules), default=0) + gap
+    height = max(blueprint.layout.height + 1.5 * gap, tops[-1])
+    scale = 2 if width * height < _SHARP_UP_TO else 1
+    image, file = Image.new("RGB", (round(scale * width), round(scale * height)), "white"), io.BytesIO()
+    for each, origin in zip([blueprint, *modules], [(12, gap), *((left, top) for top in tops)], strict=False):
+        each.paint(ImageDraw.Draw(image), origin, scale)
+    image.save(file, "png", compress_level=1)
+    return file.getvalue()

@@ -11,16 +11,21 @@ html = page.html()
 """
 
 import base64
+import functools
 import io
 import numbers
 from collections.abc import Iterable, Mapping
 from importlib import resources
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+from xml.etree.ElementTree import Element, tostring
 
 import jinja2
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6b7280", "#1f2933")
@@ -29,12 +34,14 @@ _DOTS_PER_INCH = 170
 _RULE_COLOR = "#c5ccd6"
 
 
-def new_figure(width_in: float = 9.0, height_in: float = 3.6) -> Figure:
+def new_figure(width_in: float = 9.0, height_in: float = 3.6) -> "Figure":
     """A figure of the page's width. It belongs to no window, so any thread may draw it."""
+    from matplotlib.figure import Figure  # slow to import, and a search's page does without it
+
     return Figure(figsize=(width_in, height_in), layout="constrained")
 
 
-def png(figure: Figure) -> bytes:
+def png(figure: "Figure") -> bytes:
     """The figure in the page's style: no box round the axes, and light rules."""
     for axes in figure.axes:
         for side, spine in axes.spines.items():
@@ -44,6 +51,20 @@ def png(figure: Figure) -> bytes:
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=_DOTS_PER_INCH, metadata={"Software": None})
     return picture.getvalue()
+
+
+@functools.cache
+def _template() -> jinja2.Template:
+    source = resources.files(__package__).joinpath("page.html.jinja").read_text(encoding="utf-8")
+    return jinja2.Template(source, autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
+
+
+def is_page(path: Path) -> bool:
+    """Whether a file is one of these pages, which can always be made again."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return b'<meta name="generator" content="CATNeuro">' in file.read(500)
 
 
 def _is_number(value: object) -> bool:
@@ -61,6 +82,13 @@ def _cell(value: Any, number_format: str | None = None) -> str:
     return format(value, number_format or (",.0f" if is_whole else ".4g"))
 
 
+class Panel(NamedTuple):
+    """A chart or drawing, as `charts.py` makes them."""
+
+    title: str
+    content: Element
+
+
 class Page:
     """Blocks appear in the order in which they are added. Pages with three headings or more get a row of links."""
 
@@ -75,6 +103,10 @@ class Page:
     def paragraph(self, text: str) -> None:
         self._blocks.append({"kind": "paragraph", "text": text})
 
+    def lead(self, text: str) -> None:
+        """A paragraph in large type."""
+        self._blocks.append({"kind": "lead", "text": text})
+
     def bullets(self, lines: Iterable[str]) -> None:
         self._blocks.append({"kind": "bullets", "lines": list(lines)})
 
@@ -85,8 +117,13 @@ class Page:
         """A row of headline figures, each over its label."""
         self._blocks.append({"kind": "facts", "facts": [(label, _cell(value)) for label, value in facts.items()]})
 
-    def table(self, frame: pd.DataFrame, caption: str = "", formats: Mapping[str, str] | None = None) -> None:
-        """The frame's columns, without its index. `formats` gives a column's numbers a format such as "+.1f"."""
+    def table(
+        self, frame: pd.DataFrame, caption: str = "", formats: Mapping[str, str] | None = None, folded: str = ""
+    ) -> None:
+        """The frame's columns, without its index. `formats` gives a column's numbers a format such as "+.1f".
+
+        With `folded`, it is hidden until the reader clicks on that text.
+        """
         columns = [
             {
                 "name": str(name),
@@ -95,18 +132,24 @@ class Page:
             }
             for name, column in frame.items()
         ]
-        self._blocks.append({"kind": "table", "columns": columns, "rows": len(frame), "caption": caption})
+        self._blocks.append(
+            {"kind": "table", "columns": columns, "rows": len(frame), "caption": caption, "folded": folded}
+        )
 
     def columns(self, frame: pd.DataFrame, columns: Mapping[str, tuple[str, str]], caption: str = "") -> None:
         """A table of some of the frame's columns, each with its heading and its number format."""
         shown = frame[list(columns)].set_axis([heading for heading, _ in columns.values()], axis=1)
         self.table(shown, caption, dict(columns.values()))
 
-    def figure(self, figure: Figure, caption: str = "") -> None:
+    def figure(self, figure: "Figure", caption: str = "") -> None:
         """The figure as it is now, embedded as a picture. The caption is also its alternative text."""
         self._blocks.append({"kind": "figure", "png": base64.b64encode(png(figure)).decode(), "caption": caption})
 
+    def panels(self, *panels: Panel, caption: str = "", narrow: bool = False) -> None:
+        """Side by side, as far as the window has room."""
+        if panels:
+            drawn = [(title, tostring(content, "unicode", "html")) for title, content in panels]
+            self._blocks.append({"kind": "panels", "panels": drawn, "caption": caption, "narrow": narrow})
+
     def html(self) -> str:
-        source = resources.files(__package__).joinpath("page.html.jinja").read_text(encoding="utf-8")
-        template = jinja2.Template(source, autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
-        return template.render(title=self._title, subtitle=self._subtitle, blocks=self._blocks)
+        return _template().render(title=self._title, subtitle=self._subtitle, blocks=self._blocks)

@@ -1,0 +1,125 @@
+"""Writing pages: a search's own as it ends, and those that `catneuro report` is asked for."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from google.protobuf.message import DecodeError
+
+from catneuro.jobs.errors import JobError
+from catneuro.jobs.files import new_folder, require_new_file, write_bytes
+from catneuro.jobs.progress import console
+from catneuro.jobs.run_folder import RUN, RunFolder
+from catneuro.jobs.stories import read_story
+from catneuro.report.fights import Fights
+from catneuro.report.page import is_page
+from catneuro.report.search.html import search_page, sentence
+from catneuro.report.search.play import logs_page
+from catneuro.report.search.side_by_side import side_by_side_page
+from catneuro.report.search.story import shortened
+
+REPORT = "report.html"
+
+_ISOLATES = dict.fromkeys(map(ord, "\N{FIRST STRONG ISOLATE}\N{POP DIRECTIONAL ISOLATE}"))  # terminals show them
+
+
+@contextmanager
+def at_no_risk(what: str) -> Iterator[None]:
+    """For drawing, which must never cost a search its result."""
+    try:
+        yield
+    except Exception as error:
+        console.print(f"The result is safe, but {what} could not be made: {error!r}")
+
+
+def _write(path: Path, html: str) -> Path:
+    write_bytes(path, html.encode(errors="replace"))
+    return path
+
+
+def ensure_report(run: RunFolder) -> Path | None:
+    """The page of a finished search, made now if it has none."""
+    if not (run / REPORT).is_file():
+        with at_no_risk("its report"):
+            _write(run / REPORT, search_page(read_story(run.path, _names([run.path])[0])))
+    return run / REPORT if (run / REPORT).is_file() else None
+
+
+def _names(paths: Sequence[Path]) -> list[str]:
+    """Short, and all different."""
+    whole = [path.resolve() for path in paths]
+    common = os.path.commonpath([path.parent for path in whole])
+    names = [path.name for path in whole]
+    names = names if len(set(names)) == len(names) else [path.relative_to(common).as_posix() for path in whole]
+    names = [shortened(name) for name in names]
+    return [f"{name} ({at})" if names.count(name) > 1 else name for at, name in enumerate(names, 1)]
+
+
+def _distinct(paths: Sequence[Path]) -> list[Path]:
+    return list({path.resolve(): path for path in paths}.values())
+
+
+def _run_folders(paths: Sequence[Path]) -> list[Path]:
+    """`runs/*` also names MLflow's files and other commands' folders, which are passed over."""
+    runs = [path for path in _distinct(paths) if (path / RUN).is_file()]
+    for path in paths:
+        if (path / RUN).is_file():
+            continue
+        if not runs or not path.exists() or path.suffix in (".parquet", ".npz"):
+            hint = " Give a match log with --log." * path.is_file()
+            raise JobError(f"{path} is not a run folder: it has no {RUN}.{hint}")
+        console.print(f"{path} is not a search's folder, and is left out.")
+    return runs
+
+
+def _recorded(logs: Sequence[Path]) -> dict[str, Fights]:
+    from catneuro.jobs.fight_analysis import fights_of
+    from fightingice_bridge.match_log import read_rounds
+
+    logs = _distinct(logs)
+    return {
+        f"the opponent in {name}": fights_of(read_rounds(log)) for name, log in zip(_names(logs), logs, strict=True)
+    }
+
+
+@contextmanager
+def _readable(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except JobError:
+        raise
+    except (LookupError, TypeError, AttributeError, ValueError, DecodeError) as error:
+        raise JobError(f"{path} is damaged, or was not written by CATNeuro: {error!r:.300}") from error
+
+
+def report(paths: Sequence[Path], logs: Sequence[Path], out: Path | None) -> dict[str, Any]:
+    """`report` is the page to open. Several runs get their own pages, and one side by side."""
+    runs = _run_folders(paths)
+    if not runs and not logs:
+        raise JobError("Name a run folder, or a match log with --log.")
+    if logs and len(runs) > 1:
+        raise JobError("A log is of one player, so --log takes one run folder at most.")
+    if out and not is_page(out):
+        require_new_file(out)
+    recorded, stories, pages = _recorded(logs) if logs else {}, [], []
+    for path, name in zip(runs, _names(runs) if runs else [], strict=True):
+        with _readable(path):
+            story = read_story(path, name)
+            html = search_page(replace(story, fights={**recorded, **story.fights}))
+        if recorded and not story.characters:
+            raise JobError(f"{path} is a search on a table, and --log is for a fighter.")
+        stories.append(story)
+        pages.append(_write(out if out and len(runs) == 1 else path / REPORT, html))
+    if len(runs) == 1:
+        main = pages[0]
+    else:
+        html = side_by_side_page(stories) if runs else logs_page(recorded)
+        main = _write(out or new_folder(None, "report") / REPORT, html)
+    described = [
+        {"run": path, "report": page, "finished": bool(story.summary), "result": sentence(story).translate(_ISOLATES)}
+        for path, page, story in zip(runs, pages, stories, strict=True)
+    ]
+    return {"report": main, "runs": described}

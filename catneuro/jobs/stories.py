@@ -1,0 +1,105 @@
+"""Reading a run folder, finished or not, into the data frames that its page is made from."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import onnx
+import pandas as pd
+from pydantic import TypeAdapter
+
+from catneuro.genome.lowering import Assembly
+from catneuro.genome.program import Weights
+from catneuro.jobs.errors import JobError
+from catneuro.jobs.evolve import TRIALS, saved_search
+from catneuro.jobs.files import digest
+from catneuro.jobs.run_folder import MODEL, RESULT, RUN, RunFolder
+from catneuro.report.architecture import Network
+from catneuro.report.search.story import Story
+
+_ROUNDS = 30  # against each opponent, as Waris played each model
+_NO_TRIALS = pd.DataFrame(columns=["number", "generation", "trained_as", "size", "loss"])
+
+
+def _widths(weights: Weights) -> dict[str, int]:
+    """Of the dense layers."""
+    return {key.partition("/")[0]: array.shape[-1] for key, array in weights.items() if not key.endswith("/table")}
+
+
+def _search(run: RunFolder, winner: Mapping[str, Any]) -> tuple[pd.DataFrame, Network | None]:
+    """The trials, and the winner or the best so far, without its inputs. The checkpoint has what the result lacks."""
+    saved = None if "widths" in winner and (run / TRIALS).is_file() else saved_search(run)
+    trials, best, weights = saved or (_NO_TRIALS, [], {})
+    if winner and (run / TRIALS).is_file():
+        trials = pd.read_parquet(run / TRIALS)
+    if winner:
+        widths = winner.get("widths") or _widths(weights.get(winner["candidate"], {}))
+        return trials, Network(
+            TypeAdapter(Assembly).validate_python(winner["assembly"]), (), widths, winner.get("kept")
+        )
+    return trials, Network(best[0].assembly, (), _widths(weights[best[0].number])) if best else None
+
+
+def _of_fighter(story: Story, run: RunFolder, about: Mapping[str, Any]) -> Story:
+    """Its model plays the look-ahead opponent, and its teacher if the table is still at hand."""
+    from catneuro.jobs.fight_analysis import play_fights
+    from catneuro.jobs.players import inputs_of
+    from fightingice_bridge.arena import BuiltIn, Player
+    from fightingice_bridge.model import Matchup, Model
+    from policy.table import read_teacher_and_rival
+
+    matchup, fights = Matchup.from_json(json.dumps(about["matchup"]), str(run / RUN)), {}
+    if (run / MODEL).is_file():
+        opponents: dict[str, Player] = {"the look-ahead opponent": BuiltIn.LOOK_AHEAD}
+        given = story.config["table"]
+        table = Path(given) if given else run / "table.parquet"
+        if table.is_file() and (not given or digest(table) == about["table_sha256"]):
+            teacher, rival = read_teacher_and_rival(table)
+            mirror = matchup.character == matchup.opponent
+            opponents["its teacher" if mirror else "its teacher's rival"] = Model(teacher if mirror else rival)
+        model, seed = Model(run / MODEL), story.config["seed"]
+        fights = {name: play_fights(model, each, matchup, _ROUNDS, seed) for name, each in opponents.items()}
+    return replace(
+        story,
+        network=story.network and replace(story.network, inputs=inputs_of(matchup.layout)),
+        characters=(matchup.character.name, matchup.opponent.name),
+        data=f"{about.get('table_sha256', run.path)} {story.data}",
+        fights=fights,
+    )
+
+
+def _of_table(story: Story, run: RunFolder, about: Mapping[str, Any]) -> Story:
+    """Only the model knows the columns. Of all that it took from the rows, the page gets the classes alone."""
+    from catneuro.data.schema import METADATA_KEY, Schema
+    from catneuro.export.table_graph import inputs_of
+
+    story = replace(story, data=f"{about['sha256'] or run.path} {story.data}")
+    if not (run / MODEL).is_file():
+        return replace(story, network=None)
+    metadata = {each.key: each.value for each in onnx.load(run / MODEL).metadata_props}
+    schema, columns = Schema.from_json(metadata[METADATA_KEY], str(run / MODEL)), dict[str, list[str]]()
+    for column in schema.encoding.columns:
+        columns.setdefault(f"Read as {column.form.kind}", []).append(column.name)
+    read = {column.name for column in schema.encoding.columns}
+    columns["Not read"] = [name for name in schema.offered if name not in read]
+    network = story.network and replace(story.network, inputs=inputs_of(schema.encoding))
+    return replace(story, network=network, columns=columns, classes=[str(each) for each in schema.target.classes])
+
+
+_KINDS = {"fighter": _of_fighter, "table": _of_table}
+
+
+def read_story(path: Path, name: str) -> Story:
+    """It takes no lock, so the search may be running."""
+    run = RunFolder(path)
+    about, result = run.read(RUN) or {}, run.read(RESULT) or {"summary": {}, "finalists": []}
+    if about.get("kind") not in _KINDS:
+        raise JobError(f"{path / RUN} does not describe a kind of search that this CATNeuro knows.")
+    config, finalists = about["config"], result["finalists"]
+    trials, network = _search(run, finalists[0] if finalists else {})
+    figures = pd.DataFrame([each["metrics"] | {"candidate": each["candidate"]} for each in finalists])
+    split = str([config[key] for key in ("seed", "validation_share", "test_share")])
+    story = Story(name, config, result["summary"], about["spent_s"], trials, figures, network, split)
+    return _KINDS[about["kind"]](story, run, about)

@@ -1,0 +1,1 @@
+"""The page of a search, and that of several side by side."""
