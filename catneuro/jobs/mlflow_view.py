@@ -17,8 +17,10 @@ import numpy as np
 import onnx
 
 from catneuro.jobs.config import TrackingSettings
+from catneuro.jobs.delivery import PICTURE
 from catneuro.jobs.files import write_bytes
 from catneuro.jobs.mlflow_store import QUIET, local_store, sqlite_file, store_uri
+from catneuro.jobs.reporting import REPORT
 from catneuro.jobs.run_folder import MLFLOW_LINK, RESULT, Run
 
 os.environ.update(QUIET | os.environ)
@@ -136,12 +138,17 @@ class View:
         if result:
             self._remember(complete=True)
 
+    def _log_files(self, run_id: str, *names: str) -> None:
+        """One that could not be drawn is left out."""
+        for name in names:
+            if (self._run / name).is_file():
+                self._client.log_artifact(run_id, str(self._run / name))
+
     def _log_result(self, result: Mapping[str, Any]) -> None:
         client, finalists = self._client, result["finalists"]
         figures = {key: value for key, value in result["summary"].items() if key != "evaluated"}
         client.log_batch(self._id, _metrics(figures))
-        client.log_artifact(self._id, str(self._run / RESULT))
-        client.log_artifact(self._id, str(self._run / finalists[0]["picture"]))
+        self._log_files(self._id, RESULT, REPORT, PICTURE)
         for place, finalist in list(enumerate(finalists, 1))[len(self._link["finalists"]) :]:
             self._remember(finalists=[*self._link["finalists"], self._log_finalist(place, finalist)])
 
@@ -179,7 +186,7 @@ class View:
         client.finalize_logged_model(model_id, "READY")
         if not ((outputs := client.get_run(run_id).outputs) and outputs.model_outputs):
             client.log_outputs(run_id, [LoggedModelOutput(model_id, 0)])
-        client.log_artifact(run_id, str(self._run / finalist["picture"]))
+        self._log_files(run_id, finalist["picture"])
         facts = {
             "candidate": finalist["candidate"],
             "learning_rate": finalist["assembly"]["blueprint"]["learning_rate"],
