@@ -65,13 +65,13 @@ def _distinct(paths: Sequence[Path]) -> list[Path]:
 def _run_folders(paths: Sequence[Path]) -> list[Path]:
     """`runs/*` also names MLflow's files and other commands' folders, which are passed over."""
     runs = [path for path in _distinct(paths) if (path / RUN).is_file()]
-    for path in paths:
-        if (path / RUN).is_file():
-            continue
+    others = [path for path in paths if not (path / RUN).is_file()]
+    for path in others:
         if not runs or not path.exists() or path.suffix in (".parquet", ".npz"):
             hint = " Give a match log with --log." * path.is_file()
             raise JobError(f"{path} is not a run folder: it has no {RUN}.{hint}")
-        console.print(f"{path} is not a search's folder, and is left out.")
+    if others:
+        console.print(f"Left out, as they are not searches: {', '.join(map(str, others))}")
     return runs
 
 

@@ -90,7 +90,7 @@ class Drawing:
             shapes.append(element("rect", **place, rx=6, fill=_tint(box.color)))
             texts = (element("text", line, x=f"{a:.1f}", y=f"{b:.1f}") for line, (a, b) in self._texts(node))
             groups.append(element("g", *shapes, *texts, color=box.color))
-        style = f"max-width:{width}px;min-width:{_SMALLEST_SCALE * width:.0f}px;font-size:{_TEXT}px"
+        style = f"width:{width}px;min-width:{_SMALLEST_SCALE * width:.0f}px;font-size:{_TEXT}px"
         return element("svg", *groups, viewBox=f"0 0 {width} {height}", style=style, class_="graph")
 
     def paint(self, draw: ImageDraw.ImageDraw, origin: Point, scale: int) -> None:

@@ -53,7 +53,9 @@ class _Axis:
         return [tick for tick in ticks if self._start <= math.log10(tick) <= self._end]
 
     def _round_numbers(self, whole: bool) -> list[float]:
-        least = max((self._end - self._start) / 6, whole)
+        least = max(
+            (self._end - self._start) / (4 if whole and self._end >= 1e4 else 6), whole
+        )  # long labels need room
         unit = 10.0 ** math.floor(math.log10(least))
         step = next(first * unit for first in (1, 2, 5, 10) if first * unit >= least)
         return [step * count for count in range(math.ceil(self._start / step), math.floor(self._end / step) + 1)]
@@ -76,7 +78,7 @@ def _path(style: str, x: np.ndarray, y: np.ndarray, zero: float) -> str:
         half = 0.4 * (np.diff(x).min() if len(x) > 1 else _GRID / 4)
         return "".join(f"M{a - half:.1f} {zero:.1f}V{b:g}h{2 * half:.2f}V{zero:.1f}z" for a, b in points.tolist())
     (a0, b0), *rest = points.tolist()
-    line = f"M{a0:g} {b0:g}h.01" + "".join(f"H{a:g}V{b:g}" if style == "steps" else f"L{a:g} {b:g}" for a, b in rest)
+    line = f"M{a0:g} {b0:g}" + "".join(f"H{a:g}V{b:g}" if style == "steps" else f"L{a:g} {b:g}" for a, b in rest)
     return f"{line}V{zero:.1f}H{a0:g}z" if style == "area" else line
 
 
@@ -114,8 +116,9 @@ def chart(
                 dot = element("circle", cx=f"{a:.2%}", cy=f"{b:.2%}", r=9, fill=each.color)
                 marks.append(element("g", dot, element("text", name, x=f"{a:.2%}", y=f"{b:.2%}"), class_="mark"))
         elif keep.any():
-            path = _path(each.style, _GRID * left, _GRID * top, _GRID * (1 - float(up.share(0))) if filled else 0)
-            shapes.append(element("path", d=path, class_=each.style, color=each.color))
+            style = "dots" if keep.sum() == 1 and not filled else each.style
+            path = _path(style, _GRID * left, _GRID * top, _GRID * (1 - float(up.share(0))) if filled else 0)
+            shapes.append(element("path", d=path, class_=style, color=each.color))
     plot = element("svg", *shapes, viewBox=f"0 0 {_GRID} {_GRID}", preserveAspectRatio="none")
     return element(
         "div",

@@ -145,11 +145,11 @@ class Page:
         """The figure as it is now, embedded as a picture. The caption is also its alternative text."""
         self._blocks.append({"kind": "figure", "png": base64.b64encode(png(figure)).decode(), "caption": caption})
 
-    def panels(self, *panels: Panel, caption: str = "", narrow: bool = False) -> None:
-        """Side by side, as far as the window has room."""
+    def panels(self, *panels: Panel, caption: str = "", flowing: bool = False) -> None:
+        """Side by side, as far as the window has room: in equal columns, or `flowing` at their own widths."""
         if panels:
             drawn = [(title, tostring(content, "unicode", "html")) for title, content in panels]
-            self._blocks.append({"kind": "panels", "panels": drawn, "caption": caption, "narrow": narrow})
+            self._blocks.append({"kind": "panels", "panels": drawn, "caption": caption, "flowing": flowing})
 
     def html(self) -> str:
         return _template().render(title=self._title, subtitle=self._subtitle, blocks=self._blocks)

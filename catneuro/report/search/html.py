@@ -91,10 +91,14 @@ def _front(page: Page, story: Story) -> None:
         series.append(Series("where the finalists came from", chosen["size"], chosen.loss, _ORANGE, "marks", places))
         most = max(most, chosen.loss.max())
     panels = [Panel("The search's candidates", chart(series, "weights", story.loss_name, most))]
-    if places and not story.characters:
+    if len(places) > 1 and not story.characters:
         key = "validation_score"
         members = Series("finalists", finalists.weights, finalists[key], _ORANGE, "marks", places)
-        panels.append(Panel("The finished models", chart([members], "weights", figures(story)[key][0])))
+        panels.append(
+            Panel(
+                "The finished models", chart([members], "weights", f"validation {metric_name(story.config['metric'])}")
+            )
+        )
     hidden = int((trained.loss > most).sum())
     page.panels(
         *panels,
@@ -105,7 +109,7 @@ def _front(page: Page, story: Story) -> None:
     )
     if places:
         columns = {"place": ("Finalist", ""), "weights": ("Weights", "")}
-        columns |= {} if story.characters else {"networks": ("Networks", "")}
+        columns |= {"networks": ("Networks", "")} if story.summary.get("networks", 1) > 1 else {}
         how = (
             "Finalists are trained in full, then tuned and sharpened for play, which takes them away from the table."
             if story.characters
@@ -118,6 +122,9 @@ def _front(page: Page, story: Story) -> None:
 def _progress(page: Page, story: Story) -> None:
     page.heading("Progress")
     progress, panels = measures.progress(story.trials), []
+    if len(progress) == 1:
+        page.paragraph(f"There was one generation, whose lowest loss was {progress.best_loss.item():.4g}.")
+        return
     for title, key, unit in (("Loss", "loss", story.loss_name), ("Size", "size", "weights")):
         series = [
             Series("the generation's median", progress.generation, progress[f"median_{key}"], _FAINT),
@@ -156,13 +163,14 @@ def _network(page: Page, story: Story) -> None:
         + (f" Pruning kept {story.network.kept:.0%} of its connections." if story.network.kept else "")
         + f" It does not read the input{'s' * (len(unread) > 1)} {', '.join(unread)}." * bool(unread)
     )
-    first, *modules = drawings(story.network)
     page.panels(
-        Panel(first.title, first.svg()),
-        caption="Values flow downwards. Each coloured box is a copy of a module, with widths and weights of its own. "
-        "What a box reads is put side by side, unless it says otherwise. Point at a box to follow its lines.",
+        *(Panel(each.title, each.svg()) for each in drawings(story.network)),
+        caption="Values flow downwards. Each coloured box of the blueprint is a copy of a module, with its own widths "
+        "and weights. A box concatenates what it reads, unless it says otherwise. Point at one to trace its lines."
+        + " Columns arrive as scaled numbers, as those numbers' bins, and as categories."
+        * (not story.characters),
+        flowing=True,
     )
-    page.panels(*(Panel(each.title, each.svg()) for each in modules), narrow=True)
 
 
 def _sources(page: Page, story: Story) -> None:
@@ -178,7 +186,7 @@ def _sources(page: Page, story: Story) -> None:
         "candidates": ("Candidates", ""),
         "better": ("Beat their parent", ".0%"),
         "records": ("New bests", ""),
-        "gain": ("Share of the fall in loss", ".0%"),
+        "gain": ("Share of the gain", ".0%"),
         "front": ("On the front", ""),
         "ancestry": ("Steps to the winner", ""),
     }
@@ -186,7 +194,8 @@ def _sources(page: Page, story: Story) -> None:
         credits.assign(source=credits.source.map(shortened)),
         columns,
         "A candidate counts for the source that bred its blueprint. Its modules evolve too, and training is noisy, so "
-        "this is credit and not proof. Steps to the winner are the winner and its ancestors.",
+        "this is credit and not proof. The gain is the fall in the lowest loss. "
+        "Steps to the winner are the winner and its ancestors.",
     )
     stacked = measures.shares(trials, _SOURCE_POINTS).cumsum(axis=1)
     if len(stacked) > 1:

@@ -23,6 +23,10 @@ _SIDES = COLORS[0], COLORS[4]
 _MOST_BARS = 120
 
 
+def _rate(value: float) -> str:
+    return f"{value:.1f}" if value >= 0.1 else f"{value:.1g}"
+
+
 def _with_margin(values: pd.Series, sign: str = "") -> str:
     mean, _, high = mean_interval(values)
     return f"{mean:{sign}.1f}" + f"\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}{high - mean:.1f}" * (len(values) > 1)
@@ -82,7 +86,7 @@ def actions(page: Page, first: pd.Series, second: pd.Series, names: tuple[str, s
     for kind in KINDS:
         part = relative[relative.kind == kind].sort_values("share", ascending=False, kind="stable")
         rows = [
-            (name, (share, 1 - share), f"{ours:.1f} : {theirs:.1f}")
+            (name, (share, 1 - share), f"{_rate(ours)} : {_rate(theirs)}")
             for name, share, ours, theirs in part[["action", "share", "first", "second"]].itertuples(index=False)
         ]
         content = element("div", legend(zip(names, _SIDES, strict=True)), bars(rows, _SIDES, halfway=True))
@@ -99,7 +103,10 @@ def _combos(page: Page, fights: Fights) -> None:
     panels, most = [], max(ours.combos.max(), theirs.combos.max())
     for title, means, color in zip(("player", "opponent"), (ours, theirs), _SIDES, strict=True):
         used = means[means.combos > 0].sort_values("combos", ascending=False, kind="stable")
-        rows = [(name, [count / most], f"{count:.1f}, with {hits:.1f} hits") for name, count, hits in used.itertuples()]
+        rows = [
+            (name, [count / most], f"{_rate(count)}, with {_rate(hits)} hits")
+            for name, count, hits in used.itertuples()
+        ]
         panels.append(Panel(f"The {title}'s combos in a round", bars(rows, [color]) if rows else element("p", "None.")))
     page.panels(
         *panels,

@@ -16,12 +16,12 @@ def _results(page: Page, stories: Sequence[Story]) -> None:
     columns = {"name": ("Search", ""), "distribution": ("Distribution", ""), "weights": ("Weights", ",.0f")}
     for story in stories:
         columns |= figures(story) if story.summary else {}
-    columns |= {"evaluated": ("Candidates", ",.0f"), "generations": ("Generations", ",.0f")}
+    columns |= {"evaluated": ("Candidates", ",.0f"), "seconds": ("Seconds", ",.0f")}
     rows = [
         {**each.summary, "name": each.name, "distribution": each.config["search"]["distribution"]} for each in stories
     ]
-    columns["seconds"] = "Seconds", ",.0f"
-    page.columns(pd.DataFrame(rows, columns=list(columns)), columns)
+    caption = "Each played its own teacher and snapshots. The opponent below is the same for all."
+    page.columns(pd.DataFrame(rows, columns=list(columns)), columns, caption * bool(stories[0].characters))
 
 
 def _curves(page: Page, stories: Sequence[Story]) -> None:
