@@ -22,7 +22,7 @@ from catneuro.export.table_model import TableModel
 from catneuro.jobs.budget import Budget
 from catneuro.jobs.config import overlaid, validated
 from catneuro.jobs.files import write_bytes
-from catneuro.jobs.table import fit_frame
+from catneuro.jobs.table import fit_frame, unfinished_seed
 from catneuro.jobs.table_config import TableConfig
 from catneuro.jobs.table_models import write_float_form
 
@@ -64,7 +64,8 @@ class _Search(BaseEstimator):
     categorical : columns to read as categories, whatever they hold.
     distribution : the game that deals knowledge sources.
     settings : any others, as in a config file: {"finalists": {"networks": 1}}.
-    out : a new folder in which to keep the run, with its Pareto front. Default: no file is written.
+    out : a new folder in which to keep the run, with its Pareto front. If `fit` is cut short, the same call goes on
+        from there. Default: no file is written.
     tracking : True, or settings such as {"experiment": "churn"}, to log the run to MLflow.
     device : cpu, cuda, cuda:N or auto.
     n_jobs : threads; -1 is all cores.
@@ -112,7 +113,8 @@ class _Search(BaseEstimator):
 
     def _seed(self) -> int:
         if self.random_state is None:  # NumPy's global generator is the caller's
-            return int(np.random.default_rng().integers(1 << 31))
+            begun = unfinished_seed(None if self.out is None else Path(self.out))
+            return int(np.random.default_rng().integers(1 << 31)) if begun is None else begun
         if isinstance(self.random_state, np.random.RandomState):
             return int(self.random_state.randint(1 << 31))
         return self.random_state

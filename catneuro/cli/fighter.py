@@ -8,6 +8,7 @@ import typer
 
 from catneuro.cli import options
 from catneuro.cli.options import show, started_s
+from catneuro.jobs.stopping import stopping_promptly
 
 
 def fighter_summary(result: Mapping[str, Any]) -> str:
@@ -22,6 +23,11 @@ def fighter_summary(result: Mapping[str, Any]) -> str:
     )
 
 
+def learning_summary(result: Mapping[str, Any]) -> str:
+    return "{table} has {rows:,} rows for {character} against {opponent}.".format(**result)
+
+
+@stopping_promptly()
 def learn(
     out: Annotated[Path, typer.Option(metavar="TABLE", help="The Parquet file to write.")],
     config: Annotated[str, typer.Option(help="A YAML file, or a shipped config.")] = "fighter",
@@ -48,7 +54,7 @@ def learn(
     chosen = {"game": game, "character": character, "opponent_character": opponent_character, "rules": rules}
     given = {**chosen, "workers": workers, "seed": seed, "learn.selection": selection}
     result = learn(learning_config(config, given, budget), out, from_matches or (), started_s())
-    show(result, f"{out} has {result['rows']:,} rows for {result['character']} against {result['opponent']}.", as_json)
+    show(result, learning_summary(result), as_json)
 
 
 def play(

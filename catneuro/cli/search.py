@@ -7,11 +7,14 @@ from typing import Annotated, Any
 import typer
 
 from catneuro.cli import options, tables
-from catneuro.cli.fighter import fighter_summary
+from catneuro.cli.fighter import fighter_summary, learning_summary
 from catneuro.cli.options import show, started_s
+from catneuro.jobs.stopping import stopping_promptly
 
 
 def _summary(result: Mapping[str, Any]) -> str:
+    if "states_tried" in result:
+        return learning_summary(result)
     summary = tables.table_summary(result) if "task" in result else fighter_summary(result)
     return summary + (f"\nReport: {result['report']}" if result["report"] else "")
 
@@ -22,6 +25,7 @@ def _refuse(given: Mapping[str, Any], why: str) -> None:
             raise typer.BadParameter(f"--{key.replace('_', '-')} {why}.")
 
 
+@stopping_promptly()
 def search(
     source: Annotated[
         str,
@@ -87,11 +91,24 @@ def search(
     show(result, _summary(result), as_json)
 
 
-def resume(run: Annotated[Path, typer.Argument(help="A run folder.")], as_json: options.Json = False) -> None:
-    """Go on with a search that was cut short, or log a finished one to MLflow."""
+@stopping_promptly()
+def resume(
+    run: Annotated[Path, typer.Argument(help="A run folder.")],
+    budget: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="A new total of wall time, with what is already spent.")
+    ] = None,
+    generations: Annotated[int | None, typer.Option(min=1, help="A new total of generations.")] = None,
+    table: Annotated[Path | None, typer.Option(metavar="FILE", help="Where the run's table is now.")] = None,
+    validation: Annotated[Path | None, typer.Option(metavar="FILE", help="Where its validation table is now.")] = None,
+    workers: Annotated[int | None, typer.Option(min=1, help="Worker threads. Default: as before.")] = None,
+    device: Annotated[str | None, typer.Option(metavar="NAME", help="cpu, cuda, cuda:N or auto.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Go on with a run that was cut short, extend a finished search, or log one to MLflow."""
     from catneuro.jobs.resume import resume
 
-    result = resume(run)
+    files = {key: str(path.resolve()) for key, path in {"table": table, "validation": validation}.items() if path}
+    result = resume(run, started_s(), {"workers": workers, "device": device, **files}, budget, generations)
     show(result, _summary(result), as_json)
 
 

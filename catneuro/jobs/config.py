@@ -1,7 +1,7 @@
 """Settings that every search has, and reading them from YAML with the command line's options laid over."""
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from types import UnionType
 from typing import Annotated, Any, TypeVar, get_args
@@ -96,6 +96,12 @@ def overlaid(fields: Mapping[str, Any], options: Mapping[str, Any]) -> dict[str,
         elif value is not None and not rest:
             result[key] = value
     return result
+
+
+def flattened(fields: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each setting under its whole key, such as `search.generations`."""
+    for key, value in fields.items():
+        yield from flattened(value, f"{prefix}{key}.") if isinstance(value, Mapping) else [(prefix + key, value)]
 
 
 def with_limits(fields: Mapping[str, Any], budget_s: float | None, generations: int | None) -> dict[str, Any]:

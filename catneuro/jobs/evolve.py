@@ -4,7 +4,7 @@ import json
 import math
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
 
@@ -12,18 +12,20 @@ import pandas as pd
 from pydantic import TypeAdapter
 
 from catneuro.genome.lowering import Assembly
-from catneuro.genome.program import Program, Weights, packed, unpacked
+from catneuro.genome.program import Program, Weights
+from catneuro.jobs.checkpoint import Checkpoint, Saved
 from catneuro.jobs.config import JobConfig
 from catneuro.jobs.errors import JobError
-from catneuro.jobs.files import write_frame
+from catneuro.jobs.files import write_bytes, write_frame
 from catneuro.jobs.progress import Report
-from catneuro.jobs.run_folder import FORMAT_VERSION, Run, RunFolder
+from catneuro.jobs.run_folder import FORMAT_VERSION, MODEL, Run, RunFolder
+from catneuro.jobs.tracking import Tracker
 from catneuro.search.evolution import Evolution, Trial
 from catneuro.training.evaluator import DIVERGED, OUT_OF_TIME, Evaluator, Outcome
 from catneuro.training.task import Task
 from catneuro.training.trainer import Engine
 
-CHECKPOINT, TRIALS = "search.safetensors", "trials.parquet"
+TRIALS = "trials.parquet"
 
 _HOPELESS_GENERATIONS = 5
 
@@ -57,21 +59,26 @@ class Trained:
 _RECORDS = TypeAdapter(list[Record])
 
 
-def generation_metrics(records: list[Record], sources: list[str]) -> list[dict[str, float]]:
-    """Figures for each generation. `best_loss` and `best_size` are of the best so far."""
+def generation_metrics(
+    records: list[Record], sources: list[str], before: Mapping[str, float] | None = None
+) -> list[dict[str, float]]:
+    """Figures for each generation. `best_loss` and `best_size` are of the best so far, those `before` included."""
     by_generation: dict[int, list[Record]] = {}
     for record in records:
         by_generation.setdefault(record.generation, []).append(record)
-    metrics, best, trained = [], (math.inf, 0), 0
+    before = {"best_loss": math.inf, "best_size": 0, "evaluated": 0, **(before or {})}
+    metrics, best, trained = [], (before["best_loss"], before["best_size"]), before["evaluated"]
     for generation in by_generation.values():
         sound = sorted((each.outcome.loss, each.outcome.size) for each in generation if each.outcome.loss is not None)
         best, trained = min([best, *sound]), trained + sum(each.was_trained for each in generation)
         shares = Counter(each.source for each in generation)
         figures: dict[str, float] = {"evaluated": trained, "failed": len(generation) - len(sound)}
         figures |= {f"share/{source.replace(':', '.')}": shares[source] / len(generation) for source in sources}
+        if best[0] < math.inf:
+            figures |= {"best_loss": best[0], "best_size": best[1]}
         if sound:
             sizes = sorted(size for _, size in sound)
-            figures |= {"best_loss": best[0], "best_size": best[1], "lowest_loss": sound[0][0]}
+            figures |= {"lowest_loss": sound[0][0]}
             figures |= {"median_loss": sound[len(sound) // 2][0], "median_size": sizes[len(sound) // 2]}
         metrics.append(figures)
     return metrics
@@ -84,11 +91,10 @@ def _trials(records: list[Record]) -> pd.DataFrame:
 
 def saved_search(run: RunFolder) -> tuple[pd.DataFrame, list[Trial], dict[int, Weights]] | None:
     """What the checkpoint holds: the trials so far, the best of them, and weights by candidate."""
-    if not (saved := run.load(CHECKPOINT)):
+    if not (saved := Checkpoint(run, _RECORDS).load()):
         return None
-    arrays, texts = saved
-    best = TypeAdapter(list[Trial]).validate_python(json.loads(texts["evolution"])["best"])
-    return _trials(_RECORDS.validate_json(texts["records"])), best, unpacked(arrays)
+    best = TypeAdapter(list[Trial]).validate_python(json.loads(saved.evolution)["best"])
+    return _trials(saved.records), best, saved.weights
 
 
 class Search:
@@ -101,21 +107,28 @@ class Search:
         self.evolution = Evolution(config.search, [unit.width for unit in inputs], config.seed, bins)
         self._evaluator = Evaluator(task, config.training, engine, pool, config.seed)
         self.records: list[Record] = []
-        if run and (saved := run.load(CHECKPOINT)):
-            arrays, texts = saved
-            self.evolution.restore(texts["evolution"])
-            self.records = _RECORDS.validate_json(texts["records"])
-            self._evaluator.weights = unpacked(arrays)
-            self._evaluator.remember(record.outcome for record in self.records)
+        self._metrics: list[dict[str, float]] = []
+        self._fingerprints: set[str] = set()
+        self._checkpoint = run and Checkpoint(run, _RECORDS)
+        if self._checkpoint and (saved := self._checkpoint.load()):
+            self.evolution.restore(saved.evolution)
+            self._evaluator.weights = saved.weights
+            self._evaluator.remember(record.outcome for record in saved.records)
+            self._add(saved.records)
+
+    def _add(self, records: list[Record]) -> None:
+        self.records += records
+        self._metrics += generation_metrics(records, self.evolution.source_names, *self._metrics[-1:])
+        self._fingerprints.update(record.outcome.fingerprint for record in records if record.was_trained)
 
     @property
     def evaluated(self) -> int:
         """Distinct candidates that were trained."""
-        return len({record.outcome.fingerprint for record in self.records if record.was_trained})
+        return len(self._fingerprints)
 
     @property
     def metrics(self) -> list[dict[str, float]]:
-        return generation_metrics(self.records, self.evolution.source_names)
+        return self._metrics.copy()
 
     def best(self, count: int) -> list[Trained]:
         """In the order of the ranking."""
@@ -155,19 +168,17 @@ class Search:
         self.evolution.tell(
             [None if out.loss is None else Trial(out.number, each.assembly, out.loss, out.size) for each, out in pairs]
         )
-        self.records += [
+        records = [
             Record(each.number, generation, each.source, each.donor, outcome)
             for each, outcome in pairs
             if outcome.failure != OUT_OF_TIME
         ]
+        self._add(records)
         results = {trial.number for trial in (*self.evolution.best, *self.evolution.front)}
         self._evaluator.forget_all_but(self.evolution.donors() if self._config.training.inheritance else results)
-        if self._run:
-            texts = {
-                "evolution": self.evolution.to_json().decode(),
-                "records": _RECORDS.dump_json(self.records).decode(),
-            }
-            self._run.save(CHECKPOINT, packed(self._evaluator.weights), texts)
+        if self._run and self._checkpoint:
+            state = Saved(self.evolution.to_json().decode(), self.records, self._evaluator.weights)
+            self._checkpoint.save(generation, state, self._run.budget.spent_s)
             self._run.note_time()
 
     def _write_trials(self) -> None:
@@ -180,3 +191,17 @@ class Search:
             return f"All {diverged} candidates that were trained diverged. Lower search.space.learning_rates."
         smallest = min(record.outcome.size for record in self.records)
         return f"No candidate fits in {self._config.max_weights:,} weights: the smallest needs {smallest:,}."
+
+
+def following(search: Search, run: Run, tracker: Tracker, export: Callable[[Trained], bytes]) -> Callable[[], None]:
+    """What a job does after a generation: tell MLflow, and keep the best model for a run that is cut short."""
+    written = None
+
+    def on_generation() -> None:
+        nonlocal written
+        tracker.generations(search.metrics)
+        if (best := search.evolution.best) and best[0].number != written:
+            write_bytes(run / MODEL, export(search.best(1)[0]))
+            written = best[0].number
+
+    return on_generation

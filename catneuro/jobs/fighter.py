@@ -1,12 +1,13 @@
 """The flagship job: learn a policy table, search architectures on it, play off the finalists, and export the winner."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow.parquet as pq
 
 from catneuro.data.rows import Rows, split_by_group
 from catneuro.export.onnx_graph import to_onnx
@@ -17,14 +18,15 @@ from catneuro.jobs.config import validated
 from catneuro.jobs.delivery import Entry, deliver
 from catneuro.jobs.engine import engine_and_pool, resolve_device
 from catneuro.jobs.errors import JobError
-from catneuro.jobs.evolve import Search, Trained
+from catneuro.jobs.evolve import Search, Trained, following
 from catneuro.jobs.fighter_config import FighterConfig, configured_matchup
 from catneuro.jobs.fighter_game import warn_if_changed
-from catneuro.jobs.files import digest, write_bytes
+from catneuro.jobs.files import digest
 from catneuro.jobs.finalists import Finalist, play_off
+from catneuro.jobs.given import Outline, find_again
 from catneuro.jobs.players import ProgramPlayer, inputs_of
 from catneuro.jobs.progress import console, progress
-from catneuro.jobs.run_folder import MODEL, RESULT, RUN, Run, new_run
+from catneuro.jobs.run_folder import LEARNER, RESULT, RUN, Run, new_run
 from catneuro.jobs.sitting import Result, sitting
 from catneuro.jobs.tracking import Tracker
 from catneuro.jobs.verify import verify_export
@@ -70,15 +72,31 @@ def _require_feasible(config: FighterConfig, matchup: Matchup) -> None:
         raise JobError(f"max_weights is {config.max_weights:,}, but the smallest player needs {smallest:,}.")
 
 
+def _outline(table: Path) -> Outline:
+    matchup = read_matchup(table)
+    fighters = f"for {matchup.character.name} against {matchup.opponent.name} by the rules of {matchup.rules}"
+    return {"rows": pq.read_metadata(table).num_rows, "fighters": fighters}
+
+
 def search_fighter(config: FighterConfig, out: Path | None = None, spent_s: float = 0.0) -> Result:
     """Run the whole job in a new run folder."""
     matchup = _matchup_of_table(config, config.table) if config.table else configured_matchup(config)
     _require_feasible(config, matchup)
     config = config.model_copy(update={"table": config.table and config.table.resolve()})
     about = {"kind": KIND, "config": config.model_dump(mode="json"), "matchup": json.loads(matchup.to_json())}
-    about |= {"table_sha256": digest(config.table)} if config.table else {}
+    about["given"] = {"table": {"sha256": digest(config.table), **_outline(config.table)}} if config.table else {}
     with new_run(out, matchup.character.name.lower(), about, spent_s) as run:
         return carry_on(run)
+
+
+def check(run: Run, began_with: Mapping[str, Any]) -> None:
+    """Before a resume changes anything: the config must be sound, and a given table the same."""
+    config = validated(FighterConfig, run.about["config"], str(run / RUN))
+    resolve_device(config.device)
+    if config.table and not run.about["given"]:
+        raise JobError(f"{run.path} learns its own table, and cannot be given another.")
+    if config.table:
+        run.about["config"]["table"] = str(find_again(config.table, run.about["given"]["table"], run.path, _outline))
 
 
 def carry_on(run: Run) -> Result:
@@ -93,15 +111,13 @@ def carry_on(run: Run) -> Result:
 
 
 def _table(run: Run, config: FighterConfig, matchup: Matchup, pool: Executor) -> PolicyTable:
-    if config.table and config.table.is_file() and digest(config.table) != run.about["table_sha256"]:
-        raise JobError(f"{config.table} has changed since this run began. Put back the table that it began with.")
     if config.table or (run / TABLE).exists():
         return read_table(config.table or run / TABLE)
     league = League(matchup, config.learn, ProgramPlayer.untrained, config.seed)
     table = learn.learn_table(league, pool, run.budget.deadline(config.learn_share, _CLOSING_S), run)
     learn.save_table(table, run / TABLE)
     run.note_time()
-    (run / learn.CHECKPOINT).unlink()
+    (run / LEARNER).unlink()
     return table
 
 
@@ -141,12 +157,7 @@ def _work(run: Run, config: FighterConfig, matchup: Matchup, tracker: Tracker) -
         table = _table(run, config, matchup, pool)
         task = task_of(table, config)
         search = Search(task, config, engine, pool, run)
-
-        def on_generation() -> None:
-            tracker.generations(search.metrics)
-            if best := search.best(1):  # so that a run that is cut short leaves a model
-                write_bytes(run / MODEL, _export(best[0], matchup))
-
+        on_generation = following(search, run, tracker, lambda trained: _export(trained, matchup))
         learned = 0.0 if config.table else config.learn_share
         with progress("Searching") as report:
             search.run(

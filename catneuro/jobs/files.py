@@ -15,18 +15,35 @@ if TYPE_CHECKING:
     import pandas as pd
 
 RUNS = Path("runs")
+LOCK = ".lock"
+
+_SCRAP = ".*.part"
 
 
-def new_folder(out: Path | None, name: str) -> Path:
-    """Make `out`, which must be new or empty, or else a fresh `runs/NAME-TIME` folder."""
+def is_unused(folder: Path) -> bool:
+    """Whether it is absent, or holds no more than a command leaves that is killed before its first file is whole."""
+    return not folder.exists() or (
+        folder.is_dir() and all(path.name == LOCK or path.match(_SCRAP) for path in folder.iterdir())
+    )
+
+
+def remove_scraps(folder: Path) -> None:
+    """Those of writes that were killed."""
+    for path in folder.rglob(_SCRAP):
+        path.unlink()
+
+
+def new_folder(out: Path | None, name: str, parent: Path = RUNS) -> Path:
+    """Make `out`, which must be new or empty, or else a fresh `NAME-TIME` folder in `parent`."""
     if out is not None:
-        if out.exists() and (not out.is_dir() or any(out.iterdir())):
-            raise JobError(f"{out} already exists and is not an empty folder. Choose another --out.")
+        if not is_unused(out):
+            resume = f", or go on with that run: catneuro resume {out}" * (out / LOCK).exists()
+            raise JobError(f"{out} already exists and is not an empty folder. Choose another --out{resume or '.'}")
         out.mkdir(parents=True, exist_ok=True)
         return out
     stem = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
     for attempt in itertools.count(1):
-        folder = RUNS / (stem if attempt == 1 else f"{stem}-{attempt}")
+        folder = parent / (stem if attempt == 1 else f"{stem}-{attempt}")
         with suppress(FileExistsError):
             folder.mkdir(parents=True)
             break

@@ -1,19 +1,25 @@
 """Learning a policy table: a job of its own, and the first stage of a fighter's search."""
 
 import itertools
+import json
 import math
+import os
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
 
 from catneuro.jobs.budget import Budget
+from catneuro.jobs.config import validated
+from catneuro.jobs.errors import JobError
 from catneuro.jobs.fighter_config import FighterConfig, configured_matchup
-from catneuro.jobs.files import replacing, require_new_file
+from catneuro.jobs.files import digest, replacing, require_new_file
+from catneuro.jobs.given import find_again
 from catneuro.jobs.players import ProgramPlayer
 from catneuro.jobs.progress import console, progress
-from catneuro.jobs.run_folder import Run
+from catneuro.jobs.run_folder import LEARNER, RUN, Run, new_run
+from catneuro.jobs.sitting import Result, resumable
 from catneuro.jobs.workers import worker_pool
 from fightingice_bridge.game.characters import BUILT_IN
 from fightingice_bridge.match_log import read_rounds
@@ -24,7 +30,7 @@ from policy.league import League
 from policy.table import PolicyTable, write_table
 from policy.teaching import table_of
 
-CHECKPOINT = "learner.safetensors"
+KIND = "learn"
 
 _SAVE_EVERY_S = 5.0
 _FILLING_SHARE = 0.07  # of the time, at most: three quarters for playing out the table's rows, and one for writing them
@@ -44,7 +50,7 @@ def learn_table(league: League, pool: Executor, deadline: float, run: Run | None
     """The schedule runs by the clock if there is a deadline, and else by rows. With a run, progress is saved there."""
     done, last_saved = 0.0, -math.inf
     with progress("Learning the policy") as report:
-        if run and (saved := run.load(CHECKPOINT)):
+        if run and (saved := run.load(LEARNER)):
             league.restore(saved[0])
             done = float(saved[1]["done"])
         else:
@@ -55,7 +61,7 @@ def learn_table(league: League, pool: Executor, deadline: float, run: Run | None
             done = allowance.progress(league.rows)
             report(done, f"{league.rows:,} states tried")
             if run and (done == 1 or time.monotonic() - last_saved > _SAVE_EVERY_S):
-                run.save(CHECKPOINT, league.state(), {"done": str(done)})
+                run.save(LEARNER, league.state(), {"done": str(done)})
                 run.note_time()
                 last_saved = time.monotonic()
             if done == 1:
@@ -68,16 +74,53 @@ def save_table(table: PolicyTable, path: Path) -> None:
         write_table(table, scratch)
 
 
-def learn(config: FighterConfig, out: Path, logs: Sequence[Path] = (), spent_s: float = 0.0) -> dict[str, Any]:
-    """With match logs, half of the learning is against an imitation of the opponent in them."""
-    budget, matchup = Budget(config.budget_s, spent_s), configured_matchup(config)
-    require_new_file(out)
+def _league(config: FighterConfig, matchup: Matchup, logs: Sequence[Path]) -> League:
     rounds = itertools.chain.from_iterable(read_rounds(log) for log in logs)
     fixed = [imitate(rounds, matchup, ProgramPlayer.untrained, config.seed)] if logs else []
-    league = League(matchup, config.learn, ProgramPlayer.untrained, config.seed, fixed)
+    return League(matchup, config.learn, ProgramPlayer.untrained, config.seed, fixed)
+
+
+def learn(config: FighterConfig, out: Path, logs: Sequence[Path] = (), spent_s: float = 0.0) -> Result:
+    """With match logs, half of the learning is against an imitation of the opponent in them.
+
+    Until the table is written, its progress is in a run folder beside it.
+    """
+    budget, matchup = Budget(config.budget_s, spent_s), configured_matchup(config)
+    require_new_file(out)
+    league = _league(config, matchup, logs)
+    given = [{"path": str(log.resolve()), "sha256": digest(log)} for log in logs]
+    about = {"kind": KIND, "config": config.model_dump(mode="json"), "matchup": json.loads(matchup.to_json())}
+    about |= {"out": out.name, "given": given}
+    with new_run(None, f"{out.stem}-learning", about, budget.spent_s, out.parent) as run:
+        return _sit(run, config, league)
+
+
+def check(run: Run, began_with: Mapping[str, Any]) -> None:
+    """Before a resume changes anything: the config must be sound, the logs the same and the table's name free."""
+    config = validated(FighterConfig, run.about["config"], str(run / RUN))
+    if config.search.generations not in (None, began_with["search"]["generations"]):
+        raise JobError(f"{run.path} only learns a table, so it has no generations.")
+    require_new_file(_table_of(run))
+    for log in run.about["given"]:
+        log["path"] = str(find_again(Path(log["path"]), {"sha256": log["sha256"]}, run.path))
+
+
+def carry_on(run: Run) -> Result:
+    config = validated(FighterConfig, run.about["config"], str(run / RUN))
+    matchup = Matchup.from_json(json.dumps(run.about["matchup"]), str(run / RUN))
+    return _sit(run, config, _league(config, matchup, [Path(log["path"]) for log in run.about["given"]]))
+
+
+def _table_of(run: Run) -> Path:
+    return Path(os.path.normpath(run.path / os.pardir / run.about["out"]))
+
+
+def _sit(run: Run, config: FighterConfig, league: League) -> Result:
+    matchup, out = league.matchups[0], _table_of(run)
     console.print(f"Learning {describe(matchup)}")
-    with worker_pool(config.workers) as pool:
-        table = learn_table(league, pool, budget.deadline())
-    save_table(table, out)
+    with resumable(run), worker_pool(config.workers) as pool:
+        table = learn_table(league, pool, run.budget.deadline(), run)
+        save_table(table, out)
+    run.discard()
     names = {"character": matchup.character.name, "opponent": matchup.opponent.name}
     return {"table": out, "rows": len(table), "states_tried": league.rows, **names}

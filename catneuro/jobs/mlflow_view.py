@@ -16,7 +16,7 @@ import filelock
 import numpy as np
 import onnx
 
-from catneuro.jobs.config import TrackingSettings
+from catneuro.jobs.config import TrackingSettings, flattened
 from catneuro.jobs.delivery import PICTURE
 from catneuro.jobs.files import write_bytes
 from catneuro.jobs.mlflow_store import QUIET, local_store, sqlite_file, store_uri
@@ -36,12 +36,8 @@ _EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}  # or t
 _DEFAULT_ALIAS = "champion"
 
 
-def _flattened(fields: Mapping[str, Any], prefix: str = "") -> Iterator[Param]:
-    for key, value in fields.items():
-        if isinstance(value, Mapping):
-            yield from _flattened(value, f"{prefix}{key}.")
-        else:
-            yield Param(prefix + key, str(value)[:6000])
+def _params(fields: Mapping[str, Any]) -> list[Param]:
+    return [Param(key, str(value)[:6000]) for key, value in flattened(fields)]
 
 
 def _metrics(figures: Mapping[str, Any], step: int = 0, model_id: str | None = None) -> list[Metric]:
@@ -107,7 +103,7 @@ class View:
             self._remember(key=uuid.uuid4().hex)
         created = self._tagged_run(experiment.experiment_id, run_name, {_KEY_TAG: self._link["key"]})
         config = {key: value for key, value in self._run.about["config"].items() if key != "tracking"}
-        self._client.log_batch(created.info.run_id, params=list(_flattened(config)))
+        self._client.log_batch(created.info.run_id, params=_params(config))
         self._remember(run_id=created.info.run_id, finalists=[], complete=False)
         return created
 
@@ -191,7 +187,7 @@ class View:
             "candidate": finalist["candidate"],
             "learning_rate": finalist["assembly"]["blueprint"]["learning_rate"],
         }
-        client.log_batch(run_id, _metrics(finalist["metrics"], model_id=model_id), list(_flattened(facts)))
+        client.log_batch(run_id, _metrics(finalist["metrics"], model_id=model_id), _params(facts))
         client.set_terminated(run_id)
         return [run_id, model_id]
 

@@ -1,6 +1,8 @@
 """The run folder, which is the truth about a search. It holds no path to itself, so it can be moved."""
 
 import json
+import math
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,11 +15,14 @@ import safetensors.numpy
 
 from catneuro.jobs.budget import Budget
 from catneuro.jobs.errors import JobError
-from catneuro.jobs.files import new_folder, write_bytes
+from catneuro.jobs.files import LOCK, RUNS, is_unused, new_folder, remove_scraps, write_bytes
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 RUN, RESULT, MODEL, MLFLOW_LINK = "run.json", "result.json", "model.onnx", "mlflow.json"
+LEARNER = "learner.safetensors"
+
+_NOTE_EVERY_S = 1.0
 
 
 def _require_version(version: int, path: Path) -> None:
@@ -51,6 +56,14 @@ class RunFolder:
         _require_version(version, self / name)
         return fields
 
+    def read_about(self) -> dict[str, Any]:
+        """What `run.json` says, if it is there. `given` describes each piece of data that the run was given."""
+        about = self.read(RUN) or {}
+        if about and "given" not in about:  # format 1 knew only the digests
+            digests = {"table": about.pop("table_sha256")} if "table_sha256" in about else about.pop("sha256", {})
+            about["given"] = {key: {"sha256": digest} for key, digest in digests.items()}
+        return about
+
     def save(self, name: str, arrays: dict[str, np.ndarray], texts: Mapping[str, str]) -> None:
         """A checkpoint: arrays and texts in one safetensors file, so that they cannot fall out of step."""
         write_bytes(self / name, safetensors.numpy.save(arrays, {"version": str(FORMAT_VERSION), **texts}))
@@ -74,15 +87,26 @@ class Run(RunFolder):
         super().__init__(path)
         self.about = about
         self.budget = Budget(about["config"]["budget_s"], about.get("spent_s", 0.0) + spent_s)
+        self._noted_s = -math.inf
+
+    def write_about(self) -> None:
+        self._noted_s = self.budget.spent_s
+        self.write(RUN, self.about | {"spent_s": round(self._noted_s, 2)})
+
+    def discard(self) -> None:
+        """Remove the folder of a job that has put its result elsewhere. Windows keeps the lock, which is still open."""
+        (self / RUN).unlink()
+        shutil.rmtree(self.path, ignore_errors=True)
 
     def note_time(self) -> None:
         """Record the time spent. Call it when progress is saved, so that a resumed run has the rest of its budget."""
-        self.write(RUN, self.about | {"spent_s": round(self.budget.spent_s, 2)})
+        if self.budget.spent_s - self._noted_s >= _NOTE_EVERY_S:
+            self.write_about()
 
 
 @contextmanager
 def _held(path: Path) -> Iterator[None]:
-    lock = filelock.FileLock(path / ".lock", blocking=False)
+    lock = filelock.FileLock(path / LOCK, blocking=False)
     try:
         lock.acquire()
     except filelock.Timeout:
@@ -94,22 +118,26 @@ def _held(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def new_run(out: Path | None, name: str, about: dict[str, Any], spent_s: float = 0.0) -> Iterator[Run]:
-    path = new_folder(out, name)
+def new_run(
+    out: Path | None, name: str, about: dict[str, Any], spent_s: float = 0.0, parent: Path = RUNS
+) -> Iterator[Run]:
+    path = new_folder(out, name, parent)
     with _held(path):
         if (path / RUN).exists():
             raise JobError(f"{path} has just been taken by another run. Choose another --out.")
         run = Run(path, about, spent_s)
-        run.note_time()
+        run.write_about()
         yield run
 
 
 @contextmanager
 def existing_run(path: Path, spent_s: float = 0.0) -> Iterator[Run]:
     if not (path / RUN).is_file():
-        raise JobError(f"{path} is not a run folder: it has no {RUN}.")
+        advice = " If a search was stopped while it started, nothing is lost: give its command again." * is_unused(path)
+        raise JobError(f"{path} is not a run folder: it has no {RUN}.{advice}")
     with _held(path):
-        about = RunFolder(path).read(RUN) or {}
+        about = RunFolder(path).read_about()
         if not about.keys() >= {"kind", "config"}:
             raise JobError(f"{path / RUN} does not describe a search.")
+        remove_scraps(path)
         yield Run(path, about, spent_s)

@@ -42,6 +42,11 @@ def _search(run: RunFolder, winner: Mapping[str, Any]) -> tuple[pd.DataFrame, Ne
     return trials, Network(best[0].assembly, (), _widths(weights[best[0].number])) if best else None
 
 
+def _data(run: RunFolder, about: Mapping[str, Any]) -> str:
+    """The same for two runs only if they were given the same data."""
+    return str([each.get("sha256", each) for each in about["given"].values()] or run.path)
+
+
 def _of_fighter(story: Story, run: RunFolder, about: Mapping[str, Any]) -> Story:
     """Its model plays the look-ahead opponent, and its teacher if the table is still at hand."""
     from catneuro.jobs.fight_analysis import play_fights
@@ -55,7 +60,7 @@ def _of_fighter(story: Story, run: RunFolder, about: Mapping[str, Any]) -> Story
         opponents: dict[str, Player] = {"the look-ahead opponent": BuiltIn.LOOK_AHEAD}
         given = story.config["table"]
         table = Path(given) if given else run / "table.parquet"
-        if table.is_file() and (not given or digest(table) == about["table_sha256"]):
+        if table.is_file() and (not given or digest(table) == about["given"]["table"]["sha256"]):
             teacher, rival = read_teacher_and_rival(table)
             mirror = matchup.character == matchup.opponent
             opponents["its teacher" if mirror else "its teacher's rival"] = Model(teacher if mirror else rival)
@@ -65,7 +70,7 @@ def _of_fighter(story: Story, run: RunFolder, about: Mapping[str, Any]) -> Story
         story,
         network=story.network and replace(story.network, inputs=inputs_of(matchup.layout)),
         characters=(matchup.character.name, matchup.opponent.name),
-        data=f"{about.get('table_sha256', run.path)} {story.data}",
+        data=f"{_data(run, about)} {story.data}",
         fights=fights,
     )
 
@@ -75,7 +80,7 @@ def _of_table(story: Story, run: RunFolder, about: Mapping[str, Any]) -> Story:
     from catneuro.data.schema import METADATA_KEY, Schema
     from catneuro.export.table_graph import inputs_of
 
-    story = replace(story, data=f"{about['sha256'] or run.path} {story.data}")
+    story = replace(story, data=f"{_data(run, about)} {story.data}")
     if not (run / MODEL).is_file():
         return replace(story, network=None)
     metadata = {each.key: each.value for each in onnx.load(run / MODEL).metadata_props}
@@ -94,7 +99,7 @@ _KINDS = {"fighter": _of_fighter, "table": _of_table}
 def read_story(path: Path, name: str) -> Story:
     """It takes no lock, so the search may be running."""
     run = RunFolder(path)
-    about, result = run.read(RUN) or {}, run.read(RESULT) or {"summary": {}, "finalists": []}
+    about, result = run.read_about(), run.read(RESULT) or {"summary": {}, "finalists": []}
     if about.get("kind") not in _KINDS:
         raise JobError(f"{path / RUN} does not describe a kind of search that this CATNeuro knows.")
     config, finalists = about["config"], result["finalists"]

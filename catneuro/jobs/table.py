@@ -1,6 +1,6 @@
 """The job of searching on a user's table, in a run folder or, for an estimator, in memory alone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,13 +13,15 @@ from catneuro.data.files import read_table
 from catneuro.data.frames import as_frame
 from catneuro.genome.program import Program, packed
 from catneuro.jobs.budget import Budget
-from catneuro.jobs.config import validated
+from catneuro.jobs.config import flattened, validated
 from catneuro.jobs.delivery import deliver
 from catneuro.jobs.engine import engine_and_pool, resolve_device
 from catneuro.jobs.errors import JobError
-from catneuro.jobs.files import digest, write_bytes
+from catneuro.jobs.evolve import following
+from catneuro.jobs.files import digest
+from catneuro.jobs.given import Outline, differences, find_again, outline
 from catneuro.jobs.progress import console, progress
-from catneuro.jobs.run_folder import MODEL, RUN, Run, new_run
+from catneuro.jobs.run_folder import RESULT, RUN, Run, RunFolder, existing_run, new_run
 from catneuro.jobs.sitting import Result, sitting
 from catneuro.jobs.table_config import TableConfig
 from catneuro.jobs.table_models import NETWORKS
@@ -27,6 +29,9 @@ from catneuro.jobs.table_search import Found, Progress, TableSearch, metric_for,
 from catneuro.jobs.tracking import Tracker
 
 KIND = "table"
+
+_FILES = ("table", "validation")
+_FREE_TO_CHANGE = ("workers", "device", "scheduler", "tracking")  # between the sittings of an estimator's run
 
 
 @dataclass(frozen=True)
@@ -50,45 +55,80 @@ def _prepared(config: TableConfig, frame: pd.DataFrame, validation: pd.DataFrame
     return config.sized(len(dataset.splits[0].train)), dataset
 
 
-def _read(config: TableConfig) -> tuple[TableConfig, Dataset]:
-    frame, validation = (
-        path and as_frame(read_table(path, config.roles.targets, config.encoding))
-        for path in (config.table, config.validation)
-    )
-    return _prepared(config, frame, validation)
+def _frame(config: TableConfig, path: Path) -> pd.DataFrame:
+    return as_frame(read_table(path, config.roles.targets, config.encoding))
 
 
-def _about(config: TableConfig) -> dict[str, Any]:
-    digests = {key: digest(path) for key in ("table", "validation") if (path := getattr(config, key))}
-    return {"kind": KIND, "config": config.model_dump(mode="json"), "sha256": digests}
+def _paths(config: TableConfig) -> dict[str, Path]:
+    return {key: path for key in _FILES if (path := getattr(config, key))}
+
+
+def _about(config: TableConfig, given: Mapping[str, Outline]) -> dict[str, Any]:
+    return {"kind": KIND, "config": config.model_dump(mode="json"), "given": given}
+
+
+def _read(config: TableConfig) -> tuple[TableConfig, Dataset, dict[str, Outline]]:
+    frames = {key: _frame(config, path) for key, path in _paths(config).items()}
+    given = {key: {"sha256": digest(path), **outline(frames[key])} for key, path in _paths(config).items()}
+    return *_prepared(config, frames["table"], frames.get("validation")), given
 
 
 def search_table(config: TableConfig, out: Path | None = None, spent_s: float = 0.0) -> Result:
     """Run the whole job on the config's file, in a new run folder."""
     assert config.table
     budget, name = Budget(config.budget_s, spent_s), config.table.name.partition(".")[0] or KIND
-    config, dataset = _read(config)
-    paths = {key: path.resolve() for key in ("table", "validation") if (path := getattr(config, key))}
-    with new_run(out, name, _about(config.model_copy(update=paths)), budget.spent_s) as run:
+    config, dataset, given = _read(config)
+    paths = {key: path.resolve() for key, path in _paths(config).items()}
+    with new_run(out, name, _about(config.model_copy(update=paths), given), budget.spent_s) as run:
         console.print(f"Run {run.path}: {dataset.rows.size:,} rows.", *dataset.notes, sep="\n")
-        return _sit(run, config, lambda: dataset, progress)[0]
+        return _sit(run, config, lambda: (config, dataset), progress)[0]
+
+
+def _fit_again(run: Run) -> str:
+    return f"fit the same estimator to the same data, with out={str(run.path)!r}"
+
+
+def check(run: Run, began_with: Mapping[str, Any]) -> None:
+    """Before a resume changes anything: the config must be sound, and the tables the same."""
+    fields, given = run.about["config"], run.about["given"]
+    if not began_with["table"]:
+        raise JobError(f"{run.path} was begun by an estimator, on data that is in no file. To go on: {_fit_again(run)}")
+    if fields["budget_s"] != began_with["budget_s"]:  # the saved weights fit the sizes that were chosen then
+        fields["sized_for_s"] = validated(TableConfig, began_with, str(run / RUN)).planned_s
+    if (fields["budget_s"] is None) != (began_with["budget_s"] is None):
+        fields["finalists"] = fields["finalists"] | {"trials": None}
+    config = validated(TableConfig, fields, str(run / RUN))
+    resolve_device(config.device)
+    for key, path in _paths(config).items():
+        if key not in given:
+            raise JobError(f"{run.path} began with no {key} table, and cannot be given one.")
+        fields[key] = str(find_again(path, given[key], run.path, lambda other: outline(_frame(config, other))))
 
 
 def carry_on(run: Run) -> Result:
     """Do whatever of the job is not yet done."""
     config = validated(TableConfig, run.about["config"], str(run / RUN))
+    return _sit(run, config, lambda: _read(config)[:2], progress)[0]
 
-    def same_data() -> Dataset:
-        if not config.table:
-            raise JobError(f"{run.path} was begun by an estimator, on data that is in no file. Fit it again.")
-        for key, known in run.about["sha256"].items():
-            if not (path := getattr(config, key)).is_file():
-                raise JobError(f"This run began with {path}, which is no longer there. Put it back to go on.")
-            if digest(path) != known:
-                raise JobError(f"{path} is not the table that this run began with: its content has changed.")
-        return _read(config)[1]
 
-    return _sit(run, config, same_data, progress)[0]
+def _require_same(run: Run, config: TableConfig, given: Mapping[str, Outline]) -> None:
+    known, refusal = run.about["given"], f"{run.path} holds an unfinished run"
+    if run.about["kind"] != KIND or run.about["config"]["table"] or known.keys() != given.keys():
+        raise JobError(f"{refusal} of another search. Choose another `out`.")
+    for key in given:
+        if how := differences(known[key], given[key]):
+            raise JobError(f"{refusal} on another {key} set: {how}. Give the same data, or choose another `out`.")
+    was = dict(flattened(validated(TableConfig, run.about["config"], str(run / RUN)).model_dump(mode="json")))
+    now = dict(flattened(config.model_dump(mode="json")))
+    if changed := [key for key in now if now[key] != was.get(key) and not key.startswith(_FREE_TO_CHANGE)]:
+        key = changed[0]
+        raise JobError(f"{refusal} whose {key} is {was.get(key)!r}, not {now[key]!r}. Choose another `out`.")
+
+
+def unfinished_seed(out: Path | None) -> int | None:
+    """The seed of the run in that folder, if there is one to go on with."""
+    about = RunFolder(out).read_about() if out and not (out / RESULT).exists() else None
+    return about["config"]["seed"] if about else None
 
 
 def fit_frame(
@@ -99,26 +139,38 @@ def fit_frame(
     out: Path | None,
     verbose: bool,
 ) -> Fitted:
-    """Nothing is written unless there is an `out` folder or tracking is on."""
+    """Nothing is written unless there is an `out` folder or tracking is on. An unfinished run in `out` goes on."""
     (config, dataset), shown = _prepared(config, frame, validation), progress if verbose else silent
     if verbose:
         console.print(*dataset.notes, sep="\n")
     if out is None and not config.tracking.enabled:
         return _work(dataset, config, budget, shown)
-    with new_run(out, KIND, _about(config), budget.spent_s) as run:
-        return _sit(run, config, lambda: dataset, shown)[1][0]
+    frames = {"training": frame, "validation": validation}
+    given = {key: outline(each) for key, each in frames.items() if each is not None}
+    if out and unfinished_seed(out) is not None:
+        held = existing_run(out, budget.spent_s)
+    else:
+        held = new_run(out, KIND, _about(config, given), budget.spent_s)
+    with held as run:
+        _require_same(run, config, given)
+        return _sit(run, config, lambda: (config, dataset), shown, _fit_again(run))[1][0]
 
 
-def _sit(run: Run, config: TableConfig, data: Callable[[], Dataset], shown: Progress) -> tuple[Result, list[Fitted]]:
+def _sit(
+    run: Run,
+    config: TableConfig,
+    prepared: Callable[[], tuple[TableConfig, Dataset]],
+    shown: Progress,
+    how: str | None = None,
+) -> tuple[Result, list[Fitted]]:
     fitted: list[Fitted] = []
+
+    def work(tracker: Tracker) -> None:
+        sized, dataset = prepared()
+        fitted.append(_work(dataset, sized, run.budget, shown, run, tracker))
+
     plain = "".join(letter if letter.isalnum() else "-" for letter in config.roles.targets[0])[:100]
-    result = sitting(
-        run,
-        config.tracking,
-        f"catneuro-{plain}",
-        lambda tracker: fitted.append(_work(data(), config, run.budget, shown, run, tracker)),
-    )
-    return result, fitted
+    return sitting(run, config.tracking, f"catneuro-{plain}", work, how), fitted
 
 
 def _work(
@@ -132,13 +184,7 @@ def _work(
     with engine_and_pool(config) as (engine, pool):
         job = TableSearch(dataset, config, engine, pool, run)
         search = job.search
-
-        def on_generation() -> None:
-            if run and tracker:
-                tracker.generations(search.metrics)
-                if best := search.best(1):  # so that a run that is cut short leaves a model
-                    write_bytes(run / MODEL, job.export(best[0]))
-
+        on_generation = following(search, run, tracker, job.export) if run and tracker else lambda: None
         front = job.run(budget, shown, on_generation)
     if run:
         programs = TypeAdapter(list[Program]).dump_json([each.model.program for each in front]).decode()

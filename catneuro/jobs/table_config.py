@@ -65,6 +65,9 @@ class TableConfig(JobConfig):
     search_share: Share | None = Field(
         None, description="Share of the budget for evolving. Default: 0.3, or 0.55 if only one network would fit."
     )
+    sized_for_s: float | None = Field(
+        None, gt=0, description="The budget that networks and courses are sized for. Default: budget_s, or 60."
+    )
     finalists: FinalSettings = FinalSettings()
 
     @model_validator(mode="before")
@@ -89,7 +92,7 @@ class TableConfig(JobConfig):
     @property
     def planned_s(self) -> float:
         """The length of search that the sizes of networks and courses are chosen for."""
-        return max(self.budget_s or DEFAULT_BUDGET_S, _SHORTEST_PLAN_S)
+        return max(self.sized_for_s or self.budget_s or DEFAULT_BUDGET_S, _SHORTEST_PLAN_S)
 
     def holdout(self, rows: int) -> Holdout:
         """A small table's few validation rows would mislead, so it is cross-validated as far as time allows."""

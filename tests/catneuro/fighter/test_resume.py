@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from catneuro.jobs import evolve, run_folder
+from catneuro.jobs import checkpoint, run_folder
 from catneuro.jobs.run_folder import existing_run
 from fightingice_bridge.model import Model
 
@@ -33,7 +33,7 @@ def cut_short(monkeypatch, saves, error):
     monkeypatch.setattr(run_folder.RunFolder, "save", failing)
 
 
-@pytest.mark.parametrize("moment", ["run.json", "learner.safetensors", evolve.CHECKPOINT])
+@pytest.mark.parametrize("moment", ["run.json", "learner.safetensors", checkpoint.CHECKPOINT])
 def test_a_killed_and_moved_run_resumes_to_the_same_model(searched, start, catneuro, tiny_config, moment):
     process = start("search", tiny_config(), "--out", "run")
     wait_for(Path("run", moment), process)
@@ -66,11 +66,9 @@ def test_a_full_disk_loses_only_the_generation_in_hand(searched, catneuro, tiny_
     assert ended.status == 2
     assert "No space left" in ended.err
 
-    with Path("table.parquet").open("ab") as table:
-        table.write(b"more")
-    assert "table.parquet has changed" in catneuro("resume", "run").err
-    shutil.copy(searched.run / "table.parquet", ".")
-    assert catneuro("resume", "run").status == 0
+    shutil.copy(Path(__file__).parent / "stored/1/searching/table.parquet", ".")
+    assert "it has 2,000 rows, not 4,000" in catneuro("resume", "run").err
+    assert catneuro("resume", "run", "--table", searched.run / "table.parquet").status == 0
     assert Path("run/model.onnx").read_bytes() == (searched.run / "model.onnx").read_bytes()
 
 

@@ -15,6 +15,7 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 
 from catneuro import CATNeuroRegressor, load
 from catneuro.cli.app import main
@@ -157,10 +158,52 @@ def test_a_resumed_search_matches_an_unbroken_one_and_other_data_is_named(result
     assert "catneuro resume cut" in err
 
     customers(499).to_csv("t.csv", index=False)
-    assert "t.csv is not the table that this run began with" in catneuro("resume", "cut")[2]
-    customers().to_csv("t.csv", index=False)
-    assert catneuro("resume", "cut")[0] == 0
-    assert Path("cut/model.onnx").read_bytes() == Path("run/model.onnx").read_bytes()
+    assert "t.csv is not the table that this run began with: it has 499 rows, not 500" in catneuro("resume", "cut")[2]
+    Path("moved").mkdir()
+    Path("cut").rename("moved/cut")
+    customers().to_csv("moved/t.csv", index=False)
+    assert catneuro("resume", "moved/cut", "--workers", 3)[0] == 0
+    assert Path("moved/cut/model.onnx").read_bytes() == Path("run/model.onnx").read_bytes()
+
+
+def test_an_extended_search_matches_one_that_was_longer_from_the_start(result):
+    shorter = json.loads(catneuro(*SEARCH, "--generations", 2, "--config", "quiet.yaml", "--out", "short")[1])
+    first = Path("short/model.onnx").read_bytes()
+    assert "has finished, with 2 generations" in catneuro("resume", "short", "--generations", 1)[2]
+    assert "--budget is the total" in catneuro("resume", "short", "--budget", shorter["seconds"] / 2)[2]
+    assert "no device" in catneuro("resume", "short", "--generations", 3, "--device", "tpu")[2]
+    assert Path("short/model.onnx").read_bytes() == first
+    for _ in range(2):
+        assert catneuro("resume", "short", "--generations", 3)[0] == 0
+    assert Path("short/model.onnx").read_bytes() == Path("run/model.onnx").read_bytes()
+    assert [path.read_bytes() for path in Path("short").glob("earlier-*/model.onnx")] == [first]
+
+
+def test_an_estimator_that_was_cut_short_goes_on_with_the_same_data(result):
+    X, y = customers()[["plan", "debt"]], customers()["age"]
+    settings = SETTINGS | {"finalists": {"trials": 0, "folds": 1}}
+    model, real, calls = CATNeuroRegressor(generations=3, settings=settings, out="cut"), Search.generation, []
+
+    def counted(*given):
+        calls.append(None)
+        if len(calls) == 3:
+            raise KeyboardInterrupt
+        real(*given)
+
+    with mock.patch.object(Search, "generation", counted):
+        with pytest.raises(KeyboardInterrupt):
+            model.fit(X, y)
+        assert "with out='cut'" in catneuro("resume", "cut")[2]
+        with pytest.raises(ValueError, match="cells differ in 'debt'"):
+            model.fit(X.assign(debt=-X["debt"]), y)
+        with pytest.raises(ValueError, match="metric is 'rmse', not 'mae'"):
+            clone(model).set_params(metric="mae").fit(X, y)
+        model.fit(X, y)
+    assert len(calls) == 4
+    seed = json.loads(Path("cut/run.json").read_text())["config"]["seed"]
+    assert clone(model).set_params(out=None, random_state=seed).fit(X, y).model_.content == model.model_.content
+    with pytest.raises(ValueError, match="already exists"):
+        model.fit(X, y)
 
 
 def logged_model(folder, name):
