@@ -1,0 +1,177 @@
+"""Kills small searches at random moments of every stage, resumes them, and compares them with unbroken ones.
+
+python benchmarks/kills.py --kills 50
+python benchmarks/kills.py --interrupts 8     # how long Ctrl-C takes, with nothing compiled yet
+"""
+
+import argparse
+import json
+import multiprocessing
+import os
+import random
+import signal
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+FIGHTER = {
+    "max_weights": 3000,
+    "learn": {"rows": 6000, "table_rows": 4000, "episodes": 2, "teacher": [32], "value": [16]},
+    "search": {"generations": 4, "population": 6},
+    "training": {"sample_rows": 2000, "epochs": 2, "racing_epochs": 1},
+    "finalists": {"count": 2, "epochs": 2, "rounds": 8, "tuning_rows": 4000},
+}
+TABLE = {
+    "search": {"generations": 4, "population": 6, "space": {"widths": [4, 48]}},
+    "training": {"epochs": 9},
+    "finalists": {"trials": 6, "folds": 1, "networks": 3},
+}
+COMMANDS = {"fighter": "search ../fighter.yaml", "table": "search ../t.csv --target y --config ../table.yaml"}
+
+# Each stage, by the file whose appearance begins it.
+STAGES = {
+    "start-up": "log",
+    "learner, or first generation": "run/run.json",
+    "search": "run/search.safetensors",
+    "finalists": "run/trials.parquet",
+    "delivery": "run/finalists",
+    "report": "run/result.json",
+    "MLflow": "run/report.html",
+}
+SIGNALS = [signal.SIGKILL] * 3 + [signal.SIGTERM, signal.SIGINT]
+
+# The commands are forked from a process that has imported these, which would take half of each one's time.
+PRELOADED = ["catneuro.cli.app", "catneuro.jobs.fighter", "catneuro.jobs.table", "catneuro.jobs.mlflow_view"]
+FORKS = multiprocessing.get_context("forkserver")
+
+
+def write_inputs(folder: Path) -> None:
+    x = np.random.default_rng(0).normal(size=(600, 4)).round(3)
+    pd.DataFrame(x, columns=list("abcd")).assign(y=x[:, 0] * x[:, 1] > x[:, 2]).to_csv(folder / "t.csv", index=False)
+    for name, config in (("fighter", FIGHTER), ("table", TABLE)):
+        (folder / f"{name}.yaml").write_text(json.dumps(config))
+
+
+def command(folder: Path, arguments: str) -> None:
+    from catneuro.cli.app import main
+
+    os.chdir(folder)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for stream in (1, 2):
+        os.dup2(os.open("log", os.O_WRONLY | os.O_CREAT | os.O_APPEND), stream)
+    sys.argv = ["catneuro", *arguments.split()]
+    main()
+
+
+def start(folder: Path, arguments: str) -> multiprocessing.Process:
+    folder.mkdir(exist_ok=True)
+    process = FORKS.Process(target=command, args=(folder, arguments))
+    process.start()
+    return process
+
+
+def reached(folder: Path, stage: str, process: multiprocessing.Process) -> float:
+    while process.is_alive() and not (folder / STAGES[stage]).exists():
+        time.sleep(0.003)
+    return time.monotonic()
+
+
+def outcome(folder: Path) -> dict[str, object]:
+    """All that must be the same: the files, and what MLflow holds."""
+    queries = {
+        "runs": "SELECT name, status FROM runs",
+        "models": "SELECT name, status FROM logged_models",
+        "versions": "SELECT name, version FROM model_versions",
+        "aliases": "SELECT alias, version FROM registered_model_aliases",
+        "history": "SELECT step, value FROM metrics WHERE key = 'best_loss'",
+    }
+    with closing(sqlite3.connect(folder / "runs/mlflow.db")) as store:
+        logged = {key: sorted(store.execute(query)) for key, query in queries.items()}
+    run = folder / "run"
+    files = {str(path.relative_to(run)): path.read_bytes() for path in run.rglob("*.onnx")}
+    trials, scraps = pd.read_parquet(run / "trials.parquet").to_json(), list(run.rglob("*.part"))
+    return logged | files | {"trials": trials, "scraps": scraps, "report": (run / "report.html").exists()}
+
+
+def unbroken(folder: Path, search: str) -> dict[str, float]:
+    """How long each stage takes."""
+    process = start(folder, search)
+    times = [reached(folder, stage, process) for stage in STAGES]
+    process.join()
+    assert process.exitcode == 0, (folder / "log").read_text()
+    return dict(zip(STAGES, np.diff([*times, time.monotonic()]), strict=True))
+
+
+def kill_and_resume(folder: Path, search: str, stage: str, delay_s: float, number: signal.Signals) -> str | None:
+    """The stage that the signal fell in. None if it came too late."""
+    process = start(folder, search)
+    reached(folder, stage, process)
+    process.join(delay_s)
+    if process.is_alive():
+        os.kill(process.pid, number)
+    process.join()
+    if process.exitcode == 0:
+        return None
+    hit = [name for name, marker in STAGES.items() if (folder / marker).exists()][-1]
+    start(folder, search if hit == "start-up" else "resume run").join()  # before that, there is no run to resume
+    return hit
+
+
+def kills(root: Path, count: int, rng: random.Random) -> None:
+    searches = {kind: f"{search} --out run" for kind, search in COMMANDS.items()}
+    for kind in searches:  # which compiles
+        unbroken(root / f"first-{kind}", searches[kind])
+    lengths = {kind: unbroken(root / kind, f"{search} --workers 1") for kind, search in searches.items()}
+    plan, hits, equal = [(kind, stage) for stage in STAGES for kind in searches], Counter(), 0
+    while hits.total() < count:
+        (kind, stage), folder = plan[hits.total() % len(plan)], Path(tempfile.mkdtemp(dir=root))
+        number, search = rng.choice(SIGNALS), f"{searches[kind]} --workers {rng.randint(1, 3)}"
+        if hit := kill_and_resume(folder, search, stage, rng.uniform(0, lengths[kind][stage]), number):
+            hits[hit] += 1
+            wanted, got = outcome(root / kind), outcome(folder) if (folder / "run/result.json").exists() else {}
+            wrong = [key for key in wanted | got if got.get(key) != wanted.get(key)]
+            equal += not wrong
+            verdict = f"DIFFERS in {wrong}\n{(folder / 'log').read_text()}" if wrong else "equal"
+            print(f"{kind}, {number.name} in {hit}: {verdict}", flush=True)
+    print(f"{equal} of {count} equal the unbroken run. By stage: {dict(hits)}")
+    sys.exit(equal < count)
+
+
+def interrupts(root: Path, count: int, rng: random.Random) -> None:
+    for number in range(count):
+        kind, folder = list(COMMANDS)[number % 2], Path(tempfile.mkdtemp(dir=root))
+        arguments = [sys.executable, "-m", "catneuro", *COMMANDS[kind].split(), "--out", "run"]
+        cold = os.environ | {"NUMBA_CACHE_DIR": str(folder / "compiled")}
+        with subprocess.Popen(arguments, cwd=folder, env=cold, stderr=subprocess.PIPE, text=True) as process:
+            process.stderr.readline()
+            time.sleep(delay_s := rng.uniform(0.1, 6))
+            process.send_signal(signal.SIGINT)
+            sent, said = time.monotonic(), process.communicate()[1].splitlines()[-1]
+        print(f"{kind}, after {delay_s:.1f} s: exit {process.returncode} in {time.monotonic() - sent:.2f} s. {said}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--kills", type=int, default=50)
+    parser.add_argument("--interrupts", type=int)
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    os.environ.pop("MLFLOW_TRACKING_URI", None)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background would hand on "ignore"
+    FORKS.set_forkserver_preload(PRELOADED)
+    with tempfile.TemporaryDirectory() as root:
+        write_inputs(Path(root))
+        measure, count = (interrupts, arguments.interrupts) if arguments.interrupts else (kills, arguments.kills)
+        measure(Path(root), count, random.Random(arguments.seed))
+
+
+if __name__ == "__main__":
+    main()
