@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from fightingice_bridge.formats import require_format
 from fightingice_bridge.game.actions import ACTION_COUNT
 from fightingice_bridge.game.characters import Character, load_character
 from fightingice_bridge.game.errors import GameError
@@ -79,11 +80,7 @@ def _from_table(table: pa.Table, characters: tuple[Character, Character], descri
 def _read_log(path: Path, game: Path | None) -> Iterator[Round]:
     with pq.ParquetFile(path) as file:
         about = json.loads((file.metadata.metadata or {})[_METADATA_KEY.encode()])
-        if about["version"] > FORMAT_VERSION:
-            raise GameError(
-                f"{path} has match log format {about['version']}, and this CATNeuro reads up to {FORMAT_VERSION}. "
-                "Upgrade CATNeuro."
-            )
+        require_format(path, "match log", about["version"], FORMAT_VERSION)
         stored = [Character.from_json(fields) for fields in about["characters"]]
         characters = [load_character(game, each.name) for each in stored] if game else stored
         for index, described in enumerate(about["rounds"]):

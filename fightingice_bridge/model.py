@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from fightingice_bridge.choices import CHOICE_COUNT, CHOICES
+from fightingice_bridge.formats import require_format
 from fightingice_bridge.game.characters import Character, Rules
 from fightingice_bridge.game.errors import GameError
 from fightingice_bridge.observation import Layout, densify
@@ -36,11 +37,7 @@ class Matchup:
     def from_json(cls, text: str | bytes, source: str) -> Self:
         try:
             fields = json.loads(text)
-            if fields["version"] > FORMAT_VERSION:
-                raise GameError(
-                    f"{source} has fighter format {fields['version']}, and this CATNeuro reads up to {FORMAT_VERSION}. "
-                    "Upgrade CATNeuro."
-                )
+            require_format(source, "fighter", fields["version"], FORMAT_VERSION)
             character, opponent = (Character.from_json(fields[key]) for key in ("character", "opponent"))
             return cls(character, opponent, fields["rules"], Layout.from_json(fields["layout"]))
         except (json.JSONDecodeError, KeyError, TypeError) as error:

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 import safetensors.numpy
 
 from fightingice_bridge.choices import CHOICE_COUNT
+from fightingice_bridge.formats import require_format
 from fightingice_bridge.model import Matchup
 from fightingice_bridge.observation import Layout
 from policy.errors import PolicyError
@@ -93,11 +94,7 @@ def _about(file: pq.ParquetFile, path: Path) -> dict[str, Any]:
     if text is None:
         raise PolicyError(f"{path} is a Parquet file, but not a policy table. `catneuro learn` makes one.")
     about = json.loads(text)
-    if about["version"] > FORMAT_VERSION:
-        raise PolicyError(
-            f"{path} has policy table format {about['version']}, and this CATNeuro reads up to {FORMAT_VERSION}. "
-            "Upgrade CATNeuro."
-        )
+    require_format(path, "policy table", about["version"], FORMAT_VERSION, PolicyError)
     return about
 
 

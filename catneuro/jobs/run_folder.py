@@ -16,6 +16,7 @@ import safetensors.numpy
 from catneuro.jobs.budget import Budget
 from catneuro.jobs.errors import JobError
 from catneuro.jobs.files import LOCK, RUNS, is_unused, new_folder, remove_scraps, write_bytes
+from fightingice_bridge.formats import require_format
 
 FORMAT_VERSION = 2
 
@@ -23,13 +24,6 @@ RUN, RESULT, MODEL, MLFLOW_LINK = "run.json", "result.json", "model.onnx", "mlfl
 LEARNER = "learner.safetensors"
 
 _NOTE_EVERY_S = 1.0
-
-
-def _require_version(version: int, path: Path) -> None:
-    if version > FORMAT_VERSION:
-        raise JobError(
-            f"{path} has run format {version}, and this CATNeuro reads up to {FORMAT_VERSION}. Upgrade CATNeuro."
-        )
 
 
 class RunFolder:
@@ -50,10 +44,10 @@ class RunFolder:
             return None
         try:
             fields = json.loads((self / name).read_bytes())
-            version = fields.pop("version")
+            version = int(fields.pop("version"))
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise JobError(f"{self / name} is damaged, or is not CATNeuro's ({error!r}).") from error
-        _require_version(version, self / name)
+        require_format(self / name, "run", version, FORMAT_VERSION, JobError)
         return fields
 
     def read_about(self) -> dict[str, Any]:
@@ -74,7 +68,7 @@ class RunFolder:
         try:
             with safetensors.safe_open(self / name, "np") as file:
                 texts, names = file.metadata(), file.keys()
-                _require_version(int(texts["version"]), self / name)
+                require_format(self / name, "run", int(texts["version"]), FORMAT_VERSION, JobError)
                 return {key: file.get_tensor(key) for key in names}, texts
         except safetensors.SafetensorError as error:
             raise JobError(f"The checkpoint {self / name} is damaged: {error}.") from error
