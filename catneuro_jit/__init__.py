@@ -8,13 +8,15 @@ import functools
 import hashlib
 import re
 import sys
+import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, NullCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -22,6 +24,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 int64 = cast(Callable[[Any], int], np.int64)
 
 _OPTIONS: dict[str, Any] = {"nogil": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+_NO_CACHE = "No folder can keep compiled code, so every start compiles anew. Name one in NUMBA_CACHE_DIR."
 _PROJECT_IMPORT = re.compile(r"^from ((?:catneuro|fightingice_bridge|policy)[\w.]*) import", re.MULTILINE)
 
 
@@ -36,6 +39,19 @@ class _ImportAwareCache(FunctionCache):
     def _index_key(self, sig: Any, codegen: Any) -> tuple[Any, ...]:
         return (*super()._index_key(sig, codegen), _source_digest(self._py_func.__module__))
 
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):  # a full disk costs only the next start's time
+            super().save_overload(sig, data)
+
+
+def _cache_for(function: Callable[..., Any]) -> FunctionCache | NullCache:
+    """Numba takes the first that it can write of NUMBA_CACHE_DIR, the source's folder and the user's cache folder."""
+    try:
+        return _ImportAwareCache(function)
+    except RuntimeError:
+        warnings.warn(_NO_CACHE, stacklevel=1)
+        return NullCache()
+
 
 def compiler(**options: Any) -> Callable[[Function], Function]:
     """A decorator like `compiled`, with further options for `numba.njit`."""
@@ -43,7 +59,7 @@ def compiler(**options: Any) -> Callable[[Function], Function]:
     def decorate(function: Function) -> Function:
         dispatcher: Any = numba.njit(**_OPTIONS | options)(function)
         if dispatcher is not function:  # as it is under NUMBA_DISABLE_JIT
-            dispatcher._cache = _ImportAwareCache(function)
+            dispatcher._cache = _cache_for(function)
         return cast(Function, dispatcher)
 
     return decorate

@@ -27,6 +27,7 @@ from catneuro.jobs.table_config import TableConfig
 from catneuro.jobs.table_models import NETWORKS
 from catneuro.jobs.table_search import Found, Progress, TableSearch, metric_for, require_room, silent
 from catneuro.jobs.tracking import Tracker
+from catneuro.jobs.warm_up import warm_up
 
 KIND = "table"
 
@@ -182,6 +183,8 @@ def _work(
     tracker: Tracker | None = None,
 ) -> Fitted:
     with engine_and_pool(config) as (engine, pool):
+        if engine.fused and engine.device == "cpu":
+            warm_up(budget)
         job = TableSearch(dataset, config, engine, pool, run)
         search = job.search
         on_generation = following(search, run, tracker, job.export) if run and tracker else lambda: None

@@ -22,9 +22,10 @@ from catneuro.jobs.budget import Budget
 from catneuro.jobs.delivery import Entry
 from catneuro.jobs.errors import JobError
 from catneuro.jobs.evolve import Search, Trained
+from catneuro.jobs.files import write_bytes
 from catneuro.jobs.members import Member, Model, Workshop, front_of, size_of
 from catneuro.jobs.progress import Report
-from catneuro.jobs.run_folder import Run
+from catneuro.jobs.run_folder import MODEL, Run
 from catneuro.jobs.table_config import TableConfig
 from catneuro.jobs.tuning import CHECKPOINT, Tuning
 from catneuro.jobs.verify import require_agreement, torch_outputs
@@ -120,7 +121,7 @@ class TableSearch:
         tuning = Tuning(workshop, finalists, config, self._pool, self._run)
         with progress("Tuning") as report:
             members = self._from_search(workshop, deadline)
-            tuning.run(deadline, report)
+            tuning.run(deadline, self._keeping_best(tuning, members, report))
         members += tuning.members.values()
         if not members:
             members = self._from_search(workshop := self._workshop(folds=1), deadline)
@@ -133,6 +134,20 @@ class TableSearch:
                 best = replace(workshop.model(self._refit(workshop, chosen, end, report)), outputs=best.outputs)
         shown = _spread(smaller, _FRONT_MEMBERS - 1) if self._run else []
         return [self._found(workshop, model) for model in (best, *(workshop.model([smaller[at]]) for at in shown))]
+
+    def _keeping_best(self, tuning: Tuning, searched: Sequence[Member], report: Report) -> Report:
+        """After each wave, so that a run that is cut short leaves the best network so far."""
+        lowest = min((each.trained.loss for each in searched), default=math.inf)
+
+        def after_wave(fraction: float, status: str = "") -> None:
+            nonlocal lowest
+            best = min((each.trained for each in tuning.members.values()), key=lambda each: each.loss, default=None)
+            if self._run and best and best.loss < lowest:
+                write_bytes(self._run / MODEL, self.export(best))
+                lowest = best.loss
+            report(fraction, status)
+
+        return after_wave
 
     def _refit_share(self, workshop: Workshop, finalist: Trained, total_s: float) -> float:
         """Of the budget. There is no refit if it would add few rows, or leave two hurried courses for a sound one."""

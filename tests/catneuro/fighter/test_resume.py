@@ -2,13 +2,15 @@ import json
 import os
 import shutil
 import signal
+import sqlite3
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from catneuro.jobs import checkpoint, run_folder
+from catneuro.jobs import checkpoint, learn, run_folder
 from catneuro.jobs.run_folder import existing_run
 from fightingice_bridge.model import Model
 
@@ -92,3 +94,50 @@ def test_only_a_free_run_of_a_known_format_is_resumed(searched, catneuro):
         assert "in use by another process" in catneuro("resume", run).err
     (run / "run.json").write_text(json.dumps(json.loads((run / "run.json").read_text()) | {"version": 99}))
     assert "run format 99" in catneuro("resume", run).err
+
+
+def test_what_a_kill_at_the_very_start_leaves_is_no_obstacle(searched, catneuro, tiny_config):
+    Path("run").mkdir()
+    for name in (".lock", ".run.json.part"):
+        Path("run", name).touch()
+    assert "give its command again" in catneuro("resume", "run").err
+    search = "search", tiny_config(), "--table", searched.run / "table.parquet", "--out", "run"
+    assert catneuro(*search).status == 0
+    assert "catneuro resume run" in catneuro(*search).err
+    Path("run/finalists/.9.onnx.part").touch()
+    assert catneuro("resume", "run").status == 0
+    assert not list(Path("run").rglob("*.part"))
+
+
+def test_a_run_from_a_gpu_goes_on_without_one(searched, catneuro, tiny_config, monkeypatch):
+    cut_short(monkeypatch, 2, KeyboardInterrupt())
+    assert catneuro("search", tiny_config(), "--table", searched.run / "table.parquet", "--out", "run").status == 130
+    about = json.loads(Path("run/run.json").read_text())
+    about["config"]["device"] = "cuda:99"
+    Path("run/run.json").write_text(json.dumps(about))
+    ended = catneuro("resume", "run")
+    assert (ended.status, "began on cuda:99" in ended.err) == (0, True)
+
+
+def test_learning_alone_goes_on_to_the_same_table(searched, catneuro, tiny_config, monkeypatch):
+    monkeypatch.setattr(learn, "_SAVE_EVERY_S", 0)
+    cut_short(monkeypatch, 1, KeyboardInterrupt())
+    ended = catneuro("learn", "--config", tiny_config(), "--out", "made/t.parquet")
+    (run,) = Path("made").iterdir()
+    assert (ended.status, f"catneuro resume {run.as_posix()}" in ended.err) == (130, True)
+    assert (run / "learner.safetensors").is_file()
+    assert catneuro("resume", run, "--json").json["table"] == str(Path("made/t.parquet"))
+    assert list(Path("made").iterdir()) == [Path("made/t.parquet")]
+    assert Path("made/t.parquet").read_bytes() == (searched.run / "table.parquet").read_bytes()
+
+
+def test_two_searches_started_together_in_a_fresh_folder_both_finish(searched, start, tiny_config):
+    search = "search", tiny_config(tracking={}), "--table", searched.run / "table.parquet", "--json"
+    processes = [start(*search, "--workers", workers) for workers in (1, 3)]
+    ended = [process.communicate() for process in processes]
+    assert [process.returncode for process in processes] == [0, 0], ended
+    assert not any("not in MLflow" in err for _, err in ended)
+    models = {json.loads(out)["model"] for out, _ in ended}
+    assert [Path(model).read_bytes() for model in models] == [(searched.run / "model.onnx").read_bytes()] * 2
+    with closing(sqlite3.connect("runs/mlflow.db")) as store:
+        assert sorted(store.execute("SELECT version FROM model_versions")) == [(1,), (2,)]
