@@ -13,7 +13,7 @@ import pickle
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -142,13 +142,17 @@ class ClusterPool(TaskPool):
             answer = await future
         except distributed.KilledWorker as error:
             raise JobError("One task has been on several Dask workers as they died. They may lack memory.") from error
-        except (CancelledError, asyncio.CancelledError, distributed.comm.CommClosedError) as error:
+        except (CancelledError, distributed.comm.CommClosedError) as error:
             raise JobError(_LOST.format(self.address)) from error
         finally:
             future.release()
         if isinstance(answer, str):
             raise JobError(f"{answer} Install the same on every machine, and start the workers again.")
         return pickle.loads(answer)
+
+    def _drop(self, futures: Iterable[Future[Any]]) -> None:
+        for future in futures:
+            future.cancel()
 
     def _watch(self) -> None:
         if (now := time.monotonic()) - self._counted < _COUNT_EVERY_S:

@@ -1,38 +1,95 @@
-"""The device and the threads that a job trains on."""
+"""The device, the threads and the cluster that a job trains on."""
 
-from collections.abc import Iterator
+import functools
+import re
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any
 
 from catneuro.jobs.config import JobConfig
 from catneuro.jobs.errors import JobError
-from catneuro.jobs.workers import Stop, worker_pool
-from catneuro.training.trainer import Engine
+from catneuro.jobs.workers import Scheduler, Stop, worker_pool
+from catneuro.training.trainer import Cluster, Engine
+
+if TYPE_CHECKING:
+    from catneuro.jobs.cluster import ClusterPool
+
+_cluster_pool: "ContextVar[ClusterPool | None]" = ContextVar("cluster_pool", default=None)
+
+
+@contextmanager
+def training_on(scheduler: Scheduler) -> Iterator[None]:
+    """Searches begun or resumed in this block train their candidates on the workers of that Dask scheduler, if any.
+
+    It is no setting of a run, since it changes no result and may be gone when the run is resumed.
+    """
+    with ExitStack() as stack:
+        if scheduler is not None:
+            from catneuro.jobs.cluster import cluster_pool
+
+            stack.callback(_cluster_pool.reset, _cluster_pool.set(stack.enter_context(cluster_pool(scheduler))))
+        yield
 
 
 def resolve_device(name: str) -> str:
+    """The device on this machine. With a cluster, it is enough that the workers have the one that is named."""
     if name == "cpu":
         return name
     import torch  # only a GPU needs it this early
 
-    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    if name == "auto":
-        return "cuda" if gpus else "cpu"
-    if name in gpus or (name == "cuda" and gpus):
-        return name
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count() if torch.cuda.is_available() else 0)]
+    if name in gpus or (name in ("cuda", "auto") and gpus):
+        return name.replace("auto", "cuda")
+    if name == "auto" or (_cluster_pool.get() and re.fullmatch(r"cuda(:\d+)?", name)):
+        return "cpu"
     raise JobError(f"PyTorch finds no device {name!r} here. Choose from: {', '.join(['cpu', 'auto', *gpus])}.")
+
+
+@contextmanager
+def _engine(device: str, fused: bool, cluster: Cluster | None = None) -> Iterator[Engine]:
+    device = resolve_device(device)
+    with ExitStack() as stack:
+        if not fused:  # the workers already fill the cores
+            import torch
+
+            stack.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
+        yield Engine(device, fused, Stop(), cluster)
+
+
+def _on_worker(device: str, fused: bool, function: Callable[..., Any], *task: Any) -> Any:
+    with ExitStack() as stack:
+        try:
+            engine = stack.enter_context(_engine(device, fused))
+        except JobError as error:
+            raise JobError(f"On a Dask worker: {error}") from None
+        return function(engine, *task)
+
+
+class _Cluster:
+    def __init__(self, pool: "ClusterPool", device: str, fused: bool) -> None:
+        self._pool, self._device = pool, device
+        self._bound = functools.cache(lambda function: functools.partial(_on_worker, device, fused, function))
+
+    def shares(self, count: int) -> int:
+        """A GPU wants many networks at once. Cores take one at a time, so that the faster take more."""
+        return count if self._device == "cpu" else min(count, self._pool.size or count)
+
+    def finished(
+        self, function: Callable[..., Any], tasks: Sequence[tuple[Any, ...]], waiting: Callable[[], object]
+    ) -> Iterator[tuple[int, Any]]:
+        return self._pool.finished(self._bound(function), tasks, waiting)
 
 
 @contextmanager
 def engine_and_pool(config: JobConfig) -> Iterator[tuple[Engine, Executor]]:
     """However the block ends, training stops at once and no thread is left."""
-    engine = Engine(resolve_device(config.device), config.training.engine == "auto", Stop())
-    with ExitStack() as stack:
-        if not engine.fused:  # the workers already fill the cores
-            import torch
-
-            stack.callback(torch.set_num_threads, torch.get_num_threads())
-            torch.set_num_threads(1)
-        pool = stack.enter_context(worker_pool(config.workers))
-        stack.callback(engine.stop.set)
-        yield engine, pool
+    fused, remote = config.training.engine == "auto", _cluster_pool.get()
+    cluster = _Cluster(remote, config.device, fused) if remote else None
+    with _engine(config.device, fused, cluster) as engine, worker_pool(config.workers) as pool:
+        try:
+            yield engine, pool
+        finally:
+            engine.stop.set()

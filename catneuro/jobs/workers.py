@@ -60,7 +60,7 @@ class TaskPool:
     """Calls `function(*task)` for each task, starting them in their order. A task's exception is raised here.
 
     Bind large data to the function, with `functools.partial`: on a cluster it then travels once to each worker.
-    `waiting` is called several times a second. A task whose Dask worker dies is run again from its start.
+    `waiting` is called several times a second, and may raise. A task whose Dask worker dies is begun again.
     """
 
     def _submit(self, function: Callable[..., Result], task: tuple[Any, ...]) -> Future[Result]:
@@ -68,6 +68,9 @@ class TaskPool:
 
     def _watch(self) -> None:
         """Raise if nothing more can finish."""
+
+    def _drop(self, futures: Iterable[Future[Any]]) -> None:
+        """Give up tasks before the pool itself is left."""
 
     def finished(
         self,
@@ -80,14 +83,18 @@ class TaskPool:
         places = {self._submit(function, task): place for place, task in enumerate(tasks)}
         for future in places:
             future.add_done_callback(done.put)
-        while places:
-            waiting()
-            try:
-                future = done.get(timeout=_POLL_S)
-            except queue.Empty:
-                self._watch()
-            else:
-                yield places.pop(future), future.result()
+        try:
+            while places:
+                try:
+                    future = done.get(timeout=_POLL_S)
+                except queue.Empty:
+                    self._watch()
+                else:
+                    yield places.pop(future), future.result()
+                if places:
+                    waiting()
+        finally:
+            self._drop(places)
 
     def in_order(self, function: Callable[..., Result], tasks: Iterable[tuple[Any, ...]]) -> Iterator[Result]:
         early, due = {}, 0

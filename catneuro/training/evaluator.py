@@ -6,23 +6,24 @@ Every candidate has its own seed and the race's two legs are synchronous, so the
 import hashlib
 import math
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-import numpy as np
-
 from catneuro.genome.lowering import Assembly
 from catneuro.genome.program import Program, Weights
+from catneuro.training.classroom import SHORTEST_S, Classroom, Learned, Lesson
 from catneuro.training.settings import TrainingSettings
-from catneuro.training.task import Scorer, Task
-from catneuro.training.trainer import Course, Engine, Trainer
-from catneuro.training.weights import inherit, initial_weights
+from catneuro.training.task import Task
+from catneuro.training.trainer import Cluster, Course, Engine
 
 DIVERGED, TOO_LARGE, OUT_OF_TIME = "diverged", "too large", "out of time"
 
-_SHORTEST_S = 0.3
+
+class _LateError(Exception):
+    pass
 
 
 class Entrant(Protocol):
@@ -58,10 +59,8 @@ class Evaluator:
     """`weights`, and the outcomes that it is told to `remember`, are all of its state."""
 
     def __init__(self, task: Task, settings: TrainingSettings, engine: Engine, pool: Executor, seed: int) -> None:
-        self._task, self._settings, self._engine, self._pool, self._seed = task, settings, engine, pool, seed
-        rng = np.random.default_rng(seed)
-        self._sample = np.sort(rng.permutation(task.split.train)[: settings.sample_rows])
-        self._score = Scorer(task, np.sort(rng.permutation(task.split.validation)[: settings.validation_rows]))
+        self._task, self._settings, self._engine, self._pool = task, settings, engine, pool
+        self._classroom = Classroom(task, settings, seed)
         self.weights: dict[int, Weights] = {}
         self._cache: dict[str, Outcome] = {}
 
@@ -105,35 +104,54 @@ class Evaluator:
         failure = TOO_LARGE if too_large else OUT_OF_TIME  # until it is trained
         return _Run(entrant, program, Outcome(entrant.number, fingerprint, program.weight_count, failure=failure))
 
-    def _course(self, assembly: Assembly, epochs: int, seconds: float | None = None) -> Course:
+    def _course(self, assembly: Assembly, epochs: int) -> Course:
         settings, rate = self._settings, learning_rate_of(assembly)
-        return Course(epochs, rate, settings.batch_size, 0.0, settings.schedule, seconds).following(assembly.blueprint)
+        return Course(epochs, rate, settings.batch_size, 0.0, settings.schedule).following(assembly.blueprint)
+
+    def _lesson(self, run: _Run, epochs: int) -> Lesson:
+        """One leg is a whole schedule, so that the losses of those who drop out are of annealed networks too."""
+        entrant, done = run.entrant, run.outcome.rows_trained
+        inherits = self._settings.inheritance and not done and entrant.donor is not None
+        donor = self.weights.get(entrant.donor or 0) if inherits else None
+        return Lesson(entrant.number, done, run.program, self._course(entrant.assembly, epochs), run.weights, donor)
 
     def _leg(self, runs: Sequence[_Run], epochs: int, deadline: float) -> dict[int, _Run]:
-        finished = self._pool.map(lambda run: self._train(run, epochs, deadline), runs)
-        return {run.entrant.number: run for run in finished}
+        after = {run.entrant.number: run for run in runs}
+        lessons = [self._lesson(run, epochs) for run in runs if run.outcome.failure != TOO_LARGE]
 
-    def _train(self, run: _Run, epochs: int, deadline: float) -> _Run:
-        """One leg is a whole schedule, so that the losses of those who drop out are of annealed networks too."""
-        settings, number, done = self._settings, run.entrant.number, run.outcome.rows_trained
-        if run.outcome.failure == TOO_LARGE or (time.monotonic() > deadline and self.weights):
-            return run
-        rng = np.random.default_rng([self._seed, number, done])
-        weights = run.weights or initial_weights(run.program, rng)
-        if settings.inheritance and not done and run.entrant.donor in self.weights:
-            weights = inherit(weights, self.weights[run.entrant.donor])
-        step = self._engine.step(run.program, weights, self._task.loss)
-        left_s = max(deadline - time.monotonic(), _SHORTEST_S) if settings.hurry and deadline < math.inf else None
-        course = self._course(run.entrant.assembly, epochs, left_s)
-        trainer = Trainer(step, self._task.data, self._sample, course, rng, self._engine.stop)
-        weights = trainer.run(self._score.rows if settings.early_stopping else None)
-        loss = self._score(self._engine.step(run.program, weights, self._task.loss))
-        outcome = replace(run.outcome, rows_trained=done + trainer.rows_trained)
-        if not (math.isfinite(loss) and all(np.isfinite(array).all() for array in weights.values())):
-            self.weights.pop(number, None)
-            return replace(run, outcome=replace(outcome, loss=None, failure=DIVERGED), weights=None)
-        self.weights[number] = weights
-        return replace(run, outcome=replace(outcome, loss=loss, failure=None), weights=weights)
+        def record(results: Iterable[Learned]) -> None:
+            for number, weights, loss, rows_trained in results:
+                failure = None if weights else DIVERGED
+                outcome = replace(after[number].outcome, loss=loss, rows_trained=rows_trained, failure=failure)
+                after[number] = replace(after[number], outcome=outcome, weights=weights)
+                if weights:
+                    self.weights[number] = weights
+                else:
+                    self.weights.pop(number, None)
+
+        def train(group: Sequence[Lesson]) -> None:
+            record(self._classroom.teach(self._engine, group, deadline, lambda: bool(self.weights)))
+
+        if cluster := self._engine.cluster:
+            record(self._afar(cluster, lessons, deadline))
+        else:
+            list(self._pool.map(train, [lessons] if self._engine.together > 1 else [[each] for each in lessons]))
+        return after
+
+    def _afar(self, cluster: Cluster, lessons: Sequence[Lesson], deadline: float) -> Iterator[Learned]:
+        """The largest go first, so that the workers end together. What is not back by the deadline is given up."""
+
+        def waiting() -> None:
+            if self.weights and time.monotonic() > deadline + 2 * SHORTEST_S:
+                raise _LateError
+
+        if not lessons or (self.weights and time.monotonic() > deadline):
+            return
+        ordered, count = sorted(lessons, key=lambda each: -each.effort), cluster.shares(len(lessons))
+        tasks = [(ordered[start::count], deadline - time.monotonic()) for start in range(count)]
+        with suppress(_LateError):
+            for _, results in cluster.finished(self._classroom, tasks, waiting):
+                yield from results
 
 
 def learning_rate_of(assembly: Assembly) -> float:

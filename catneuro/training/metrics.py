@@ -34,7 +34,8 @@ def sharpness(logits: np.ndarray, rows: Rows) -> float:
         odds = np.exp(logits * np.float32(factor))
         weighted, total = odds * logits, odds.sum(1)
         mean = weighted.sum(1) / total
-        slope, curve = weights @ (mean - wanted), weights @ ((weighted * logits).sum(1) / total - mean**2)
+        moments = mean - wanted, (weighted * logits).sum(1) / total - mean**2
+        slope, curve = ((weights * each).sum() for each in moments)  # BLAS would round by its number of threads
         step = np.clip(slope / max(curve, 1e-12), -factor, factor / 2)
         factor = float(np.clip(factor - step, *_SHARPNESS_RANGE))
     return factor

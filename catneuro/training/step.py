@@ -11,6 +11,10 @@ ADAM_BETAS = (0.9, 0.99)
 ADAM_EPSILON = 1e-8
 
 
+class DeviceFullError(ValueError):
+    """A device has run out of memory."""
+
+
 class Step(Protocol):
     """A network with its AdamW state. It is made from a program, its weights and a loss."""
 

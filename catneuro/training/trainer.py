@@ -3,8 +3,10 @@
 import math
 import threading
 import time
-from concurrent.futures import CancelledError
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, cast
 
 import numpy as np
 
@@ -20,20 +22,42 @@ _WARM_UP_SHARE = 0.03
 _PLATEAU_FALL_SHARE = 0.4
 _FIRST_CHUNK_BATCHES = 32
 _CHUNK_S = 0.25
+_LARGEST_GROUP, _SHUFFLERS = 256, 4
 _PRUNINGS, _MOST_BATCHES_UNPRUNED = 24, 100  # looks in a course, at least; and batches between two, at most
 _GRACE_S = 0.05  # a hiccup at the start of a course that has time to spare does not hurry it
 
 
+class Cluster(Protocol):
+    """Workers on other machines, each with an engine of its own."""
+
+    def shares(self, count: int) -> int:
+        """Into how many tasks so many networks are best divided."""
+
+    def finished(
+        self, function: Callable[..., Any], tasks: Sequence[tuple[Any, ...]], waiting: Callable[[], object]
+    ) -> Iterator[tuple[int, Any]]:
+        """The place and result of each `function(engine, *task)`. The function travels once to each worker."""
+
+
 @dataclass(frozen=True)
 class Engine:
-    """Where and how networks train. Setting `stop` makes all its training raise CancelledError within moments."""
+    """Where and how networks train. Setting `stop` makes all its training raise CancelledError within moments.
+
+    A search's candidates train in groups of up to `together`, and on the `cluster` if there is one.
+    """
 
     device: str = "cpu"
     fused: bool = True
     stop: threading.Event = field(default_factory=threading.Event)
+    cluster: Cluster | None = None
+    group_size: int | None = None  # default: one at a time on a CPU, and whole populations on a GPU
+
+    @property
+    def together(self) -> int:
+        return self.group_size or (1 if self.device == "cpu" else _LARGEST_GROUP)
 
     def step(self, program: Program, weights: Weights, loss: Loss) -> Step:
-        if self.fused and self.device == "cpu" and plan.supports(program):
+        if self.fused and self.device == "cpu" and self.together == 1 and plan.supports(program):
             return KernelStep(program, weights, loss)
         from catneuro.training.torch_step import TorchStep  # takes a second, which the kernel does not need
 
@@ -69,21 +93,37 @@ class Course:
         return replace(self, weight_decay=recipe.weight_decay, schedule=recipe.schedule) if recipe else self
 
 
-class Trainer:
-    """Takes one network through one course."""
+class GroupTrainer:
+    """Takes networks through their courses in step. The courses may differ only in rate, decay and schedule.
+
+    Each network has its own order of rows, so it learns what it would alone. Several must all be PyTorch steps.
+    """
 
     def __init__(
-        self, step: Step, data: Rows, rows: np.ndarray, course: Course, rng: np.random.Generator, stop: threading.Event
+        self,
+        steps: Sequence[Step],
+        data: Rows,
+        rows: np.ndarray,
+        courses: Sequence[Course],
+        rngs: Sequence[np.random.Generator],
+        stop: threading.Event,
     ) -> None:
-        self._step, self._data, self._rows, self._course, self._rng, self._stop = step, data, rows, course, rng, stop
-        self._batch_size = min(course.batch_size, len(rows))
+        self._steps, self._data, self._rows, self._stop = steps, data, rows, stop
+        self._courses, self._course, self._rngs = courses, courses[0], rngs
+        self._batch_size = min(self._course.batch_size, len(rows))
         self._batches_per_epoch = len(rows) // self._batch_size
         self._started = time.monotonic()
         self._chunk_batches, self._batch_s = _FIRST_CHUNK_BATCHES, 0.0
-        self._pruned = step.program.kept is None
-        self._prune_every = min(max(course.epochs * self._batches_per_epoch // _PRUNINGS, 1), _MOST_BATCHES_UNPRUNED)
+        self._unpruned = [step for step in steps if step.program.kept is not None]
+        batches = self._course.epochs * self._batches_per_epoch
+        self._prune_every = min(max(batches // _PRUNINGS, 1), _MOST_BATCHES_UNPRUNED)
         self.batches_done = 0
         self.progress = 0.0
+        self._group = None
+        if len(steps) > 1:
+            from catneuro.training.torch_step import TorchStep, grouped
+
+            self._group = grouped(cast(Sequence[TorchStep], steps))
 
     @property
     def rows_trained(self) -> int:
@@ -97,35 +137,77 @@ class Trainer:
         grace_s = min(_GRACE_S, self._course.seconds / 5)
         return np.maximum(counted, (elapsed_s - grace_s) / max(self._course.seconds - grace_s, 1e-9))
 
+    def _shuffled(self) -> np.ndarray:
+        """By update, network and place in the batch. Rows that do not fill a batch wait for another epoch's shuffle."""
+        batches = np.empty((self._batches_per_epoch, len(self._steps), self._batch_size), np.int64)
+
+        def shuffle(member: int) -> None:
+            order = self._rngs[member].permutation(self._rows)[: self._batches_per_epoch * self._batch_size]
+            batches[:, member] = order.reshape(-1, self._batch_size)
+
+        if self._group:  # a GPU would wait for one core
+            with ThreadPoolExecutor(_SHUFFLERS) as pool:
+                list(pool.map(shuffle, range(len(self._steps))))
+        else:
+            shuffle(0)
+        return batches
+
+    def _train(self, chunk: np.ndarray) -> None:
+        progress = self._progress_at(np.arange(len(chunk)) + 0.5)
+        rates, decays = [each.rates(progress) for each in self._courses], [each.weight_decay for each in self._courses]
+        if self._group:
+            self._group.train(self._data, chunk, np.stack(rates, 1), decays)
+        else:
+            self._steps[0].train(self._data, chunk[:, 0], rates[0], decays[0])
+
     def _epoch(self) -> None:
-        """Rows that do not fill a batch wait for another epoch's shuffle. Chunking does not change the result."""
-        order = self._rng.permutation(self._rows)[: self._batches_per_epoch * self._batch_size]
-        batches = order.reshape(-1, self._batch_size)
+        """Chunking does not change the result."""
+        batches = self._shuffled()
         while len(batches) and self.progress < 1:
             if self._stop.is_set():
                 raise CancelledError
-            until_pruning = len(batches) if self._pruned else self._prune_every - self.batches_done % self._prune_every
-            chunk, batches = np.split(batches, [min(self._chunk_batches, until_pruning)])
-            rates, began = self._course.rates(self._progress_at(np.arange(len(chunk)) + 0.5)), time.monotonic()
-            self._step.train(self._data, chunk, rates, self._course.weight_decay)
+            until_pruning = (
+                self._prune_every - self.batches_done % self._prune_every if self._unpruned else len(batches)
+            )
+            (chunk, batches), began = np.split(batches, [min(self._chunk_batches, until_pruning)]), time.monotonic()
+            self._train(chunk)
             self._batch_s = max(time.monotonic() - began, 1e-6) / len(chunk)
             self._chunk_batches = math.ceil(min(_CHUNK_S, (self._course.seconds or math.inf) / 20) / self._batch_s)
             self.batches_done += len(chunk)
             self.progress = float(self._progress_at(np.zeros(1))[0])
-            if not self._pruned and (self.batches_done % self._prune_every == 0 or self.progress >= 1):
-                self._pruned = prune(self._step, self.progress)
+            if self.batches_done % self._prune_every == 0 or self.progress >= 1:
+                self._unpruned = [step for step in self._unpruned if not prune(step, self.progress)]
+
+    def run_all(self, validation: np.ndarray | None = None) -> list[tuple[Weights, int]]:
+        """Each network's trained weights, and the rows that it trained on.
+
+        Given held-out rows, each stops at the first epoch that raises their loss (Waris 9.6), with the weights before.
+        """
+        lowest = dict.fromkeys(self._steps, math.inf)
+        kept: dict[Step, Weights] = {}
+        ended: dict[Step, tuple[Weights, int]] = {}
+
+        def result(step: Step) -> tuple[Weights, int]:
+            return ended.get(step) or (kept.get(step) or step.weights(), self.rows_trained)
+
+        while self.progress < 1 and len(ended) < len(self._steps):
+            self._epoch()
+            for step in self._steps:
+                if validation is not None and step not in ended and step not in self._unpruned:
+                    if (loss := step.loss(self._data, validation)) < lowest[step]:
+                        lowest[step], kept[step] = loss, step.weights()
+                    else:
+                        ended[step] = result(step)
+        return [result(step) for step in self._steps]
+
+
+class Trainer(GroupTrainer):
+    """Takes one network through one course."""
+
+    def __init__(
+        self, step: Step, data: Rows, rows: np.ndarray, course: Course, rng: np.random.Generator, stop: threading.Event
+    ) -> None:
+        super().__init__([step], data, rows, [course], [rng], stop)
 
     def run(self, validation: np.ndarray | None = None) -> Weights:
-        """Return the trained weights.
-
-        Given held-out rows, stop at the first epoch that raises their loss (Waris 9.6), with the weights before it.
-        """
-        lowest, kept = math.inf, None
-        while self.progress < 1:
-            self._epoch()
-            if validation is not None and self._pruned:
-                loss = self._step.loss(self._data, validation)
-                if not loss < lowest:
-                    break
-                lowest, kept = loss, self._step.weights()
-        return kept or self._step.weights()
+        return self.run_all(validation)[0][0]

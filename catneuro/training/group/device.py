@@ -1,0 +1,129 @@
+"""All that differs on a GPU: taking turns, work side by side on streams, and replay from a CUDA graph."""
+
+import functools
+import itertools
+import threading
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from catneuro.data.rows import Rows
+from catneuro.training.step import DeviceFullError
+
+Result = TypeVar("Result")
+
+_SIDE_STREAMS = 8
+_WARM_UP_STEPS = 2
+
+_turn = threading.RLock()
+_copies: dict[tuple[int, str], Tensor] = {}
+
+
+def _is_gpu(device: str) -> bool:
+    return device.startswith("cuda")
+
+
+def _is_graphed(device: str) -> bool:
+    """Streams rely on atomic additions, which PyTorch's deterministic mode replaces."""
+    return _is_gpu(device) and not torch.are_deterministic_algorithms_enabled()
+
+
+@contextmanager
+def using(device: str) -> Iterator[None]:
+    """Around all work on a device. Threads take turns at a GPU, since one's waiting would spoil another's capture."""
+    with ExitStack() as stack:
+        stack.enter_context(torch.no_grad())
+        stack.enter_context(torch.autograd.set_multithreading_enabled(False))
+        if _is_gpu(device):
+            stack.enter_context(_turn)
+            stack.enter_context(torch.cuda.device(device))
+        try:
+            yield
+        except torch.OutOfMemoryError as error:
+            raise DeviceFullError(
+                f"{device} has too little free memory for the data and one network. Use --device cpu."
+            ) from error
+
+
+def resident(data: Rows, device: str) -> list[Tensor]:
+    """The data's arrays on the device. Each goes there once, and stays for as long as the array lives."""
+
+    def copy(array: np.ndarray) -> Tensor:
+        if (key := (id(array), device)) not in _copies:
+            _copies[key] = torch.tensor(array, device=device)
+            weakref.finalize(array, _copies.pop, key, None)
+        return _copies[key]
+
+    return [copy(array) for array in data]
+
+
+@functools.cache
+def _streams(index: int) -> list[torch.cuda.Stream]:
+    """The first is for capture. Always the same ones, since cuBLAS keeps a workspace for each that it has seen."""
+    return [torch.cuda.Stream(index) for _ in range(1 + _SIDE_STREAMS)]
+
+
+def _forked(jobs: Sequence[Callable[[], Result]], streams: Sequence[torch.cuda.Stream]) -> list[Result]:
+    """The streams branch from the current one. They rejoin it even after an error, or a capture could not end."""
+    current, streams, results = torch.cuda.current_stream(), streams[: len(jobs)], []
+    for stream in streams:
+        stream.wait_stream(current)
+    try:
+        for job, stream in zip(jobs, itertools.cycle(streams)):
+            with torch.cuda.stream(stream):
+                results.append(job())
+    finally:
+        for stream in streams:
+            current.wait_stream(stream)
+    return results
+
+
+def side_by_side(jobs: Sequence[Callable[[], Result]], device: str) -> list[Result]:
+    """Jobs that do not depend on each other. A tensor that one returns must be kept until its last reader is joined.
+
+    Even a single job leaves the capturing stream, whose cuBLAS workspace is freed along with any graph of that stream.
+    """
+    if not _is_graphed(device):
+        return [job() for job in jobs]
+    return _forked(jobs, _streams(torch.cuda.current_device())[1:])
+
+
+class Replay:
+    """Calls a step that always does the same to the same tensors, and never waits for the device.
+
+    On a GPU the first calls are run as they are, and are the warm-up. The next is captured, and replayed from then on.
+    """
+
+    def __init__(self, device: str, noise: torch.Generator, capturable: bool) -> None:
+        self._noise, self._captures, self._calls = noise, capturable and _is_graphed(device), 0
+        self._graph: torch.cuda.CUDAGraph | None = None
+
+    def __call__(self, step: Callable[[], None]) -> None:
+        self._calls += 1
+        if not self._captures:
+            step()
+        elif self._calls <= _WARM_UP_STEPS:
+            _forked([step], _streams(torch.cuda.current_device()))
+        else:
+            if self._graph is None:
+                graph, stream = torch.cuda.CUDAGraph(), _streams(torch.cuda.current_device())[0]
+                graph.register_generator_state(self._noise)
+                with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+                    step()  # recorded, not run
+                self._graph = graph
+            self._graph.replay()
+
+    def __del__(self) -> None:
+        if self._graph is not None:
+            with _turn:  # not during another thread's capture
+                self._graph = None
+
+
+def finish(device: str) -> None:
+    if _is_gpu(device):
+        torch.cuda.current_stream().synchronize()
