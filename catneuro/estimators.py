@@ -1,5 +1,6 @@
 """The search as scikit-learn estimators."""
 
+import copy
 import os
 import warnings
 from collections.abc import Mapping, Sequence
@@ -21,10 +22,12 @@ from catneuro.data.targets import TaskName
 from catneuro.export.table_model import TableModel
 from catneuro.jobs.budget import Budget
 from catneuro.jobs.config import overlaid, validated
+from catneuro.jobs.engine import training_on
 from catneuro.jobs.files import write_bytes
 from catneuro.jobs.table import fit_frame, unfinished_seed
 from catneuro.jobs.table_config import TableConfig
 from catneuro.jobs.table_models import write_float_form
+from catneuro.jobs.workers import Scheduler, address_of
 
 _TO_KEEP = 'To keep one, name it in `categorical`, or in settings={"roles": {"numeric": [...]}}.'
 
@@ -69,6 +72,7 @@ class _Search(BaseEstimator):
     tracking : True, or settings such as {"experiment": "churn"}, to log the run to MLflow.
     device : cpu, cuda, cuda:N or auto.
     n_jobs : threads; -1 is all cores.
+    scheduler : a Dask `Client`, or a scheduler's address, to train on its workers. Pickles hold an address.
     verbose : show what was decided about the table, and progress.
 
     Attributes
@@ -78,6 +82,8 @@ class _Search(BaseEstimator):
     notes_ : the task, each column's kind, and whatever was dropped.
     run_ : the run folder, or None.
     """
+
+    scheduler: Scheduler = None  # for pickles that have none
 
     def __init__(
         self,
@@ -94,13 +100,21 @@ class _Search(BaseEstimator):
         tracking: bool | Mapping[str, Any] = False,
         device: str = "cpu",
         n_jobs: int | None = None,
+        scheduler: Scheduler = None,
         random_state: int | np.random.RandomState | None = None,
         verbose: bool = False,
     ) -> None:
         self.budget_s, self.generations, self.max_weights, self.metric = budget_s, generations, max_weights, metric
         self.time_column, self.categorical, self.distribution = time_column, categorical, distribution
         self.settings, self.out, self.tracking, self.device = settings, out, tracking, device
-        self.n_jobs, self.random_state, self.verbose = n_jobs, random_state, verbose
+        self.n_jobs, self.scheduler, self.random_state, self.verbose = n_jobs, scheduler, random_state, verbose
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"scheduler": address_of(self.scheduler)}
+
+    def __sklearn_clone__(self) -> Self:
+        """A connection cannot be copied, so clones share it."""
+        return BaseEstimator.__sklearn_clone__(copy.copy(self)).set_params(scheduler=self.scheduler)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -160,7 +174,8 @@ class _Search(BaseEstimator):
             held = held.rename(columns=dict(zip(held_roles["targets"], roles["targets"], strict=False)))
         config = self._config(roles)
         out = None if self.out is None else Path(self.out)
-        fitted = fit_frame(config, frame, held, Budget(config.budget_s, clock.spent_s), out, self.verbose)
+        with training_on(self.scheduler):
+            fitted = fit_frame(config, frame, held, Budget(config.budget_s, clock.spent_s), out, self.verbose)
 
         for note in fitted.notes:
             if note.startswith(DROPPED_IDENTIFIERS):

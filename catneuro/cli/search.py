@@ -1,6 +1,7 @@
 """`catneuro search`, `resume` and `ui`."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -58,6 +59,7 @@ def search(
     distribution: Annotated[str | None, typer.Option(metavar="NAME", help="How sources are dealt.")] = None,
     max_weights: Annotated[int | None, typer.Option(min=1, help="Most learned numbers in the model.")] = None,
     workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
     device: Annotated[str | None, typer.Option(metavar="NAME", help="cpu, cuda, cuda:N or auto.")] = None,
     seed: options.OptionalSeed = None,
     out: options.OutFolder = None,
@@ -77,7 +79,7 @@ def search(
         from catneuro.jobs.table_config import table_config
 
         given = {**common, **for_table, **{f"roles.{key}": value for key, value in roles.items()}, "table": source}
-        result = search_table(table_config(config, given, budget, generations), out, started_s())
+        job = partial(search_table, table_config(config, given, budget, generations))
     else:
         _refuse({**roles, **for_table, "config": config}, "is for a table, which also needs --target COLUMN")
         if source.lower().endswith(tables.SUFFIXES):
@@ -85,9 +87,11 @@ def search(
         from catneuro.jobs.fighter import search_fighter
         from catneuro.jobs.fighter_config import fighter_config
 
-        result = search_fighter(
-            fighter_config(source, {**common, **for_fighter}, budget, generations), out, started_s()
-        )
+        job = partial(search_fighter, fighter_config(source, {**common, **for_fighter}, budget, generations))
+    from catneuro.jobs.engine import training_on
+
+    with training_on(scheduler):
+        result = job(out, started_s())
     show(result, _summary(result), as_json)
 
 
@@ -101,14 +105,17 @@ def resume(
     table: Annotated[Path | None, typer.Option(metavar="FILE", help="Where the run's table is now.")] = None,
     validation: Annotated[Path | None, typer.Option(metavar="FILE", help="Where its validation table is now.")] = None,
     workers: Annotated[int | None, typer.Option(min=1, help="Worker threads. Default: as before.")] = None,
+    scheduler: options.Scheduler = None,
     device: Annotated[str | None, typer.Option(metavar="NAME", help="cpu, cuda, cuda:N or auto.")] = None,
     as_json: options.Json = False,
 ) -> None:
     """Go on with a run that was cut short, extend a finished search, or log one to MLflow."""
+    from catneuro.jobs.engine import training_on
     from catneuro.jobs.resume import resume
 
     files = {key: str(path.resolve()) for key, path in {"table": table, "validation": validation}.items() if path}
-    result = resume(run, started_s(), {"workers": workers, "device": device, **files}, budget, generations)
+    with training_on(scheduler):
+        result = resume(run, started_s(), {"workers": workers, "device": device, **files}, budget, generations)
     show(result, _summary(result), as_json)
 
 

@@ -21,7 +21,7 @@ from typing import Any
 
 from catneuro.jobs.errors import JobError
 from catneuro.jobs.progress import console
-from catneuro.jobs.workers import Result, Scheduler, Stop, TaskPool, unwanted
+from catneuro.jobs.workers import Result, Scheduler, Stop, TaskPool, address_of, unwanted
 
 try:
     import cloudpickle
@@ -36,6 +36,10 @@ _COUNT_EVERY_S = 1.0
 _LOST = "The connection to the Dask scheduler at {} was lost."
 
 _unpacking = threading.Lock()
+
+
+class ClusterGoneError(JobError, ConnectionError):
+    """Like a full disk, it is no fault of the run's, which can be resumed."""
 
 
 @functools.cache
@@ -124,12 +128,12 @@ class ClusterPool(TaskPool):
         try:
             return sum(self._client.nthreads(callback_timeout=6 * _CONNECT_S).values())
         except (OSError, AttributeError) as error:  # a client that has closed has no scheduler to ask
-            raise JobError(_LOST.format(self.address)) from error
+            raise ClusterGoneError(_LOST.format(self.address)) from error
 
     def _submit(self, function: Callable[..., Result], task: tuple[Any, ...]) -> Future[Result]:
         client, rank = self._client, next(self._ranks)
         if client.status != "running":
-            raise JobError(_LOST.format(self.address))
+            raise ClusterGoneError(_LOST.format(self.address))
         if function not in self._names:
             name = self._names[function] = f"catneuro-{uuid.uuid4().hex}"
             client.register_plugin(_depot(name, cloudpickle.dumps(function), client.id), name)
@@ -143,7 +147,7 @@ class ClusterPool(TaskPool):
         except distributed.KilledWorker as error:
             raise JobError("One task has been on several Dask workers as they died. They may lack memory.") from error
         except (CancelledError, distributed.comm.CommClosedError) as error:
-            raise JobError(_LOST.format(self.address)) from error
+            raise ClusterGoneError(_LOST.format(self.address)) from error
         finally:
             future.release()
         if isinstance(answer, str):
@@ -164,7 +168,9 @@ class ClusterPool(TaskPool):
             self._empty_since = now
             console.print(f"The Dask scheduler has no workers. Waiting up to {self._patience_s:g} s for one.")
         elif now - self._empty_since >= self._patience_s:
-            raise JobError(f"The Dask scheduler at {self.address} has had no workers for {self._patience_s:g} s.")
+            raise ClusterGoneError(
+                f"The Dask scheduler at {self.address} has had no workers for {self._patience_s:g} s."
+            )
 
 
 def _connect(scheduler: Scheduler) -> distributed.Client:
@@ -172,7 +178,7 @@ def _connect(scheduler: Scheduler) -> distributed.Client:
     if isinstance(scheduler, distributed.Client):
         if scheduler.status != "running":
             raise JobError("The Dask client that was given is closed.")
-        address, security = scheduler.scheduler.address, scheduler.security
+        address, security = address_of(scheduler), scheduler.security
     elif isinstance(scheduler, str):
         address, security = scheduler, None
     else:

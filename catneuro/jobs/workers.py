@@ -35,6 +35,11 @@ def worker_count(requested: int | None) -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def address_of(scheduler: Any) -> Any:
+    """A Dask client's address, or None if it is closed. Anything else is returned as it is."""
+    return getattr(scheduler.scheduler, "address", None) if hasattr(scheduler, "scheduler") else scheduler
+
+
 @contextmanager
 def worker_pool(requested: int | None, initializer: Callable[[], object] | None = None) -> Iterator[ThreadPoolExecutor]:
     """A pool that drops its queued work when the block is left early, as it is on Ctrl-C."""
