@@ -17,6 +17,7 @@ class Tracker:
         self._run, self._settings, self._model_name = run, settings, model_name
         self._by_generation: list[dict[str, float]] = []
         self._status, self._closed = "RUNNING", threading.Event()
+        self._connected = False
         self._problem: str | None = None
         self._thread = threading.Thread(target=self._serve, name="catneuro-mlflow", daemon=True)
         if settings.enabled:
@@ -35,7 +36,7 @@ class Tracker:
     def _close(self, status: str, patience_s: float) -> str | None:
         self._status = status
         self._closed.set()
-        if self._settings.enabled:
+        if self._settings.enabled and (self._connected or status == "FINISHED"):
             self._thread.join(patience_s)
         return f"the store did not answer in {patience_s:.0f} s" if self._thread.is_alive() else self._problem
 
@@ -47,6 +48,7 @@ class Tracker:
 
                 if view is None:
                     client = connect()
+                    self._connected = True
                     if self._status not in ("RUNNING", "FINISHED"):  # a run that is opened now might not be closed
                         return
                     view = View(client, self._run, self._settings, self._model_name)
