@@ -1,3 +1,5 @@
+import re
+import socket
 from pathlib import Path
 
 import pytest
@@ -5,6 +7,29 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _loopback_only(monkeypatch):
+    """Stops and reports any attempt of this process to reach or look up another host, even one that is then caught."""
+    others = []
+
+    def guard(owner, name, host_of):
+        real = getattr(owner, name)
+
+        def guarded(*given, **named):
+            if not re.fullmatch(r"127(\.\d+){3}|::1|localhost", host := host_of(*given, **named) or "localhost"):
+                others.append(host)
+                raise OSError(f"{host} is beyond loopback")
+            return real(*given, **named)
+
+        monkeypatch.setattr(owner, name, guarded)
+
+    for name in ("connect", "connect_ex"):
+        guard(socket.socket, name, lambda _, address: isinstance(address, tuple) and address[0])
+    guard(socket, "getaddrinfo", lambda host, *_, **__: host)
+    yield
+    assert not others
 
 
 @pytest.fixture(scope="session")

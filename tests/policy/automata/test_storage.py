@@ -1,4 +1,5 @@
 import enum
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -104,3 +105,9 @@ def test_a_damaged_file_is_refused(tmp_path, damage):
     damage(path)
     with pytest.raises(AutomatonError, match=r"a\.npz is not a saved automaton, or is damaged"):
         Automaton.load(path)
+
+
+@pytest.mark.parametrize("path", sorted(Path(__file__).with_name("stored").iterdir()), ids=lambda path: path.stem)
+def test_a_file_of_each_format_still_opens(path):
+    automaton = Automaton.load(path)
+    assert [automaton.belief(noun).best for noun in ("Katze", "Hund", "Haus")] == ["die", "der", "das"]
