@@ -32,7 +32,7 @@ from catneuro.jobs.warm_up import warm_up
 KIND = "table"
 
 _FILES = ("table", "validation")
-_FREE_TO_CHANGE = ("workers", "device", "scheduler", "tracking")  # between the sittings of an estimator's run
+_FREE_TO_CHANGE = ("workers", "device", "tracking")  # between the sittings of an estimator's run
 
 
 @dataclass(frozen=True)
