@@ -1,18 +1,24 @@
 """What saving and tracking cost a search, and how its memory grows. The arguments are those of `catneuro search`.
 
-python benchmarks/saving.py customers.csv --target churned --generations 200
+python benchmarks/saving.py quick
+python benchmarks/saving.py t.csv --target y --generations 200
 
+It runs in a scratch folder that holds `t.csv`, of 600 rows, and `fighter.yaml`, a tiny job. Give other files in full.
 Shares are of the process's CPU time, so other load does not change them; the wait for the disk is given beside them.
 """
 
 import functools
 import os
 import sys
+import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable
+from contextlib import chdir
 from pathlib import Path
 from typing import Any
+
+from kills import write_inputs
 
 from catneuro.cli.app import main
 from catneuro.jobs import checkpoint, evolve, run_folder, tracking
@@ -62,7 +68,9 @@ if __name__ == "__main__":
     sys.argv.insert(1, "search")
     started = time.monotonic()
     try:
-        main()
+        with tempfile.TemporaryDirectory() as folder, chdir(folder):
+            write_inputs(Path(folder))
+            main()
     finally:
         cpu_s, wall_s = time.process_time(), time.monotonic() - started
         print(f"{cpu_s:.1f} CPU-seconds in {wall_s:.1f} s, {len(resident_mb)} generations")
