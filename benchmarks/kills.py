@@ -14,9 +14,12 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections import Counter
-from contextlib import closing
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
@@ -51,6 +54,7 @@ SIGNALS = [signal.SIGKILL] * 3 + [signal.SIGTERM, signal.SIGINT]
 # The commands are forked from a process that has imported these, which would take half of each one's time.
 PRELOADED = ["catneuro.cli.app", "catneuro.jobs.fighter", "catneuro.jobs.table", "catneuro.jobs.mlflow_view"]
 FORKS = multiprocessing.get_context("forkserver")
+POLLING = threading.Lock()  # starting one process reads the exit status of the others
 
 
 def write_inputs(folder: Path) -> None:
@@ -74,13 +78,23 @@ def command(folder: Path, arguments: str) -> None:
 def start(folder: Path, arguments: str) -> multiprocessing.Process:
     folder.mkdir(exist_ok=True)
     process = FORKS.Process(target=command, args=(folder, arguments))
-    process.start()
+    with POLLING:
+        process.start()
     return process
 
 
+def running(process: multiprocessing.Process, until: Callable[[], bool] = lambda: False) -> bool:
+    """Wait for that, or for the end of the process."""
+    while True:
+        with POLLING:
+            alive = process.is_alive()
+        if not alive or until():
+            return alive
+        time.sleep(0.01)
+
+
 def reached(folder: Path, stage: str, process: multiprocessing.Process) -> float:
-    while process.is_alive() and not (folder / STAGES[stage]).exists():
-        time.sleep(0.003)
+    running(process, (folder / STAGES[stage]).exists)
     return time.monotonic()
 
 
@@ -105,7 +119,7 @@ def unbroken(folder: Path, search: str) -> dict[str, float]:
     """How long each stage takes."""
     process = start(folder, search)
     times = [reached(folder, stage, process) for stage in STAGES]
-    process.join()
+    running(process)
     assert process.exitcode == 0, (folder / "log").read_text()
     return dict(zip(STAGES, np.diff([*times, time.monotonic()]), strict=True))
 
@@ -113,36 +127,41 @@ def unbroken(folder: Path, search: str) -> dict[str, float]:
 def kill_and_resume(folder: Path, search: str, stage: str, delay_s: float, number: signal.Signals) -> str | None:
     """The stage that the signal fell in. None if it came too late."""
     process = start(folder, search)
-    reached(folder, stage, process)
-    process.join(delay_s)
-    if process.is_alive():
-        os.kill(process.pid, number)
-    process.join()
+    due = reached(folder, stage, process) + delay_s
+    if running(process, lambda: time.monotonic() >= due):
+        with suppress(ProcessLookupError):
+            os.kill(process.pid, number)
+    running(process)
     if process.exitcode == 0:
         return None
     hit = [name for name, marker in STAGES.items() if (folder / marker).exists()][-1]
-    start(folder, search if hit == "start-up" else "resume run").join()  # before that, there is no run to resume
+    running(start(folder, search if hit == "start-up" else "resume run"))  # at first, there is no run to resume
     return hit
 
 
-def kills(root: Path, count: int, rng: random.Random) -> None:
+def kills(root: Path, count: int, seed: int, jobs: int) -> None:
     searches = {kind: f"{search} --out run" for kind, search in COMMANDS.items()}
-    for kind in searches:  # which compiles
-        unbroken(root / f"first-{kind}", searches[kind])
-    lengths = {kind: unbroken(root / kind, f"{search} --workers 1") for kind, search in searches.items()}
-    plan, hits, equal = [(kind, stage) for stage in STAGES for kind in searches], Counter(), 0
-    while hits.total() < count:
-        (kind, stage), folder = plan[hits.total() % len(plan)], Path(tempfile.mkdtemp(dir=root))
-        number, search = rng.choice(SIGNALS), f"{searches[kind]} --workers {rng.randint(1, 3)}"
-        if hit := kill_and_resume(folder, search, stage, rng.uniform(0, lengths[kind][stage]), number):
-            hits[hit] += 1
-            wanted, got = outcome(root / kind), outcome(folder) if (folder / "run/result.json").exists() else {}
-            wrong = [key for key in wanted | got if got.get(key) != wanted.get(key)]
-            equal += not wrong
-            verdict = f"DIFFERS in {wrong}\n{(folder / 'log').read_text()}" if wrong else "equal"
-            print(f"{kind}, {number.name} in {hit}: {verdict}", flush=True)
-    print(f"{equal} of {count} equal the unbroken run. By stage: {dict(hits)}")
-    sys.exit(equal < count)
+    plan = [(kind, stage) for stage in STAGES for kind in searches]
+
+    def attempt(place: int) -> tuple[str, bool]:
+        (kind, stage), rng, hit = plan[place % len(plan)], random.Random(f"{seed} {place}"), None
+        while not hit:
+            number, search = rng.choice(SIGNALS), f"{searches[kind]} --workers {rng.randint(1, 3)}"
+            folder = Path(tempfile.mkdtemp(dir=root))
+            hit = kill_and_resume(folder, search, stage, rng.uniform(0, lengths[kind][stage]), number)
+        wanted, got = outcome(root / kind), outcome(folder) if (folder / "run/result.json").exists() else {}
+        wrong = [key for key in wanted | got if got.get(key) != wanted.get(key)]
+        verdict = f"DIFFERS in {wrong}\n{(folder / 'log').read_text()}" if wrong else "equal"
+        print(f"{kind}, {number.name} in {hit}: {verdict}", flush=True)
+        return hit, not wrong
+
+    with ThreadPoolExecutor(jobs) as pool:
+        list(pool.map(lambda kind: unbroken(root / f"first-{kind}", searches[kind]), searches))  # which compiles
+        timed = pool.map(lambda kind: unbroken(root / kind, f"{searches[kind]} --workers 1"), searches)
+        lengths = dict(zip(searches, timed, strict=True))
+        hits, equal = zip(*pool.map(attempt, range(count)), strict=True)
+    print(f"{sum(equal)} of {count} equal the unbroken run. By stage: {dict(Counter(hits))}")
+    sys.exit(not all(equal))
 
 
 def interrupts(root: Path, count: int, rng: random.Random) -> None:
@@ -163,14 +182,17 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=50)
     parser.add_argument("--interrupts", type=int)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--jobs", type=int, default=2, help="searches at a time")
     arguments = parser.parse_args()
     os.environ.pop("MLFLOW_TRACKING_URI", None)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background would hand on "ignore"
     FORKS.set_forkserver_preload(PRELOADED)
     with tempfile.TemporaryDirectory() as root:
         write_inputs(Path(root))
-        measure, count = (interrupts, arguments.interrupts) if arguments.interrupts else (kills, arguments.kills)
-        measure(Path(root), count, random.Random(arguments.seed))
+        if arguments.interrupts:
+            interrupts(Path(root), arguments.interrupts, random.Random(arguments.seed))
+        else:
+            kills(Path(root), arguments.kills, arguments.seed, arguments.jobs)
 
 
 if __name__ == "__main__":

@@ -63,6 +63,7 @@ if __name__ == "__main__":
         (run_folder.Run, "write_about"),
     ]:
         setattr(owner, name, timed("saving", getattr(owner, name)))
+    tracking.Tracker.start = timed("importing MLflow", tracking.Tracker.start)
     tracking.Tracker._serve = timed("tracking", tracking.Tracker._serve)
     os.fsync = timed("disk", os.fsync, time.monotonic)
     sys.argv.insert(1, "search")
@@ -74,7 +75,7 @@ if __name__ == "__main__":
     finally:
         cpu_s, wall_s = time.process_time(), time.monotonic() - started
         print(f"{cpu_s:.1f} CPU-seconds in {wall_s:.1f} s, {len(resident_mb)} generations")
-        for name in ("saving", "tracking"):
+        for name in ("saving", "tracking", "importing MLflow"):
             print(f"{name}: {spent[name]:.2f} CPU-seconds, {spent[name] / cpu_s:.2%}")
         print(f"waiting for the disk: {spent['disk']:.2f} s, {spent['disk'] / wall_s:.2%} of the wall time")
         if 200 in resident_mb:

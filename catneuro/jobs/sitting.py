@@ -53,6 +53,7 @@ def sitting(
     """Call `work`, which must deliver a result, unless the run has one. Then see to its report and to MLflow."""
     tracker = Tracker(run, tracking, model_name)
     with resumable(run, tracker.abandon, how):
+        tracker.start()
         if run.read(RESULT) is None:
             work(tracker)
         report = ensure_report(run)

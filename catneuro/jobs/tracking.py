@@ -20,7 +20,12 @@ class Tracker:
         self._connected = False
         self._problem: str | None = None
         self._thread = threading.Thread(target=self._serve, name="catneuro-mlflow", daemon=True)
-        if settings.enabled:
+
+    def start(self) -> None:
+        if self._settings.enabled:
+            # Here, since the filters of warnings that it sets while it loads are undone by a compile in another thread.
+            import catneuro.jobs.mlflow_view  # noqa: F401
+
             self._thread.start()
 
     def generations(self, by_generation: list[dict[str, float]]) -> None:
@@ -41,11 +46,11 @@ class Tracker:
         return f"the store did not answer in {patience_s:.0f} s" if self._thread.is_alive() else self._problem
 
     def _serve(self) -> None:
-        view, status = None, self._status
+        from catneuro.jobs.mlflow_view import View, connect
+
+        view, status = None, "RUNNING"
         while True:
             try:
-                from catneuro.jobs.mlflow_view import View, connect  # takes a second
-
                 if view is None:
                     client = connect()
                     self._connected = True
