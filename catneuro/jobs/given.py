@@ -83,9 +83,7 @@ def find_again(path: Path, known: Outline, run: Path, outline_of: Callable[[Path
     if same := next((place for place in present if digest(place) == known["sha256"]), None):
         return same
     if not present:
-        raise JobError(
-            f"This run began with {path}, which is no longer there. Put it back, or in the run folder, to go on."
-        )
+        raise JobError(f"This run needs {path}, which is no longer there. Put it back, or in the run folder, to go on.")
     how = (outline_of and differences(known, outline_of(present[0]))) or "its bytes have changed"
     what = "table" if outline_of else "file"
     raise JobError(f"{present[0]} is not the {what} that this run began with: {how}. Put that one back to go on.")
