@@ -51,7 +51,10 @@ def serve_ui(port: int) -> None:
         socket.create_server((LOOPBACK, port)).close()
     except OSError as error:
         raise JobError(f"Port {port} cannot be used ({error.strerror}). Choose another with --port.") from error
-    print(f"The MLflow UI is starting at http://{LOOPBACK}:{port}. Ctrl-C stops it.", file=sys.stderr)
+    from catneuro.jobs.mlflow_view import latest_runs_page
+
+    address = f"http://{LOOPBACK}:{port}/{latest_runs_page()}"
+    print(f"The MLflow UI is starting at {address}\nCtrl-C stops it.", file=sys.stderr)
     options = ["--backend-store-uri", uri, "--host", LOOPBACK, "--port", str(port), "--workers", "1"]
     with subprocess.Popen([sys.executable, "-m", "mlflow", "server", *options], env=QUIET | os.environ) as server:
         try:

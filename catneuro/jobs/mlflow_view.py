@@ -4,6 +4,7 @@ No rows of the data are ever logged.
 """
 
 import contextlib
+import json
 import os
 import tempfile
 import time
@@ -26,7 +27,7 @@ from catneuro.jobs.run_folder import MLFLOW_LINK, RESULT, Run
 os.environ.update(QUIET | os.environ)
 import mlflow.onnx
 from mlflow import MlflowClient
-from mlflow.entities import LoggedModelOutput, Metric, Param
+from mlflow.entities import Dataset, DatasetInput, LoggedModelOutput, Metric, Param
 from mlflow.exceptions import MlflowException
 from mlflow.models import ModelSignature
 from mlflow.types import Schema, TensorSpec
@@ -45,7 +46,15 @@ def _metrics(figures: Mapping[str, Any], step: int = 0, model_id: str | None = N
         int(1000 * time.time()),
         {key: value for key, value in figures.items() if isinstance(value, int | float)},
     )
-    return [Metric(key, value, now, step, model_id=model_id) for key, value in numbers.items()]
+    # The UI's comparison opens on the first that was logged, and `best_loss` sorts first.
+    return [Metric(key, value, now, step, model_id=model_id) for key, value in sorted(numbers.items())]
+
+
+def _dataset(about: Mapping[str, Any], key: str) -> Dataset:
+    """A name and a digest, by which the UI shows and groups searches on the same table. Any other has its run's key."""
+    given, digest = about["config"]["table"], about.get("table_sha256") or about.get("sha256", {}).get("table") or key
+    name = Path(given).name if given else "learned table" if "matchup" in about else "data frame"
+    return Dataset(name, digest[:8], "code", json.dumps({"tags": {}}))
 
 
 def _schema(values: Any) -> Schema:
@@ -67,6 +76,12 @@ def connect() -> MlflowClient:
                     MlflowClient(f"sqlite:///{(built := Path(scratch, store.name)).as_posix()}")
                     write_bytes(store, built.read_bytes())
     return MlflowClient(store_uri(), os.environ.get("MLFLOW_REGISTRY_URI") or store_uri())
+
+
+def latest_runs_page() -> str:
+    """Where the UI lists the newest experiment's runs. From its front page, it leads to an empty one on prompts."""
+    newest = connect().search_experiments(max_results=1, order_by=["creation_time DESC"])
+    return "".join(f"#/experiments/{each.experiment_id}/runs?workflowType=machine_learning" for each in newest)
 
 
 class View:
@@ -101,16 +116,19 @@ class View:
         run_name = self._settings.run_name or self._run.path.resolve().name
         if "key" not in self._link:
             self._remember(key=uuid.uuid4().hex)
-        created = self._tagged_run(experiment.experiment_id, run_name, {_KEY_TAG: self._link["key"]})
+        tags = {_KEY_TAG: self._link["key"], "mlflow.source.name": "catneuro"}
+        created = self._tagged_run(experiment.experiment_id, run_name, tags, self._run.budget.spent_s)
+        self._client.log_inputs(created.info.run_id, [DatasetInput(_dataset(self._run.about, self._link["key"]))])
         config = {key: value for key, value in self._run.about["config"].items() if key != "tracking"}
         self._client.log_batch(created.info.run_id, params=_params(config))
         self._remember(run_id=created.info.run_id, finalists=[], complete=False)
         return created
 
-    def _tagged_run(self, experiment: str, name: str, tags: dict[str, str]) -> Any:
+    def _tagged_run(self, experiment: str, name: str, tags: dict[str, str], age_s: float = 0.0) -> Any:
         """The run with these tags of ours, made if there is none."""
         found = self._client.search_runs([experiment], " AND ".join(f"tags.`{k}` = '{v}'" for k, v in tags.items()))
-        return found[0] if found else self._client.create_run(experiment, None, self._settings.tags | tags, name)
+        began = int(1000 * (time.time() - age_s))
+        return found[0] if found else self._client.create_run(experiment, began, self._settings.tags | tags, name)
 
     def _remember(self, **fields: Any) -> None:
         self._link |= fields
