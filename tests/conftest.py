@@ -1,4 +1,5 @@
 import re
+import shutil
 import socket
 from pathlib import Path
 
@@ -84,3 +85,45 @@ def model_file(make_model, tabby):
 def my_plugins(monkeypatch):
     """Lets `my_plugins:NAME` find the example games and knowledge source."""
     monkeypatch.syspath_prepend(Path(__file__).parent / "plugins")
+
+
+@pytest.fixture
+def chromium():
+    """For one test only: while it is open, this thread has a running event loop."""
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    if path is None:
+        pytest.skip("there is no chromium on PATH")
+    flags = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=flags)
+
+
+@pytest.fixture
+def browse(chromium):
+    """Opens a report, and checks what holds for all: it loads nothing, and its text is whole at any window's width."""
+    page, trouble = chromium.new_page(), []
+    page.on("request", lambda request: request.is_navigation_request() or trouble.append(request.url))
+    page.on("console", lambda message: trouble.append(message.text))
+    misfits = """() => {
+        const box = each => each.getBoundingClientRect(), found = [];
+        if (document.documentElement.scrollWidth > innerWidth) found.push('the page scrolls sideways');
+        for (const text of document.querySelectorAll('svg text')) {
+            const holder = text.closest('.graph g')?.querySelector('rect') ?? text.closest('.chart');
+            if (box(text).left < box(holder).left || box(text).right > box(holder).right) found.push(text.textContent);
+        }
+        for (const chart of document.querySelectorAll('.chart')) {
+            const ticks = [...chart.querySelectorAll('text[dy]')];
+            found.push(...ticks.slice(1).filter((each, at) => box(each).left < box(ticks[at]).right).map(String));
+        }
+        return found;
+    }"""
+
+    def visit(path):
+        page.goto(Path(path).resolve().as_uri())
+        for width in (360, 1200):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate(misfits) == []
+        assert (trouble, page.locator("script, img, a:not([href^='#'])").count()) == ([], 0)
+        return page
+
+    return visit

@@ -5,6 +5,7 @@ import re
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from catneuro.jobs.errors import JobError
@@ -51,9 +52,12 @@ def serve_ui(port: int) -> None:
         socket.create_server((LOOPBACK, port)).close()
     except OSError as error:
         raise JobError(f"Port {port} cannot be used ({error.strerror}). Choose another with --port.") from error
-    from catneuro.jobs.mlflow_view import latest_runs_page
+    address = f"http://{LOOPBACK}:{port}/"
+    if sqlite_file():
+        from catneuro.jobs.mlflow_view import latest_runs_page
 
-    address = f"http://{LOOPBACK}:{port}/{latest_runs_page()}"
+        with suppress(Exception):  # the server will say what is wrong with the store
+            address += latest_runs_page()
     print(f"The MLflow UI is starting at {address}\nCtrl-C stops it.", file=sys.stderr)
     options = ["--backend-store-uri", uri, "--host", LOOPBACK, "--port", str(port), "--workers", "1"]
     with subprocess.Popen([sys.executable, "-m", "mlflow", "server", *options], env=QUIET | os.environ) as server:

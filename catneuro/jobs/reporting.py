@@ -13,7 +13,7 @@ from catneuro.jobs.errors import JobError
 from catneuro.jobs.files import new_folder, require_new_file, write_bytes
 from catneuro.jobs.progress import console
 from catneuro.jobs.run_folder import RUN, RunFolder
-from catneuro.jobs.stories import read_story
+from catneuro.jobs.stories import is_search, read_story
 from catneuro.report.fights import Fights
 from catneuro.report.page import is_page
 from catneuro.report.search.html import search_page, sentence
@@ -64,12 +64,12 @@ def _distinct(paths: Sequence[Path]) -> list[Path]:
 
 def _run_folders(paths: Sequence[Path]) -> list[Path]:
     """`runs/*` also names MLflow's files and other commands' folders, which are passed over."""
-    runs = [path for path in _distinct(paths) if (path / RUN).is_file()]
-    others = [path for path in paths if not (path / RUN).is_file()]
+    runs = [path for path in _distinct(paths) if is_search(path)]
+    others = [path for path in paths if not is_search(path)]
     for path in others:
         if not runs or not path.exists() or path.suffix in (".parquet", ".npz"):
             hint = " Give a match log with --log." * path.is_file()
-            raise JobError(f"{path} is not a run folder: it has no {RUN}.{hint}")
+            raise JobError(f"{path} is not a search's run folder: it has no {RUN} of one.{hint}")
     if others:
         console.print(f"Left out, as they are not searches: {', '.join(map(str, others))}")
     return runs

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from catneuro.genome.lowering import Assembly
 from catneuro.genome.program import Weights
 from catneuro.jobs.errors import JobError
 from catneuro.jobs.evolve import TRIALS, saved_search
-from catneuro.jobs.files import digest
+from catneuro.jobs.given import find_again
 from catneuro.jobs.run_folder import MODEL, RESULT, RUN, RunFolder
 from catneuro.report.architecture import Network
 from catneuro.report.search.story import Story
@@ -53,14 +54,15 @@ def _of_fighter(story: Story, run: RunFolder, about: Mapping[str, Any]) -> Story
     from catneuro.jobs.players import inputs_of
     from fightingice_bridge.arena import BuiltIn, Player
     from fightingice_bridge.model import Matchup, Model
+    from policy.errors import PolicyError
     from policy.table import read_teacher_and_rival
 
     matchup, fights = Matchup.from_json(json.dumps(about["matchup"]), str(run / RUN)), {}
     if (run / MODEL).is_file():
         opponents: dict[str, Player] = {"the look-ahead opponent": BuiltIn.LOOK_AHEAD}
-        given = story.config["table"]
-        table = Path(given) if given else run / "table.parquet"
-        if table.is_file() and (not given or digest(table) == about["given"]["table"]["sha256"]):
+        with suppress(JobError, PolicyError):
+            given = story.config["table"]
+            table = find_again(Path(given), about["given"]["table"], run.path) if given else run / "table.parquet"
             teacher, rival = read_teacher_and_rival(table)
             mirror = matchup.character == matchup.opponent
             opponents["its teacher" if mirror else "its teacher's rival"] = Model(teacher if mirror else rival)
@@ -96,15 +98,18 @@ def _of_table(story: Story, run: RunFolder, about: Mapping[str, Any]) -> Story:
 _KINDS = {"fighter": _of_fighter, "table": _of_table}
 
 
+def is_search(path: Path) -> bool:
+    return RunFolder(path).read_about().get("kind") in _KINDS
+
+
 def read_story(path: Path, name: str) -> Story:
     """It takes no lock, so the search may be running."""
     run = RunFolder(path)
-    about, result = run.read_about(), run.read(RESULT) or {"summary": {}, "finalists": []}
-    if about.get("kind") not in _KINDS:
-        raise JobError(f"{path / RUN} does not describe a kind of search that this CATNeuro knows.")
-    config, finalists = about["config"], result["finalists"]
+    about, result = run.read_about(), run.read(RESULT)
+    summary, finalists = ({}, []) if result is None else (result["summary"], result["finalists"])
+    config = about["config"]
     trials, network = _search(run, finalists[0] if finalists else {})
     figures = pd.DataFrame([each["metrics"] | {"candidate": each["candidate"]} for each in finalists])
     split = str([config[key] for key in ("seed", "validation_share", "test_share")])
-    story = Story(name, config, result["summary"], about["spent_s"], trials, figures, network, split)
+    story = Story(name, config, summary, about["spent_s"], trials, figures, network, split)
     return _KINDS[about["kind"]](story, run, about)

@@ -4,6 +4,7 @@ Places are percentages, so a chart fills any width while its text and lines keep
 in which text cannot turn into markup.
 """
 
+import itertools
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -112,7 +113,7 @@ def chart(
     for each, (x, y), keep in zip(series, pairs, kept, strict=True):
         left, top = across.share(x[keep]), 1 - up.share(y[keep])
         if each.style == "marks":
-            for a, b, name in zip(left, top, np.array(each.names)[keep].tolist(), strict=True):
+            for a, b, name in zip(left, top, itertools.compress(each.names, keep), strict=True):
                 dot = element("circle", cx=f"{a:.2%}", cy=f"{b:.2%}", r=9, fill=each.color)
                 marks.append(element("g", dot, element("text", name, x=f"{a:.2%}", y=f"{b:.2%}"), class_="mark"))
         elif keep.any():
