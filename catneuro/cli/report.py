@@ -15,6 +15,9 @@ def report(
     log: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="A match log to analyse as well. May be repeated.")
     ] = None,
+    game: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Your FightingICE folder, if a log is a trace.")
+    ] = None,
     out: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="The page to write. Default: in the run folder, or for several, in runs/."),
@@ -24,6 +27,6 @@ def report(
     """Rebuild each search's report.html, and show several side by side."""
     from catneuro.jobs.reporting import report
 
-    result = report(runs or [], log or [], out)
+    result = report(runs or [], log or [], out, game)
     lines = [f"{each['run']}: {each['result']}" for each in result["runs"]]
     show(result, "\n".join([*lines, f"Report: {result['report']}"]), as_json)

@@ -42,7 +42,7 @@ from policy.table import PolicyTable, read_matchup, read_table
 KIND = "fighter"
 TABLE = "table.parquet"
 
-_CLOSING_S = 6.0  # kept back from the budget for the export, its check, the pictures and MLflow
+_CLOSING_S = 7.0  # kept back from the budget for the export, its check, the report with its rounds, and MLflow
 _CHECKED_ROWS = 2000
 
 

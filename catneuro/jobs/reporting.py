@@ -75,13 +75,14 @@ def _run_folders(paths: Sequence[Path]) -> list[Path]:
     return runs
 
 
-def _recorded(logs: Sequence[Path]) -> dict[str, Fights]:
+def _recorded(logs: Sequence[Path], game: Path | None) -> dict[str, Fights]:
     from catneuro.jobs.fight_analysis import fights_of
     from fightingice_bridge.match_log import read_rounds
 
     logs = _distinct(logs)
     return {
-        f"the opponent in {name}": fights_of(read_rounds(log)) for name, log in zip(_names(logs), logs, strict=True)
+        f"the opponent in {name}": fights_of(read_rounds(log, game))
+        for name, log in zip(_names(logs), logs, strict=True)
     }
 
 
@@ -95,7 +96,7 @@ def _readable(path: Path) -> Iterator[None]:
         raise JobError(f"{path} is damaged, or was not written by CATNeuro: {error!r:.300}") from error
 
 
-def report(paths: Sequence[Path], logs: Sequence[Path], out: Path | None) -> dict[str, Any]:
+def report(paths: Sequence[Path], logs: Sequence[Path], out: Path | None, game: Path | None = None) -> dict[str, Any]:
     """`report` is the page to open. Several runs get their own pages, and one side by side."""
     runs = _run_folders(paths)
     if not runs and not logs:
@@ -104,7 +105,7 @@ def report(paths: Sequence[Path], logs: Sequence[Path], out: Path | None) -> dic
         raise JobError("A log is of one player, so --log takes one run folder at most.")
     if out and not is_page(out):
         require_new_file(out)
-    recorded, stories, pages = _recorded(logs) if logs else {}, [], []
+    recorded, stories, pages = _recorded(logs, game) if logs else {}, [], []
     for path, name in zip(runs, _names(runs) if runs else [], strict=True):
         with _readable(path):
             story = read_story(path, name)

@@ -160,9 +160,9 @@ class TableSearch:
         return share if total_s == math.inf or 5 * workshop.epoch_s(finalist) < share * total_s else 0.0
 
     def _closing_s(self) -> float:
-        """Kept back for the exports and their checks, the test rows, the pictures and MLflow."""
+        """Kept back for the exports and their checks, the test rows, the pictures, the report and MLflow."""
         exports_s = 0.1 + 0.003 * len(self._dataset.schema.encoding.columns) + 2e-5 * len(self._task.split.test)
-        return 2 * exports_s + 1.0 + 1.5 * self._config.tracking.enabled if self._run else exports_s
+        return 2 * exports_s + 0.9 + 1.5 * self._config.tracking.enabled if self._run else exports_s
 
     def _from_search(self, workshop: Workshop, deadline: float) -> list[Member]:
         """The search's own best and smallest. With several folds they are trained again, to be judged alike."""

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 _GRID = 600  # steps across a chart; dots that share one are drawn once
+_CROWD = 3000  # more dots than this are drawn smaller
 _LOG_FROM = 20  # the ratio of the largest value to the smallest
 
 
@@ -55,7 +56,7 @@ class _Axis:
 
     def _round_numbers(self, whole: bool) -> list[float]:
         least = max(
-            (self._end - self._start) / (4 if whole and self._end >= 1e4 else 6), whole
+            (self._end - self._start) / (5 if whole and self._end >= 1e4 else 6), whole
         )  # long labels need room
         unit = 10.0 ** math.floor(math.log10(least))
         step = next(first * unit for first in (1, 2, 5, 10) if first * unit >= least)
@@ -119,7 +120,9 @@ def chart(
         elif keep.any():
             style = "dots" if keep.sum() == 1 and not filled else each.style
             path = _path(style, _GRID * left, _GRID * top, _GRID * (1 - float(up.share(0))) if filled else 0)
-            shapes.append(element("path", d=path, class_=style, color=each.color))
+            shapes.append(
+                element("path", d=path, class_=style + " crowded" * bool(keep.sum() > _CROWD), color=each.color)
+            )
     plot = element("svg", *shapes, viewBox=f"0 0 {_GRID} {_GRID}", preserveAspectRatio="none")
     return element(
         "div",

@@ -44,8 +44,8 @@ def sentence(story: Story) -> str:
     if not summary:
         best = measures.front(story.trials).tail(1)
         if best.empty:
-            doing = "was still learning its policy table, or " * bool(story.characters and not story.config["table"])
-            return f"This search is not finished: after {story.spent_s:,.0f} s it {doing}had trained no candidate."
+            first = " It begins by learning its policy table." * bool(story.characters and not story.config["table"])
+            return f"This search is not finished: after {story.spent_s:,.0f} s it had trained no candidate.{first}"
         return (
             f"This search is not finished. After {counted(story.trials.generation.max() + 1, 'generation')}, its best "
             f"network has {best['size'].item():,} weights and a validation loss of {best.loss.item():.4g}."
@@ -84,8 +84,9 @@ def _front(page: Page, story: Story) -> None:
     series = [
         Series("candidates", trained["size"], trained.loss, _FAINT, "dots"),
         Series("the front", front["size"], front.loss, _BLUE, "steps"),
+        Series("", front["size"], front.loss, _BLUE, "dots"),
     ]
-    most = max(trained.loss.quantile(_SHOWN_SHARE), front.loss.max())
+    most = max(trained.loss.quantile(_SHOWN_SHARE, "higher"), front.loss.max())
     if places:
         chosen = story.trials.set_index("number").reindex(finalists.candidate)
         series.append(Series("where the finalists came from", chosen["size"], chosen.loss, _ORANGE, "marks", places))
@@ -104,7 +105,7 @@ def _front(page: Page, story: Story) -> None:
         *panels,
         caption=f"The front has {len(front):,} of the {counted(len(trained), 'candidate')} that got a loss on the "
         "validation rows: those for which no other is both smaller and better."
-        + f" The worst {hidden:,} lie above the chart."
+        + f" The chart leaves out the worst {hidden:,}."
         * bool(hidden),
     )
     if places:
@@ -238,7 +239,7 @@ def _set_up(page: Page, story: Story) -> None:
 
 
 def search_page(story: Story) -> str:
-    page = Page(story.subject if story.characters else f"Predicting {story.subject}", f"CATNeuro search {story.name}")
+    page = Page(story.subject if story.characters else f"Predicting {story.subject}", f"The search in {story.name}")
     _headline(page, story)
     if len(measures.trained(story.trials)):
         _front(page, story)
