@@ -29,6 +29,7 @@ ui: $(VENV)/.installed
 bench: $(VENV)/.installed-bench
 	$(BIN)/python benchmarks/simulator.py $(GAME_OPTION)
 	$(BIN)/python benchmarks/evaluator.py
+	$(BIN)/python benchmarks/reports.py
 
 $(VENV)/.installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("CATNeuro needs Python 3.11 or later. Name one with PYTHON=...")'

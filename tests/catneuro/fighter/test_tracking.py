@@ -39,6 +39,7 @@ def test_mlflow_shows_each_generation_and_each_finalist(searched, store):
     assert sum(value for key, value in search.data.metrics.items() if key.startswith("share/")) == pytest.approx(1)
     for key in ("best_loss", "best_size", "share/domain"):
         assert [metric.step for metric in store.get_metric_history(search.info.run_id, key)] == [1, 2, 3]
+    assert {each.path for each in store.list_artifacts(search.info.run_id)} >= {"report.html", "architecture.png"}
     assert sorted(runs) == ["finalist-1", "finalist-2"]
     for name, run in runs.items():
         assert run.data.tags["mlflow.parentRunId"] == search.info.run_id
