@@ -30,10 +30,8 @@ def _finalist(run: Run, place: int, entry: Entry) -> dict[str, Any]:
     trained, program, stem = entry.trained, entry.trained.program, f"{FINALISTS}/{place}"
     write_bytes(run / f"{stem}.onnx", entry.model)
     metrics = {"weights": program.weight_count, **entry.metrics}
-    widths, kept = (
-        {op.name: op.shape[0] for op in program.ops},
-        program.kept and program.kept / program.connection_count,
-    )
+    widths = {op.name: op.shape[0] for op in program.ops}
+    kept = program.kept and program.kept / program.connection_count
     with at_no_risk(f"the picture of finalist {place}"):
         networks = metrics.get("networks", 1)
         title = f"The first of {networks} networks, with " * (networks > 1) + f"{metrics['weights']:,} weights"

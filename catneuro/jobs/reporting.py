@@ -93,7 +93,7 @@ def _readable(path: Path) -> Iterator[None]:
     except JobError:
         raise
     except (LookupError, TypeError, AttributeError, ValueError, DecodeError) as error:
-        raise JobError(f"{path} is damaged, or was not written by CATNeuro: {error!r:.300}") from error
+        raise JobError(f"{path} is damaged, or is beyond this CATNeuro: {error!r:.300}") from error
 
 
 def report(paths: Sequence[Path], logs: Sequence[Path], out: Path | None, game: Path | None = None) -> dict[str, Any]:

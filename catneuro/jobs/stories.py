@@ -37,9 +37,8 @@ def _search(run: RunFolder, winner: Mapping[str, Any]) -> tuple[pd.DataFrame, Ne
         trials = pd.read_parquet(run / TRIALS)
     if winner:
         widths = winner.get("widths") or _widths(weights.get(winner["candidate"], {}))
-        return trials, Network(
-            TypeAdapter(Assembly).validate_python(winner["assembly"]), (), widths, winner.get("kept")
-        )
+        assembly = TypeAdapter(Assembly).validate_python(winner["assembly"])
+        return trials, Network(assembly, (), widths, winner.get("kept"))
     return trials, Network(best[0].assembly, (), _widths(weights[best[0].number])) if best else None
 
 

@@ -1,8 +1,10 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
+import time
 import warnings
 from pathlib import Path
 from typing import NamedTuple
@@ -101,3 +103,25 @@ def searched(tmp_path_factory, start, tiny_config):
     out, err = process.communicate()
     result = Ended(process.returncode, out, err).json
     return Searched(folder, folder / result["run"], result, err)
+
+
+@pytest.fixture
+def port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+@pytest.fixture
+def serve_ui(start, port):
+    """Starts `catneuro ui` on that port, and waits until it listens."""
+
+    def serve():
+        server = start("ui", "--port", port)
+        while True:
+            assert server.poll() is None, server.communicate()
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    return server
+            time.sleep(0.2)
+
+    return serve

@@ -1,8 +1,6 @@
 import json
 import re
 import shutil
-import socket
-import time
 from pathlib import Path
 
 import pytest
@@ -104,14 +102,13 @@ def test_bad_input_is_refused_with_its_cause(catneuro, arguments, message):
     assert (ended.status, message in ended.err) == (2, True), ended.err
 
 
-def test_in_a_browser_reports_and_mlflow_compare_two_searches(searched, catneuro, tiny_config, start, chromium, browse):
+def test_in_a_browser_reports_and_mlflow_compare_two_searches(
+    searched, catneuro, tiny_config, serve_ui, port, chromium, browse
+):
     shutil.copytree(searched.folder / "runs", "runs")
     config = tiny_config(tracking={"enabled": True}, finalists={"tuning_rows": 0})
     options = "--table", searched.run / "table.parquet", "--distribution", "majority", "--out", "runs/second", "--json"
     second = catneuro("search", config, *options).json
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    server = start("ui", "--port", port)
 
     own = browse(second["report"])
     assert f"{second['weights']:,} weights" in own.locator(".lead").inner_text()
@@ -121,13 +118,8 @@ def test_in_a_browser_reports_and_mlflow_compare_two_searches(searched, catneuro
     assert {"stag-hunt", "majority"} < set(both.locator("tr", has_text="search.distribution").inner_text().split())
     assert both.get_by_text("The higher-action count is").count() == 1
 
+    server = serve_ui()
     address = re.search(r"http://\S+", server.stderr.readline())[0]
-    while True:
-        assert server.poll() is None, server.communicate()
-        with socket.socket() as probe:
-            if probe.connect_ex(("127.0.0.1", port)) == 0:
-                break
-        time.sleep(0.2)
     page, outside = chromium.new_page(viewport={"width": 1800, "height": 3000}), []
     page.set_default_timeout(90_000)
     page.route(lambda url: not url.startswith(f"http://127.0.0.1:{port}/"), lambda route: outside.append(route.request))

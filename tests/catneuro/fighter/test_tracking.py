@@ -1,7 +1,6 @@
 import json
 import shutil
 import socket
-import time
 import urllib.request
 from pathlib import Path
 
@@ -12,11 +11,6 @@ from catneuro.jobs.mlflow_view import MlflowClient, mlflow
 from fightingice_bridge.model import Model
 
 NAME = "catneuro-TABBY-vs-TABBY"
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 @pytest.fixture
@@ -58,23 +52,16 @@ def test_the_champion_in_the_registry_is_the_winner(searched, store, monkeypatch
 
 
 def test_a_server_that_is_down_costs_no_result_and_gets_the_run_later(
-    searched, catneuro, start, tiny_config, monkeypatch
+    searched, catneuro, serve_ui, port, tiny_config, monkeypatch
 ):
     shutil.copytree(searched.folder / "runs", "runs", ignore=shutil.ignore_patterns("tabby-*"))
-    port = free_port()
     monkeypatch.setenv("MLFLOW_TRACKING_URI", address := f"http://127.0.0.1:{port}")
     config = tiny_config(tracking={"experiment": "ours", "run_name": "late", "registered_name": "mine"})
     ended = catneuro("search", config, "--table", searched.run / "table.parquet", "--out", "run", "--json")
     assert Path(ended.json["model"]).is_file()
     assert "not in MLflow" in ended.err
 
-    server = start("ui", "--port", port)
-    while True:
-        assert server.poll() is None, server.communicate()
-        with socket.socket() as probe:
-            if probe.connect_ex(("127.0.0.1", port)) == 0:
-                break
-        time.sleep(0.2)
+    server = serve_ui()
     assert b"MLflow" in urllib.request.urlopen(address).read()
     assert all("not in MLflow" not in catneuro("resume", "run").err for _ in range(2))
     client = MlflowClient(address, address)
