@@ -2,6 +2,9 @@
 
 At each size both get the same search time to find a shape and a learning rate. Both are then trained from fresh
 weights for the same epochs, so that no weights are inherited, and neither is tuned in play. It all runs on one thread.
+
+Two more columns put the result in proportion. A perceptron that is pruned as evolved networks are shows how much is
+owed to pruning alone, and the teacher, against the plain one, shows the most that any copy of it could win.
 """
 
 import argparse
@@ -29,9 +32,14 @@ from policy.table import read_table
 
 ENGINE = Engine()
 SHAPES = [(1,), *(shape for tail in (1, 1.5, 2.5) for shape in ((1, tail), (1, tail, 1), (1, tail, tail)))]
-EPOCHS, ROUNDS, FINALISTS, SHARPENING = 20, 1000, 2, 2.0
+EPOCHS, ROUNDS, FINALISTS, SHARPENING, DENSITY = 20, 1000, 2, 2.0, 0.3
 
 Recipe = tuple[Program, float]
+
+
+class Sharpened(Model):
+    def logits(self, slots: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return super().logits(slots, values) * np.float32(SHARPENING)
 
 
 def trained(task: Task, recipe: Recipe, epochs: int) -> tuple[float, Weights]:
@@ -49,7 +57,7 @@ def evolved(task: Task, config: FighterConfig, cpu_s: float) -> list[Recipe]:
     return [(each.program, learning_rate_of(each.assembly)) for each in search.best(FINALISTS)]
 
 
-def perceptrons(task: Task, limit: int, cpu_s: float) -> list[Recipe]:
+def perceptrons(task: Task, limit: int, cpu_s: float, density: float = 1.0) -> list[Recipe]:
     """Shapes, activations and rates in random order, each as wide as the limit allows, for two epochs."""
     inputs, outputs, end = task.lowering.inputs, task.lowering.outputs, time.process_time() + cpu_s
     grid = list(itertools.product(dict.fromkeys(SHAPES), ("silu", "relu", "elu"), (0.006, 0.012, 0.024)))
@@ -57,7 +65,7 @@ def perceptrons(task: Task, limit: int, cpu_s: float) -> list[Recipe]:
     for index in np.random.default_rng(0).permutation(len(grid)):
         shape, activation, rate = grid[index]
         programs = (
-            mlp(inputs, [round(width * each) for each in shape], outputs, activation) for width in range(1, 200)
+            mlp(inputs, [round(width * each) for each in shape], outputs, activation).thinned(density) for width in range(1, 300)
         )
         recipe = (
             max((each for each in programs if each.weight_count <= limit), key=lambda each: each.weight_count),
@@ -73,25 +81,27 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", type=Path, help="from `catneuro learn`")
     parser.add_argument("--weights", type=int, nargs="+", default=[1000, 3000, 10_000, 30_000])
-    parser.add_argument("--cpu-seconds", type=float, default=90, help="of each search")
+    parser.add_argument("--cpu-seconds", type=float, default=50, help="of each search")
     options = parser.parse_args()
     table = read_table(options.table)
-    matchup, teacher = table.matchup, Model(table.teacher)
+    matchup, teacher = table.matchup, Sharpened(table.teacher)
 
     def played(first: Player, second: Player) -> str:
         score = Match((first, second), (matchup.character, matchup.opponent), matchup.rules).score(ROUNDS, 0)
         return f"{score.wins / ROUNDS:.0%}, {score.mean_hp_difference:+.0f} ± {score.margin:.0f}"
 
-    print("| Weights | Divergence: evolved | plain | Evolved against plain | Against the teacher: evolved | plain |")
-    print("| --- " * 6 + "|")
+    print("| Weights | Divergence: evolved | plain | pruned plain | Against plain: evolved | pruned plain | teacher |")
+    print("| --- " * 7 + "|")
     for limit in options.weights:
-        config = fighter_config("fighter", {"max_weights": limit})
+        config, seconds = fighter_config("fighter", {"max_weights": limit}), options.cpu_seconds
         task, losses, players = task_of(table, config), [], []
-        for recipes in (evolved(task, config, options.cpu_seconds), perceptrons(task, limit, options.cpu_seconds)):
+        plain, pruned = (perceptrons(task, limit, seconds, density) for density in (1, DENSITY))
+        for recipes in (evolved(task, config, seconds), plain, pruned):
             _, weights, program = min(((*trained(task, each, EPOCHS), each[0]) for each in recipes), key=lambda x: x[0])
             losses.append(f"{Scorer(task, task.split.test)(ENGINE.step(program, weights, task.loss)):.3f}")
             players.append(ProgramPlayer(matchup.layout, program, weights).sharpened(SHARPENING))
-        cells = [f"{limit:,}", *losses, played(*players), *(played(player, teacher) for player in players)]
+        rival = players.pop(1)
+        cells = [f"{limit:,}", *losses, *(played(player, rival) for player in (*players, teacher))]
         print(f"| {' | '.join(cells)} |", flush=True)
 
 

@@ -11,11 +11,16 @@ search:
   space:
     widths: [40, 120]       # wide enough that candidates shrink to fill max_weights
     scales: [0.08, 2.0]
-    densities: [0.15, 0.7]  # pruned from wider layers, which fit far better in the same weights
+    densities: [0.2, 0.6]   # pruned from wider layers, which fit far better in the same weights
     learning_rates: [0.004, 0.025]
 
 training:
   sample_rows: 150000
-  epochs: 5
+  validation_rows: 20000
+  epochs: 3
   racing_epochs: 1
-  racing_share: 0.25
+  racing_share: 0.2
+
+finalists:
+  hardening_share: 0.3
+  sharpening: 3

@@ -1,15 +1,14 @@
-"""Rollouts for one player against opponents that do not learn: fine-tuning a student, and finding a best response."""
+"""Tuning a student of a table by rollouts in the states that it reaches itself."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Executor
 
 import numpy as np
 
-from fightingice_bridge.arena import BuiltIn, Network, Player, rosters_of
-from fightingice_bridge.model import Matchup, Model
-from policy.allowance import Allowance
-from policy.league import matchup_of, new_trainee
-from policy.networks import NewNetwork, Trainable
+from fightingice_bridge.arena import BuiltIn, rosters_of
+from fightingice_bridge.model import Model
+from policy.exploiters import SparringPartner
+from policy.networks import NewNetwork, Trainable, Weights, nested, part
 from policy.selection import new_selection
 from policy.settings import LearnSettings
 from policy.table import PolicyTable
@@ -17,76 +16,74 @@ from policy.trainee import Kind, Opponent, Pace, Trainee
 
 _STUDENT_RATE, _CRITIC_RATE = 0.002, 0.0005
 _STUDENT_SETTINGS = {"selection": "policy", "policy_epochs": 2, "value_epochs": 1}
-_RESPONSE_LANES = 8
-
-OnProgress = Callable[[float], object]
-
-
-def _coach(
-    trainee: Trainee,
-    opponents: Callable[[], Sequence[Opponent]],
-    pace_at: Callable[[float], Pace],
-    allowance: Allowance,
-    rng: np.random.Generator,
-    pool: Executor,
-    on_progress: OnProgress,
-) -> Trainable:
-    rows = 0
-    while (progress := allowance.progress(rows)) < 1:
-        on_progress(progress)
-        rows += trainee.cycle(opponents(), pace_at(progress), rng, pool)
-    return trainee.policy
+_CYCLES_PER_TERM = 8
+_EARLIER_LANES, _THREAT_LANES = 6, 2
 
 
-class Coach:
-    """Improves students of one table by rollouts in the states that they themselves reach.
+class Coaching:
+    """A small network cannot copy its teacher, and this lets it spend its weights on what wins.
 
-    A small network cannot copy its teacher, and this lets it spend its weights on what wins. It stays anchored to the
-    teacher: left free, it learns to beat these rivals and does worse against others.
+    It stays anchored to the teacher: left free, it learns to beat these rivals and does worse against others. The
+    student must fit by `divergence`, and the table must have a critic. With a `partner`, it is hardened too.
     """
 
-    def __init__(self, table: PolicyTable, critic: Trainable, settings: LearnSettings, pool: Executor) -> None:
-        self._critic, self._pool, self._settings = critic, pool, settings.model_copy(update=_STUDENT_SETTINGS)
-        self._rosters = rosters_of(table.matchup.character, table.matchup.opponent, table.matchup.rules)
-        self._teacher, self._rivals = Model(table.teacher), [Model(rival) for rival in table.rivals]
-
-    def tune(
+    def __init__(
         self,
+        table: PolicyTable,
         student: Trainable,
-        threats: Sequence[Player],
-        allowance: Allowance,
-        rng: np.random.Generator,
-        on_progress: OnProgress,
-    ) -> Trainable:
-        """The student must fit by `divergence`. `threats` are players to prepare for, such as a best response."""
-        settings, rivals = self._settings, self._rivals
-        networks = student.copy(), self._critic.copy()
-        trainee = Trainee(self._rosters, settings, *networks, new_selection(settings, 0), self._teacher)
+        settings: LearnSettings,
+        new_network: NewNetwork,
+        seed: Sequence[int],
+        partner: SparringPartner | None = None,
+    ) -> None:
+        assert table.critic
+        settings, matchup = settings.model_copy(update=_STUDENT_SETTINGS), table.matchup
+        rosters, critic = (
+            rosters_of(matchup.character, matchup.opponent, matchup.rules),
+            table.critic.network(new_network),
+        )
+        self._trainee = Trainee(
+            rosters, settings, student.copy(), critic, new_selection(settings, 0), Model(table.teacher)
+        )
+        self._rivals, self._threats = ([Model(file) for file in files] for files in (table.rivals, table.threats))
+        self._seed, self._partner = seed, partner
+        self.cycles = self.rows = 0
 
-        def opponents() -> list[Opponent]:
-            lanes = [Opponent(BuiltIn.RANDOM, Kind.RANDOM), Opponent(rivals[0], Kind.CURRENT)]
-            lanes += [Opponent(rivals[index], Kind.EARLIER) for index in rng.integers(len(rivals), size=6)]
-            if threats:
-                lanes[2::3] = (Opponent(threats[index], Kind.FIXED) for index in rng.integers(len(threats), size=2))
-            return lanes
+    @property
+    def student(self) -> Trainable:
+        return self._trainee.policy
 
-        def pace_at(progress: float) -> Pace:
-            return Pace(settings.temperatures_hp[1], _STUDENT_RATE * (1 - progress), _CRITIC_RATE)
+    @property
+    def between_terms(self) -> bool:
+        """Only then does `state` hold all that is needed to go on as if unbroken."""
+        return self.cycles % _CYCLES_PER_TERM == 0
 
-        return _coach(trainee, opponents, pace_at, allowance, rng, self._pool, on_progress)
+    def _opponents(self, rng: np.random.Generator) -> list[Opponent]:
+        rivals, threats = self._rivals, self._threats
+        lanes = self._partner.opponents(rng) if self._partner else []
+        if threats:
+            lanes += [Opponent(threats[index], Kind.FIXED) for index in rng.integers(len(threats), size=_THREAT_LANES)]
+        earlier = rng.integers(len(rivals), size=_EARLIER_LANES - len(lanes))
+        lanes += [Opponent(rivals[index], Kind.EARLIER) for index in earlier]
+        return [Opponent(BuiltIn.RANDOM, Kind.RANDOM), Opponent(rivals[0], Kind.CURRENT), *lanes]
 
+    def cycle(self, progress: float, pool: Executor) -> None:
+        """Learn for a moment, at a point of the schedule from 0 to 1."""
+        rng = np.random.default_rng([*self._seed, self.cycles])
+        if self._partner:
+            self.rows += self._partner.cycle(self.student, rng, pool)
+        pace = Pace(self._trainee.settings.temperatures_hp[1], _STUDENT_RATE * (1 - progress), _CRITIC_RATE)
+        self.rows += self._trainee.cycle(self._opponents(rng), pace, rng, pool)
+        self.cycles += 1
+        if self.between_terms:
+            self.restore(self.state())  # optimisers start afresh, as they would after a resume
 
-def best_response(
-    target: Network,
-    matchup: Matchup,
-    settings: LearnSettings,
-    new_network: NewNetwork,
-    allowance: Allowance,
-    rng: np.random.Generator,
-    pool: Executor,
-    on_progress: OnProgress,
-) -> tuple[Trainable, Matchup]:
-    """A fresh player of the opposing character, learned against the target alone. `matchup` is the target's."""
-    reverse = matchup_of(matchup.opponent, matchup.character, matchup.rules, settings)
-    trainee, lanes = new_trainee(reverse, settings, new_network, rng), [Opponent(target, Kind.FIXED)] * _RESPONSE_LANES
-    return _coach(trainee, lambda: lanes, lambda at: Pace.at(at, settings), allowance, rng, pool, on_progress), reverse
+    def state(self) -> Weights:
+        state = {"counts": np.array([self.cycles, self.rows])} | nested("student", self._trainee.state())
+        return state | (nested("partner", self._partner.state()) if self._partner else {})
+
+    def restore(self, state: Weights) -> None:
+        self.cycles, self.rows = state["counts"].tolist()
+        self._trainee.restore(part("student", state))
+        if self._partner:
+            self._partner.restore(part("partner", state))

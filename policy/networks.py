@@ -25,6 +25,9 @@ class Trainable(Network, Protocol):
     def copy(self, weights: Weights | None = None) -> Self:
         """The same architecture with these weights, or its present ones, and a fresh optimiser."""
 
+    def sharpened(self, factor: float) -> Self:
+        """A copy whose logits are multiplied."""
+
     def to_onnx(self, metadata: Mapping[str, str]) -> bytes: ...
 
 

@@ -22,7 +22,7 @@ from catneuro.jobs.evolve import Search, Trained, following
 from catneuro.jobs.fighter_config import FighterConfig, configured_matchup
 from catneuro.jobs.fighter_game import warn_if_changed
 from catneuro.jobs.files import digest
-from catneuro.jobs.finalists import Finalist, play_off
+from catneuro.jobs.finalists import Finalist, Students, play_off
 from catneuro.jobs.given import Outline, find_again
 from catneuro.jobs.players import ProgramPlayer, inputs_of
 from catneuro.jobs.progress import console, progress
@@ -164,6 +164,7 @@ def _work(run: Run, config: FighterConfig, matchup: Matchup, tracker: Tracker) -
                 run.budget.deadline(1 - (1 - learned) * config.finalist_share, _CLOSING_S), report, on_generation
             )
         best, deadline = search.best(config.finalists.count), run.budget.deadline(1, _CLOSING_S)
-        entries = _entries(play_off(best, task, table, config, engine, pool, deadline), task, matchup, engine)
+        finalists = play_off(Students(table, config, pool, run), best, task, engine, deadline)
+        entries = _entries(finalists, task, matchup, engine)
     about: dict[str, Any] = {"character": matchup.character.name, "opponent": matchup.opponent.name}
     deliver(run, search, entries, about | {"table_rows": len(table)})

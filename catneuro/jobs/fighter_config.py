@@ -23,7 +23,7 @@ class FinalistSettings(BaseModel):
         2_000_000, ge=0, description="States of their own that get rollouts, in a job with no budget; 0 for no tuning."
     )
     hardening_share: float = Field(
-        0.0, ge=0, le=0.6, description="Share of the winner's tuning spent on finding a best response to guard against."
+        0.0, ge=0, le=0.6, description="Share of the leader's tuning for a best response that spars with it."
     )
     sharpening: float = Field(4.0, gt=0, description="Factor on the finalists' logits, which makes them more decisive.")
     rounds: int = Field(600, ge=2, description="Simulated rounds against the teacher and its snapshots, for each.")

@@ -16,21 +16,25 @@ from catneuro.jobs.evolve import Trained
 from catneuro.jobs.fighter_config import FighterConfig
 from catneuro.jobs.players import ProgramPlayer
 from catneuro.jobs.progress import Report, progress
+from catneuro.jobs.run_folder import Run
 from catneuro.jobs.workers import worker_count
 from catneuro.training.evaluator import learning_rate_of
 from catneuro.training.task import Scorer, Task
 from catneuro.training.trainer import Course, Engine, Trainer
-from fightingice_bridge.arena import Player
 from fightingice_bridge.matches import Match, Score
 from fightingice_bridge.model import Model
 from policy.allowance import Allowance
-from policy.coaching import Coach, best_response
+from policy.coaching import Coaching
+from policy.exploiters import SparringPartner
+from policy.networks import nested, part
 from policy.table import PolicyTable
+
+CHECKPOINT = "finalists.safetensors"
 
 _FINAL_SEED = 1 << 40  # beyond every candidate's number
 
 # Shares of the stage's time. The heats also take that share of the tuning's rows.
-_TRAINING_SHARE, _HEATS_SHARE, _LAST_MATCH_SHARE = 0.12, 0.25, 0.02
+_TRAINING_SHARE, _HEATS_SHARE, _LAST_MATCH_SHARE = 0.2, 0.2, 0.02
 
 
 @dataclass(frozen=True)
@@ -40,71 +44,100 @@ class Finalist:
     score: Score
 
 
-def _train_in_full(
-    chosen: Sequence[Trained], task: Task, config: FighterConfig, engine: Engine, pool: Executor, seconds: float
-) -> list[Trained]:
-    waves = math.ceil(len(chosen) / worker_count(config.workers))
-    score, settings = Scorer(task, task.split.validation), config.training
+class _Saved:
+    """Named pieces of work, each with the share of it that is done. With a run folder, they outlive the process."""
 
-    def train(candidate: Trained) -> Trained:
-        rate, limit = learning_rate_of(candidate.assembly), None if seconds == math.inf else seconds / waves
-        course = Course(config.finalists.epochs, rate, settings.batch_size, schedule=settings.schedule, seconds=limit)
-        step = engine.step(candidate.program, candidate.weights, task.loss)
-        before, rng = score(step), np.random.default_rng([config.seed, _FINAL_SEED, candidate.number])
-        trainer = Trainer(step, task.data, task.split.train, course, rng, engine.stop)
-        weights = trainer.run(score.rows if settings.early_stopping else None)
-        loss = score(engine.step(candidate.program, weights, task.loss))
-        # It keeps the weights that it came with if it has diverged, or had too little time to gain.
-        return replace(candidate, weights=weights, loss=loss) if loss < before else replace(candidate, loss=before)
+    def __init__(self, run: Run | None) -> None:
+        self._run = run
+        self._arrays, self._texts = (run and run.load(CHECKPOINT)) or ({}, {})
+        self._texts.pop("version", None)
 
-    return list(pool.map(train, chosen))
+    def done(self, name: str) -> float:
+        return float(self._texts.get(name, 0))
+
+    def __getitem__(self, name: str) -> Weights:
+        return part(name, self._arrays)
+
+    def put(self, name: str, arrays: Weights, done: float = 1.0) -> None:
+        others = {key: array for key, array in self._arrays.items() if not key.startswith(f"{name}:")}
+        self._arrays, self._texts[name] = others | nested(name, arrays), str(done)
+        if self._run:
+            self._run.save(CHECKPOINT, self._arrays, self._texts)
+            self._run.note_time()
 
 
 class Students:
-    """Tunes and scores the students of one table."""
+    """Trains, tunes and scores the students of one table. With a run folder, it goes on from what is saved there."""
 
-    def __init__(self, table: PolicyTable, config: FighterConfig, pool: Executor) -> None:
-        self._table, self._config, self._pool = table, config, pool
-        self._rivals, self._threats = ([Model(file) for file in files] for files in (table.rivals, table.threats))
-        self.coach: Coach | None = None
-        if table.critic and config.finalists.tuning_rows:
-            self.coach = Coach(table, table.critic.network(ProgramPlayer.untrained), config.learn, pool)
+    def __init__(self, table: PolicyTable, config: FighterConfig, pool: Executor, run: Run | None = None) -> None:
+        self._table, self._config, self._pool, self._saved = table, config, pool, _Saved(run)
+        self._rivals = [Model(file) for file in (*table.rivals, *table.threats)]
+        self.tunable = bool(table.critic and config.finalists.tuning_rows)
+        self.hardened = self.tunable and config.finalists.hardening_share > 0
 
-    def player(self, student: Trained) -> ProgramPlayer:
+    def trained_in_full(self, chosen: Sequence[Trained], task: Task, engine: Engine, seconds: float) -> list[Trained]:
+        config, settings, score = self._config, self._config.training, Scorer(task, task.split.validation)
+        waves = math.ceil(len(chosen) / worker_count(config.workers))
+
+        def judged(candidate: Trained, weights: Weights) -> Trained:
+            return replace(candidate, weights=weights, loss=score(engine.step(candidate.program, weights, task.loss)))
+
+        def train(candidate: Trained) -> Trained:
+            rate, limit = learning_rate_of(candidate.assembly), None if seconds == math.inf else seconds / waves
+            course = Course(
+                config.finalists.epochs, rate, settings.batch_size, schedule=settings.schedule, seconds=limit
+            )
+            step = engine.step(candidate.program, candidate.weights, task.loss)
+            rng = np.random.default_rng([config.seed, _FINAL_SEED, candidate.number])
+            trainer = Trainer(step, task.data, task.split.train, course, rng, engine.stop)
+            after = judged(candidate, trainer.run(score.rows if settings.early_stopping else None))
+            before = judged(candidate, candidate.weights)
+            return after if after.loss < before.loss else before  # it may have diverged, or had too little time
+
+        for trained in self._pool.map(train, [each for each in chosen if not self._saved.done(f"full{each.number}")]):
+            self._saved.put(f"full{trained.number}", trained.weights)
+        return [judged(each, self._saved[f"full{each.number}"]) for each in chosen]
+
+    def _player(self, student: Trained) -> ProgramPlayer:
         return ProgramPlayer(self._table.matchup.layout, student.program, student.weights, "divergence")
 
-    def sharpened(self, student: Trained) -> Trained:
-        return replace(student, weights=self.player(student).sharpened(self._config.finalists.sharpening).weights())
+    def playing(self, student: Trained) -> ProgramPlayer:
+        return self._player(student).sharpened(self._config.finalists.sharpening)
 
-    def score(self, student: Trained) -> Score:
+    def finalist(self, tuned: Trained, distilled: Weights) -> Finalist:
         """The rounds are shared among the rivals and played on both sides. All students meet the same chances."""
-        matchup, player, rivals = self._table.matchup, self.player(student), self._rivals + self._threats
-        rounds, characters = (
-            2 * math.ceil(self._config.finalists.rounds / len(rivals) / 2),
-            (matchup.character, matchup.opponent),
-        )
-        matches = [Match((player, rival), characters, matchup.rules) for rival in rivals]
+        matchup, player = self._table.matchup, self.playing(tuned)
+        rounds = 2 * math.ceil(self._config.finalists.rounds / len(self._rivals) / 2)
+        matches = [
+            Match((player, rival), (matchup.character, matchup.opponent), matchup.rules) for rival in self._rivals
+        ]
         scores = self._pool.map(lambda match: match.score(rounds, self._config.seed).hp_differences, matches)
-        return Score(np.concatenate(list(scores)))
+        return Finalist(replace(tuned, weights=player.weights()), distilled, Score(np.concatenate(list(scores))))
 
-    def tuned(self, student: Trained, share: float, deadline: float, report: Report, hardening: float = 0.0) -> Trained:
-        """With a share of the tuning's rows or, if there is a deadline, until then. Some may go to hardening."""
-        if self.coach is None:
-            return student
-        rows, threats = share * self._config.finalists.tuning_rows, list[Player](self._threats)
-        rng = np.random.default_rng([self._config.seed, _FINAL_SEED, student.number, round(rows)])
-        if hardening:
-            target, allowance = (
-                self.player(self.sharpened(student)),
-                Allowance(hardening * rows, _part(hardening, deadline)),
-            )
-            learning = self._table.matchup, self._config.learn, ProgramPlayer.untrained, allowance, rng, self._pool
-            threats.append(best_response(target, *learning, _within(report, 0, hardening))[0])
-        allowance, on_progress = Allowance((1 - hardening) * rows, deadline), _within(report, hardening, 1 - hardening)
-        weights = self.coach.tune(self.player(student), threats, allowance, rng, on_progress).weights()
-        return (
-            replace(student, weights=weights) if all(np.isfinite(each).all() for each in weights.values()) else student
-        )
+    def tuned(self, student: Trained, share: float, deadline: float, report: Report, last: bool = False) -> Trained:
+        """With a share of the tuning's rows or, if there is a deadline, until then. The last tuning may harden."""
+        name = f"{'final' if last else 'heat'}{student.number}"
+        if self.tunable and self._saved.done(name) < 1:
+            coaching = self._coaching(student, last)
+            if done := self._saved.done(name):
+                coaching.restore(self._saved[name])
+            allowance = Allowance(share * self._config.finalists.tuning_rows, deadline, done)
+            while (done := allowance.progress(coaching.rows)) < 1:
+                report(done, "")
+                if coaching.cycles and coaching.between_terms:
+                    self._saved.put(name, coaching.state(), done)
+                coaching.cycle(done, self._pool)
+            weights = coaching.student.weights()
+            self._saved.put(name, weights if all(np.isfinite(a).all() for a in weights.values()) else student.weights)
+        return replace(student, weights=self._saved[name] or student.weights)
+
+    def _coaching(self, student: Trained, last: bool) -> Coaching:
+        config, settings, new, partner = self._config, self._config.finalists, ProgramPlayer.untrained, None
+        if last and self.hardened:
+            matchup, share = self._table.matchup, settings.hardening_share
+            partner = SparringPartner(matchup, config.learn, new, share, settings.sharpening, config.seed)
+        seed = config.seed, _FINAL_SEED, student.number, last
+        return Coaching(self._table, self._player(student), config.learn, new, seed, partner)
 
 
 def _part(share: float, deadline: float) -> float:
@@ -112,39 +145,27 @@ def _part(share: float, deadline: float) -> float:
     return time.monotonic() + share * (deadline - time.monotonic())
 
 
-def _within(report: Report, start: float, share: float, doing: str = "") -> Report:
+def _within(report: Report, start: float, share: float, doing: str) -> Report:
     return lambda fraction, status="": report(start + share * fraction, doing)
 
 
 def play_off(
-    chosen: Sequence[Trained],
-    task: Task,
-    table: PolicyTable,
-    config: FighterConfig,
-    engine: Engine,
-    pool: Executor,
-    deadline: float,
+    students: Students, chosen: Sequence[Trained], task: Task, engine: Engine, deadline: float
 ) -> list[Finalist]:
-    """The finalists, the winner first: that with the highest mean HP difference."""
-    students, heat = Students(table, config, pool), _HEATS_SHARE / len(chosen)
-
-    def finalist(tuned: Trained, distilled: Weights) -> Finalist:
-        playing = students.sharpened(tuned)
-        return Finalist(playing, distilled, students.score(playing))
-
+    """The finalists, by mean HP difference. A hardened leader stays first: the rivals do not show what it gained."""
+    heat, heats = _HEATS_SHARE / len(chosen), []
     with progress("Finalists") as report:
         report(0, f"training {len(chosen)} on all {len(task.split.train):,} rows")
-        seconds = (_TRAINING_SHARE if students.coach else 1 - _HEATS_SHARE) * (deadline - time.monotonic())
-        heats = []
-        for place, student in enumerate(_train_in_full(chosen, task, config, engine, pool, seconds)):
+        seconds = (_TRAINING_SHARE if students.tunable else 1 - _HEATS_SHARE) * (deadline - time.monotonic())
+        for place, student in enumerate(students.trained_in_full(chosen, task, engine, seconds)):
             in_heat = _within(report, _TRAINING_SHARE + place * heat, heat, f"tuning and playing number {place + 1}")
             tuned = students.tuned(student, heat, _part(heat, deadline), in_heat)
-            heats.append((tuned, finalist(tuned, student.weights)))
+            heats.append((tuned, students.finalist(tuned, student.weights)))
         heats.sort(key=lambda pair: -pair[1].score.mean_hp_difference)
         finalists = [each for _, each in heats]
-        if students.coach:
+        if students.tunable:
             done = _TRAINING_SHARE + _HEATS_SHARE
             in_final, end = _within(report, done, 1 - done, "tuning the leader"), _part(1 - _LAST_MATCH_SHARE, deadline)
-            tuned = students.tuned(heats[0][0], 1 - _HEATS_SHARE, end, in_final, config.finalists.hardening_share)
-            finalists[0] = finalist(tuned, finalists[0].distilled)
-    return sorted(finalists, key=lambda each: -each.score.mean_hp_difference)
+            tuned = students.tuned(heats[0][0], 1 - _HEATS_SHARE, end, in_final, last=True)
+            finalists[0] = students.finalist(tuned, finalists[0].distilled)
+    return finalists if students.hardened else sorted(finalists, key=lambda each: -each.score.mean_hp_difference)

@@ -47,7 +47,7 @@ class ProgramPlayer:
         return type(self)(self.layout, self.program, weights or self.weights(), self._loss)
 
     def sharpened(self, factor: float) -> Self:
-        """With its logits multiplied. Sampling makes a player hard to read, but also gives hits away."""
+        """Sampling makes a player hard to read, but also gives hits away."""
         output = self.program.ops[-1].key("")
         return self.copy(
             {name: a * np.float32(factor) if name.startswith(output) else a for name, a in self.weights().items()}

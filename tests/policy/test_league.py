@@ -8,8 +8,8 @@ from catneuro.jobs.players import ProgramPlayer
 from fightingice_bridge.arena import BuiltIn
 from fightingice_bridge.matches import Match
 from fightingice_bridge.model import Model
-from policy.allowance import Allowance
-from policy.coaching import Coach
+from policy.coaching import Coaching
+from policy.exploiters import SparringPartner
 from policy.teaching import table_of
 
 
@@ -53,7 +53,28 @@ def test_tuning_in_play_strengthens_a_student_of_a_weak_teacher(new_league, tabb
     league.season(0, pool)
     table, teacher = table_of(league, pool), league.trainees[0].policy
     student = ProgramPlayer(teacher.layout, teacher.program, teacher.weights(), "divergence")
-    coach = Coach(table, table.critic.network(ProgramPlayer.untrained), league.settings, pool)
-    tuned = coach.tune(student, [], Allowance(30_000), np.random.default_rng(0), lambda progress: None)
-    score = Match((tuned, teacher), (tabby, tabby), "7.1").score(100, 0)
+    coaching = Coaching(table, student, league.settings, ProgramPlayer.untrained, [0])
+    while coaching.rows < 30_000:
+        coaching.cycle(coaching.rows / 30_000, pool)
+    score = Match((coaching.student, teacher), (tabby, tabby), "7.1").score(100, 0)
     assert score.mean_hp_difference > 2 * score.margin
+
+
+def test_sparring_that_is_restored_between_terms_equals_unbroken_sparring(new_league, tabby, pool):
+    league = new_league(opponent=dataclasses.replace(tabby, name="TOM", pivot=140))
+    table, teacher = table_of(league, pool), league.trainees[0].policy
+    student = ProgramPlayer(teacher.layout, teacher.program, teacher.weights(), "divergence")
+    learning = league.settings, ProgramPlayer.untrained
+    unbroken, restored = (
+        Coaching(table, student, *learning, [0], SparringPartner(table.matchup, *learning, 0.3, 2, 0)) for _ in range(2)
+    )
+    unbroken.cycle(0, pool)
+    while not unbroken.between_terms:
+        unbroken.cycle(0, pool)
+    halfway = unbroken.state()
+    restored.restore(halfway)
+    for coaching in (unbroken, restored):
+        coaching.cycle(0.5, pool)
+    np.testing.assert_equal(restored.state(), unbroken.state())
+    for learner in ("student", "partner"):
+        assert (unbroken.state()[f"{learner}:policy:output/bias"] != halfway[f"{learner}:policy:output/bias"]).any()
