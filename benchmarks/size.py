@@ -65,7 +65,8 @@ def perceptrons(task: Task, limit: int, cpu_s: float, density: float = 1.0) -> l
     for index in np.random.default_rng(0).permutation(len(grid)):
         shape, activation, rate = grid[index]
         programs = (
-            mlp(inputs, [round(width * each) for each in shape], outputs, activation).thinned(density) for width in range(1, 300)
+            mlp(inputs, [round(width * each) for each in shape], outputs, activation).thinned(density)
+            for width in range(1, 300)
         )
         recipe = (
             max((each for each in programs if each.weight_count <= limit), key=lambda each: each.weight_count),
