@@ -1,4 +1,4 @@
-# make search [GAME=DIR] [CONFIG=FILE] [ARGS="--budget 120"] | make test | make lint | make ui | make bench
+# make search [GAME=DIR] [CONFIG=FILE] [ARGS="--budget 120"] | make test | make lint | make ui | make bench[-PART]
 # Each does its own set-up, in .venv.
 
 PYTHON ?= python3
@@ -8,8 +8,11 @@ TORCH := torch==2.13.0
 
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 GAME_OPTION := $(if $(GAME),--game "$(patsubst ~/%,$(HOME)/%,$(GAME))")
+BENCH := $(BIN)/python benchmarks
+BENCHES := $(addprefix bench-,speed runs fighter tables catgame automata)
+RESULTS := runs/bench-$(shell $(PYTHON) -c "import time; print(time.strftime('%Y%m%d-%H%M%S'))")
 
-.PHONY: search test lint ui bench
+.PHONY: search test lint ui bench $(BENCHES)
 
 search: $(VENV)/.installed
 	@$(BIN)/catneuro search "$(CONFIG)" $(GAME_OPTION) $(ARGS)
@@ -26,10 +29,46 @@ lint: $(VENV)/.installed-dev
 ui: $(VENV)/.installed
 	@$(BIN)/catneuro ui $(ARGS)
 
-bench: $(VENV)/.installed-bench
-	$(BIN)/python benchmarks/simulator.py $(GAME_OPTION)
-	$(BIN)/python benchmarks/evaluator.py
-	$(BIN)/python benchmarks/reports.py
+# Every published figure, in some hours on a quiet machine. Each part can be made alone.
+bench: $(BENCHES)
+
+$(BENCHES): $(VENV)/.installed-bench
+
+bench-speed:
+	$(BENCH)/simulator.py $(GAME_OPTION)
+	$(BENCH)/evaluator.py
+	$(BENCH)/reports.py
+
+bench-runs:
+	$(BENCH)/kills.py
+	$(BENCH)/kills.py --interrupts 8
+	$(BENCH)/saving.py t.csv --target y --generations 200 --workers 1
+	$(BENCH)/saving.py fighter.yaml --generations 200 --workers 1
+
+bench-fighter:
+	$(BIN)/catneuro search fighter $(GAME_OPTION) --out $(RESULTS)
+	$(BENCH)/learner.py $(GAME_OPTION) --model $(RESULTS)/model.onnx
+	$(BENCH)/size.py $(RESULTS)/table.parquet --cpu-seconds 50
+	$(BIN)/catneuro exploit $(RESULTS)/model.onnx --budget 30
+
+bench-tables:
+	$(BENCH)/table_scale.py --rows 10000 --columns 12 --budget 20
+	$(BENCH)/table_scale.py --rows 1000000 --columns 50 --budget 30
+	$(if $(TABLES),mkdir -p runs && $(BENCH)/tables.py $(RESULTS).jsonl $(TABLES),@echo 'Name the tables to compare on with TABLES="FILE..."')
+
+bench-catgame:
+	$(BENCH)/optimize_functions.py
+	$(BENCH)/optimize_changing.py
+	$(BENCH)/optimize_changing.py --budget 1000
+	$(BENCH)/optimize_changing.py --budget 20000 --runs 4
+	$(BENCH)/optimize_changing.py --problem moving-peaks
+	$(BIN)/catneuro cones --runs 200 --workers 1
+
+bench-automata:
+	$(BENCH)/automata_noise.py
+	$(BENCH)/automata_scale.py
+	$(BENCH)/truth_table_seeds.py
+	$(foreach n,1 2 3 4 5 6,$(BIN)/catneuro truth-table --experiment $(n) &&) true
 
 $(VENV)/.installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("CATNeuro needs Python 3.11 or later. Name one with PYTHON=...")'

@@ -30,7 +30,7 @@ FIGHTER = {
     "learn": {"rows": 6000, "table_rows": 4000, "episodes": 2, "teacher": [32], "value": [16]},
     "search": {"generations": 4, "population": 6},
     "training": {"sample_rows": 2000, "epochs": 2, "racing_epochs": 1},
-    "finalists": {"count": 2, "epochs": 2, "rounds": 8, "tuning_rows": 4000},
+    "finalists": {"count": 2, "epochs": 2, "rounds": 8, "tuning_rows": 4000, "hardening_share": 0.3},
 }
 TABLE = {
     "search": {"generations": 4, "population": 6, "space": {"widths": [4, 48]}},
