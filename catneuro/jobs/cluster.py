@@ -77,7 +77,9 @@ def _envoy(version: str) -> Callable[[str, bytes], bytes | str]:
     """A closure is pickled with its code, so it runs even where CATNeuro is absent. Text is a refusal."""
 
     def envoy(name: str, task: bytes) -> bytes | str:
-        who = f"The Dask worker at {distributed.get_worker().address}"
+        from distributed import get_worker  # a global module would double the cost of pickling this
+
+        who = f"The Dask worker at {get_worker().address}"
         try:
             from catneuro.jobs.cluster import code_version, serve
         except ImportError as error:
