@@ -84,7 +84,7 @@ def decision_ms(model: Model, match: Match) -> float:
 def real_frames_per_cpu_second(model: Model, home: str) -> float:
     """In lockstep between two outside players. Only the game's own process is counted."""
     began = os.times()
-    results = real.play_launched(real.Match(Controller(model), Controller(model), 6, "p1"), home)
+    results = real.play_launched(real.RealMatch(Controller(model), Controller(model), 6, "p1"), home)
     ended = os.times()
     seconds = ended.children_user + ended.children_system - began.children_user - began.children_system
     return sum(result.frames for result in results) / seconds

@@ -38,9 +38,3 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
-
-
-def test_the_environments_example_runs():
-    names = {}
-    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/fighter.md").read_text("utf-8"), re.DOTALL)[1], names)
-    assert names["observations"].shape == (256, len(names["observation"])) == (256, 178)

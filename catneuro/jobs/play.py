@@ -103,7 +103,7 @@ def _address(text: str) -> tuple[str, int]:
     return host.strip("[]"), int(port)
 
 
-def _in_real_game(play: Play, match: real.Match) -> list[RoundResult]:
+def _in_real_game(play: Play, match: real.RealMatch) -> list[RoundResult]:
     results: list[RoundResult] = []
     with progress("Playing") as report:
 
@@ -131,7 +131,7 @@ def play_model(play: Play) -> dict[str, Any]:
         )
         assert ours is not None
         rounds = _in_real_game(
-            play, real.Match(ours, theirs or play.opponent, play.rounds, play.side, characters[1].name)
+            play, real.RealMatch(ours, theirs or play.opponent, play.rounds, play.side, characters[1].name)
         )
         score = Score(np.array([each.own_hp - each.opponent_hp for each in rounds]))
         result["distinct_rounds"] = len(

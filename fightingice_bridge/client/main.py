@@ -7,7 +7,7 @@ from pathlib import Path
 from fightingice_bridge.client.connection import DEFAULT_PORT
 from fightingice_bridge.client.conversation import RoundResult
 from fightingice_bridge.client.launcher import LOOPBACK
-from fightingice_bridge.client.matches import TIMEOUT_S, Match, play_connected
+from fightingice_bridge.client.matches import TIMEOUT_S, RealMatch, play_connected
 from fightingice_bridge.controller import Controller
 from fightingice_bridge.game.errors import GameError
 
@@ -34,7 +34,7 @@ def main() -> int:
         parser.error("the port must be from 1 to 65535, and the timeout above 0")
     try:
         controller = Controller(Path(__file__).with_name("model.onnx"), rules=options.rules)
-        match = Match(controller, None if options.join else options.opponent, options.rounds, options.side)
+        match = RealMatch(controller, None if options.join else options.opponent, options.rounds, options.side)
         play_connected(match, options.host, options.port, timeout_s=options.timeout, on_round=_announce)
     except GameError as error:
         print(f"Error: {error}", file=sys.stderr)

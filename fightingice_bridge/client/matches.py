@@ -29,7 +29,7 @@ _STOCK_CHARACTERS = ("ZEN", "GARNET", "LUD", "NEZ")
 
 
 @dataclass(frozen=True)
-class Match:
+class RealMatch:
     """Who plays whom, and how much.
 
     `opponent` is the name of a jar in the game's data/ai, or a second controller. With None we ask for no game, and
@@ -71,7 +71,7 @@ class Match:
 
 
 def play_launched(
-    match: Match,
+    match: RealMatch,
     game: Installation | Path | str,
     *,
     watch: bool = False,
@@ -99,7 +99,7 @@ def play_launched(
 
 
 def play_connected(
-    match: Match,
+    match: RealMatch,
     host: str = LOOPBACK,
     port: int = DEFAULT_PORT,
     *,
@@ -116,7 +116,7 @@ def play_connected(
     return _collect(_counted_rounds(match, Server(host, port, timeout_s), log is not None), log, on_round)
 
 
-def _require_plausible_characters(match: Match) -> None:
+def _require_plausible_characters(match: RealMatch) -> None:
     """A game dies if it is asked for a character that it lacks, and it cannot be asked which ones it has."""
     matchups = [each.model.matchup for each in match.controllers]
     learned = [character.name for each in matchups for character in (each.character, each.opponent)]
@@ -131,7 +131,7 @@ def _require_plausible_characters(match: Match) -> None:
             raise GameError(f"The game is not known to have a character {name!r}. Choose from: {', '.join(known)}.")
 
 
-def _counted_rounds(match: Match, server: Server, record: bool) -> Generator[RoundResult, None, None]:
+def _counted_rounds(match: RealMatch, server: Server, record: bool) -> Generator[RoundResult, None, None]:
     ours = [Player(each) for each in match.controllers]
     names = NAME, match.opponent if isinstance(match.opponent, str) else f"{NAME}2"
     fruitless = 0

@@ -3,7 +3,7 @@
 import pytest
 
 from fightingice_bridge.client import wire
-from fightingice_bridge.client.matches import Match, play_connected
+from fightingice_bridge.client.matches import RealMatch, play_connected
 from fightingice_bridge.controller import Controller
 from fightingice_bridge.game.characters import load_character
 from fightingice_bridge.game.errors import GameError
@@ -20,7 +20,7 @@ def zen_model(make_model, zen):
 
 
 def play(records, model, rounds, side, log=None):
-    match = Match(Controller(model, seed=0), "MctsAi23i", rounds, side)  # which may compile, while no server waits
+    match = RealMatch(Controller(model, seed=0), "MctsAi23i", rounds, side)  # which may compile, while no server waits
     with serving(records) as (port, received):
         results = play_connected(match, HOST, port, log=log)
     return [(each.own_hp, each.opponent_hp, each.frames) for each in results], received.result()

@@ -13,7 +13,7 @@ import pytest
 
 from fightingice_bridge.client.installation import Installation
 from fightingice_bridge.client.launcher import launch
-from fightingice_bridge.client.matches import Match, play_launched
+from fightingice_bridge.client.matches import RealMatch, play_launched
 from fightingice_bridge.game.errors import GameError
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="a script cannot stand in for java.exe")
@@ -128,9 +128,9 @@ def test_a_missing_or_old_java_is_named_and_a_newer_one_is_found(folder, install
 def test_names_are_checked_before_java_is_looked_for(folder, install_java, controller):
     assert Installation.at(folder).opponent("mctsai23i") == "MctsAi23i"
     for match, watch, cause in [
-        (Match(controller, "Thunder", 1), False, "no opponent 'Thunder'. Choose from: MctsAi23i, Keyboard"),
-        (Match(controller, "MctsAi23i", 1, opponent_character="LUD"), False, "no character 'LUD'. It has: ZEN"),
-        (Match(controller, "MctsAi23i", 1), True, "Watching needs data/graphics"),
+        (RealMatch(controller, "Thunder", 1), False, "no opponent 'Thunder'. Choose from: MctsAi23i, Keyboard"),
+        (RealMatch(controller, "MctsAi23i", 1, opponent_character="LUD"), False, "no character 'LUD'. It has: ZEN"),
+        (RealMatch(controller, "MctsAi23i", 1), True, "Watching needs data/graphics"),
     ]:
         with pytest.raises(GameError, match=cause):
             play_launched(match, folder, watch=watch)

@@ -8,7 +8,7 @@ import pytest
 from fightingice_bridge.client import wire
 from fightingice_bridge.client.connection import request_game
 from fightingice_bridge.client.frames import MoveDataWarning
-from fightingice_bridge.client.matches import Match, play_connected
+from fightingice_bridge.client.matches import RealMatch, play_connected
 from fightingice_bridge.controller import Controller
 from fightingice_bridge.game.errors import GameError
 from fightingice_bridge.game.state import MOVE
@@ -21,7 +21,7 @@ BRIEF_S = 0.5
 
 
 def play(game, controller, opponent=SPARRING, rounds=1, side="p1", **options):
-    return play_connected(Match(controller, opponent, rounds, side), HOST, game.port, **options)
+    return play_connected(RealMatch(controller, opponent, rounds, side), HOST, game.port, **options)
 
 
 def test_each_side_gets_its_share_of_rounds_from_games_of_another_length(controller):
@@ -150,7 +150,7 @@ def test_a_listener_killed_by_a_port_check_is_explained(controller):
 def test_no_game_at_the_port(controller):
     with socket.socket() as reserved, pytest.raises(GameError, match="No game is listening"):
         reserved.bind((HOST, 0))
-        play_connected(Match(controller, SPARRING, 1), *reserved.getsockname(), timeout_s=BRIEF_S)
+        play_connected(RealMatch(controller, SPARRING, 1), *reserved.getsockname(), timeout_s=BRIEF_S)
 
 
 def test_another_kind_of_server_at_the_port(controller):
@@ -161,7 +161,7 @@ def test_another_kind_of_server_at_the_port(controller):
 
     with socket.create_server((HOST, 0)) as listener, pytest.raises(GameError, match="does not talk like FightingICE"):
         threading.Thread(target=answer, daemon=True).start()
-        play_connected(Match(controller, SPARRING, 1), *listener.getsockname())
+        play_connected(RealMatch(controller, SPARRING, 1), *listener.getsockname())
 
 
 def test_other_move_data_gets_one_warning_in_a_whole_match(make_model, tabby):
@@ -181,9 +181,9 @@ def test_a_game_without_an_hp_limit_gets_a_warning(controller):
 def test_what_would_kill_the_game_or_waste_a_match_is_refused_before_connecting(controller, model_file, tmp_path):
     with FakeGame() as game:
         for match, log, cause in [
-            (Match(Controller(model_file), SPARRING, 1), None, "TABBY is the built-in fighter"),
-            (Match(controller, SPARRING, 1, opponent_character="RYU"), None, "'RYU'. Choose from: ZEN, GARNET"),
-            (Match(controller, SPARRING, 1), tmp_path / "absent" / "match.parquet", "a folder that exists"),
+            (RealMatch(Controller(model_file), SPARRING, 1), None, "TABBY is the built-in fighter"),
+            (RealMatch(controller, SPARRING, 1, opponent_character="RYU"), None, "'RYU'. Choose from: ZEN, GARNET"),
+            (RealMatch(controller, SPARRING, 1), tmp_path / "absent" / "match.parquet", "a folder that exists"),
         ]:
             with pytest.raises(GameError, match=cause):
                 play_connected(match, HOST, game.port, log=log)
@@ -193,4 +193,4 @@ def test_what_would_kill_the_game_or_waste_a_match_is_refused_before_connecting(
 def test_a_senseless_match_is_refused(controller):
     for arguments, cause in [((SPARRING, 0), "at least 1"), ((SPARRING, 1, "p3"), "'p3'"), ((controller, 1), "both")]:
         with pytest.raises(GameError, match=cause):
-            Match(controller, *arguments)
+            RealMatch(controller, *arguments)

@@ -4,7 +4,7 @@ import pytest
 
 from fightingice_bridge.client import wire
 from fightingice_bridge.client.connection import join, request_game
-from fightingice_bridge.client.matches import Match, play_connected
+from fightingice_bridge.client.matches import RealMatch, play_connected
 from fightingice_bridge.client.pyftg_agent import PyftgAgent
 from fightingice_bridge.controller import Controller
 from fightingice_bridge.game.errors import GameError
@@ -57,7 +57,7 @@ def test_the_agent_presses_the_keys_that_our_own_client_does(fake_zen_model):
     with FakeGame(rounds_per_game=2, frames=300) as under_pyftg:
         run_as_pyftg_does(PyftgAgent(controller()), under_pyftg)
     with FakeGame(rounds_per_game=2, frames=300) as direct:
-        play_connected(Match(controller(), SPARRING, 2, "p2"), HOST, direct.port)
+        play_connected(RealMatch(controller(), SPARRING, 2, "p2"), HOST, direct.port)
     keys = [each["keys"][:, 1].tolist() for each in under_pyftg.rounds]
     assert keys == [each["keys"][:, 1].tolist() for each in direct.rounds]
     assert len(set(keys[1])) > 3

@@ -3,7 +3,7 @@
 import pytest
 
 from fightingice_bridge.client.launcher import LOOPBACK, launch
-from fightingice_bridge.client.matches import Match, play_connected, play_launched
+from fightingice_bridge.client.matches import RealMatch, play_connected, play_launched
 from fightingice_bridge.controller import Controller
 from fightingice_bridge.game.characters import load_character
 from fightingice_bridge.game.errors import GameError
@@ -22,7 +22,7 @@ def controller_for(real_game, make_model):
 
 
 def test_exactly_the_rounds_asked_for_are_played_against_a_jar(real_game, controller_for, tmp_path):
-    match, log = Match(controller_for("ZEN", "ZEN"), "MctsAi23i", 3), tmp_path / "match.parquet"
+    match, log = RealMatch(controller_for("ZEN", "ZEN"), "MctsAi23i", 3), tmp_path / "match.parquet"
     results = play_launched(match, real_game, round_frames=150, log=log)
     assert [(each.player_index, each.frames, each.skipped_frames) for each in results] == [
         (0, 150, 0),
@@ -33,7 +33,7 @@ def test_exactly_the_rounds_asked_for_are_played_against_a_jar(real_game, contro
 
 
 def test_the_keys_of_two_models_give_the_same_rounds_in_the_simulator(real_game, controller_for, tmp_path):
-    match = Match(controller_for("ZEN", "GARNET"), controller_for("GARNET", "ZEN"), 3)
+    match = RealMatch(controller_for("ZEN", "GARNET"), controller_for("GARNET", "ZEN"), 3)
     results = play_launched(match, real_game, round_frames=900, log=tmp_path / "match.parquet")
     assert any(each.own_hp < 400 for each in results)
     for played in read_rounds(tmp_path / "match.parquet"):
@@ -49,8 +49,8 @@ def test_the_game_is_usable_after_ctrl_c_and_after_a_misspelt_opponent(real_game
     with launch(real_game, rounds_per_game=2, round_frames=60) as port:
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
             patch.setattr(controller, "key", interrupt)
-            play_connected(Match(controller, "Keyboard", 1), LOOPBACK, port)
-        assert len(play_connected(Match(controller, "Keyboard", 1), LOOPBACK, port)) == 1
+            play_connected(RealMatch(controller, "Keyboard", 1), LOOPBACK, port)
+        assert len(play_connected(RealMatch(controller, "Keyboard", 1), LOOPBACK, port)) == 1
         with pytest.raises(GameError, match="'Keybord' is not exactly the name"):
-            play_connected(Match(controller, "Keybord", 1), LOOPBACK, port, timeout_s=1)
-        assert len(play_connected(Match(controller, "Keyboard", 3), LOOPBACK, port)) == 3
+            play_connected(RealMatch(controller, "Keybord", 1), LOOPBACK, port, timeout_s=1)
+        assert len(play_connected(RealMatch(controller, "Keyboard", 3), LOOPBACK, port)) == 3
