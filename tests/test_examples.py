@@ -65,9 +65,9 @@ def test_the_python_page_runs():
 
 
 def test_a_tables_model_runs_in_onnx_runtime(customers):
-    CATNeuroClassifier(generations=1, settings=BRIEF, random_state=0).fit(customers[["age", "plan"]], customers["churned"]).export(
-        "model.onnx"
-    )
+    CATNeuroClassifier(generations=1, settings=BRIEF, random_state=0).fit(
+        customers[["age", "plan"]], customers["churned"]
+    ).export("model.onnx")
     assert list(run("tables.md")["label"]) == ["yes"]
 
 
