@@ -42,10 +42,8 @@ def made_up_task(rng: np.random.Generator) -> Rows:
 
 def evolved_programs(rng: np.random.Generator) -> list[Program]:
     """A population after twelve generations of drift."""
-    evolution, lower = (
-        Evolution(SearchSettings(), [unit.width for unit in INPUTS], 0),
-        Lowering(INPUTS, OUTPUTS, 200, 30_000),
-    )
+    lower = Lowering(INPUTS, OUTPUTS, 200, 30_000)
+    evolution = Evolution(SearchSettings(brood=1), lower, 0)
     for _ in range(12):
         evolution.tell([Trial(each.number, each.assembly, 1 + rng.random(), 1) for each in evolution.ask()])
     return [lower(candidate.assembly) for candidate in evolution.ask()]

@@ -18,6 +18,7 @@ search:                  # Table 9-3
   population: 36
   topology: hexagonal
   distribution: stag-hunt
+  brood: 1               # every offspring is trained, as its source bred it
   patience: 10
   keep_best: 20
   ranking: loss-first

@@ -44,6 +44,15 @@ class Record:
     def was_trained(self) -> bool:
         return self.outcome.number == self.number and self.outcome.rows_trained > 0
 
+    @property
+    def row(self) -> dict[str, object]:
+        fields = vars(self.outcome) | vars(self) | {"trained_as": self.outcome.number}
+        return {name: value for name, value in fields.items() if name != "outcome"}
+
+    def trial(self, assembly: Assembly) -> Trial | None:
+        outcome = self.outcome
+        return None if outcome.loss is None else Trial(outcome.number, assembly, outcome.loss, outcome.size)
+
 
 @dataclass(frozen=True)
 class Trained:
@@ -85,8 +94,7 @@ def generation_metrics(
 
 
 def _trials(records: list[Record]) -> pd.DataFrame:
-    rows = [vars(each.outcome) | vars(each) | {"trained_as": each.outcome.number} for each in records]
-    return pd.DataFrame(rows).drop(columns="outcome").astype({"donor": "Int64", "loss": float})
+    return pd.DataFrame(each.row for each in records).astype({"donor": "Int64", "loss": float})
 
 
 def saved_search(run: RunFolder) -> tuple[pd.DataFrame, list[Trial], dict[int, Weights]] | None:
@@ -102,9 +110,7 @@ class Search:
 
     def __init__(self, task: Task, config: JobConfig, engine: Engine, pool: Executor, run: Run | None) -> None:
         self._task, self._config, self._run = task, config, run
-        inputs = task.lowering.inputs
-        bins = next((number for number, unit in enumerate(inputs) if unit.ordered), None)
-        self.evolution = Evolution(config.search, [unit.width for unit in inputs], config.seed, bins)
+        self.evolution = Evolution(config.search, task.lowering, config.seed)
         self._evaluator = Evaluator(task, config.training, engine, pool, config.seed)
         self.records: list[Record] = []
         self._metrics: list[dict[str, float]] = []
@@ -164,16 +170,12 @@ class Search:
     def generation(self, deadline: float) -> None:
         """Evaluate one, and save it."""
         generation, candidates = self.evolution.generation, self.evolution.ask()
-        pairs = list(zip(candidates, self._evaluator.evaluate(candidates, deadline), strict=True))
-        self.evolution.tell(
-            [None if out.loss is None else Trial(out.number, each.assembly, out.loss, out.size) for each, out in pairs]
-        )
         records = [
             Record(each.number, generation, each.source, each.donor, outcome)
-            for each, outcome in pairs
-            if outcome.failure != OUT_OF_TIME
+            for each, outcome in zip(candidates, self._evaluator.evaluate(candidates, deadline), strict=True)
         ]
-        self._add(records)
+        self.evolution.tell([record.trial(each.assembly) for record, each in zip(records, candidates, strict=True)])
+        self._add([record for record in records if record.outcome.failure != OUT_OF_TIME])
         results = {trial.number for trial in (*self.evolution.best, *self.evolution.front)}
         self._evaluator.forget_all_but(self.evolution.donors() if self._config.training.inheritance else results)
         if self._run and self._checkpoint:

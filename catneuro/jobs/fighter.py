@@ -46,7 +46,9 @@ _CLOSING_S = 7.0  # kept back from the budget for the export, its check, the rep
 _CHECKED_ROWS = 2000
 
 
-def _matchup_of_table(config: FighterConfig, table: Path) -> Matchup:
+def matchup_for(config: FighterConfig) -> Matchup:
+    if not (table := config.table):
+        return configured_matchup(config)
     matchup = read_matchup(table)
     for asked, learned in ((config.character, matchup.character), (config.opponent_character, matchup.opponent)):
         if asked and asked.casefold() != learned.name.casefold():
@@ -58,11 +60,11 @@ def _matchup_of_table(config: FighterConfig, table: Path) -> Matchup:
     return matchup
 
 
-def _require_feasible(config: FighterConfig, matchup: Matchup) -> None:
+def require_feasible(config: FighterConfig, matchup: Matchup) -> None:
     """Find now what would otherwise stop the job after the table is learned."""
     inputs = inputs_of(matchup.layout)
     resolve_device(config.device)
-    Evolution(config.search, [unit.width for unit in inputs], config.seed)
+    Evolution(config.search, Lowering(inputs, CHOICE_COUNT, config.search.space.concatenate_up_to), config.seed)
     if config.budget_s is None and config.search.generations is None and config.search.patience is None:
         raise JobError("Nothing would end this search. Give budget_s, search.generations or search.patience.")
     if config.validation_share + config.test_share > 0.9:
@@ -78,14 +80,17 @@ def _outline(table: Path) -> Outline:
     return {"rows": pq.read_metadata(table).num_rows, "fighters": fighters}
 
 
-def search_fighter(config: FighterConfig, out: Path | None = None, spent_s: float = 0.0) -> Result:
-    """Run the whole job in a new run folder."""
-    matchup = _matchup_of_table(config, config.table) if config.table else configured_matchup(config)
-    _require_feasible(config, matchup)
+def about_run(config: FighterConfig, matchup: Matchup) -> dict[str, Any]:
     config = config.model_copy(update={"table": config.table and config.table.resolve()})
     about = {"kind": KIND, "config": config.model_dump(mode="json"), "matchup": json.loads(matchup.to_json())}
     about["given"] = {"table": {"sha256": digest(config.table), **_outline(config.table)}} if config.table else {}
-    with new_run(out, matchup.character.name.lower(), about, spent_s) as run:
+    return about
+
+
+def search_fighter(config: FighterConfig, out: Path | None = None, spent_s: float = 0.0) -> Result:
+    """Run the whole job in a new run folder."""
+    require_feasible(config, matchup := matchup_for(config))
+    with new_run(out, matchup.character.name.lower(), about_run(config, matchup), spent_s) as run:
         return carry_on(run)
 
 
@@ -110,7 +115,7 @@ def carry_on(run: Run) -> Result:
     return sitting(run, config.tracking, name, lambda tracker: _work(run, config, matchup, tracker))
 
 
-def _table(run: Run, config: FighterConfig, matchup: Matchup, pool: Executor) -> PolicyTable:
+def policy_table(run: Run, config: FighterConfig, matchup: Matchup, pool: Executor) -> PolicyTable:
     if config.table or (run / TABLE).exists():
         return read_table(config.table or run / TABLE)
     league = League(matchup, config.learn, ProgramPlayer.untrained, config.seed)
@@ -154,7 +159,7 @@ def _entries(finalists: Sequence[Finalist], task: Task, matchup: Matchup, engine
 
 def _work(run: Run, config: FighterConfig, matchup: Matchup, tracker: Tracker) -> None:
     with engine_and_pool(config) as (engine, pool):
-        table = _table(run, config, matchup, pool)
+        table = policy_table(run, config, matchup, pool)
         task = task_of(table, config)
         search = Search(task, config, engine, pool, run)
         on_generation = following(search, run, tracker, lambda trained: _export(trained, matchup))

@@ -1,20 +1,23 @@
 """The search as an ask/tell loop over a population of blueprints and one of modules for each species (Waris 9.3)."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 from pydantic import TypeAdapter
 
 from catneuro.genome.graph import Dense, Graph, Slot, minimal
-from catneuro.genome.lowering import Assembly, species_used
+from catneuro.genome.lowering import Assembly, Lowering, species_used
 from catneuro.search.individual import FAILED, Individual
 from catneuro.search.population import Culture, Population
 from catneuro.search.ranking import fronts, ranked
+from catneuro.search.screening import Observation, most_promising, remembered
 from catneuro.search.settings import SearchSettings
-from catneuro.search.sources import SOURCES, load_source
-from catneuro.search.starts import first_blueprints, first_modules
+from catneuro.search.sources import SOURCES, Elite, load_source
+from catneuro.search.starts import first_blueprints, first_modules, wandered
+from catneuro.search.traits import traits
 
 _FOUNDING, _DEALING, _BREEDING = range(3)
 
@@ -48,6 +51,8 @@ class _State:
     stale_generations: int = 0
     best: list[Trial] = field(default_factory=list)
     front: list[Trial] = field(default_factory=list)
+    dealt: list[dict[int, int]] | None = None  # for each blueprint, the places of the modules that it is trying
+    observations: list[Observation] | None = None  # None in a search that began without screening
 
 
 _STATE = TypeAdapter(_State)
@@ -56,29 +61,40 @@ _STATE = TypeAdapter(_State)
 class Evolution:
     """Its random numbers depend only on the seed and the generation, so `to_json` between generations loses nothing."""
 
-    def __init__(
-        self, settings: SearchSettings, input_widths: Sequence[int], seed: int, bins: int | None = None
-    ) -> None:
-        if settings.blueprint.max_nodes < len(input_widths) + 2:
+    def __init__(self, settings: SearchSettings, lowering: Lowering, seed: int) -> None:
+        inputs = len(lowering.inputs)
+        if settings.blueprint.max_nodes < inputs + 2:
             raise SearchError(
-                f"search.blueprint.max_nodes is {settings.blueprint.max_nodes}, but {len(input_widths)} inputs, "
-                f"one module and the output need {len(input_widths) + 2}."
+                f"search.blueprint.max_nodes is {settings.blueprint.max_nodes}, but {inputs} inputs, "
+                f"one module and the output need {inputs + 2}."
             )
-        self.settings, self._seed = settings, seed
+        self.settings, self._lowering, self._seed = settings, lowering, seed
         self._sources = SOURCES | {name: load_source(name) for name in settings.extra_sources}
+        if settings.method != "cultural":
+            self._sources = {settings.method: Elite(math.ceil(settings.accepted_share * settings.population))}
         self._cultures = [Culture(settings, each, self._sources) for each in (settings.blueprint, *settings.modules)]
-        self._asked: list[tuple[Assembly, dict[int, int]]] | None = None
-        rng = np.random.default_rng([seed, _FOUNDING])
-        populations: list[Population] = []
-        for culture in self._cultures:
-            shared, counters = minimal(1, Dense(1)) if populations else minimal(len(input_widths), Slot(0))
+        self._asked = False
+        screened = settings.method == "cultural" and settings.brood > 1
+        populations = self._founded(np.random.default_rng([seed, _FOUNDING]))
+        self._state = _State(populations, observations=[] if screened else None)
+
+    def _founded(self, rng: np.random.Generator, wandering: bool = False) -> list[Population]:
+        settings, inputs, populations = self.settings, self._lowering.inputs, list[Population]()
+        widths, bins = (
+            [unit.width for unit in inputs],
+            next((at for at, unit in enumerate(inputs) if unit.ordered), None),
+        )
+        for culture, species in zip(self._cultures, (settings.blueprint, *settings.modules), strict=True):
+            shared, counters = minimal(1, Dense(1)) if populations else minimal(len(inputs), Slot(0))
             breeder, varied = culture.breeder(counters, rng), settings.start == "varied"
             if populations:
                 graphs = first_modules(shared, settings.population, breeder)
             else:
-                graphs = first_blueprints(shared, input_widths, settings.population, varied, breeder, bins)
+                graphs = first_blueprints(shared, widths, settings.population, varied, breeder, bins)
+            if wandering:
+                graphs = [wandered(graph, species.operations, breeder) for graph in graphs]
             populations.append(culture.found([Individual(graph) for graph in graphs], counters))
-        self._state = _State(populations)
+        return populations
 
     @property
     def source_names(self) -> list[str]:
@@ -113,46 +129,72 @@ class Evolution:
         }
 
     def ask(self) -> list[Candidate]:
-        """Assemble each blueprint, with modules dealt from each species without replacement."""
-        rng = np.random.default_rng([self._seed, _DEALING, self.generation])
-        blueprints, *species = self._state.populations
-        decks = [iter(rng.permutation(self.settings.population).tolist()) for _ in species]
-        self._asked = []
-        for blueprint in blueprints.individuals:
+        """Each blueprint, assembled with its modules."""
+        blueprints = self._state.populations[0]
+        if self._state.dealt is None:
+            self._deal([[each] for each in blueprints.individuals])
+        self._asked, first = True, self.generation * self.settings.population
+        return [
+            Candidate(first + place, Assembly(each.graph, each.modules), each.trial, self.source_names[source])
+            for place, (each, source) in enumerate(zip(blueprints.individuals, blueprints.sources, strict=True))
+        ]
+
+    def tell(self, trials: Sequence[Trial | None]) -> None:
+        """Take a trial for each candidate, or None where it failed, and breed the next generation."""
+        state = self._state
+        if not self._asked or state.dealt is None or len(trials) != len(state.dealt):
+            raise SearchError("tell() needs one result for each candidate of the last ask().")
+        blueprints, *species = state.populations
+        first = self.generation * self.settings.population
+        for place, (dealt, trial) in enumerate(zip(state.dealt, trials, strict=True)):
+            loss, size, number = (trial.loss, trial.size, trial.number) if trial else (FAILED, FAILED, None)
+            each = blueprints.individuals[place]
+            blueprints.individuals[place] = Individual(each.graph, loss, size, True, each.modules, number)
+            for kind, index in dealt.items():  # only screening can deal a module twice; its lower loss then stands
+                module = species[kind].individuals[index]
+                if not module.evaluated or loss < module.loss:
+                    species[kind].individuals[index] = Individual(module.graph, loss, size, True)
+            if state.observations is not None and number in (None, first + place):
+                state.observations.append(Observation(self._traits(each), loss, size))
+
+        self._keep_best([trial for number, trial in enumerate(trials, first) if trial and trial.number == number])
+        rng = np.random.default_rng([self._seed, _BREEDING, self.generation])
+        state.generation, state.dealt, self._asked = state.generation + 1, None, False
+        if self.settings.method == "random":
+            state.populations = self._founded(rng, wandering=True)
+            return
+        state.observations = state.observations and remembered(state.observations)
+        broods = self._cultures[0].evolve(blueprints, rng, self.settings.brood if state.observations else 1)
+        for culture, population in zip(self._cultures[1:], species, strict=True):
+            population.individuals = [each for (each,) in culture.evolve(population, rng)]
+        self._deal(broods)
+
+    def _traits(self, blueprint: Individual) -> list[float]:
+        return traits(Assembly(blueprint.graph, blueprint.modules), self._lowering)
+
+    def _deal(self, broods: Sequence[Sequence[Individual]]) -> None:
+        """Give each offspring its modules, and keep one of each brood. Only broods are dealt with replacement."""
+        state, rng = self._state, np.random.default_rng([self._seed, _DEALING, self.generation])
+        (blueprints, *species), size = state.populations, len(broods[0])
+        decks = [iter(rng.permutation(sum(map(len, broods))) // size) for _ in species]
+
+        def with_modules(blueprint: Individual) -> tuple[Individual, dict[int, int]]:
             modules: dict[int, Graph] = {}
             dealt: dict[int, int] = {}
             for kind in species_used(blueprint.graph):
                 if kind in blueprint.modules and rng.random() < self.settings.keep_module_probability:
                     modules[kind] = blueprint.modules[kind]
                 else:
-                    dealt[kind] = next(decks[kind])
+                    dealt[kind] = int(next(decks[kind]))
                     modules[kind] = species[kind].individuals[dealt[kind]].graph
-            self._asked.append((Assembly(blueprint.graph, modules), dealt))
-        first = self.generation * self.settings.population
-        return [
-            Candidate(first + place, assembly, blueprints.individuals[place].trial, self.source_names[source])
-            for place, ((assembly, _), source) in enumerate(zip(self._asked, blueprints.sources, strict=True))
-        ]
+            return replace(blueprint, modules=modules), dealt
 
-    def tell(self, trials: Sequence[Trial | None]) -> None:
-        """Take a trial for each candidate, or None where it failed, and breed the next generation."""
-        if self._asked is None or len(trials) != len(self._asked):
-            raise SearchError("tell() needs one result for each candidate of the last ask().")
-        blueprints, *species = self._state.populations
-        for place, ((assembly, dealt), trial) in enumerate(zip(self._asked, trials, strict=True)):
-            loss, size, number = (trial.loss, trial.size, trial.number) if trial else (FAILED, FAILED, None)
-            blueprints.individuals[place] = Individual(assembly.blueprint, loss, size, True, assembly.modules, number)
-            for kind, index in dealt.items():  # a module is dealt at most once, so this is its mean over its uses
-                module = species[kind].individuals[index].graph
-                species[kind].individuals[index] = Individual(module, loss, size, True)
-
-        first = self.generation * self.settings.population
-        self._keep_best([trial for number, trial in enumerate(trials, first) if trial and trial.number == number])
-        rng = np.random.default_rng([self._seed, _BREEDING, self.generation])
-        for culture, population in zip(self._cultures, self._state.populations, strict=True):
-            culture.evolve(population, rng)
-        self._state.generation += 1
-        self._asked = None
+        options, places = [[with_modules(each) for each in brood] for brood in broods], [0] * len(broods)
+        if state.observations:
+            rows = [[self._traits(each) for each, _ in brood] for brood in options]
+            places = most_promising(rows, state.observations, self.settings.ranking)
+        chosen = [brood[place] for brood, place in zip(options, places, strict=True)]
+        blueprints.individuals, state.dealt = [each for each, _ in chosen], [dealt for _, dealt in chosen]
 
     def _keep_best(self, trials: Sequence[Trial]) -> None:
         state = self._state

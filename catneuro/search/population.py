@@ -10,12 +10,15 @@ import numpy as np
 from catneuro.culture.distributor import Distributor
 from catneuro.culture.errors import CultureError
 from catneuro.culture.topology import neighbours
-from catneuro.genome.graph import Counters
+from catneuro.genome.graph import Counters, Graph
 from catneuro.genome.operations import Breeder, Operation
 from catneuro.search.individual import FAILED, Individual
 from catneuro.search.ranking import ranked
 from catneuro.search.settings import SearchSettings, Species
 from catneuro.search.sources import DOMAIN, NORMATIVE, Parents, Source, distribution_rules
+from catneuro.search.variation import varied
+
+_LEADERS, _LEADERS_SHARE = 5, 0.7  # in a brood, the best so far stand in that often for the member itself
 
 
 @dataclass
@@ -44,31 +47,49 @@ class Culture:
 
     def found(self, individuals: list[Individual], counters: Counters) -> Population:
         memories: list[list[Individual]] = [[] for _ in self._sources]
-        return Population(
-            individuals, counters, self._distributor.sources.tolist(), memories, self._distributor.state()
-        )
+        sources = self._distributor.sources % len(self._sources)
+        return Population(individuals, counters, sources.tolist(), memories, self._distributor.state())
 
-    def evolve(self, population: Population, rng: np.random.Generator) -> None:
-        """Replace each evaluated individual with an offspring. A module that no blueprint used waits for its turn."""
+    def evolve(self, population: Population, rng: np.random.Generator, brood: int = 1) -> list[list[Individual]]:
+        """`brood` offspring for the place of each evaluated individual. A module that no blueprint used waits."""
         breeder = self.breeder(population.counters, rng)
         self._accept(population)
-        dealt = self._distribute(population, breeder)
-        norms = [each.graph for each in population.memories[NORMATIVE]]
+        if self._settings.method == "cultural":
+            population.sources = self._distribute(population, breeder)
+        broods = [[] if each.evaluated else [each] for each in population.individuals]
+        best = population.memories[NORMATIVE]
+        norms, leaders = [each.graph for each in best], best[:_LEADERS] if brood > 1 else []
         for number, (name, source) in enumerate(self._sources.items()):
             places = [place for place, each in enumerate(population.individuals) if each.evaluated]
-            places = [place for place in places if dealt[place] == number]
+            places = [place for place in places if population.sources[place] == number] * brood
             if not places:
                 continue
-            members, memory = [population.individuals[place] for place in places], population.memories[number]
+            members = [
+                leaders[rng.integers(len(leaders))]
+                if leaders and rng.random() < _LEADERS_SHARE
+                else population.individuals[place]
+                for place in places
+            ]
+            memory = population.memories[number]
             parents = source.influence(members, memory, rng) if memory else [Parents(each, each) for each in members]
             if len(parents) != len(members):
                 raise CultureError(f"{name} gave parents for {len(parents)} individuals, not for {len(members)}.")
-            for place, (changed, mate) in zip(places, parents, strict=True):
-                operation = self._operation(source, breeder, changed)
-                graph = breeder.apply(operation, changed.graph, mate.graph, norms)
-                modules = mate.modules | changed.modules
-                population.individuals[place] = replace(changed, graph=graph, modules=modules, evaluated=False)
-        population.sources = dealt
+            for place, pair in zip(places, parents, strict=True):
+                broods[place].append(self._offspring(source, Parents(*pair), breeder, norms, brood > 1))
+        return broods
+
+    def _offspring(
+        self, source: Source, parents: Parents, breeder: Breeder, norms: list[Graph], screened: bool
+    ) -> Individual:
+        changed, mate = parents
+        if self._settings.method == "neat":  # it has no beliefs, and draws a number near the graph's own
+            norms = [changed.graph] * 2
+        graph = breeder.apply(self._operation(source, breeder, changed), changed.graph, mate.graph, norms)
+        child = replace(changed, graph=graph, modules=mate.modules | changed.modules, evaluated=False)
+        if not screened or "mutate_parameter" not in self._species.operations:
+            return child
+        modules = enumerate(self._settings.modules)
+        return varied(child, breeder, norms, [kind for kind, each in modules if "mutate_parameter" in each.operations])
 
     def _accept(self, population: Population) -> None:
         sound = [each for each in population.individuals if each.evaluated and each.loss < FAILED]

@@ -11,6 +11,7 @@ from catneuro.genome.space import Space
 from catneuro.search.sources import load_source
 
 Ranking = Literal["loss-first", "pareto"]
+Method = Literal["cultural", "neat", "random"]
 
 
 def _known_topology(name: str) -> str:
@@ -37,6 +38,7 @@ class SearchSettings(BaseModel):
 
     generations: int | None = Field(None, ge=1, description="Stop after this many generations.")
     patience: int | None = Field(None, ge=1, description="Stop after this many generations without a lower loss.")
+    method: Method = Field("cultural", description="`neat` and `random` are the controls of a comparison.")
     population: int = Field(36, ge=4, le=1000, description="Individuals in each population.")
     distribution: Annotated[str, AfterValidator(check_distribution)] = Field(
         "stag-hunt", description="The game that deals knowledge sources, or your own as module:object."
@@ -45,6 +47,9 @@ class SearchSettings(BaseModel):
     majority_every: int = Field(1, ge=1, description="Generations between rounds of the competitive distributions.")
     extra_sources: tuple[Annotated[str, AfterValidator(_loadable_source)], ...] = Field(
         (), description="Knowledge sources of your own, as module:object."
+    )
+    brood: int = Field(
+        12, ge=1, le=64, description="Offspring bred for each place. The one with the best forecast is trained."
     )
     ranking: Ranking = Field("loss-first", description="How loss and size are traded.")
     accepted_share: float = Field(0.25, gt=0, le=1, description="Share of a population that informs the beliefs.")

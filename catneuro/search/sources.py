@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
@@ -130,6 +131,20 @@ class Domain:
             Parents(member if place < len(members) // 2 else _any(memory, rng), _any(memory, rng))
             for member, place in zip(members, places, strict=True)
         ]
+
+
+@dataclass(frozen=True)
+class Elite:
+    """The one source of the NEAT control: any operation, on any of the best so far. Random search never asks it."""
+
+    size: int
+    operations: ClassVar[Odds] = dict.fromkeys(OPERATIONS, 1.0)
+
+    def accept(self, memory: Individuals, accepted: Individuals) -> Individuals:
+        return lowest_losses([*memory, *accepted], self.size)
+
+    def influence(self, members: Individuals, memory: Individuals, rng: np.random.Generator) -> list[Parents]:
+        return [Parents(_any(memory, rng), _any(memory, rng)) for _ in members]
 
 
 # From exploitative to explorative. A source's number is its place here.

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from catneuro.genome.graph import Edge, Graph, Join, Slot
-from catneuro.genome.operations import Breeder, split
+from catneuro.genome.operations import Breeder, Operation, split
 
 _DEEPEST = 4
 _PERCEPTRON_DEPTHS = (3, 2, 4, 3, 1, 2)
 _EMBEDDED_SHARE = 0.65
 _RESIDUAL_SHARE = 0.5
+_WANDERING_PROBABILITY = 0.15  # of one more change
 _EMBEDDING_SCALE = 0.05  # times the root of an input's width
 
 
@@ -105,3 +106,11 @@ def first_modules(shared: Graph, count: int, breeder: Breeder) -> list[Graph]:
         replace(shared, cells={node: breeder.draw_cell(type(cell)) for node, cell in shared.cells.items()})
         for _ in range(count)
     ]
+
+
+def wandered(graph: Graph, operations: Sequence[Operation], breeder: Breeder) -> Graph:
+    """After a geometric number of blind changes, so that random search can reach all that evolution can."""
+    changes = [each for each in operations if each != "crossover"]
+    while changes and breeder.rng.random() < _WANDERING_PROBABILITY:
+        graph = breeder.apply(changes[breeder.rng.integers(len(changes))], graph, graph, ())
+    return graph

@@ -1,12 +1,14 @@
 import math
+from typing import get_args
 
+import numpy as np
 import pytest
 
 from catneuro.culture.distributor import DISTRIBUTIONS
 from catneuro.genome.lowering import Lowering
 from catneuro.genome.program import Input, Linear
 from catneuro.search.evolution import Evolution, SearchError, Trial
-from catneuro.search.settings import SearchSettings
+from catneuro.search.settings import Method, SearchSettings
 
 LOWER = Lowering((Input("a", 30), Input("b", 5)), 3, 1024)
 
@@ -20,7 +22,7 @@ def trial_of(candidate):
 
 
 def evolution(seed=0, **settings):
-    return Evolution(SearchSettings(**{"population": 12, "start": "minimal"} | settings), [30, 5], seed)
+    return Evolution(SearchSettings(**{"population": 12, "start": "minimal", "brood": 1} | settings), LOWER, seed)
 
 
 def run(search, generations):
@@ -41,12 +43,17 @@ def test_every_distribution_improves_on_the_start_within_the_limits(distribution
         assert all(module.node_count <= (4 if species else 3) for species, module in assembly.modules.items())
 
 
-@pytest.mark.parametrize("distribution", ["stag-hunt", "weighted-majority", "auction"])
-def test_a_restored_search_goes_on_as_the_unbroken_one(distribution):
-    unbroken, broken = evolution(distribution=distribution), evolution(distribution=distribution)
+@pytest.mark.parametrize(
+    "settings",
+    [{"distribution": each} for each in ("stag-hunt", "weighted-majority", "auction")]
+    + [{"brood": 3}, {"brood": 2, "ranking": "pareto"}, {"method": "neat"}, {"method": "random"}],
+    ids=str,
+)
+def test_a_restored_search_goes_on_as_the_unbroken_one(settings):
+    unbroken, broken = evolution(**settings), evolution(**settings)
     expected = run(unbroken, 9)
     run(broken, 4)
-    restored = evolution(distribution=distribution).restore(broken.to_json())
+    restored = evolution(**settings).restore(broken.to_json())
     assert run(restored, 5) == expected[4:]
     assert restored.best == unbroken.best
 
@@ -85,3 +92,59 @@ def test_misuse_is_named():
         evolution().tell([])
     with pytest.raises(SearchError, match=r"max_nodes is 3.*need 4"):
         evolution(blueprint={"max_nodes": 3})
+
+
+def losses_after(generations, **settings):
+    asked = [run(evolution(seed, **settings), generations)[-1] for seed in range(3)]
+    return np.median([trial_of(candidate).loss for generation in asked for candidate in generation])
+
+
+def test_screening_beats_neat_which_beats_random_search():
+    screened, unscreened, neat, random = (
+        losses_after(6, **each) for each in ({"brood": 6}, {}, {"method": "neat"}, {"method": "random"})
+    )
+    assert screened < 0.7 * min(unscreened, neat) and neat < random
+
+
+def test_all_methods_share_their_first_generation():
+    first = [[each.assembly for each in evolution(start="varied", method=name).ask()] for name in get_args(Method)]
+    assert first[0] == first[1] == first[2]
+
+
+def test_random_search_takes_no_notice_of_losses_and_reaches_beyond_the_first_generation():
+    told, misled = evolution(method="random"), evolution(method="random")
+    assemblies = []
+    for generation in run(told, 12):
+        assert misled.ask() == generation
+        misled.tell([None] * len(generation))
+        assemblies += [each.assembly for each in generation]
+    assert any(len(each.blueprint.cells) > 1 for each in assemblies)
+    assert any(len(module.cells) > 1 for each in assemblies for module in each.modules.values())
+
+
+def test_neat_breeds_from_the_best_so_far_and_changes_their_cells():
+    search = evolution(method="neat", blueprint={"operations": ["mutate_parameter"]})
+    trials = [trial_of(each) for generation in run(search, 3) for each in generation]
+    elite = sorted({each.loss for each in trials})[:3]
+    pairs = [(trials[each.donor], each.assembly) for each in search.ask()]
+    assert all(parent.loss in elite for parent, _ in pairs)
+    assert sum(parent.assembly.blueprint.cells != child.blueprint.cells for parent, child in pairs) > 6
+
+
+def test_a_brood_changes_no_parameter_where_that_is_ruled_out():
+    fixed = {"operations": ["add_connection"]}
+    first, *later = run(evolution(brood=4, blueprint=fixed, modules=[fixed]), 3)
+
+    def genes(candidates):
+        return {(each.assembly.blueprint.learning_rate, *each.assembly.blueprint.cells.values()) for each in candidates}
+
+    def cells(candidates):
+        return {cell for each in candidates for cell in each.assembly.modules[0].cells.values()}
+
+    assert genes(later[-1]) <= genes(first) and cells(later[-1]) <= cells(first)
+
+
+def test_a_search_that_began_without_screening_goes_on_without():
+    broken, expected = evolution(), run(evolution(), 5)
+    run(broken, 2)
+    assert run(evolution(brood=12).restore(broken.to_json()), 3) == expected[2:]

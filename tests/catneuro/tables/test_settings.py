@@ -11,7 +11,7 @@ def config(**fields):
 
 
 def test_the_first_generation_is_perceptrons_of_every_depth_with_and_without_bins():
-    candidates = Evolution(config().search, [4, 1], seed=0, bins=1).ask()
+    candidates = Evolution(config().search, Lowering(INPUTS, 1, 1024), seed=0).ask()
     programs = [Lowering(INPUTS, 1, 1024)(each.assembly) for each in candidates]
 
     def count(program, kind):

@@ -71,8 +71,8 @@ def one_thread():
 def population(seed, dropouts=(0.0,)):
     """Candidates after some generations of drift."""
     space = {"widths": (3, 30), "activations": get_args(Activation), "norm_probability": 0}
-    chosen = SearchSettings(population=12, space=space | {"recipes": {"dropouts": dropouts}})
-    evolution, rng = Evolution(chosen, [unit.width for unit in INPUTS], seed, 1), np.random.default_rng(seed)
+    chosen = SearchSettings(population=12, brood=1, space=space | {"recipes": {"dropouts": dropouts}})
+    evolution, rng = Evolution(chosen, LOWERING, seed), np.random.default_rng(seed)
     for _ in range(5):
         evolution.tell([Trial(each.number, each.assembly, 1 + rng.random(), 1) for each in evolution.ask()])
     return evolution.ask()
