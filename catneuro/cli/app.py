@@ -9,6 +9,7 @@ from typing import Any
 
 import typer
 
+from catneuro.cli.compare import compare
 from catneuro.cli.cones import cones
 from catneuro.cli.fighter import bundle, exploit, learn, play, replay
 from catneuro.cli.report import report
@@ -23,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (search, resume, predict, export, learn, play, replay, exploit, bundle, report, ui):
+for command in (search, resume, predict, export, learn, play, replay, exploit, bundle, compare, report, ui):
     app.command()(command)
 app.command()(cones)
 app.command()(truth_table)

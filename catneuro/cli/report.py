@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from catneuro.cli.compare import comparison_summary
 from catneuro.cli.options import Json, show
 
 
@@ -28,5 +29,7 @@ def report(
     from catneuro.jobs.reporting import report
 
     result = report(runs or [], log or [], out, game)
+    if "hypotheses" in result:
+        return show(result, comparison_summary(result), as_json)
     lines = [f"{each['run']}: {each['result']}" for each in result["runs"]]
     show(result, "\n".join([*lines, f"Report: {result['report']}"]), as_json)

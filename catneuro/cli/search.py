@@ -8,7 +8,9 @@ from typing import Annotated, Any
 import typer
 
 from catneuro.cli import options, tables
+from catneuro.cli.compare import comparison_summary
 from catneuro.cli.fighter import fighter_summary, learning_summary
+from catneuro.cli.job_options import Source, job_config
 from catneuro.cli.options import show, started_s
 from catneuro.jobs.stopping import stopping_promptly
 
@@ -16,25 +18,16 @@ from catneuro.jobs.stopping import stopping_promptly
 def _summary(result: Mapping[str, Any]) -> str:
     if "states_tried" in result:
         return learning_summary(result)
+    if "hypotheses" in result:
+        return comparison_summary(result)
     summary = tables.table_summary(result) if "task" in result else fighter_summary(result)
     return summary + (f"\nReport: {result['report']}" if result["report"] else "")
 
 
-def _refuse(given: Mapping[str, Any], why: str) -> None:
-    for key, value in given.items():
-        if value is not None:
-            raise typer.BadParameter(f"--{key.replace('_', '-')} {why}.")
-
-
 @stopping_promptly()
 def search(
-    source: Annotated[
-        str,
-        typer.Argument(
-            metavar="CONFIG|TABLE",
-            help="A fighter's YAML file or shipped config (fighter, quick, thesis); or a CSV or Parquet table.",
-        ),
-    ],
+    context: typer.Context,
+    source: Source,
     target: tables.Targets = None,
     task: tables.Task = None,
     metric: tables.Metric = None,
@@ -66,28 +59,15 @@ def search(
     as_json: options.Json = False,
 ) -> None:
     """Search architectures for a fighter, or with --target for a table of your own, and write model.onnx."""
-    roles = {"targets": target, "task": task, "group": group, "time": time, "weight": weight, "ignore": ignore}
-    roles |= {"categorical": categorical, "numeric": numeric, "decimal": decimal, "dates": dates}
-    for_table = {"metric": metric, "validation": validation, "encoding": encoding}
-    for_fighter = {"game": game, "character": character, "opponent_character": opponent_character}
-    for_fighter |= {"rules": rules, "table": table}
-    common = {"max_weights": max_weights, "workers": workers, "device": device, "seed": seed}
-    common |= {"search.distribution": distribution}
+    settings = job_config(context.params)
     if target:
-        _refuse(for_fighter, "is for a fighter, not for a search with --target")
         from catneuro.jobs.table import search_table
-        from catneuro.jobs.table_config import table_config
 
-        given = {**common, **for_table, **{f"roles.{key}": value for key, value in roles.items()}, "table": source}
-        job = partial(search_table, table_config(config, given, budget, generations))
+        job = partial(search_table, settings)
     else:
-        _refuse({**roles, **for_table, "config": config}, "is for a table, which also needs --target COLUMN")
-        if source.lower().endswith(tables.SUFFIXES):
-            raise typer.BadParameter(f"{source} is a table. Name the column to predict with --target COLUMN.")
         from catneuro.jobs.fighter import search_fighter
-        from catneuro.jobs.fighter_config import fighter_config
 
-        job = partial(search_fighter, fighter_config(source, {**common, **for_fighter}, budget, generations))
+        job = partial(search_fighter, settings)
     from catneuro.jobs.engine import training_on
 
     with training_on(scheduler):

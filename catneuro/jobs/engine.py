@@ -4,13 +4,13 @@ import functools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 from catneuro.jobs.config import JobConfig
 from catneuro.jobs.errors import JobError
-from catneuro.jobs.workers import Scheduler, Stop, worker_pool
+from catneuro.jobs.workers import Scheduler, Stop, TaskPool, task_pool, worker_pool
 from catneuro.training.trainer import Cluster, Engine
 
 if TYPE_CHECKING:
@@ -33,6 +33,11 @@ def training_on(scheduler: Scheduler) -> Iterator[None]:
         yield
 
 
+def pool_of_tasks(workers: int | None) -> AbstractContextManager[TaskPool]:
+    """For whole searches: the workers of `training_on`, or else local threads."""
+    return nullcontext(pool) if (pool := _cluster_pool.get()) else task_pool(workers, threads=True)
+
+
 def resolve_device(name: str) -> str:
     """The device on this machine. With a cluster, it is enough that the workers have the one that is named."""
     if name == "cpu":
@@ -48,7 +53,7 @@ def resolve_device(name: str) -> str:
 
 
 @contextmanager
-def _engine(device: str, fused: bool, cluster: Cluster | None = None) -> Iterator[Engine]:
+def engine_on(device: str, fused: bool, cluster: Cluster | None = None) -> Iterator[Engine]:
     device = resolve_device(device)
     with ExitStack() as stack:
         if not fused:  # the workers already fill the cores
@@ -62,7 +67,7 @@ def _engine(device: str, fused: bool, cluster: Cluster | None = None) -> Iterato
 def _on_worker(device: str, fused: bool, function: Callable[..., Any], *task: Any) -> Any:
     with ExitStack() as stack:
         try:
-            engine = stack.enter_context(_engine(device, fused))
+            engine = stack.enter_context(engine_on(device, fused))
         except JobError as error:
             raise JobError(f"On a Dask worker: {error}") from None
         return function(engine, *task)
@@ -88,7 +93,7 @@ def engine_and_pool(config: JobConfig) -> Iterator[tuple[Engine, Executor]]:
     """However the block ends, training stops at once and no thread is left."""
     fused, remote = config.training.engine == "auto", _cluster_pool.get()
     cluster = _Cluster(remote, config.device, fused) if remote else None
-    with _engine(config.device, fused, cluster) as engine, worker_pool(config.workers) as pool:
+    with engine_on(config.device, fused, cluster) as engine, worker_pool(config.workers) as pool:
         try:
             yield engine, pool
         finally:

@@ -62,13 +62,17 @@ def _distinct(paths: Sequence[Path]) -> list[Path]:
     return list({path.resolve(): path for path in paths}.values())
 
 
+def _is_comparison(path: Path) -> bool:
+    return (RunFolder(path).read(RUN) or {}).get("kind") == "compare"
+
+
 def _run_folders(paths: Sequence[Path]) -> list[Path]:
     """`runs/*` also names MLflow's files and other commands' folders, which are passed over."""
     runs = [path for path in _distinct(paths) if is_search(path)]
     others = [path for path in paths if not is_search(path)]
     for path in others:
         if not runs or not path.exists() or path.suffix in (".parquet", ".npz"):
-            hint = " Give a match log with --log." * path.is_file()
+            hint = " Give a match log with --log." * path.is_file() + " Name a comparison alone." * _is_comparison(path)
             raise JobError(f"{path} is not a search's run folder: it has no {RUN} of one.{hint}")
     if others:
         console.print(f"Left out, as they are not searches: {', '.join(map(str, others))}")
@@ -98,6 +102,12 @@ def _readable(path: Path) -> Iterator[None]:
 
 def report(paths: Sequence[Path], logs: Sequence[Path], out: Path | None, game: Path | None = None) -> dict[str, Any]:
     """`report` is the page to open. Several runs get their own pages, and one side by side."""
+    if len(paths) == 1 and not logs and _is_comparison(paths[0]):
+        from catneuro.jobs.compare_results import write_results
+
+        if out and not is_page(out):
+            require_new_file(out)
+        return write_results(RunFolder(paths[0]), out)
     runs = _run_folders(paths)
     if not runs and not logs:
         raise JobError("Name a run folder, or a match log with --log.")

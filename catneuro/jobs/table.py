@@ -68,19 +68,21 @@ def _about(config: TableConfig, given: Mapping[str, Outline]) -> dict[str, Any]:
     return {"kind": KIND, "config": config.model_dump(mode="json"), "given": given}
 
 
-def _read(config: TableConfig) -> tuple[TableConfig, Dataset, dict[str, Outline]]:
+def read_data(config: TableConfig) -> tuple[TableConfig, Dataset, dict[str, Any]]:
+    """The config fitted to its table, the data, and the description of a run on it."""
     frames = {key: _frame(config, path) for key, path in _paths(config).items()}
     given = {key: {"sha256": digest(path), **outline(frames[key])} for key, path in _paths(config).items()}
-    return *_prepared(config, frames["table"], frames.get("validation")), given
+    config, dataset = _prepared(config, frames["table"], frames.get("validation"))
+    paths = {key: path.resolve() for key, path in _paths(config).items()}
+    return config, dataset, _about(config.model_copy(update=paths), given)
 
 
 def search_table(config: TableConfig, out: Path | None = None, spent_s: float = 0.0) -> Result:
     """Run the whole job on the config's file, in a new run folder."""
     assert config.table
     budget, name = Budget(config.budget_s, spent_s), config.table.name.partition(".")[0] or KIND
-    config, dataset, given = _read(config)
-    paths = {key: path.resolve() for key, path in _paths(config).items()}
-    with new_run(out, name, _about(config.model_copy(update=paths), given), budget.spent_s) as run:
+    config, dataset, about = read_data(config)
+    with new_run(out, name, about, budget.spent_s) as run:
         console.print(f"Run {run.path}: {dataset.rows.size:,} rows.", *dataset.notes, sep="\n")
         return _sit(run, config, lambda: (config, dataset), progress)[0]
 
@@ -109,7 +111,7 @@ def check(run: Run, began_with: Mapping[str, Any]) -> None:
 def carry_on(run: Run) -> Result:
     """Do whatever of the job is not yet done."""
     config = validated(TableConfig, run.about["config"], str(run / RUN))
-    return _sit(run, config, lambda: _read(config)[:2], progress)[0]
+    return _sit(run, config, lambda: read_data(config)[:2], progress)[0]
 
 
 def _require_same(run: Run, config: TableConfig, given: Mapping[str, Outline]) -> None:

@@ -34,9 +34,10 @@ _DEFAULTS: dict[str, Any] = {
 }
 
 
-def _merged(defaults: Mapping[str, Any], fields: Mapping[str, Any]) -> dict[str, Any]:
+def merged(defaults: Mapping[str, Any], fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Settings laid over others, section by section."""
     sections = {
-        key: _merged(defaults[key], value)
+        key: merged(defaults[key], value)
         for key, value in fields.items()
         if isinstance(value, Mapping) and isinstance(defaults.get(key), Mapping)
     }
@@ -81,7 +82,7 @@ class TableConfig(JobConfig):
         if isinstance(training, Mapping) and isinstance(epochs := training.get("epochs"), int):
             fields = {**fields, "training": {"racing_epochs": max(1, epochs // 3), **training}}
         unlimited = fields.get("budget_s") is None and not counted
-        return _merged(_DEFAULTS, {**fields, "budget_s": DEFAULT_BUDGET_S} if unlimited else fields)
+        return merged(_DEFAULTS, {**fields, "budget_s": DEFAULT_BUDGET_S} if unlimited else fields)
 
     @model_validator(mode="after")
     def _can_run(self) -> Self:

@@ -202,6 +202,14 @@ def test_cones_and_truth_table_give_what_they_give_at_home(cluster):
     assert Path(home["run"], "curves.parquet").read_bytes() == Path(away["run"], "curves.parquet").read_bytes()
 
 
+def test_a_comparison_gives_what_it_gives_at_home(cluster):
+    Path("line.csv").write_text("x,y\n" + "".join(f"{at % 17},{at % 17 + at % 3 / 7}\n" for at in range(300)))
+    Path("small.yaml").write_text("{search: {population: 4, space: {widths: [4, 8]}}, training: {epochs: 3}}")
+    compare = "compare", "line.csv", "--target", "y", "--config", "small.yaml", "--runs", 1, "--trainings", 8
+    home, away = (command(*compare, *options) for options in ([], ["--scheduler", ADDRESS]))
+    assert Path(home["run"], "trials.parquet").read_bytes() == Path(away["run"], "trials.parquet").read_bytes()
+
+
 def evaluator_on(engine, pool, config):
     from catneuro.data.rows import Rows, Split
     from catneuro.genome.lowering import Lowering
@@ -211,7 +219,7 @@ def evaluator_on(engine, pool, config):
 
     data, split = Rows.of(X.astype("f4"), Y.astype("f4")[:, None]), Split(*np.split(np.arange(400), [300, 350]))
     task = Task(data, split, "squared", Lowering((Input("x", 3),), 1, 64))
-    return Evaluator(task, config.training, engine, pool, 0), Evolution(config.search, [3], 0).ask()
+    return Evaluator(task, config.training, engine, pool, 0), Evolution(config.search, task.lowering, 0).ask()
 
 
 def test_at_the_deadline_what_is_not_back_is_given_up_and_stopped(cluster):

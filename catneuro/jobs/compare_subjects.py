@@ -1,0 +1,73 @@
+"""What a comparison searches on: a user's table, or a policy table, whose students also play."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.stats import entropy
+
+from catneuro.data.dataset import Dataset
+from catneuro.export.table_graph import table_onnx
+from catneuro.jobs import fighter, table_search
+from catneuro.jobs.compare_search import Row
+from catneuro.jobs.evolve import Trained
+from catneuro.jobs.fight_analysis import play_fights
+from catneuro.jobs.fighter_config import FighterConfig
+from catneuro.jobs.players import ProgramPlayer
+from catneuro.jobs.table_config import TableConfig
+from catneuro.report.compare.measures import STRONG, WEAK
+from catneuro.report.fights import action_counts, by_round, combos
+from catneuro.training.task import Task
+from fightingice_bridge.arena import BuiltIn, Player
+from fightingice_bridge.model import METADATA_KEY, Model
+from policy.table import PolicyTable
+
+
+@dataclass(frozen=True)
+class TableSubject:
+    dataset: Dataset
+
+    def task(self, config: TableConfig) -> Task:
+        return table_search.task_of(self.dataset, config)
+
+    def export(self, trained: Trained) -> bytes:
+        return table_onnx(self.dataset.schema, trained.program, trained.weights)
+
+    def play(self, trained: Trained, seed: int) -> dict[str, list[Row]]:
+        return {}
+
+
+@dataclass(frozen=True)
+class FighterSubject:
+    table: PolicyTable
+    config: FighterConfig
+    rounds: int
+
+    def task(self, config: FighterConfig) -> Task:
+        return fighter.task_of(self.table, config.model_copy(update={"seed": self.config.seed}))
+
+    def _player(self, trained: Trained) -> ProgramPlayer:
+        player = ProgramPlayer(self.table.matchup.layout, trained.program, trained.weights, "divergence")
+        return player.sharpened(self.config.finalists.sharpening)
+
+    def export(self, trained: Trained) -> bytes:
+        return self._player(trained).to_onnx({METADATA_KEY: self.table.matchup.to_json()})
+
+    def play(self, trained: Trained, seed: int) -> dict[str, list[Row]]:
+        """Means a round, against a look-ahead player in place of Jerry Mizuno and the teacher in place of Thunder."""
+        opponents: dict[str, Player] = {WEAK: BuiltIn.LOOK_AHEAD, STRONG: Model(self.table.teacher)}
+        tables: dict[str, list[Any]] = {"play": [], "actions": []}
+        for name, opponent in opponents.items():
+            fights = play_fights(self._player(trained), opponent, self.table.matchup, self.rounds, seed)
+            counts, means = action_counts(fights), by_round(fights)[["hits_landed", "hits_taken", "relative_score"]]
+            hits = combos(fights).groupby("combo").hits.mean()
+            figures = {"combo_hits": hits.sum(), "combo_variety": _variety(hits), "action_variety": _variety(counts)}
+            tables["play"].append({"opponent": name} | pd.concat([means.mean(), pd.Series(figures)]).to_dict())
+            tables["actions"] += counts.rename("count").reset_index().assign(opponent=name).to_dict("records")
+        return tables
+
+
+def _variety(counts: pd.Series) -> float:
+    """How many equally common kinds would be as varied."""
+    return float(np.exp(entropy(counts))) if counts.any() else 0.0

@@ -1,0 +1,1 @@
+"""The comparison of searches: its measures, tests, verdicts and page."""
