@@ -120,7 +120,8 @@ class View:
         created = self._tagged_run(experiment.experiment_id, run_name, tags, self._run.budget.spent_s)
         self._client.log_inputs(created.info.run_id, [DatasetInput(_dataset(self._run.about, self._link["key"]))])
         config = {key: value for key, value in self._run.about["config"].items() if key != "tracking"}
-        self._client.log_batch(created.info.run_id, params=_params(config))
+        params = [each for each in _params(config) if each.key not in created.data.params]  # they cannot be changed
+        self._client.log_batch(created.info.run_id, params=params)
         self._remember(run_id=created.info.run_id, finalists=[], complete=False)
         return created
 

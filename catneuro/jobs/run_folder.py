@@ -131,7 +131,8 @@ def existing_run(path: Path, spent_s: float = 0.0) -> Iterator[Run]:
         raise JobError(f"{path} is not a run folder: it has no {RUN}.{advice}")
     with _held(path):
         about = RunFolder(path).read_about()
-        if not about.keys() >= {"kind", "config"}:
+        config = about.get("config")
+        if not ("kind" in about and isinstance(config, dict) and config.keys() >= {"budget_s", "search"}):
             raise JobError(f"{path / RUN} does not describe a search.")
         remove_scraps(path)
         yield Run(path, about, spent_s)

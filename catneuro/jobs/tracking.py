@@ -60,7 +60,7 @@ class Tracker:
                 view.update(self._by_generation, status)
                 self._problem = None
             except Exception as error:  # whatever a store does wrong, the run folder has it all
-                view, self._problem = None, f"{type(error).__name__}: {str(error)[:300]}"
+                view, self._problem = None, f"{type(error).__name__}: {error}".splitlines()[0][:300]
             if status != "RUNNING":
                 return
             self._closed.wait(_PAUSE_S)
