@@ -3,9 +3,9 @@
 import threading
 
 from catneuro.jobs.config import TrackingSettings
-from catneuro.jobs.run_folder import Run
+from catneuro.jobs.run_folder import MLFLOW_LINK, Run
 
-_FINISH_S = 60.0
+_SILENCE_S = 60.0
 _ABANDON_S = 1.5
 _PAUSE_S = 3.0  # between batches, however short the generations are
 
@@ -32,18 +32,21 @@ class Tracker:
         self._by_generation = by_generation
 
     def finish(self) -> str | None:
-        """Log the run folder's result. Return what went wrong, if anything did."""
-        return self._close("FINISHED", _FINISH_S)
+        """Log the run folder's result, for as long as that gets anywhere. Return what went wrong, if anything did."""
+        self._close("FINISHED")
+        seen = None
+        while self._thread.is_alive() and seen != (seen := (self._connected, self._run.read(MLFLOW_LINK))):
+            self._thread.join(_SILENCE_S)
+        return f"the store did not answer in {_SILENCE_S:.0f} s" if self._thread.is_alive() else self._problem
 
     def abandon(self, status: str) -> None:
-        self._close(status, _ABANDON_S)
+        self._close(status)
+        if self._connected:
+            self._thread.join(_ABANDON_S)
 
-    def _close(self, status: str, patience_s: float) -> str | None:
+    def _close(self, status: str) -> None:
         self._status = status
         self._closed.set()
-        if self._settings.enabled and (self._connected or status == "FINISHED"):
-            self._thread.join(patience_s)
-        return f"the store did not answer in {patience_s:.0f} s" if self._thread.is_alive() else self._problem
 
     def _serve(self) -> None:
         from catneuro.jobs.mlflow_view import View, connect

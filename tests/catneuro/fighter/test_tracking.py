@@ -1,13 +1,17 @@
 import json
 import shutil
 import socket
+import threading
 import urllib.request
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from catneuro.jobs import mlflow_view, tracking
+from catneuro.jobs.config import TrackingSettings
 from catneuro.jobs.mlflow_view import MlflowClient, mlflow
+from catneuro.jobs.run_folder import Run
 from fightingice_bridge.model import Model
 
 NAME = "catneuro-TABBY-vs-TABBY"
@@ -111,6 +115,31 @@ def test_a_store_that_was_never_completed_does_not_block_the_next(searched, catn
         assert "not in MLflow" in catneuro("resume", run).err
     assert not Path("runs/mlflow.db").exists()
     assert "not in MLflow" not in catneuro("resume", run).err
+
+
+def test_a_slow_store_is_waited_for_and_a_silent_one_is_not(tmp_path, monkeypatch):
+    released = threading.Event()
+
+    class Slow:
+        def __init__(self, client, run, *_):
+            self.run = run
+
+        def update(self, by_generation, status):
+            for step in range(self.run.about["steps"] * (status == "FINISHED")):
+                self.run.write("mlflow.json", {"step": step})
+                released.wait(0.1)
+            released.wait(self.run.about["silence_s"])
+
+    monkeypatch.setattr(tracking, "_SILENCE_S", 2.0)
+    monkeypatch.setattr(mlflow_view, "View", Slow)
+    monkeypatch.setattr(mlflow_view, "connect", lambda: None)
+    problems = []
+    for steps, silence_s in ((25, 0), (0, 60)):
+        run = Run(tmp_path, {"config": {"budget_s": None}, "steps": steps, "silence_s": silence_s}, 0)
+        (tracker := tracking.Tracker(run, TrackingSettings(), "name")).start()
+        problems.append(tracker.finish())
+    released.set()
+    assert problems == [None, "the store did not answer in 2 s"]
 
 
 def test_the_ui_needs_a_store(catneuro):
