@@ -38,7 +38,7 @@ _LOST = "The connection to the Dask scheduler at {} was lost."
 _unpacking = threading.Lock()
 
 
-class ClusterGoneError(JobError, ConnectionError):
+class ClusterError(JobError, ConnectionError):
     """Like a full disk, it is no fault of the run's, which can be resumed."""
 
 
@@ -130,12 +130,12 @@ class ClusterPool(TaskPool):
         try:
             return sum(self._client.nthreads(callback_timeout=6 * _CONNECT_S).values())
         except (OSError, AttributeError) as error:  # a client that has closed has no scheduler to ask
-            raise ClusterGoneError(_LOST.format(self.address)) from error
+            raise ClusterError(_LOST.format(self.address)) from error
 
     def _submit(self, function: Callable[..., Result], task: tuple[Any, ...]) -> Future[Result]:
         client, rank = self._client, next(self._ranks)
         if client.status != "running":
-            raise ClusterGoneError(_LOST.format(self.address))
+            raise ClusterError(_LOST.format(self.address))
         if function not in self._names:
             name = self._names[function] = f"catneuro-{uuid.uuid4().hex}"
             client.register_plugin(_depot(name, cloudpickle.dumps(function), client.id), name)
@@ -147,13 +147,13 @@ class ClusterPool(TaskPool):
         try:
             answer = await future
         except distributed.KilledWorker as error:
-            raise JobError("One task has been on several Dask workers as they died. They may lack memory.") from error
+            raise ClusterError("One task has been on several Dask workers as they died. They may lack memory.") from error
         except (CancelledError, distributed.comm.CommClosedError) as error:
-            raise ClusterGoneError(_LOST.format(self.address)) from error
+            raise ClusterError(_LOST.format(self.address)) from error
         finally:
             future.release()
         if isinstance(answer, str):
-            raise JobError(f"{answer} Install the same on every machine, and start the workers again.")
+            raise ClusterError(f"{answer} Install the same on every machine, and start the workers again.")
         return pickle.loads(answer)
 
     def _drop(self, futures: Iterable[Future[Any]]) -> None:
@@ -170,7 +170,7 @@ class ClusterPool(TaskPool):
             self._empty_since = now
             console.print(f"The Dask scheduler has no workers. Waiting up to {self._patience_s:g} s for one.")
         elif now - self._empty_since >= self._patience_s:
-            raise ClusterGoneError(
+            raise ClusterError(
                 f"The Dask scheduler at {self.address} has had no workers for {self._patience_s:g} s."
             )
 

@@ -78,9 +78,16 @@ class _Cluster:
         self._pool, self._device = pool, device
         self._bound = functools.cache(lambda function: functools.partial(_on_worker, device, fused, function))
 
+    @functools.cached_property
+    def _has_gpus(self) -> bool:
+        """For `auto`, one worker answers for all."""
+        if self._device != "auto":
+            return self._device != "cpu"
+        return next(self._pool.in_order(resolve_device, [("auto",)])) != "cpu"
+
     def shares(self, count: int) -> int:
         """A GPU wants many networks at once. Cores take one at a time, so that the faster take more."""
-        return count if self._device == "cpu" else min(count, self._pool.size or count)
+        return min(count, self._pool.size or count) if self._has_gpus else count
 
     def finished(
         self, function: Callable[..., Any], tasks: Sequence[tuple[Any, ...]], waiting: Callable[[], object]

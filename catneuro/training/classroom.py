@@ -58,7 +58,10 @@ class Classroom:
 
     def __call__(self, engine: Engine, lessons: Sequence[Lesson], left_s: float) -> list[Learned]:
         """For another machine, whose clock is not ours."""
-        return list(self.teach(engine, lessons, time.monotonic() + left_s, lambda: False))
+        results: list[Learned] = []
+        for learned in self.teach(engine, lessons, time.monotonic() + left_s, lambda: bool(results)):
+            results.append(learned)
+        return results
 
     def teach(
         self, engine: Engine, lessons: Sequence[Lesson], deadline: float, may_stop: Callable[[], bool]

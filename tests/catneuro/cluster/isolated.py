@@ -177,7 +177,7 @@ def test_a_search_that_lost_its_cluster_says_how_to_go_on_and_needs_it_no_more(c
     def interrupted(self, deadline):
         if self.evolution.generation == len(stopped) + 1:
             stopped.append(self.evolution.generation)
-            raise our_cluster.ClusterGoneError("gone")
+            raise our_cluster.ClusterError("gone")
         generation(self, deadline)
 
     with monkeypatch.context() as patch:
@@ -185,7 +185,7 @@ def test_a_search_that_lost_its_cluster_says_how_to_go_on_and_needs_it_no_more(c
         patch.setattr("catneuro.training.classroom.Classroom._train", None)
         for arguments in ((*search, "away"), ("resume", "away")):
             result = CliRunner().invoke(app, [*map(str, arguments), "--scheduler", ADDRESS])
-            assert isinstance(result.exception, our_cluster.ClusterGoneError)
+            assert isinstance(result.exception, our_cluster.ClusterError)
             assert "catneuro resume away" in result.stderr
     assert stopped == [1, 2]
     assert Path(command("resume", "away")["model"]).read_bytes() == Path(expected["model"]).read_bytes()
@@ -239,6 +239,8 @@ def test_the_device_is_the_workers_own(cluster):
         assert (engine.device, engine.cluster.shares(36)) == ("cpu", 2)
         with pytest.raises(JobError, match="On a Dask worker: PyTorch finds no device 'cuda'"):
             evaluator.evaluate(field)
+    with training_on(ADDRESS), engine_and_pool(JobConfig(device="auto")) as (engine, _):
+        assert engine.cluster.shares(36) == 36
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
