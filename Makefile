@@ -4,12 +4,13 @@
 PYTHON ?= python3
 VENV ?= .venv
 CONFIG ?= configs/fighter.yaml
+DEVICE ?= cpu
 TORCH := torch==2.13.0
 
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 GAME_OPTION := $(if $(GAME),--game "$(patsubst ~/%,$(HOME)/%,$(GAME))")
 BENCH := $(BIN)/python benchmarks
-BENCHES := $(addprefix bench-,speed runs fighter tables catgame automata)
+BENCHES := $(addprefix bench-,speed runs scaling fighter tables catgame automata)
 RESULTS := runs/bench-$(shell $(PYTHON) -c "import time; print(time.strftime('%Y%m%d-%H%M%S'))")
 
 .PHONY: search test lint ui bench $(BENCHES)
@@ -44,6 +45,10 @@ bench-runs:
 	$(BENCH)/kills.py --interrupts 8
 	$(BENCH)/saving.py t.csv --target y --generations 200 --workers 1
 	$(BENCH)/saving.py fighter.yaml --generations 200 --workers 1
+
+bench-scaling:
+	$(BENCH)/evaluator.py --device $(DEVICE)
+	unshare -rn sh -c 'ip link set lo up && $(BENCH)/scaling.py'
 
 bench-fighter:
 	$(BIN)/catneuro search fighter $(GAME_OPTION) --out $(RESULTS)

@@ -28,9 +28,10 @@ from evaluator import INPUTS, OUTPUTS, made_up_task
 from catneuro.data.rows import Split
 from catneuro.genome.lowering import Lowering
 from catneuro.jobs.config import JobConfig, overlaid, read_config
-from catneuro.jobs.engine import engine_and_pool, training_on
+from catneuro.jobs.engine import engine_and_pool
 from catneuro.jobs.evolve import Search
 from catneuro.jobs.run_folder import new_run
+from catneuro.jobs.workers import on_cluster
 from catneuro.training.classroom import Classroom
 from catneuro.training.task import Task
 
@@ -65,7 +66,7 @@ def search(task: Task, changes: dict[str, Any], scheduler: str | None, processes
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         run = stack.enter_context(new_run(folder, "", {"config": config.model_dump(mode="json")}))
-        stack.enter_context(training_on(scheduler))
+        stack.enter_context(on_cluster(scheduler))
         job = Search(task, config, *stack.enter_context(engine_and_pool(config)), run)
         began = clocks()
         for _ in range(GENERATIONS):
@@ -133,20 +134,20 @@ def main() -> None:
             shares = f"driver {driver:.2f}, scheduler {scheduler:.2f}, workers {sum(workers):.2f}"
             print(f"On {count} of Dask's workers: {spent.wall_s:.2f} s, with the same losses. CPU-s: {shares}")
         print(f"Two workers are {walls[0] / walls[1]:.2f} times as fast as one")
-        for population in (config.search.population, LARGE_POPULATION):
-            token = search(task, TOKEN | {"search.population": population}, ADDRESS, processes)
-            driver, scheduler, *workers = token.cpu_s / token.tasks
-            costs = f"scheduler {1e3 * scheduler:.1f}, driver {1e3 * driver:.1f}, worker {1e3 * sum(workers):.1f}"
-            print(f"A population of {population}, CPU-ms for each task beside its training: {costs}")
-            scale = population / config.search.population
-            scaled = [(leg * math.ceil(scale))[: round(scale * len(leg))] for leg in legs]
-            serial_s = (driver + scheduler) * sum(map(len, scaled))
-            seconds = {
-                count: (serial_s + sum(busiest_s(leg, count, sum(workers)) for leg in scaled)) / GENERATIONS
-                for count in (1, 2, 10, 36, MANY_WORKERS)
-            }
-            gains = (f"{count}: {each:.2f} s ({seconds[1] / each:.1f}x)" for count, each in seconds.items())
-            print(f"  projected, by workers: {', '.join(gains)}")
+        token = search(task, TOKEN | {"search.population": LARGE_POPULATION}, ADDRESS, processes)
+    driver, scheduler, *workers = token.cpu_s / token.tasks
+    costs = f"scheduler {1e3 * scheduler:.1f}, driver {1e3 * driver:.1f}, worker {1e3 * sum(workers):.1f}"
+    print(f"CPU-ms for each task, beside its training: {costs}")
+    for population in (config.search.population, LARGE_POPULATION):
+        scale = population / config.search.population
+        scaled = [(leg * math.ceil(scale))[: round(scale * len(leg))] for leg in legs]
+        serial_s = (driver + scheduler) * sum(map(len, scaled))
+        seconds = {
+            count: (serial_s + sum(busiest_s(leg, count, sum(workers)) for leg in scaled)) / GENERATIONS
+            for count in (1, 2, 10, 36, MANY_WORKERS)
+        }
+        gains = (f"{count}: {each:.2f} s ({seconds[1] / each:.2f}x)" for count, each in seconds.items())
+        print(f"Projected for a population of {population}, by workers: {', '.join(gains)}")
 
 
 if __name__ == "__main__":

@@ -22,12 +22,11 @@ from catneuro.data.targets import TaskName
 from catneuro.export.table_model import TableModel
 from catneuro.jobs.budget import Budget
 from catneuro.jobs.config import overlaid, validated
-from catneuro.jobs.engine import training_on
 from catneuro.jobs.files import write_bytes
 from catneuro.jobs.table import fit_frame, unfinished_seed
 from catneuro.jobs.table_config import TableConfig
 from catneuro.jobs.table_models import write_float_form
-from catneuro.jobs.workers import Scheduler, address_of
+from catneuro.jobs.workers import Scheduler, address_of, on_cluster
 
 _TO_KEEP = 'To keep one, name it in `categorical`, or in settings={"roles": {"numeric": [...]}}.'
 
@@ -174,7 +173,7 @@ class _Search(BaseEstimator):
             held = held.rename(columns=dict(zip(held_roles["targets"], roles["targets"], strict=False)))
         config = self._config(roles)
         out = None if self.out is None else Path(self.out)
-        with training_on(self.scheduler):
+        with on_cluster(self.scheduler):
             fitted = fit_frame(config, frame, held, Budget(config.budget_s, clock.spent_s), out, self.verbose)
 
         for note in fitted.notes:

@@ -77,9 +77,9 @@ def compare(
     settings = job_config(context.params | {"distribution": None})
     from catneuro.jobs.compare import compare_fighter, compare_table
     from catneuro.jobs.compare_plan import Request
-    from catneuro.jobs.engine import training_on
+    from catneuro.jobs.workers import on_cluster
 
     request = Request(distribution or (), variant or (), runs, trainings, inheritance, rounds)
-    with training_on(scheduler):
+    with on_cluster(scheduler):
         result = (compare_table if target else compare_fighter)(settings, request, out)
     show(result, comparison_summary(result), as_json)

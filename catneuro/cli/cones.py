@@ -1,10 +1,27 @@
 """`catneuro cones`."""
 
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any
 
 import typer
 
 from catneuro.cli.options import Json, OutFolder, Scheduler, Seed, Workers, show
+
+
+def cones_summary(result: Mapping[str, Any]) -> str:
+    import pandas as pd
+
+    columns = {
+        "distribution": "distribution",
+        "a": "A",
+        "generations_to_solution": "generations",
+        "evaluations_to_solution": "evaluations",
+        "segregation": "segregation",
+    }
+    formats = {"generations": "{:,.0f}".format, "evaluations": "{:,.0f}".format, "segregation": "{:.3f}".format}
+    table = pd.DataFrame(result["results"])[list(columns)].rename(columns=columns)
+    heading = f"Mean cost of a solution, from landscape {result['from_landscape']} on:"
+    return f"{heading}\n{table.to_string(index=False, formatters=formats)}\nReport: {result['report']}"
 
 
 def cones(
@@ -65,5 +82,5 @@ def cones(
         own_progress=own_progress,
         seed=seed,
     )
-    finished = run_cones(plan, workers, out, scheduler)
-    show(finished.result, finished.text, as_json)
+    result = run_cones(plan, workers, out, scheduler)
+    show(result, cones_summary(result), as_json)

@@ -9,6 +9,7 @@ import typer
 
 from catneuro.cli import options, tables
 from catneuro.cli.compare import comparison_summary
+from catneuro.cli.cones import cones_summary
 from catneuro.cli.fighter import fighter_summary, learning_summary
 from catneuro.cli.job_options import Source, job_config
 from catneuro.cli.options import show, started_s
@@ -18,6 +19,8 @@ from catneuro.jobs.stopping import stopping_promptly
 def _summary(result: Mapping[str, Any]) -> str:
     if "states_tried" in result:
         return learning_summary(result)
+    if "from_landscape" in result:
+        return cones_summary(result)
     if "hypotheses" in result:
         return comparison_summary(result)
     summary = tables.table_summary(result) if "task" in result else fighter_summary(result)
@@ -68,9 +71,9 @@ def search(
         from catneuro.jobs.fighter import search_fighter
 
         job = partial(search_fighter, settings)
-    from catneuro.jobs.engine import training_on
+    from catneuro.jobs.workers import on_cluster
 
-    with training_on(scheduler):
+    with on_cluster(scheduler):
         result = job(out, started_s())
     show(result, _summary(result), as_json)
 
@@ -90,11 +93,11 @@ def resume(
     as_json: options.Json = False,
 ) -> None:
     """Go on with a run that was cut short, extend a finished search, or log one to MLflow."""
-    from catneuro.jobs.engine import training_on
     from catneuro.jobs.resume import resume
+    from catneuro.jobs.workers import on_cluster
 
     files = {key: str(path.resolve()) for key, path in {"table": table, "validation": validation}.items() if path}
-    with training_on(scheduler):
+    with on_cluster(scheduler):
         result = resume(run, started_s(), {"workers": workers, "device": device, **files}, budget, generations)
     show(result, _summary(result), as_json)
 

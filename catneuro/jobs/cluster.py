@@ -33,6 +33,7 @@ except ModuleNotFoundError as error:
 _CONNECT_S = 10
 _WORKERLESS = "catneuro.no-workers-timeout", "60s"  # a key of Dask's own configuration
 _COUNT_EVERY_S = 1.0
+_MOST_BYTES = 4 * 10**9  # a string of bytes in MessagePack
 _LOST = "The connection to the Dask scheduler at {} was lost."
 
 _unpacking = threading.Lock()
@@ -98,21 +99,25 @@ def _depot(name: str, content: bytes, owner: str) -> distributed.SchedulerPlugin
     """
 
     class Parcel(distributed.WorkerPlugin):
-        def __init__(self) -> None:
+        def __init__(self, content: bytes) -> None:
             self.content = content
 
-    parcel = cloudpickle.dumps(Parcel())
-
     class Depot(distributed.SchedulerPlugin):
+        def __init__(self, parcel: bytes) -> None:
+            self.parcel = parcel
+
         async def start(self, scheduler: Any) -> None:
-            self.sending = asyncio.create_task(scheduler.register_worker_plugin(None, parcel, name, idempotent=False))
+            sending = scheduler.register_worker_plugin(None, self.parcel, name, idempotent=False)
+            self.sending = asyncio.create_task(sending)
 
         def remove_client(self, scheduler: Any, client: str) -> None:
             if client == owner:
                 scheduler.remove_plugin(name)
                 self.dropping = asyncio.create_task(scheduler.unregister_worker_plugin(None, name))
 
-    return Depot()
+    if len(content) > _MOST_BYTES:
+        raise JobError(f"The workers would need {len(content) / 1e9:.1f} GB of data, but Dask carries at most 4 GB.")
+    return Depot(cloudpickle.dumps(Parcel(content)))
 
 
 class ClusterPool(TaskPool):
@@ -137,8 +142,9 @@ class ClusterPool(TaskPool):
         if client.status != "running":
             raise ClusterError(_LOST.format(self.address))
         if function not in self._names:
-            name = self._names[function] = f"catneuro-{uuid.uuid4().hex}"
+            name = f"catneuro-{uuid.uuid4().hex}"
             client.register_plugin(_depot(name, cloudpickle.dumps(function), client.id), name)
+            self._names[function] = name
         name, self._empty_since = self._names[function], None
         future = client.submit(self._envoy, name, cloudpickle.dumps(task), key=(name, rank), priority=-rank)
         return asyncio.run_coroutine_threadsafe(self._result(future), client.loop.asyncio_loop)
@@ -147,7 +153,9 @@ class ClusterPool(TaskPool):
         try:
             answer = await future
         except distributed.KilledWorker as error:
-            raise ClusterError("One task has been on several Dask workers as they died. They may lack memory.") from error
+            raise ClusterError(
+                "One task has been on several Dask workers as they died. They may lack memory."
+            ) from error
         except (CancelledError, distributed.comm.CommClosedError) as error:
             raise ClusterError(_LOST.format(self.address)) from error
         finally:
@@ -170,9 +178,7 @@ class ClusterPool(TaskPool):
             self._empty_since = now
             console.print(f"The Dask scheduler has no workers. Waiting up to {self._patience_s:g} s for one.")
         elif now - self._empty_since >= self._patience_s:
-            raise ClusterError(
-                f"The Dask scheduler at {self.address} has had no workers for {self._patience_s:g} s."
-            )
+            raise ClusterError(f"The Dask scheduler at {self.address} has had no workers for {self._patience_s:g} s.")
 
 
 def _connect(scheduler: Scheduler) -> distributed.Client:

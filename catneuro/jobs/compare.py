@@ -13,7 +13,6 @@ from catneuro.jobs.compare_results import plan_in, save_search, unsaved, write_r
 from catneuro.jobs.compare_search import Subject, search_once
 from catneuro.jobs.compare_subjects import FighterSubject, TableSubject
 from catneuro.jobs.config import JobConfig, validated
-from catneuro.jobs.engine import pool_of_tasks
 from catneuro.jobs.errors import JobError
 from catneuro.jobs.fighter_config import FighterConfig
 from catneuro.jobs.progress import console, progress
@@ -21,7 +20,7 @@ from catneuro.jobs.run_folder import RUN, Run, new_run
 from catneuro.jobs.sitting import resumable
 from catneuro.jobs.table_config import TableConfig
 from catneuro.jobs.warm_up import warm_up
-from catneuro.jobs.workers import worker_pool
+from catneuro.jobs.workers import task_pool, worker_pool
 from catneuro.search.evolution import Evolution
 from fightingice_bridge.model import Matchup
 
@@ -80,7 +79,7 @@ def _search(run: Run, subject: Subject | None) -> None:
     def show() -> None:
         report(done / total, f"{done} of {total} searches")
 
-    with progress("Comparing") as report, pool_of_tasks(config.workers) as pool:
+    with progress("Comparing") as report, task_pool(config.workers) as pool:
         for at, (searched, model) in pool.finished(search, configs, show):
             save_search(run, *due[at], searched, model)
             done += 1

@@ -4,38 +4,16 @@ import functools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from contextvars import ContextVar
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from catneuro.jobs.config import JobConfig
 from catneuro.jobs.errors import JobError
-from catneuro.jobs.workers import Scheduler, Stop, TaskPool, task_pool, worker_pool
+from catneuro.jobs.workers import Stop, current_cluster, worker_pool
 from catneuro.training.trainer import Cluster, Engine
 
 if TYPE_CHECKING:
     from catneuro.jobs.cluster import ClusterPool
-
-_cluster_pool: "ContextVar[ClusterPool | None]" = ContextVar("cluster_pool", default=None)
-
-
-@contextmanager
-def training_on(scheduler: Scheduler) -> Iterator[None]:
-    """Searches begun or resumed in this block train their candidates on the workers of that Dask scheduler, if any.
-
-    It is no setting of a run, since it changes no result and may be gone when the run is resumed.
-    """
-    with ExitStack() as stack:
-        if scheduler is not None:
-            from catneuro.jobs.cluster import cluster_pool
-
-            stack.callback(_cluster_pool.reset, _cluster_pool.set(stack.enter_context(cluster_pool(scheduler))))
-        yield
-
-
-def pool_of_tasks(workers: int | None) -> AbstractContextManager[TaskPool]:
-    """For whole searches: the workers of `training_on`, or else local threads."""
-    return nullcontext(pool) if (pool := _cluster_pool.get()) else task_pool(workers, threads=True)
 
 
 def resolve_device(name: str) -> str:
@@ -47,7 +25,7 @@ def resolve_device(name: str) -> str:
     gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count() if torch.cuda.is_available() else 0)]
     if name in gpus or (name in ("cuda", "auto") and gpus):
         return name.replace("auto", "cuda")
-    if name == "auto" or (_cluster_pool.get() and re.fullmatch(r"cuda(:\d+)?", name)):
+    if name == "auto" or (current_cluster.get() and re.fullmatch(r"cuda(:\d+)?", name)):
         return "cpu"
     raise JobError(f"PyTorch finds no device {name!r} here. Choose from: {', '.join(['cpu', 'auto', *gpus])}.")
 
@@ -98,7 +76,7 @@ class _Cluster:
 @contextmanager
 def engine_and_pool(config: JobConfig) -> Iterator[tuple[Engine, Executor]]:
     """However the block ends, training stops at once and no thread is left."""
-    fused, remote = config.training.engine == "auto", _cluster_pool.get()
+    fused, remote = config.training.engine == "auto", current_cluster.get()
     cluster = _Cluster(remote, config.device, fused) if remote else None
     with engine_on(config.device, fused, cluster) as engine, worker_pool(config.workers) as pool:
         try:

@@ -16,7 +16,7 @@ from catneuro.jobs.run_folder import LEARNER, MLFLOW_LINK, RESULT, Run, existing
 from catneuro.jobs.sitting import Result
 
 # Each has `check(run, began_with)`, which holds the run's config and data to what it began with, and `carry_on(run)`.
-_JOBS = {kind: f"catneuro.jobs.{kind}" for kind in ("fighter", "table", "learn", "compare")}
+_JOBS = {kind: f"catneuro.jobs.{kind}" for kind in ("fighter", "table", "learn", "compare", "cones")}
 
 _DELIVERED = ("*.onnx", "*.png", "*.html", "finalists", "trials.parquet")
 

@@ -14,7 +14,7 @@ import pandas as pd
 from catneuro.jobs.errors import JobError
 from catneuro.jobs.files import new_folder, write_bytes, write_frame
 from catneuro.jobs.progress import progress
-from catneuro.jobs.workers import Scheduler, task_pool
+from catneuro.jobs.workers import Scheduler, current_cluster, on_cluster, task_pool
 from catneuro.report.truth_table.html import experiment_page, treatment_page
 from catneuro.report.truth_table.measures import TILE_COLUMNS, Runs, compare, curves
 from catneuro.report.truth_table.verdicts import Results, verdicts
@@ -40,7 +40,7 @@ class Outcome(NamedTuple):
 
 
 def _play_all(
-    treatments: Sequence[Treatment], automata: int, seed: int, workers: int | None, scheduler: Scheduler
+    treatments: Sequence[Treatment], automata: int, seed: int, workers: int | None
 ) -> Generator[Trials, None, None]:
     """An automaton's seed depends only on its place and its selection policy, so a treatment is the same in any run."""
     seeds: dict[str, Any] = {
@@ -52,9 +52,9 @@ def _play_all(
         (game, settings, seeds[settings.selection][start : start + _AUTOMATA_PER_TASK])
         for (game, settings, *_), start in itertools.product(treatments, starts)
     ]
-    if scheduler is None:  # Compiles, if need be, where Ctrl-C can reach it.
+    if not current_cluster.get():  # Compiles, if need be, where Ctrl-C can reach it.
         play(*tasks[0][:2], tasks[0][2][:1])
-    with task_pool(workers, scheduler, threads=True) as pool:
+    with task_pool(workers) as pool:
         parts = pool.in_order(play, tasks)
         for _ in treatments:
             yield Trials(*map(np.concatenate, zip(*itertools.islice(parts, len(starts)), strict=True)))
@@ -78,20 +78,14 @@ def factors(treatment: Treatment) -> dict[str, Any]:
     }
 
 
-def measure(
-    treatments: Sequence[Treatment],
-    automata: int = 30,
-    seed: int = 0,
-    workers: int | None = None,
-    scheduler: Scheduler = None,
-) -> Tables:
+def measure(treatments: Sequence[Treatment], automata: int = 30, seed: int = 0, workers: int | None = None) -> Tables:
     """Play the treatments, comparing each with the Standard one listed before it for its game."""
     if automata < 2:
         raise JobError(f"The measures compare samples, so a treatment needs at least 2 automata, not {automata}.")
     standard: dict[Game, Runs] = {}
     rows, lines = [], []
     work = np.cumsum([treatment.game.collection_length + 2 for treatment in treatments])  # Roughly as the contests.
-    with progress("TruthTable") as report, closing(_play_all(treatments, automata, seed, workers, scheduler)) as played:
+    with progress("TruthTable") as report, closing(_play_all(treatments, automata, seed, workers)) as played:
         for index, (treatment, trials) in enumerate(zip(treatments, played, strict=True)):
             tests = dict(zip(MEASURES, np.moveaxis(trials.tests, 2, 0), strict=True))
             runs = Runs(tests, trials.terminations, TEST_INTERVAL)
@@ -186,8 +180,9 @@ def run_truth_table(
         treatments = experiments.treatments(experiments.design(experiment), settings)
     command = _command({"experiment": experiment, **factor_options, **extras, "automata": automata, "seed": seed})
 
-    folder, started_s = new_folder(out, "truth-table"), time.process_time()
-    tables = measure(treatments, automata, seed, workers, scheduler)
+    with on_cluster(scheduler):
+        folder, started_s = new_folder(out, "truth-table"), time.process_time()
+        tables = measure(treatments, automata, seed, workers)
     _write_tables(folder, seed, **tables._asdict())
     if experiment is None:
         (result, text), page = _treatment(tables, command)

@@ -1,29 +1,28 @@
-"""Workers. A job's own are threads, since all heavy code runs without the GIL and they then share one copy of the data.
+"""Workers. Local ones are threads, since all heavy code runs without the GIL and they then share one copy of the data.
 
-Independent tasks go to a `task_pool`, whose workers may be threads, processes or those of a Dask cluster.
+Independent tasks go to a `task_pool`, whose workers are those threads or those of a Dask cluster.
 """
 
 import os
 import queue
-import signal
 import threading
-import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
-from catneuro.jobs.errors import JobError
-
 if TYPE_CHECKING:
     from distributed import Client
+
+    from catneuro.jobs.cluster import ClusterPool
 
 Result = TypeVar("Result")
 Scheduler: TypeAlias = "str | Client | None"
 
 _POLL_S = 0.2
 
+current_cluster: "ContextVar[ClusterPool | None]" = ContextVar("current_cluster", default=None)
 unwanted: ContextVar[Callable[[], bool]] = ContextVar("unwanted", default=lambda: False)
 """Inside a task of a pool: whether its result is no longer waited for."""
 
@@ -118,40 +117,32 @@ class _LocalPool(TaskPool):
         return self._executor.submit(function, *task)
 
 
-def _serve(parent: int) -> None:
-    """Ctrl-C reaches every process of a terminal, but is the parent's to handle. If that is killed, this one ends."""
-
-    def follow() -> None:
-        while os.getppid() == parent:
-            time.sleep(_POLL_S)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=follow, daemon=True).start()
-
-
 @contextmanager
-def task_pool(workers: int | None, scheduler: Scheduler = None, *, threads: bool = False) -> Iterator[TaskPool]:
-    """The workers of a Dask scheduler, or else local processes; or `threads`, for tasks that release the GIL.
+def on_cluster(scheduler: Scheduler) -> Iterator[None]:
+    """Jobs begun or resumed in this block use the workers of that Dask scheduler, if one is given.
 
-    However the block ends, so does all its work: processes are killed, and in other workers every `Stop` is set.
+    It is no setting of a run, since it changes no result and may be gone when the run is resumed.
     """
     with ExitStack() as stack:
         if scheduler is not None:
             from catneuro.jobs.cluster import cluster_pool
 
-            yield stack.enter_context(cluster_pool(scheduler))
-        elif threads:
-            left = threading.Event()
-            pool = stack.enter_context(worker_pool(workers, lambda: unwanted.set(left.is_set)))
-            stack.callback(left.set)
-            yield _LocalPool(pool)
-        else:
-            from joblib.externals import loky  # unlike multiprocessing, it does not run the caller's script again
+            stack.callback(current_cluster.reset, current_cluster.set(stack.enter_context(cluster_pool(scheduler))))
+        yield
 
-            processes = loky.ProcessPoolExecutor(worker_count(workers), initializer=_serve, initargs=(os.getpid(),))
-            stack.callback(processes.shutdown, kill_workers=True)
-            try:
-                yield _LocalPool(processes)
-            except BrokenExecutor as error:
-                raise JobError("A worker process died. If memory ran out, use fewer --workers.") from error
+
+@contextmanager
+def task_pool(workers: int | None) -> Iterator[TaskPool]:
+    """The cluster's workers inside `on_cluster`, or else so many threads.
+
+    However the pool ends, so does its work: what is queued is dropped, and in what runs every `Stop` is set.
+    """
+    if cluster := current_cluster.get():
+        yield cluster
+        return
+    left = threading.Event()
+    with worker_pool(workers, lambda: unwanted.set(left.is_set)) as pool:
+        try:
+            yield _LocalPool(pool)
+        finally:
+            left.set()

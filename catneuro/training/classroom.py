@@ -5,10 +5,11 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from catneuro.data.rows import Split
 from catneuro.genome.program import Program, Weights
 from catneuro.training.settings import TrainingSettings
 from catneuro.training.step import DeviceFullError
@@ -55,6 +56,13 @@ class Classroom:
         self._sample = np.sort(rng.permutation(task.split.train)[: settings.sample_rows])
         self._score = Scorer(task, np.sort(rng.permutation(task.split.validation)[: settings.validation_rows]))
         self._room: int | None = None  # the largest group to try, once a larger one has not fitted
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another machine is sent only the rows that candidates see, however large the table."""
+        seen = np.concatenate([self._sample, self._score.rows])
+        split = Split(*np.split(np.arange(len(seen)), [len(self._sample), len(seen)]))
+        task = replace(self._task, data=self._task.data.take(seen), split=split)
+        return vars(self) | {"_task": task, "_sample": split.train, "_score": Scorer(task, split.validation)}
 
     def __call__(self, engine: Engine, lessons: Sequence[Lesson], left_s: float) -> list[Learned]:
         """For another machine, whose clock is not ours."""

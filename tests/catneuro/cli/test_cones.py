@@ -9,7 +9,11 @@ import pandas as pd
 import pytest
 
 from catneuro.cli.app import main
+from catneuro.cli.cones import cones_summary
+from catneuro.jobs import cones as job
 from catneuro.jobs.cones import plan_from, run_cones, run_study
+from catneuro.jobs.errors import JobError
+from catneuro.jobs.resume import resume
 
 SMALL = ["--runs", "2", "--landscapes", "22", "--generations", "60"]
 
@@ -84,7 +88,25 @@ def test_ctrl_c_stops_the_workers_and_leaves_no_partial_file(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         run_cones(plan, 2, tmp_path)
     assert time.monotonic() - sent[0] < 3
-    assert not list(tmp_path.iterdir())
+    assert {path.name for path in tmp_path.rglob("*")} <= {".lock", "run.json", "worlds"}
+
+
+def test_a_study_that_is_cut_short_loses_no_finished_world(tmp_path, monkeypatch):
+    plan = plan_from(distributions=["stag-hunt", "majority"], a_values=[3.9, 1], runs=2, landscapes=2, generations=55)
+    expected, world, save, begun = run_study(plan), job._world, job._save, []
+    monkeypatch.setattr(job, "cones_page", lambda study: "")
+    with monkeypatch.context() as patch:
+        patch.setattr(job, "_save", lambda *given: save(*given) if given[1] < 3 else signal.raise_signal(signal.SIGINT))
+        with pytest.raises(KeyboardInterrupt):
+            run_cones(plan, 1, tmp_path)
+    with pytest.raises(JobError, match="takes no --budget"):
+        resume(tmp_path, generations=5)
+    monkeypatch.setattr(job, "_world", lambda *given: begun.append(given[2:]) or world(*given))
+    assert "from landscape" in cones_summary(resume(tmp_path))
+    assert begun == [(3.9, 1)]
+    for name, table in expected.items():
+        pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / f"{name}.parquet"), table)
+    assert {path.suffix for path in tmp_path.iterdir()} == {".parquet", ".html"}
 
 
 @pytest.mark.parametrize(

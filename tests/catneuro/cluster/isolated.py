@@ -28,10 +28,10 @@ from catneuro import CATNeuroRegressor
 from catneuro.cli.app import app
 from catneuro.jobs import cluster as our_cluster
 from catneuro.jobs.config import JobConfig
-from catneuro.jobs.engine import engine_and_pool, training_on
+from catneuro.jobs.engine import engine_and_pool
 from catneuro.jobs.errors import JobError
 from catneuro.jobs.evolve import Search
-from catneuro.jobs.workers import Stop, task_pool
+from catneuro.jobs.workers import Stop, on_cluster, task_pool
 from catneuro.training.evaluator import OUT_OF_TIME, Evaluator
 
 pytestmark = pytest.mark.skipif([name for _, name in socket.if_nameindex()] != ["lo"], reason="the network is not ours")
@@ -115,6 +115,12 @@ def command(*arguments):
     return json.loads(result.stdout)
 
 
+def small_table():
+    pd.DataFrame(X).add_prefix("x").assign(y=Y).to_csv("table.csv", index=False)
+    Path("quick.yaml").write_text(json.dumps(QUICK))
+    return "table.csv", "--target", "y", "--config", "quick.yaml"
+
+
 def estimator(**options):
     return CATNeuroRegressor(generations=3, random_state=0, settings=QUICK, **options)
 
@@ -161,7 +167,7 @@ def test_data_travels_once_to_each_worker_and_the_client_looks_up_no_address(clu
     reached, connect = set(), socket.socket.connect
     monkeypatch.setattr(socket.socket, "connect", lambda self, to: reached.add(to[0]) or connect(self, to))
     work = partial(lambda data, number: time.sleep(0.02) or (number, os.getpid()), Data())
-    with task_pool(None, ADDRESS) as pool:
+    with on_cluster(ADDRESS), task_pool(None) as pool:
         numbers, pids = zip(*(each for _ in range(3) for each in pool.in_order(work, zip(range(20)))), strict=True)
     assert numbers == (*range(20),) * 3
     assert len(set(pids)) == len((tmp_path / "arrivals").read_text()) == 2
@@ -169,9 +175,7 @@ def test_data_travels_once_to_each_worker_and_the_client_looks_up_no_address(clu
 
 
 def test_a_search_that_lost_its_cluster_says_how_to_go_on_and_needs_it_no_more(cluster, monkeypatch, capsys):
-    pd.DataFrame(X).add_prefix("x").assign(y=Y).to_csv("table.csv", index=False)
-    Path("quick.yaml").write_text(json.dumps(QUICK))
-    search = "search", "table.csv", "--target", "y", "--config", "quick.yaml", "--generations", 3, "--out"
+    search = "search", *small_table(), "--generations", 3, "--out"
     expected, generation, stopped = command(*search, "home"), Search.generation, []
 
     def interrupted(self, deadline):
@@ -195,7 +199,8 @@ def test_cones_and_truth_table_give_what_they_give_at_home(cluster):
     from catneuro.jobs.cones import plan_from, run_study
 
     plan = plan_from(distributions=["stag-hunt"], a_values=[3.9], runs=3, landscapes=2, generations=55)
-    away = run_study(plan, scheduler=ADDRESS)
+    with on_cluster(ADDRESS):
+        away = run_study(plan)
     for name, table in run_study(plan).items():
         pd.testing.assert_frame_equal(away[name], table)
     home, away = (command("truth-table", "--automata", 17, *options) for options in ([], ["--scheduler", ADDRESS]))
@@ -224,7 +229,7 @@ def evaluator_on(engine, pool, config):
 
 def test_at_the_deadline_what_is_not_back_is_given_up_and_stopped(cluster):
     config = JobConfig(training={"epochs": 10**7, "racing": False})
-    with training_on(ADDRESS), engine_and_pool(config) as (engine, pool):
+    with on_cluster(ADDRESS), engine_and_pool(config) as (engine, pool):
         evaluator, field = evaluator_on(engine, pool, config)
         evaluator.weights[-1] = {}  # as after an earlier generation
         assert {each.failure for each in evaluator.evaluate(field, time.monotonic() + 0.3)} == {OUT_OF_TIME}
@@ -234,12 +239,12 @@ def test_at_the_deadline_what_is_not_back_is_given_up_and_stopped(cluster):
 @pytest.mark.skipif(torch.cuda.is_available(), reason="the workers have a GPU")
 def test_the_device_is_the_workers_own(cluster):
     config = JobConfig(device="cuda")
-    with training_on(ADDRESS), engine_and_pool(config) as (engine, pool):
+    with on_cluster(ADDRESS), engine_and_pool(config) as (engine, pool):
         evaluator, field = evaluator_on(engine, pool, config)
         assert (engine.device, engine.cluster.shares(36)) == ("cpu", 2)
         with pytest.raises(JobError, match="On a Dask worker: PyTorch finds no device 'cuda'"):
             evaluator.evaluate(field)
-    with training_on(ADDRESS), engine_and_pool(JobConfig(device="auto")) as (engine, _):
+    with on_cluster(ADDRESS), engine_and_pool(JobConfig(device="auto")) as (engine, _):
         assert engine.cluster.shares(36) == 36
 
 
@@ -247,12 +252,12 @@ def test_the_device_is_the_workers_own(cluster):
 def test_however_the_driver_ends_its_work_stops_and_its_data_goes(cluster, ending):
     script = f"""
 import time
-from catneuro.jobs.workers import Stop, task_pool
+from catneuro.jobs.workers import Stop, on_cluster, task_pool
 def endless():
     stop = Stop()
     while not stop.is_set():
         time.sleep(0.01)
-with task_pool(None, {ADDRESS!r}) as pool:
+with on_cluster({ADDRESS!r}), task_pool(None) as pool:
     list(pool.finished(endless, [()] * 9))
 """
     with subprocess.Popen([sys.executable, "-c", script], cwd=ROOT, stderr=subprocess.DEVNULL) as driver:
@@ -278,7 +283,7 @@ def test_a_scheduler_that_cannot_be_used_is_a_clear_error(monkeypatch, scheduler
 def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.delitem(sys.modules, "catneuro.jobs.cluster")
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(JobError, match=r"catneuro\[dask\]"), training_on(ADDRESS):
+    with pytest.raises(JobError, match=r"catneuro\[dask\]"), on_cluster(ADDRESS):
         pass
 
 
@@ -290,7 +295,7 @@ def test_having_no_worker_left_is_an_error(cluster):
 
     threading.Thread(target=lambda: until(cluster.busy) or cluster.kill(*cluster.workers)).start()
     patience = dask.config.set({"catneuro.no-workers-timeout": "0.5s"})
-    with patience, pytest.raises(JobError, match="has had no workers"), task_pool(None, ADDRESS) as pool:
+    with patience, pytest.raises(JobError, match="has had no workers"), on_cluster(ADDRESS), task_pool(None) as pool:
         list(pool.finished(endless, [()] * 3))
 
 
@@ -302,11 +307,11 @@ def test_a_worker_without_this_catneuro_is_named(running, tmp_path, change, mess
         file.write(change)
     running.kill(*running.workers)
     address = running.join(tmp_path)
-    with pytest.raises(JobError, match=f"{address} .*{message}"), task_pool(None, ADDRESS) as pool:
+    with pytest.raises(JobError, match=f"{address} .*{message}"), on_cluster(ADDRESS), task_pool(None) as pool:
         list(pool.finished(abs, [(1,)]))
     running.kill(address)
 
 
 def test_losing_the_scheduler_is_an_error(running):
-    with pytest.raises(JobError, match="was lost"), task_pool(None, ADDRESS) as pool:
+    with pytest.raises(JobError, match="was lost"), on_cluster(ADDRESS), task_pool(None) as pool:
         list(pool.finished(abs, [(1,)], running.scheduler.kill))

@@ -1,3 +1,4 @@
+import pickle
 import threading
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import replace
@@ -12,6 +13,7 @@ from catneuro.genome.lowering import Assembly, Lowering
 from catneuro.genome.program import Input, mlp
 from catneuro.search.evolution import Candidate
 from catneuro.training import trainer
+from catneuro.training.classroom import Classroom, Lesson
 from catneuro.training.evaluator import DIVERGED, OUT_OF_TIME, TOO_LARGE, Evaluator
 from catneuro.training.settings import TrainingSettings
 from catneuro.training.task import Task
@@ -73,6 +75,14 @@ def test_the_recipe_is_part_of_a_candidate_and_of_its_training(make):
 def test_workers_change_nothing(make):
     field = [candidate(number, width=8 + number, recipe=Recipe(dropout=0.1)) for number in range(7)]
     assert make(workers=1).evaluate(field) == make(workers=3).evaluate(field)
+
+
+def test_a_classroom_travels_with_only_the_rows_that_it_uses_and_teaches_the_same():
+    classroom = Classroom(TASK, TrainingSettings(sample_rows=64, validation_rows=20), seed=0)
+    lesson = Lesson(0, 0, mlp(INPUTS, [8], 1), Course(2, 0.02, 16), None, None)
+    parcel = pickle.dumps(classroom)
+    assert len(parcel) < DATA.dense.nbytes / 2
+    np.testing.assert_equal(pickle.loads(parcel)(Engine(), [lesson], np.inf), classroom(Engine(), [lesson], np.inf))
 
 
 def test_divergence_size_and_lateness_are_recorded_failures(make):
