@@ -1,7 +1,7 @@
 """Blueprint and module graphs: frozen values, which pydantic can take to JSON and back."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal
 
 import networkx as nx
@@ -82,23 +82,30 @@ class Graph:
     def node_count(self) -> int:
         return self.inputs + 1 + len(self.cells)
 
-    def digraph(self, enabled_only: bool = False) -> nx.DiGraph:
+    def digraph(self) -> nx.DiGraph:
         digraph = nx.DiGraph()
         digraph.add_nodes_from([*range(self.inputs + 1), *self.cells])
-        digraph.add_edges_from((edge.source, edge.target) for edge in self.edges if edge.enabled or not enabled_only)
+        digraph.add_edges_from((edge.source, edge.target) for edge in self.edges)
         return digraph
 
     @cached_property
     def trimmed(self) -> dict[int, list[int]]:
         """The sources of each cell and of the output, in topological order, along enabled input-output paths only."""
-        digraph = self.digraph(enabled_only=True)
-        fed = {node for layer in nx.bfs_layers(digraph, list(range(self.inputs))) for node in layer}
-        live = fed & (nx.ancestors(digraph, self.output) | {self.output})
-        return {
-            node: sorted(live.intersection(digraph.predecessors(node)))
-            for node in nx.lexicographical_topological_sort(digraph)
-            if node in live and node >= self.inputs
-        }
+        return _trimmed(self.inputs, tuple((edge.source, edge.target) for edge in self.edges if edge.enabled))
+
+
+@lru_cache(maxsize=1024)  # relatives mostly differ in their cells alone
+def _trimmed(inputs: int, pairs: tuple[tuple[int, int], ...]) -> dict[int, list[int]]:
+    digraph, output = nx.DiGraph(), inputs
+    digraph.add_nodes_from(range(inputs + 1))
+    digraph.add_edges_from(pairs)
+    fed = {node for layer in nx.bfs_layers(digraph, list(range(inputs))) for node in layer}
+    live = fed & (nx.ancestors(digraph, output) | {output})
+    return {
+        node: sorted(live.intersection(digraph.predecessors(node)))
+        for node in nx.lexicographical_topological_sort(digraph)
+        if node in live and node >= inputs
+    }
 
 
 @dataclass

@@ -46,7 +46,8 @@ def test_operations_keep_graphs_acyclic_connected_and_within_their_limit(seed, b
     for graph in graphs:
         innovations, pairs = [e.innovation for e in graph.edges], [(e.source, e.target) for e in graph.edges]
         assert nx.is_directed_acyclic_graph(graph.digraph())
-        assert any(nx.has_path(graph.digraph(enabled_only=True), node, graph.output) for node in range(graph.inputs))
+        enabled = replace(graph, edges=tuple(edge for edge in graph.edges if edge.enabled)).digraph()
+        assert any(nx.has_path(enabled, node, graph.output) for node in range(graph.inputs))
         assert graph.node_count == len(graph.digraph()) <= breeder.max_nodes
         assert innovations == sorted(set(innovations))
         assert len(set(pairs)) == len(pairs)
