@@ -10,7 +10,7 @@ TORCH := torch==2.13.0
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 GAME_OPTION := $(if $(GAME),--game "$(patsubst ~/%,$(HOME)/%,$(GAME))")
 BENCH := $(BIN)/python benchmarks
-BENCHES := $(addprefix bench-,speed runs scaling fighter tables catgame automata)
+BENCHES := $(addprefix bench-,speed runs scaling fighter tables compare catgame automata)
 RESULTS := runs/bench-$(shell $(PYTHON) -c "import time; print(time.strftime('%Y%m%d-%H%M%S'))")
 
 .PHONY: search test lint ui bench $(BENCHES)
@@ -60,6 +60,13 @@ bench-tables:
 	$(BENCH)/table_scale.py --rows 10000 --columns 12 --budget 20
 	$(BENCH)/table_scale.py --rows 1000000 --columns 50 --budget 30
 	$(if $(TABLES),mkdir -p runs && $(BENCH)/tables.py $(RESULTS).jsonl $(TABLES),@echo 'Name the tables to compare on with TABLES="FILE..."')
+
+COMPARE := $(BIN)/catneuro compare --runs 10 --no-inheritance
+bench-compare:
+	$(BIN)/catneuro learn $(GAME_OPTION) --out $(RESULTS).parquet
+	$(COMPARE) benchmarks/comparison.yaml --table $(RESULTS).parquet --trainings 504
+	$(if $(LETTER),$(COMPARE) "$(LETTER)" --target letter --trainings 180,@echo 'Name the letter table with LETTER=FILE')
+	$(if $(HOUSING),$(COMPARE) "$(HOUSING)" --target median_house_value --trainings 180,@echo 'Name the housing table with HOUSING=FILE')
 
 bench-catgame:
 	$(BENCH)/optimize_functions.py

@@ -76,11 +76,19 @@ def _hypotheses(page: Page, study: Study) -> None:
         f"Estimates are {COOPERATIVE} less {COMPETITIVE}, or correlations, with 95% intervals. A hypothesis is "
         f"supported if all its tests go its way with an adjusted p below {LEVEL}. To be not supported is not to be "
         "refuted: the interval shows how large an effect could have been missed. All searches are equally long, so "
-        "9-2 and 9-3 go by the generation in which the best models were found. 9-1 and 9-5 need a fighter."
+        "9-2 and 9-3 go by the generation in which the best models were found."
+        + " 9-1 and 9-5 are about play, and need a fighter."
+        * ("play" not in study.tables)
     )
     for variant, rows in tested.groupby("variant", sort=False):
         if tested.variant.nunique() > 1:
             page.heading(f"The variant {variant}" if variant else "The config itself", level=3)
+        brood = next(arm for arm in study.plan["arms"] if arm["variant"] == variant)["settings"]["search"]["brood"]
+        page.paragraph(
+            f"These searches trained the most promising of every {brood} offspring, which the dissertation's did not."
+            if brood > 1
+            else "These searches trained every offspring, as the dissertation's did."
+        )
         headings = {"hypothesis": "Hypothesis", "claim": "Claim", "published": "Waris", "verdict": "Here"}
         page.columns(verdicts(rows), {name: (heading, "") for name, heading in headings.items()})
         page.columns(rows, {"hypothesis": ("Hypothesis", ""), "measure": ("Measure", "")} | _TEST)
@@ -102,7 +110,7 @@ def _play(page: Page, study: Study) -> None:
     page.paragraph(
         f"Each winner, as the search left it, played {study.plan['rounds']} simulated rounds against {WEAK} and as "
         f"many against {STRONG}. They stand for the dissertation's Jerry Mizuno and Thunder. A variety is the "
-        "number of equally common classes that would be as varied."
+        "number of equally common classes that would be as varied. Combos overlap, and a hit counts for each."
     )
     for opponent, rows in study.tables["play"].groupby("opponent", sort=False):
         page.heading(f"Against {opponent}", level=3)
@@ -135,7 +143,7 @@ def comparison_page(study: Study) -> str:
     subtitle = (
         f"{plan['runs']} runs of each, at {plan['trainings']:,} trainings, with{'out' * (not inherited)} inheritance"
     )
-    page = Page(f"Searches compared on {plan['title']}", subtitle)
+    page = Page(f"Searches on {plan['title']}", subtitle)
     page.facts(
         {
             "Lowest mean validation loss": results.arm[results.loss.idxmin()],
