@@ -7,28 +7,35 @@ import pytest
 
 from policy.table import read_table
 
-FORMATS = sorted((Path(__file__).parent / "stored").iterdir())
+STORED = Path(__file__).parent / "stored"
 
 
-@pytest.fixture(params=FORMATS, ids=lambda folder: folder.name)
-def stored(request):
-    return shutil.copytree(request.param, Path("stored"))
+def samples(name):
+    return sorted(path.relative_to(STORED).as_posix() for path in STORED.glob(f"*/{name}"))
 
 
-def test_a_stored_model_plays_as_it_did(stored, catneuro):
-    assert catneuro("play", stored / "model.onnx", "--opponent", "random", "--rounds", 20, "--json").json["wins"] == 20
+@pytest.fixture
+def stored():
+    return shutil.copytree(STORED, Path("stored"))
 
 
-def test_a_stored_log_replays(stored, catneuro):
-    result = catneuro("replay", stored / "match.parquet", "--check", "--json").json
+@pytest.mark.parametrize("sample", samples("model.onnx"))
+def test_a_stored_model_plays_as_it_did(stored, sample, catneuro):
+    assert catneuro("play", stored / sample, "--opponent", "random", "--rounds", 20, "--json").json["wins"] == 20
+
+
+@pytest.mark.parametrize("sample", samples("match.parquet"))
+def test_a_stored_log_replays(stored, sample, catneuro):
+    result = catneuro("replay", stored / sample, "--check", "--json").json
     assert (len(result["rounds"]), result["difference"]) == (1, None)
 
 
-def test_a_stored_table_opens_whole(stored):
-    table = read_table(stored / "searching" / "table.parquet")
+@pytest.mark.parametrize("sample", samples("*/table.parquet"))
+def test_a_stored_table_opens_whole(stored, sample):
+    table = read_table(stored / sample)
     assert (len(table), table.matchup.character.name, table.critic.hidden) == (2000, "TABBY", (4,))
 
 
-@pytest.mark.parametrize("stage", ["learning", "searching"])
-def test_a_stored_run_resumes(stored, catneuro, stage):
-    assert catneuro("resume", stored / stage, "--json").json["generations"] == 2
+@pytest.mark.parametrize("sample", samples("*/run.json"))
+def test_a_stored_run_resumes(stored, sample, catneuro):
+    assert catneuro("resume", (stored / sample).parent, "--json").json["generations"] == 2
