@@ -8,7 +8,7 @@ DEVICE ?= cpu
 TORCH := torch==2.13.0
 
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
-GAME_OPTION := $(if $(GAME),--game "$(patsubst ~/%,$(HOME)/%,$(GAME))")
+GAME_OPTION = $(if $(GAME),--game "$(patsubst ~/%,$(HOME)/%,$(GAME))")
 BENCH := $(BIN)/python benchmarks
 BENCHES := $(addprefix bench-,speed runs scaling fighter tables compare catgame automata)
 RESULTS := runs/bench-$(shell $(PYTHON) -c "import time; print(time.strftime('%Y%m%d-%H%M%S'))")
@@ -33,12 +33,14 @@ ui: $(VENV)/.installed
 # Every published figure, in some hours on a quiet machine. Each part can be made alone.
 bench: $(BENCHES)
 
+$(BENCHES): GAME ?= $(FIGHTINGICE_HOME)
 $(BENCHES): $(VENV)/.installed-bench
 
 bench-speed:
 	$(BENCH)/simulator.py $(GAME_OPTION)
 	$(BENCH)/evaluator.py
 	$(BENCH)/reports.py
+	$(BENCH)/commands.py
 
 bench-runs:
 	$(BENCH)/kills.py
@@ -51,10 +53,10 @@ bench-scaling:
 	unshare -rn sh -c 'ip link set lo up && $(BENCH)/scaling.py'
 
 bench-fighter:
-	$(BIN)/catneuro search fighter $(GAME_OPTION) --out $(RESULTS)
-	$(BENCH)/learner.py $(GAME_OPTION) --model $(RESULTS)/model.onnx
-	$(BENCH)/size.py $(RESULTS)/table.parquet --cpu-seconds 50
-	$(BIN)/catneuro exploit $(RESULTS)/model.onnx --budget 30
+	$(BENCH)/fighter.py $(RESULTS) $(GAME_OPTION)
+	$(BENCH)/learner.py $(GAME_OPTION) --model $(RESULTS)/zen/model.onnx
+	$(BENCH)/size.py $(RESULTS)/zen/table.parquet
+	$(BENCH)/hardening.py $(RESULTS)/zen
 
 bench-tables:
 	$(BENCH)/table_scale.py --rows 10000 --columns 12 --budget 20
