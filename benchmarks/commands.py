@@ -59,7 +59,9 @@ def cost(case: str, n: int, folder: Path, cache: Path | None = None) -> tuple[fl
     command = ["-c", case] if ";" in case else ["-m", "catneuro", *shlex.split(case)]
     environment = os.environ | ({"NUMBA_CACHE_DIR": str(cache)} if cache else {})
     with tempfile.TemporaryFile("w+") as output:
-        process = subprocess.Popen([sys.executable, *command], cwd=folder, env=environment, stdout=output, stderr=output)
+        process = subprocess.Popen(
+            [sys.executable, *command], cwd=folder, env=environment, stdout=output, stderr=output
+        )
         _, status, usage = os.wait4(process.pid, 0)
         output.seek(0)
         assert status == 0, output.read()
@@ -85,7 +87,10 @@ def main() -> None:
                 shutil.rmtree(cache, ignore_errors=True)
             cold_s = f"{cost(case, 1, first, cache)[0]:.1f} s" if cold else ""
             (small_s, small_mb), (large_s, large_mb) = (cost(case, n, folder, cache) for n in (1, 10))
-            print(f"| {title} | {cold_s} | {small_s:.1f} s | {large_s:.1f} s | {small_mb:.0f} MB | {large_mb:.0f} MB |", flush=True)
+            print(
+                f"| {title} | {cold_s} | {small_s:.1f} s | {large_s:.1f} s | {small_mb:.0f} MB | {large_mb:.0f} MB |",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -32,7 +32,7 @@ from policy.table import read_table
 
 ENGINE = Engine()
 SHAPES = [(1,), *(shape for tail in (1, 1.5, 2.5) for shape in ((1, tail), (1, tail, 1), (1, tail, tail)))]
-EPOCHS, ROUNDS, FINALISTS, SHARPENING, DENSITY = 20, 1000, 2, 2.0, 0.3
+EPOCHS, ROUNDS, FINALISTS, SHARPENING, DENSITY = 20, 1000, 2, 2.0, 0.25
 
 Recipe = tuple[Program, float]
 

@@ -11,7 +11,7 @@ search:
   space:
     widths: [40, 120]       # wide enough that candidates shrink to fill max_weights
     scales: [0.08, 2.0]
-    densities: [0.2, 0.6]   # pruned from wider layers, which fit far better in the same weights
+    densities: [0.18, 0.5]  # pruned from wider layers, which fit far better in the same weights
     learning_rates: [0.004, 0.025]
 
 training:

@@ -174,11 +174,6 @@ class Program:
         """One number for each connection, from arrays in the parameters' shapes."""
         return np.concatenate([arrays[name].ravel() for name in self.blocks])
 
-    def scattered(self, numbers: np.ndarray) -> Weights:
-        """The inverse of `gathered`."""
-        parts = np.split(numbers, np.cumsum([math.prod(shape) for shape in self.blocks.values()])[:-1])
-        return {name: part.reshape(shape) for (name, shape), part in zip(self.blocks.items(), parts, strict=True)}
-
     def thinned(self, density: float) -> "Program":
         """Keeping that share of the connections, unless the record of which they are would cost more than it saves."""
         pruned = replace(self, kept=math.ceil(density * self.connection_count))

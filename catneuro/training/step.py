@@ -31,8 +31,8 @@ class Step(Protocol):
     def weights(self) -> Weights:
         """A copy of the parameters and statistics."""
 
-    def gradient_squares(self) -> Weights:
-        """Adam's running mean of each parameter's squared gradient."""
+    def connections(self) -> tuple[np.ndarray, np.ndarray]:
+        """Their weights, and Adam's running means of their squared gradients, in the order of `Program.gathered`."""
 
-    def cut(self, gone: Weights) -> None:
-        """Where these masks are set, zero the parameters and make their squares infinite, so that they stay zero."""
+    def set_connections(self, weights: np.ndarray, squares: np.ndarray) -> None:
+        """One whose square is infinite no longer learns."""

@@ -1,6 +1,7 @@
 """The step on any PyTorch device. It trains as a member of a group, which may be a group of one."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -54,19 +55,23 @@ class TorchStep:
         with using(self._device):
             return group.read(group.weights, member)
 
-    def gradient_squares(self) -> Weights:
+    @cached_property
+    def _connections(self) -> Tensor:
         group, member = self._seated()
-        with using(self._device):
-            squares = group.read(group.squares, member)
-        return {name: squares[name] for name in self.program.parameters}
+        offsets, places = np.arange(len(group.weights)), group.layout.places[member]
+        found = self.program.gathered({name: place.of(offsets) for name, place in places.items()})
+        return torch.tensor(found, device=self._device)
 
-    def cut(self, gone: Weights) -> None:
-        group, member = self._seated()
+    def connections(self) -> tuple[np.ndarray, np.ndarray]:
+        group = self._seated()[0]
         with using(self._device):
-            for name, array in gone.items():
-                place, mask = group.layout.places[member][name], torch.tensor(array, device=self._device)
-                place.of(group.weights).masked_fill_(mask, 0)
-                place.of(group.squares).masked_fill_(mask, torch.inf)
+            return group.weights[self._connections].cpu().numpy(), group.squares[self._connections].cpu().numpy()
+
+    def set_connections(self, weights: np.ndarray, squares: np.ndarray) -> None:
+        group = self._seated()[0]
+        with using(self._device):
+            for buffer, numbers in ((group.weights, weights), (group.squares, squares)):
+                buffer[self._connections] = buffer.new_tensor(numbers)
 
 
 def grouped(steps: Sequence[TorchStep]) -> Group:

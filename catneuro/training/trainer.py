@@ -114,7 +114,8 @@ class GroupTrainer:
         self._batches_per_epoch = len(rows) // self._batch_size
         self._started = time.monotonic()
         self._chunk_batches, self._batch_s = _FIRST_CHUNK_BATCHES, 0.0
-        self._unpruned = [step for step in steps if step.program.kept is not None]
+        self._unpruned = {step: course for step, course in zip(steps, courses, strict=True) if step.program.kept}
+        self._pruned_at = 0
         batches = self._course.epochs * self._batches_per_epoch
         self._prune_every = min(max(batches // _PRUNINGS, 1), _MOST_BATCHES_UNPRUNED)
         self.batches_done = 0
@@ -176,7 +177,13 @@ class GroupTrainer:
             self.batches_done += len(chunk)
             self.progress = float(self._progress_at(np.zeros(1))[0])
             if self.batches_done % self._prune_every == 0 or self.progress >= 1:
-                self._unpruned = [step for step in self._unpruned if not prune(step, self.progress)]
+                self._prune()
+
+    def _prune(self) -> None:
+        batches, self._pruned_at = self.batches_done - self._pruned_at, self.batches_done
+        for step, course in list(self._unpruned.items()):
+            if prune(step, self.progress, batches * course.rates(np.array([self.progress]))[0]):
+                del self._unpruned[step]
 
     def run_all(self, validation: np.ndarray | None = None) -> list[tuple[Weights, int]]:
         """Each network's trained weights, and the rows that it trained on.

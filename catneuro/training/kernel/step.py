@@ -36,13 +36,16 @@ class KernelStep:
     def weights(self) -> Weights:
         return {name: place.view(self._weights).copy() for name, place in self._plan.places.items()}
 
-    def gradient_squares(self) -> Weights:
-        return {name: self._plan.places[name].view(self._adam.squares) for name in self.program.parameters}
+    @cached_property
+    def _connections(self) -> np.ndarray:
+        offsets = np.arange(len(self._weights))
+        return self.program.gathered({name: place.view(offsets) for name, place in self._plan.places.items()})
 
-    def cut(self, gone: Weights) -> None:
-        for name, mask in gone.items():
-            for buffer, value in ((self._weights, 0), (self._adam.squares, np.inf)):
-                np.putmask(self._plan.places[name].view(buffer), mask, value)
+    def connections(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._weights[self._connections], self._adam.squares[self._connections]
+
+    def set_connections(self, weights: np.ndarray, squares: np.ndarray) -> None:
+        self._weights[self._connections], self._adam.squares[self._connections] = weights, squares
 
     def _workspace(self, batch_size: int) -> tuple[Plan, np.ndarray, np.ndarray]:
         """Batch normalisation needs the whole batch in one tile."""
