@@ -49,8 +49,6 @@ def main() -> None:
     parser.add_argument("--job", action="append", choices=JOBS, help="default: all")
     options, home = parser.parse_args(), os.environ.get("FIGHTINGICE_HOME")
     game = options.game or home
-    if not (options.out / "quick").exists():
-        search("quick", options.out / "quick")
     for name in options.job or list(JOBS)[: None if game else 2]:
         (given, opponents), run = JOBS[name], options.out / name
         source = ["--table", options.out / "zen" / "table.parquet"] if name == "zen-3000" else []
@@ -58,6 +56,8 @@ def main() -> None:
             search("fighter", run, *given.split(), *source, *(["--game", game] if game else []))
         for opponent in opponents if home else ():
             play(run / "model.onnx", opponent, home)
+    if not (options.out / "quick").exists():
+        search("quick", options.out / "quick")
 
 
 if __name__ == "__main__":

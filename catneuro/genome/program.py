@@ -161,30 +161,29 @@ class Program:
         return [unit for unit in self.inputs if unit.name in read]
 
     @cached_property
-    def blocks(self) -> dict[str, Shape]:
-        """The parameters that hold connections."""
-        names = (op.key(source) for op in self.ops if isinstance(op, Linear) for source in op.sources)
-        return {name: self.parameters[name] for name in names}
-
-    @cached_property
     def connection_count(self) -> int:
-        return sum(map(math.prod, self.blocks.values()))
+        shapes = self.shapes
+        return sum(op.shape[0] * shapes[name][0] for op in self.ops if isinstance(op, Linear) for name in op.sources)
 
     def gathered(self, arrays: Weights) -> np.ndarray:
         """One number for each connection, from arrays in the parameters' shapes."""
-        return np.concatenate([arrays[name].ravel() for name in self.blocks])
+        names = (op.key(source) for op in self.ops if isinstance(op, Linear) for source in op.sources)
+        return np.concatenate([arrays[name].ravel() for name in names])
 
     def thinned(self, density: float) -> "Program":
         """Keeping that share of the connections, unless the record of which they are would cost more than it saves."""
-        pruned = replace(self, kept=math.ceil(density * self.connection_count))
-        return pruned if pruned.weight_count < self.weight_count else self
+        kept = math.ceil(density * self.connection_count)
+        return replace(self, kept=kept) if self._saving(kept) > 0 else self
+
+    def _saving(self, kept: int) -> int:
+        return self.connection_count - kept - math.ceil(self.connection_count / PATTERN_BITS)
 
     @property
     def weight_count(self) -> int:
         """Which connections are kept is learned too, so the numbers that record it count."""
         learned = sum(math.prod(shape) for shape in self.parameters.values())
         if self.kept is not None:
-            learned += self.kept + math.ceil(self.connection_count / PATTERN_BITS) - self.connection_count
+            learned -= self._saving(self.kept)
         return learned + sum(unit.fitted for unit in self.inputs if not unit.levels or unit in self.used_inputs)
 
     @property
