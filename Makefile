@@ -44,7 +44,7 @@ bench-speed:
 
 bench-runs:
 	$(BENCH)/kills.py
-	$(BENCH)/kills.py --interrupts 8
+	$(BENCH)/kills.py --interrupts 4
 	$(BENCH)/saving.py t.csv --target y --generations 200 --workers 1
 	$(BENCH)/saving.py fighter.yaml --generations 200 --workers 1
 

@@ -1,7 +1,7 @@
 """Kills small searches at random moments of every stage, resumes them, and compares them with unbroken ones.
 
 python benchmarks/kills.py --kills 50
-python benchmarks/kills.py --interrupts 8     # how long Ctrl-C takes, with nothing compiled yet
+python benchmarks/kills.py --interrupts 4     # how long Ctrl-C takes, with nothing compiled yet
 """
 
 import argparse

@@ -16,6 +16,7 @@ from catneuro.cli.report import report
 from catneuro.cli.search import resume, search, ui
 from catneuro.cli.tables import export, predict
 from catneuro.cli.truth_table import truth_table
+from catneuro.jobs.stopping import INTERRUPTED_STATUS
 
 app = typer.Typer(
     help="Find small neural networks with a Cultural Algorithm.",
@@ -30,7 +31,6 @@ app.command()(cones)
 app.command()(truth_table)
 
 _PACKAGES = ("catneuro", "fightingice_bridge", "policy")
-_INTERRUPTED_STATUS = 130
 
 _interrupted = threading.Event()
 
@@ -58,7 +58,7 @@ def main() -> None:
         app()
     except Exception as error:
         if _interrupted.is_set():
-            sys.exit(_INTERRUPTED_STATUS)
+            sys.exit(INTERRUPTED_STATUS)
         if not _is_bad_input(error):
             raise
         print(f"Error: {error}", file=sys.stderr)
