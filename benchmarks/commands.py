@@ -13,8 +13,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-from table_scale import write_table
-
 CONFIG = """
 max_weights: 3000
 learn: {{rows: {n}0000, table_rows: {n}0000, episodes: 8, teacher: [64, 32], value: [32]}}
@@ -53,6 +51,12 @@ CASES = {
 }
 
 
+def write_table(path: Path, rows: int) -> None:
+    """In another process, since a child's peak memory starts from its parent's."""
+    code = f"import table_scale; table_scale.write_table({str(path)!r}, {rows}, 20)"
+    subprocess.check_call([sys.executable, "-c", code], cwd=Path(__file__).parent)
+
+
 def cost(case: str, n: int, folder: Path, cache: Path | None = None) -> tuple[float, float]:
     """CPU seconds, and the peak in MB."""
     case = case.format(n=n, z=str(n)[1:])
@@ -78,8 +82,8 @@ def main() -> None:
         (folder / "t.yaml").write_text(TABLE_CONFIG)
         for n in (1, 10):
             (folder / f"f{n}.yaml").write_text(CONFIG.format(n=n))
-            write_table(folder / f"t{n}.csv", 5000 * n, 20)
-            write_table(folder / f"new{n}.csv", 100_000 * n, 20)
+            write_table(folder / f"t{n}.csv", 5000 * n)
+            write_table(folder / f"new{n}.csv", 100_000 * n)
         shutil.copytree(folder, first)
         print("| What | Cold | Warm | Ten times the input | Memory | Ten times |\n" + "| --- " * 6 + "|")
         for title, case in CASES.items():

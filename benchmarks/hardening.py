@@ -11,11 +11,11 @@ from pydantic import TypeAdapter
 
 from catneuro.genome.lowering import Assembly
 from catneuro.jobs.evolve import Trained
-from catneuro.jobs.fighter import TABLE, task_of
-from catneuro.jobs.fighter_config import fighter_config
-from catneuro.jobs.finalists import Students
-from catneuro.jobs.players import ProgramPlayer
-from catneuro.jobs.run_folder import RESULT
+from catneuro.jobs.fighter.config import fighter_config
+from catneuro.jobs.fighter.finalists import Students
+from catneuro.jobs.fighter.job import TABLE, task_of
+from catneuro.jobs.fighter.players import ProgramPlayer
+from catneuro.jobs.runs.folder import RESULT
 from catneuro.jobs.workers import worker_pool
 from catneuro.training.trainer import Engine
 from catneuro.training.weights import initial_weights

@@ -52,7 +52,12 @@ STAGES = {
 SIGNALS = [signal.SIGKILL] * 3 + [signal.SIGTERM, signal.SIGINT]
 
 # The commands are forked from a process that has imported these, which would take half of each one's time.
-PRELOADED = ["catneuro.cli.app", "catneuro.jobs.fighter", "catneuro.jobs.table", "catneuro.jobs.mlflow_view"]
+PRELOADED = [
+    "catneuro.cli.app",
+    "catneuro.jobs.fighter.job",
+    "catneuro.jobs.table.job",
+    "catneuro.jobs.runs.mlflow_view",
+]
 PRELOADED += [f"mlflow.store.{kind}.sqlalchemy_store" for kind in ("tracking", "model_registry")] + ["mlflow.pyfunc"]
 FORKS = multiprocessing.get_context("forkserver")
 POLLING = threading.Lock()  # starting one process reads the exit status of the others

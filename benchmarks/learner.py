@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from catneuro.jobs.players import ProgramPlayer
+from catneuro.jobs.fighter.players import ProgramPlayer
 from catneuro.report.statistics import mean_interval
 from fightingice_bridge.arena import BuiltIn, Player
 from fightingice_bridge.game.characters import Character, load_character

@@ -21,7 +21,9 @@ from typing import Any
 from kills import write_inputs
 
 from catneuro.cli.app import main
-from catneuro.jobs import checkpoint, evolve, run_folder, tracking
+from catneuro.jobs import evolve
+from catneuro.jobs.runs import checkpoint, tracking
+from catneuro.jobs.runs import folder as run_folder
 from catneuro.search.evolution import Evolution
 
 spent: Counter[str] = Counter()

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from catneuro.genome.program import mlp
-from catneuro.jobs.players import ProgramPlayer, inputs_of
+from catneuro.jobs.fighter.players import ProgramPlayer, inputs_of
 from catneuro.jobs.workers import worker_pool
 from catneuro.training.weights import initial_weights
 from catneuro_jit import compiled, int64

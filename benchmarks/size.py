@@ -18,9 +18,9 @@ import numpy as np
 
 from catneuro.genome.program import Program, Weights, mlp
 from catneuro.jobs.evolve import Search
-from catneuro.jobs.fighter import task_of
-from catneuro.jobs.fighter_config import FighterConfig, fighter_config
-from catneuro.jobs.players import ProgramPlayer
+from catneuro.jobs.fighter.config import FighterConfig, fighter_config
+from catneuro.jobs.fighter.job import task_of
+from catneuro.jobs.fighter.players import ProgramPlayer
 from catneuro.training.evaluator import learning_rate_of
 from catneuro.training.task import Scorer, Task
 from catneuro.training.trainer import Course, Engine, Trainer

@@ -23,9 +23,9 @@ from catneuro.export.table_model import TableModel
 from catneuro.jobs.budget import Budget
 from catneuro.jobs.config import overlaid, validated
 from catneuro.jobs.files import write_bytes
-from catneuro.jobs.table import fit_frame, unfinished_seed
-from catneuro.jobs.table_config import TableConfig
-from catneuro.jobs.table_models import write_float_form
+from catneuro.jobs.table.config import TableConfig
+from catneuro.jobs.table.job import fit_frame, unfinished_seed
+from catneuro.jobs.table.models import write_float_form
 from catneuro.jobs.workers import Scheduler, address_of, on_cluster
 
 _TO_KEEP = 'To keep one, name it in `categorical`, or in settings={"roles": {"numeric": [...]}}.'

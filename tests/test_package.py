@@ -20,7 +20,7 @@ def use():
     import catneuro
     from catneuro.cli.app import main
     heavy = sorted({"torch", "mlflow", "numpy"} & sys.modules.keys())
-    from catneuro.jobs.fighter_config import configured_matchup, fighter_config
+    from catneuro.jobs.fighter.config import configured_matchup, fighter_config
     fighter = configured_matchup(fighter_config("quick", {})).character.name
     print(json.dumps([catneuro.__file__, heavy, fighter]))
     sys.argv[1:] = "search t.csv --target y --config tiny.yaml --json".split()

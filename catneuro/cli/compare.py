@@ -75,8 +75,8 @@ def compare(
 ) -> None:
     """Repeat searches over distributions, variants and seeds, with random search and NEAT as controls."""
     settings = job_config(context.params | {"distribution": None})
-    from catneuro.jobs.compare import compare_fighter, compare_table
-    from catneuro.jobs.compare_plan import Request
+    from catneuro.jobs.compare.job import compare_fighter, compare_table
+    from catneuro.jobs.compare.plan import Request
     from catneuro.jobs.workers import on_cluster
 
     request = Request(distribution or (), variant or (), runs, trainings, inheritance, rounds)

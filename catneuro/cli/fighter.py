@@ -48,8 +48,8 @@ def learn(
     as_json: options.Json = False,
 ) -> None:
     """Learn a policy table, for `catneuro search CONFIG --table TABLE`."""
-    from catneuro.jobs.fighter_config import learning_config
-    from catneuro.jobs.learn import learn
+    from catneuro.jobs.fighter.config import learning_config
+    from catneuro.jobs.fighter.learn import learn
 
     chosen = {"game": game, "character": character, "opponent_character": opponent_character, "rules": rules}
     given = {**chosen, "workers": workers, "seed": seed, "learn.selection": selection}
@@ -82,7 +82,7 @@ def play(
     as_json: options.Json = False,
 ) -> None:
     """Play a model, in the simulator or in the real game."""
-    from catneuro.jobs.play import Play, play_model
+    from catneuro.jobs.fighter.play import Play, play_model
 
     who = character, opponent_character, rules
     result = play_model(Play(model, opponent, rounds, side, game, *who, real, watch, connect, log, seed, workers))
@@ -106,7 +106,7 @@ def replay(
     as_json: options.Json = False,
 ) -> None:
     """List recorded rounds, check the simulator against them, or draw one."""
-    from catneuro.jobs.replay import draw, replay
+    from catneuro.jobs.fighter.replay import draw, replay
 
     result = replay(files, game, rules, check)
     if gif:
@@ -128,7 +128,7 @@ def bundle(
     as_json: options.Json = False,
 ) -> None:
     """Write a folder that plays a model in the real game, without CATNeuro installed."""
-    from catneuro.jobs.bundle import bundle
+    from catneuro.jobs.fighter.bundle import bundle
 
     show(bundle(model, out), f"In {out}: pip install -r requirements.txt, then python main.py --help", as_json)
 
@@ -142,7 +142,7 @@ def exploit(
     as_json: options.Json = False,
 ) -> None:
     """Measure how exploitable a model is, by learning a fresh player against it alone."""
-    from catneuro.jobs.exploit import exploit
+    from catneuro.jobs.fighter.exploit import exploit
 
     result = exploit(model, budget, out, workers, seed, started_s())
     text = (

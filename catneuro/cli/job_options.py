@@ -34,13 +34,13 @@ def job_config(parameters: Mapping[str, Any]) -> Any:
 
     if "target" in given:
         refuse(_FOR_FIGHTER, "is for a fighter, not for a search with --target")
-        from catneuro.jobs.table_config import table_config
+        from catneuro.jobs.table.config import table_config
 
         roles = {f"roles.{name}": given.get(name) for name in _ROLES} | {"roles.targets": given["target"]}
         return table_config(given.get("config"), fields | roles | {"table": source}, *limits)
     refuse((*_ROLES, *_FOR_TABLE, "config"), "is for a table, which also needs --target COLUMN")
     if source.lower().endswith(SUFFIXES):
         raise typer.BadParameter(f"{source} is a table. Name the column to predict with --target COLUMN.")
-    from catneuro.jobs.fighter_config import fighter_config
+    from catneuro.jobs.fighter.config import fighter_config
 
     return fighter_config(source, fields, *limits)

@@ -70,7 +70,7 @@ def predict(
     as_json: options.Json = False,
 ) -> None:
     """Predict for each row of a table."""
-    from catneuro.jobs.table_models import predictions, write_predictions
+    from catneuro.jobs.table.models import predictions, write_predictions
 
     result = predictions(model, table, encoding or "utf-8", decimal, dates)
     if out or not as_json:
@@ -90,7 +90,7 @@ def export(
     as_json: options.Json = False,
 ) -> None:
     """Write one of a search's models as an ONNX file."""
-    from catneuro.jobs.table_models import export_member
+    from catneuro.jobs.table.models import export_member
 
     result = export_member(run, member, float_inputs, out)
     text = f"{out} has {result['weights']:,} weights in {result['bytes']:,} bytes, at opset {result['opset']}."

@@ -28,7 +28,7 @@ try:
     import dask
     import distributed
 except ModuleNotFoundError as error:
-    raise JobError("A scheduler needs Dask. Install it with: pip install 'catneuro[dask]'") from error
+    raise JobError("A scheduler needs Dask. Install it with: pip install 'dask[distributed]'") from error
 
 _CONNECT_S = 10
 _WORKERLESS = "catneuro.no-workers-timeout", "60s"  # a key of Dask's own configuration

@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from catneuro.jobs.players import ProgramPlayer
+from catneuro.jobs.fighter.players import ProgramPlayer
 from policy.league import League, matchup_of
 from policy.settings import LearnSettings
 

@@ -3,7 +3,7 @@ import dataclasses
 import numpy as np
 import pytest
 
-from catneuro.jobs.players import ProgramPlayer
+from catneuro.jobs.fighter.players import ProgramPlayer
 from fightingice_bridge.arena import BuiltIn
 from fightingice_bridge.game.actions import Action
 from fightingice_bridge.matches import Match

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from catneuro.jobs.players import ProgramPlayer
+from catneuro.jobs.fighter.players import ProgramPlayer
 from fightingice_bridge.arena import BuiltIn
 from fightingice_bridge.matches import Match
 from fightingice_bridge.model import Model

@@ -283,7 +283,7 @@ def test_a_scheduler_that_cannot_be_used_is_a_clear_error(monkeypatch, scheduler
 def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.delitem(sys.modules, "catneuro.jobs.cluster")
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(JobError, match=r"catneuro\[dask\]"), on_cluster(ADDRESS):
+    with pytest.raises(JobError, match=r"dask\[distributed\]"), on_cluster(ADDRESS):
         pass
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from catneuro import load
-from catneuro.jobs import compare
+from catneuro.jobs.compare import job as compare
 
 SETTINGS = {"search": {"population": 6, "brood": 3, "space": {"widths": [4, 24]}}, "training": {"epochs": 3}}
 COMPARE = ["compare", "t.csv", "--target", "y", "--config", "c.yaml", "--runs", 2, "--trainings", 15, "--json"]

@@ -10,8 +10,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from catneuro.jobs import checkpoint, learn, run_folder
-from catneuro.jobs.run_folder import existing_run
+from catneuro.jobs.fighter import learn
+from catneuro.jobs.runs import checkpoint
+from catneuro.jobs.runs import folder as run_folder
+from catneuro.jobs.runs.folder import existing_run
 from fightingice_bridge.model import Model
 
 PLUGINS = Path(__file__).parents[2] / "plugins"

@@ -9,8 +9,8 @@ import pytest
 from scipy.special import log_softmax
 
 from catneuro.jobs.config import shipped_configs
-from catneuro.jobs.fighter import task_of
-from catneuro.jobs.fighter_config import FighterConfig, fighter_config
+from catneuro.jobs.fighter.config import FighterConfig, fighter_config
+from catneuro.jobs.fighter.job import task_of
 from fightingice_bridge.game.characters import BUILT_IN_GAME
 from fightingice_bridge.model import Model
 from policy.table import read_table

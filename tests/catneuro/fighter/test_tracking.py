@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from catneuro.jobs import mlflow_view, tracking
 from catneuro.jobs.config import TrackingSettings
-from catneuro.jobs.mlflow_view import MlflowClient, mlflow
-from catneuro.jobs.run_folder import Run
+from catneuro.jobs.runs import mlflow_view, tracking
+from catneuro.jobs.runs.folder import Run
+from catneuro.jobs.runs.mlflow_view import MlflowClient, mlflow
 from fightingice_bridge.model import Model
 
 NAME = "catneuro-TABBY-vs-TABBY"

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
-from catneuro.jobs.checkpoint import Checkpoint, Saved
 from catneuro.jobs.errors import JobError
-from catneuro.jobs.run_folder import RunFolder
+from catneuro.jobs.runs.checkpoint import Checkpoint, Saved
+from catneuro.jobs.runs.folder import RunFolder
 
 
 def opened(folder):

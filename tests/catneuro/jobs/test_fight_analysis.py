@@ -1,6 +1,6 @@
 import numpy as np
 
-from catneuro.jobs.fight_analysis import fights_of, play_fights
+from catneuro.jobs.fighter.analysis import fights_of, play_fights
 from catneuro.report.fights import action_counts, by_round
 from fightingice_bridge.arena import BuiltIn
 from fightingice_bridge.match_log import read_rounds

@@ -20,8 +20,8 @@ from sklearn.base import clone
 from catneuro import CATNeuroRegressor, load
 from catneuro.cli.app import main
 from catneuro.jobs.evolve import Search
-from catneuro.jobs.mlflow_store import QUIET
-from catneuro.jobs.tuning import Tuning
+from catneuro.jobs.runs.mlflow_store import QUIET
+from catneuro.jobs.table.tuning import Tuning
 
 SETTINGS = {
     "search": {"population": 6, "space": {"widths": [4, 48]}},

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_info
 
 from catneuro import CATNeuroClassifier, CATNeuroRegressor, load
 from catneuro.jobs.errors import JobError
-from catneuro.jobs.members import Workshop
+from catneuro.jobs.table.members import Workshop
 from catneuro.training.kernel.step import KernelStep
 
 RNG = np.random.default_rng(0)

@@ -1,6 +1,6 @@
 from catneuro.genome.lowering import Lowering
 from catneuro.genome.program import Embed, Input, Linear, Merge
-from catneuro.jobs.table_config import TableConfig
+from catneuro.jobs.table.config import TableConfig
 from catneuro.search.evolution import Evolution
 
 INPUTS = Input("numbers", 4), Input("bins", 1, levels=(8,), ordered=True)

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from catneuro import load
-from catneuro.jobs.reporting import report
-from catneuro.jobs.resume import resume
-from catneuro.jobs.table_models import export_member
+from catneuro.jobs.runs.reporting import report
+from catneuro.jobs.runs.resume import resume
+from catneuro.jobs.table.models import export_member
 
 STORED = Path(__file__).parent / "stored"
 TABLE = pd.read_csv(STORED / "1/t.csv")

@@ -6,12 +6,12 @@ from typing import Any
 import pandas as pd
 from pydantic import TypeAdapter, ValidationError
 
-from catneuro.jobs.compare_plan import Plan
-from catneuro.jobs.compare_search import Searched
+from catneuro.jobs.compare.plan import Plan
+from catneuro.jobs.compare.search import Searched
 from catneuro.jobs.config import validated
 from catneuro.jobs.errors import JobError
 from catneuro.jobs.files import write_bytes, write_frame
-from catneuro.jobs.run_folder import RUN, RunFolder
+from catneuro.jobs.runs.folder import RUN, RunFolder
 from catneuro.report.compare.html import comparison_page
 from catneuro.report.compare.measures import Study, summary
 from catneuro.report.compare.properties import shape_of

@@ -13,22 +13,22 @@ from catneuro.data.rows import Rows, split_by_group
 from catneuro.export.onnx_graph import to_onnx
 from catneuro.genome.lowering import Lowering
 from catneuro.genome.program import mlp
-from catneuro.jobs import learn
 from catneuro.jobs.config import validated
-from catneuro.jobs.delivery import Entry, deliver
 from catneuro.jobs.engine import engine_and_pool, resolve_device
 from catneuro.jobs.errors import JobError
 from catneuro.jobs.evolve import Search, Trained, following
-from catneuro.jobs.fighter_config import FighterConfig, configured_matchup
-from catneuro.jobs.fighter_game import warn_if_changed
+from catneuro.jobs.fighter import learn
+from catneuro.jobs.fighter.config import FighterConfig, configured_matchup
+from catneuro.jobs.fighter.finalists import Finalist, Students, play_off
+from catneuro.jobs.fighter.game import warn_if_changed
+from catneuro.jobs.fighter.players import ProgramPlayer, inputs_of
 from catneuro.jobs.files import digest
-from catneuro.jobs.finalists import Finalist, Students, play_off
-from catneuro.jobs.given import Outline, find_again
-from catneuro.jobs.players import ProgramPlayer, inputs_of
 from catneuro.jobs.progress import console, progress
-from catneuro.jobs.run_folder import LEARNER, RESULT, RUN, Run, new_run
-from catneuro.jobs.sitting import Result, sitting
-from catneuro.jobs.tracking import Tracker
+from catneuro.jobs.runs.delivery import Entry, deliver
+from catneuro.jobs.runs.folder import LEARNER, RESULT, RUN, Run, new_run
+from catneuro.jobs.runs.given import Outline, find_again
+from catneuro.jobs.runs.sitting import Result, sitting
+from catneuro.jobs.runs.tracking import Tracker
 from catneuro.jobs.verify import verify_export
 from catneuro.search.evolution import Evolution
 from catneuro.training.task import Scorer, Task

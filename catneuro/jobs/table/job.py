@@ -14,19 +14,19 @@ from catneuro.data.frames import as_frame
 from catneuro.genome.program import Program, packed
 from catneuro.jobs.budget import Budget
 from catneuro.jobs.config import flattened, validated
-from catneuro.jobs.delivery import deliver
 from catneuro.jobs.engine import engine_and_pool, resolve_device
 from catneuro.jobs.errors import JobError
 from catneuro.jobs.evolve import following
 from catneuro.jobs.files import digest
-from catneuro.jobs.given import Outline, differences, find_again, outline
 from catneuro.jobs.progress import console, progress
-from catneuro.jobs.run_folder import RESULT, RUN, Run, RunFolder, existing_run, new_run
-from catneuro.jobs.sitting import Result, sitting
-from catneuro.jobs.table_config import TableConfig
-from catneuro.jobs.table_models import NETWORKS
-from catneuro.jobs.table_search import Found, Progress, TableSearch, metric_for, require_room, silent
-from catneuro.jobs.tracking import Tracker
+from catneuro.jobs.runs.delivery import deliver
+from catneuro.jobs.runs.folder import RESULT, RUN, Run, RunFolder, existing_run, new_run
+from catneuro.jobs.runs.given import Outline, differences, find_again, outline
+from catneuro.jobs.runs.sitting import Result, sitting
+from catneuro.jobs.runs.tracking import Tracker
+from catneuro.jobs.table.config import TableConfig
+from catneuro.jobs.table.models import NETWORKS
+from catneuro.jobs.table.search import Found, Progress, TableSearch, metric_for, require_room, silent
 from catneuro.jobs.warm_up import warm_up
 
 KIND = "table"

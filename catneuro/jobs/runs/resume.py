@@ -6,17 +6,17 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from catneuro.jobs import checkpoint
+from catneuro.jobs.runs import checkpoint
 from catneuro.jobs.budget import Budget
 from catneuro.jobs.config import overlaid, with_limits
 from catneuro.jobs.engine import resolve_device
 from catneuro.jobs.errors import JobError
 from catneuro.jobs.progress import console
-from catneuro.jobs.run_folder import LEARNER, MLFLOW_LINK, RESULT, Run, existing_run
-from catneuro.jobs.sitting import Result
+from catneuro.jobs.runs.folder import LEARNER, MLFLOW_LINK, RESULT, Run, existing_run
+from catneuro.jobs.runs.sitting import Result
 
 # Each has `check(run, began_with)`, which holds the run's config and data to what it began with, and `carry_on(run)`.
-_JOBS = {kind: f"catneuro.jobs.{kind}" for kind in ("fighter", "table", "learn", "compare", "cones")}
+_JOBS = {"fighter": "fighter.job", "learn": "fighter.learn", "table": "table.job", "compare": "compare.job", "cones": "cones"}
 
 _DELIVERED = ("*.onnx", "*.png", "*.html", "finalists", "trials.parquet")
 
@@ -76,7 +76,7 @@ def resume(
     with existing_run(path, spent_s) as run:
         if run.about["kind"] not in _JOBS:
             raise JobError(f"{path} is a run of the kind {run.about['kind']!r}, which needs a newer CATNeuro.")
-        job = importlib.import_module(_JOBS[run.about["kind"]])
+        job = importlib.import_module(f"catneuro.jobs.{_JOBS[run.about['kind']]}")
         began_with, result = run.about["config"], run.read(RESULT)
         config = with_limits(overlaid(began_with, options or {}), budget_s, generations)
         if config["budget_s"] == began_with["budget_s"] and generations in (None, _limits(began_with)[1]):

@@ -15,8 +15,8 @@ from catneuro.genome.lowering import Assembly
 from catneuro.genome.program import Weights
 from catneuro.jobs.errors import JobError
 from catneuro.jobs.evolve import TRIALS, saved_search
-from catneuro.jobs.given import find_again
-from catneuro.jobs.run_folder import MODEL, RESULT, RUN, RunFolder
+from catneuro.jobs.runs.given import find_again
+from catneuro.jobs.runs.folder import MODEL, RESULT, RUN, RunFolder
 from catneuro.report.architecture import Network
 from catneuro.report.search.story import Story
 
@@ -49,8 +49,8 @@ def _data(run: RunFolder, about: Mapping[str, Any]) -> str:
 
 def _of_fighter(story: Story, run: RunFolder, about: Mapping[str, Any]) -> Story:
     """Its model plays the look-ahead opponent, and its teacher if the table is still at hand."""
-    from catneuro.jobs.fight_analysis import play_fights
-    from catneuro.jobs.players import inputs_of
+    from catneuro.jobs.fighter.analysis import play_fights
+    from catneuro.jobs.fighter.players import inputs_of
     from fightingice_bridge.arena import BuiltIn, Player
     from fightingice_bridge.model import Matchup, Model
     from policy.errors import PolicyError

@@ -12,8 +12,8 @@ from google.protobuf.message import DecodeError
 from catneuro.jobs.errors import JobError
 from catneuro.jobs.files import new_folder, require_new_file, write_bytes
 from catneuro.jobs.progress import console
-from catneuro.jobs.run_folder import RUN, RunFolder
-from catneuro.jobs.stories import is_search, read_story
+from catneuro.jobs.runs.folder import RUN, RunFolder
+from catneuro.jobs.runs.stories import is_search, read_story
 from catneuro.report.fights import Fights
 from catneuro.report.page import is_page
 from catneuro.report.search.html import search_page, sentence
@@ -80,7 +80,7 @@ def _run_folders(paths: Sequence[Path]) -> list[Path]:
 
 
 def _recorded(logs: Sequence[Path], game: Path | None) -> dict[str, Fights]:
-    from catneuro.jobs.fight_analysis import fights_of
+    from catneuro.jobs.fighter.analysis import fights_of
     from fightingice_bridge.match_log import read_rounds
 
     logs = _distinct(logs)
@@ -103,7 +103,7 @@ def _readable(path: Path) -> Iterator[None]:
 def report(paths: Sequence[Path], logs: Sequence[Path], out: Path | None, game: Path | None = None) -> dict[str, Any]:
     """`report` is the page to open. Several runs get their own pages, and one side by side."""
     if len(paths) == 1 and not logs and _is_comparison(paths[0]):
-        from catneuro.jobs.compare_results import write_results
+        from catneuro.jobs.compare.results import write_results
 
         if out and not is_page(out):
             require_new_file(out)

@@ -18,11 +18,11 @@ import numpy as np
 import onnx
 
 from catneuro.jobs.config import TrackingSettings, flattened
-from catneuro.jobs.delivery import PICTURE
+from catneuro.jobs.runs.delivery import PICTURE
 from catneuro.jobs.files import write_bytes
-from catneuro.jobs.mlflow_store import QUIET, local_store, sqlite_file, store_uri
-from catneuro.jobs.reporting import REPORT
-from catneuro.jobs.run_folder import MLFLOW_LINK, RESULT, Run
+from catneuro.jobs.runs.mlflow_store import QUIET, local_store, sqlite_file, store_uri
+from catneuro.jobs.runs.reporting import REPORT
+from catneuro.jobs.runs.folder import MLFLOW_LINK, RESULT, Run
 
 os.environ.update(QUIET | os.environ)
 import mlflow.onnx

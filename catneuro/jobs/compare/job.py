@@ -6,19 +6,20 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from catneuro.jobs import fighter, table
 from catneuro.jobs.budget import Budget
-from catneuro.jobs.compare_plan import Plan, Request, plan_of
-from catneuro.jobs.compare_results import plan_in, save_search, unsaved, write_results
-from catneuro.jobs.compare_search import Subject, search_once
-from catneuro.jobs.compare_subjects import FighterSubject, TableSubject
+from catneuro.jobs.compare.plan import Plan, Request, plan_of
+from catneuro.jobs.compare.results import plan_in, save_search, unsaved, write_results
+from catneuro.jobs.compare.search import Subject, search_once
+from catneuro.jobs.compare.subjects import FighterSubject, TableSubject
 from catneuro.jobs.config import JobConfig, validated
 from catneuro.jobs.errors import JobError
-from catneuro.jobs.fighter_config import FighterConfig
+from catneuro.jobs.fighter import job as fighter
+from catneuro.jobs.fighter.config import FighterConfig
 from catneuro.jobs.progress import console, progress
-from catneuro.jobs.run_folder import RUN, Run, new_run
-from catneuro.jobs.sitting import resumable
-from catneuro.jobs.table_config import TableConfig
+from catneuro.jobs.runs.folder import RUN, Run, new_run
+from catneuro.jobs.runs.sitting import resumable
+from catneuro.jobs.table import job as table
+from catneuro.jobs.table.config import TableConfig
 from catneuro.jobs.warm_up import warm_up
 from catneuro.jobs.workers import task_pool, worker_pool
 from catneuro.search.evolution import Evolution

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from catneuro.jobs.config import STRICT, JobConfig, read_config, validated
 from catneuro.jobs.errors import JobError
 from catneuro.jobs.progress import console
-from catneuro.jobs.table_config import merged
+from catneuro.jobs.table.config import merged
 from catneuro.report.compare.measures import COMPETITIVE, COOPERATIVE, NEAT, RANDOM
 
 Config = TypeVar("Config", bound=JobConfig)

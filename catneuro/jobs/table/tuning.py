@@ -19,10 +19,10 @@ from pydantic import TypeAdapter
 from catneuro.genome.graph import Recipe
 from catneuro.genome.program import packed, unpacked
 from catneuro.jobs.evolve import Trained
-from catneuro.jobs.members import Member, Workshop, front_of, retuned
 from catneuro.jobs.progress import Report
-from catneuro.jobs.run_folder import Run
-from catneuro.jobs.table_config import TableConfig
+from catneuro.jobs.runs.folder import Run
+from catneuro.jobs.table.config import TableConfig
+from catneuro.jobs.table.members import Member, Workshop, front_of, retuned
 from catneuro.jobs.workers import worker_count
 from catneuro.training.evaluator import learning_rate_of
 

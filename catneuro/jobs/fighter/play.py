@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from catneuro.jobs.errors import JobError
-from catneuro.jobs.fighter_game import rules_in, warn_if_changed
+from catneuro.jobs.fighter.game import rules_in, warn_if_changed
 from catneuro.jobs.files import require_new_file
 from catneuro.jobs.progress import progress
 from catneuro.jobs.workers import worker_pool

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from catneuro.jobs.errors import JobError
-from catneuro.jobs.fighter_game import rules_in
+from catneuro.jobs.fighter.game import rules_in
 from catneuro.jobs.files import replacing
 from fightingice_bridge.game.characters import Rules
 from fightingice_bridge.match_log import read_rounds

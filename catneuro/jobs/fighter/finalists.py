@@ -13,10 +13,10 @@ import numpy as np
 
 from catneuro.genome.program import Weights
 from catneuro.jobs.evolve import Trained
-from catneuro.jobs.fighter_config import FighterConfig
-from catneuro.jobs.players import ProgramPlayer
+from catneuro.jobs.fighter.config import FighterConfig
+from catneuro.jobs.fighter.players import ProgramPlayer
 from catneuro.jobs.progress import Report, progress
-from catneuro.jobs.run_folder import Run
+from catneuro.jobs.runs.folder import Run
 from catneuro.jobs.workers import worker_count
 from catneuro.training.evaluator import learning_rate_of
 from catneuro.training.task import Scorer, Task

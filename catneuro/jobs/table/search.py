@@ -19,15 +19,15 @@ from catneuro.export.table_graph import inputs_of, table_onnx
 from catneuro.export.table_model import TableModel
 from catneuro.genome.lowering import Lowering
 from catneuro.jobs.budget import Budget
-from catneuro.jobs.delivery import Entry
 from catneuro.jobs.errors import JobError
 from catneuro.jobs.evolve import Search, Trained
 from catneuro.jobs.files import write_bytes
-from catneuro.jobs.members import Member, Model, Workshop, front_of, size_of
 from catneuro.jobs.progress import Report
-from catneuro.jobs.run_folder import MODEL, Run
-from catneuro.jobs.table_config import TableConfig
-from catneuro.jobs.tuning import CHECKPOINT, Tuning
+from catneuro.jobs.runs.delivery import Entry
+from catneuro.jobs.runs.folder import MODEL, Run
+from catneuro.jobs.table.config import TableConfig
+from catneuro.jobs.table.members import Member, Model, Workshop, front_of, size_of
+from catneuro.jobs.table.tuning import CHECKPOINT, Tuning
 from catneuro.jobs.verify import require_agreement, torch_outputs
 from catneuro.jobs.workers import worker_count
 from catneuro.training.metrics import CLASS_METRICS, VALUE_METRICS, Metric, judge, measure

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from catneuro.jobs.config import STRICT, JobConfig, Share, overlaid, read_config, validated, with_limits
-from catneuro.jobs.fighter_game import rules_in
+from catneuro.jobs.fighter.game import rules_in
 from fightingice_bridge.game.characters import Rules, load_character
 from fightingice_bridge.model import Matchup
 from policy.league import matchup_of

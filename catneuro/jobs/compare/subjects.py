@@ -9,13 +9,14 @@ from scipy.stats import entropy
 
 from catneuro.data.dataset import Dataset
 from catneuro.export.table_graph import table_onnx
-from catneuro.jobs import fighter, table_search
-from catneuro.jobs.compare_search import Row
+from catneuro.jobs.compare.search import Row
 from catneuro.jobs.evolve import Trained
-from catneuro.jobs.fight_analysis import play_fights
-from catneuro.jobs.fighter_config import FighterConfig
-from catneuro.jobs.players import ProgramPlayer
-from catneuro.jobs.table_config import TableConfig
+from catneuro.jobs.fighter import job as fighter
+from catneuro.jobs.fighter.analysis import play_fights
+from catneuro.jobs.fighter.config import FighterConfig
+from catneuro.jobs.fighter.players import ProgramPlayer
+from catneuro.jobs.table import search as table_search
+from catneuro.jobs.table.config import TableConfig
 from catneuro.report.compare.measures import STRONG, WEAK
 from catneuro.report.fights import action_counts, by_round, combos
 from catneuro.training.task import Task

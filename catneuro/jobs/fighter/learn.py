@@ -13,13 +13,13 @@ from typing import Any
 from catneuro.jobs.budget import Budget
 from catneuro.jobs.config import validated
 from catneuro.jobs.errors import JobError
-from catneuro.jobs.fighter_config import FighterConfig, configured_matchup
+from catneuro.jobs.fighter.config import FighterConfig, configured_matchup
+from catneuro.jobs.fighter.players import ProgramPlayer
 from catneuro.jobs.files import digest, replacing, require_new_file
-from catneuro.jobs.given import find_again
-from catneuro.jobs.players import ProgramPlayer
 from catneuro.jobs.progress import console, progress
-from catneuro.jobs.run_folder import LEARNER, RUN, Run, new_run
-from catneuro.jobs.sitting import Result, resumable
+from catneuro.jobs.runs.folder import LEARNER, RUN, Run, new_run
+from catneuro.jobs.runs.given import find_again
+from catneuro.jobs.runs.sitting import Result, resumable
 from catneuro.jobs.workers import worker_pool
 from fightingice_bridge.game.characters import BUILT_IN
 from fightingice_bridge.match_log import read_rounds

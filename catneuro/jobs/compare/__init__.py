@@ -1,0 +1,1 @@
+"""Many searches at equal trainings, side by side."""

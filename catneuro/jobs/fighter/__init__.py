@@ -1,0 +1,1 @@
+"""Learning, searching for and playing a fighter."""

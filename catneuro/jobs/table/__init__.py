@@ -1,0 +1,1 @@
+"""Searching on a user's table, and using its models."""
