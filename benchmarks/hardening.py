@@ -15,7 +15,7 @@ from catneuro.jobs.fighter.config import fighter_config
 from catneuro.jobs.fighter.finalists import Students
 from catneuro.jobs.fighter.job import TABLE, task_of
 from catneuro.jobs.fighter.players import ProgramPlayer
-from catneuro.jobs.runs.folder import RESULT
+from catneuro.jobs.run.folder import RESULT
 from catneuro.jobs.workers import worker_pool
 from catneuro.training.trainer import Engine
 from catneuro.training.weights import initial_weights

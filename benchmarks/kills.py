@@ -56,7 +56,7 @@ PRELOADED = [
     "catneuro.cli.app",
     "catneuro.jobs.fighter.job",
     "catneuro.jobs.table.job",
-    "catneuro.jobs.runs.mlflow_view",
+    "catneuro.jobs.run.mlflow_view",
 ]
 PRELOADED += [f"mlflow.store.{kind}.sqlalchemy_store" for kind in ("tracking", "model_registry")] + ["mlflow.pyfunc"]
 FORKS = multiprocessing.get_context("forkserver")

@@ -15,7 +15,7 @@ import pandas as pd
 from sklearn.datasets import load_digits
 
 from catneuro import CATNeuroClassifier
-from catneuro.jobs.runs.stories import read_story
+from catneuro.jobs.run.stories import read_story
 from catneuro.report.architecture import picture
 from catneuro.report.search.html import search_page
 from catneuro.report.search.story import Story

@@ -22,8 +22,8 @@ from kills import write_inputs
 
 from catneuro.cli.app import main
 from catneuro.jobs import evolve
-from catneuro.jobs.runs import checkpoint, tracking
-from catneuro.jobs.runs import folder as run_folder
+from catneuro.jobs.run import checkpoint, tracking
+from catneuro.jobs.run import folder as run_folder
 from catneuro.search.evolution import Evolution
 
 spent: Counter[str] = Counter()

@@ -30,7 +30,7 @@ from catneuro.genome.lowering import Lowering
 from catneuro.jobs.config import JobConfig, overlaid, read_config
 from catneuro.jobs.engine import engine_and_pool
 from catneuro.jobs.evolve import Search
-from catneuro.jobs.runs.folder import new_run
+from catneuro.jobs.run.folder import new_run
 from catneuro.jobs.workers import on_cluster
 from catneuro.training.classroom import Classroom
 from catneuro.training.task import Task

@@ -111,8 +111,9 @@ def test_the_commands_for_a_table_run(customers):
     customers.to_csv("customers.csv", index=False)
     customers.head().drop(columns="churned").to_csv("new.csv", index=False)
     for arguments in commands("tables.md"):
-        limits = ["--config", "brief.yaml", "--generations", "2"] if arguments[0] == "search" else []
-        COMMANDS([*arguments, *limits], standalone_mode=False)
+        # The last of an option counts. So short a search may have a front of one member.
+        limits = {"search": ["--config", "brief.yaml", "--generations", "2"], "export": ["--member", "1"]}
+        COMMANDS([*arguments, *limits.get(arguments[0], [])], standalone_mode=False)
     assert len(pd.read_csv("predictions.csv")) == 5 and Path("small.onnx").is_file()
 
 

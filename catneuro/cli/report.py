@@ -26,7 +26,7 @@ def report(
     as_json: Json = False,
 ) -> None:
     """Rebuild each search's report.html, and show several side by side."""
-    from catneuro.jobs.runs.reporting import report
+    from catneuro.jobs.run.reporting import report
 
     result = report(runs or [], log or [], out, game)
     if "hypotheses" in result:

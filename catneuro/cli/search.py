@@ -93,7 +93,7 @@ def resume(
     as_json: options.Json = False,
 ) -> None:
     """Go on with a run that was cut short, extend a finished search, or log one to MLflow."""
-    from catneuro.jobs.runs.resume import resume
+    from catneuro.jobs.run.resume import resume
     from catneuro.jobs.workers import on_cluster
 
     files = {key: str(path.resolve()) for key, path in {"table": table, "validation": validation}.items() if path}
@@ -104,6 +104,6 @@ def resume(
 
 def ui(port: Annotated[int, typer.Option(min=1, max=65535, help="The port on 127.0.0.1.")] = 5000) -> None:
     """Serve the MLflow UI, for this computer only."""
-    from catneuro.jobs.runs.mlflow_store import serve_ui
+    from catneuro.jobs.run.mlflow_store import serve_ui
 
     serve_ui(port)

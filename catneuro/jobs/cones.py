@@ -21,8 +21,8 @@ from catneuro.catgame.study import Plan, World, gather, run_world
 from catneuro.jobs.errors import JobError
 from catneuro.jobs.files import LOCK, write_bytes, write_frame
 from catneuro.jobs.progress import console, progress
-from catneuro.jobs.runs.folder import RUN, Run, RunFolder, new_run
-from catneuro.jobs.runs.sitting import resumable
+from catneuro.jobs.run.folder import RUN, Run, RunFolder, new_run
+from catneuro.jobs.run.sitting import resumable
 from catneuro.jobs.workers import Scheduler, Stop, current_cluster, on_cluster, task_pool
 from catneuro.report.cones.html import cones_page
 from catneuro.report.cones.measures import Study, summary

@@ -17,9 +17,9 @@ from catneuro.jobs.config import JobConfig
 from catneuro.jobs.errors import JobError
 from catneuro.jobs.files import write_bytes, write_frame
 from catneuro.jobs.progress import Report
-from catneuro.jobs.runs.checkpoint import Checkpoint, Saved
-from catneuro.jobs.runs.folder import FORMAT_VERSION, MODEL, Run, RunFolder
-from catneuro.jobs.runs.tracking import Tracker
+from catneuro.jobs.run.checkpoint import Checkpoint, Saved
+from catneuro.jobs.run.folder import FORMAT_VERSION, MODEL, Run, RunFolder
+from catneuro.jobs.run.tracking import Tracker
 from catneuro.search.evolution import Evolution, Trial
 from catneuro.training.evaluator import DIVERGED, OUT_OF_TIME, Evaluator, Outcome
 from catneuro.training.task import Task

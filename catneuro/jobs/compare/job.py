@@ -16,8 +16,8 @@ from catneuro.jobs.errors import JobError
 from catneuro.jobs.fighter import job as fighter
 from catneuro.jobs.fighter.config import FighterConfig
 from catneuro.jobs.progress import console, progress
-from catneuro.jobs.runs.folder import RUN, Run, new_run
-from catneuro.jobs.runs.sitting import resumable
+from catneuro.jobs.run.folder import RUN, Run, new_run
+from catneuro.jobs.run.sitting import resumable
 from catneuro.jobs.table import job as table
 from catneuro.jobs.table.config import TableConfig
 from catneuro.jobs.warm_up import warm_up

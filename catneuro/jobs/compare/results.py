@@ -11,7 +11,7 @@ from catneuro.jobs.compare.search import Searched
 from catneuro.jobs.config import validated
 from catneuro.jobs.errors import JobError
 from catneuro.jobs.files import write_bytes, write_frame
-from catneuro.jobs.runs.folder import RUN, RunFolder
+from catneuro.jobs.run.folder import RUN, RunFolder
 from catneuro.report.compare.html import comparison_page
 from catneuro.report.compare.measures import Study, summary
 from catneuro.report.compare.properties import shape_of

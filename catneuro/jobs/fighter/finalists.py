@@ -16,7 +16,7 @@ from catneuro.jobs.evolve import Trained
 from catneuro.jobs.fighter.config import FighterConfig
 from catneuro.jobs.fighter.players import ProgramPlayer
 from catneuro.jobs.progress import Report, progress
-from catneuro.jobs.runs.folder import Run
+from catneuro.jobs.run.folder import Run
 from catneuro.jobs.workers import worker_count
 from catneuro.training.evaluator import learning_rate_of
 from catneuro.training.task import Scorer, Task

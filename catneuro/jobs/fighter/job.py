@@ -24,11 +24,11 @@ from catneuro.jobs.fighter.game import warn_if_changed
 from catneuro.jobs.fighter.players import ProgramPlayer, inputs_of
 from catneuro.jobs.files import digest
 from catneuro.jobs.progress import console, progress
-from catneuro.jobs.runs.delivery import Entry, deliver
-from catneuro.jobs.runs.folder import LEARNER, RESULT, RUN, Run, new_run
-from catneuro.jobs.runs.given import Outline, find_again
-from catneuro.jobs.runs.sitting import Result, sitting
-from catneuro.jobs.runs.tracking import Tracker
+from catneuro.jobs.run.delivery import Entry, deliver
+from catneuro.jobs.run.folder import LEARNER, RESULT, RUN, Run, new_run
+from catneuro.jobs.run.given import Outline, find_again
+from catneuro.jobs.run.sitting import Result, sitting
+from catneuro.jobs.run.tracking import Tracker
 from catneuro.jobs.verify import verify_export
 from catneuro.search.evolution import Evolution
 from catneuro.training.task import Scorer, Task

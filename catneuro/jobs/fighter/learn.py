@@ -17,9 +17,9 @@ from catneuro.jobs.fighter.config import FighterConfig, configured_matchup
 from catneuro.jobs.fighter.players import ProgramPlayer
 from catneuro.jobs.files import digest, replacing, require_new_file
 from catneuro.jobs.progress import console, progress
-from catneuro.jobs.runs.folder import LEARNER, RUN, Run, new_run
-from catneuro.jobs.runs.given import find_again
-from catneuro.jobs.runs.sitting import Result, resumable
+from catneuro.jobs.run.folder import LEARNER, RUN, Run, new_run
+from catneuro.jobs.run.given import find_again
+from catneuro.jobs.run.sitting import Result, resumable
 from catneuro.jobs.workers import worker_pool
 from fightingice_bridge.game.characters import BUILT_IN
 from fightingice_bridge.match_log import read_rounds

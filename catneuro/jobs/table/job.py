@@ -19,11 +19,11 @@ from catneuro.jobs.errors import JobError
 from catneuro.jobs.evolve import following
 from catneuro.jobs.files import digest
 from catneuro.jobs.progress import console, progress
-from catneuro.jobs.runs.delivery import deliver
-from catneuro.jobs.runs.folder import RESULT, RUN, Run, RunFolder, existing_run, new_run
-from catneuro.jobs.runs.given import Outline, differences, find_again, outline
-from catneuro.jobs.runs.sitting import Result, sitting
-from catneuro.jobs.runs.tracking import Tracker
+from catneuro.jobs.run.delivery import deliver
+from catneuro.jobs.run.folder import RESULT, RUN, Run, RunFolder, existing_run, new_run
+from catneuro.jobs.run.given import Outline, differences, find_again, outline
+from catneuro.jobs.run.sitting import Result, sitting
+from catneuro.jobs.run.tracking import Tracker
 from catneuro.jobs.table.config import TableConfig
 from catneuro.jobs.table.models import NETWORKS
 from catneuro.jobs.table.search import Found, Progress, TableSearch, metric_for, require_room, silent

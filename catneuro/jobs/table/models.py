@@ -21,7 +21,7 @@ from catneuro.genome.program import Program, Weights, unpacked
 from catneuro.jobs.errors import JobError
 from catneuro.jobs.files import replacing, write_bytes
 from catneuro.jobs.progress import console
-from catneuro.jobs.runs.folder import RESULT, RUN, RunFolder
+from catneuro.jobs.run.folder import RESULT, RUN, RunFolder
 
 NETWORKS = "front.safetensors"
 

@@ -23,8 +23,8 @@ from catneuro.jobs.errors import JobError
 from catneuro.jobs.evolve import Search, Trained
 from catneuro.jobs.files import write_bytes
 from catneuro.jobs.progress import Report
-from catneuro.jobs.runs.delivery import Entry
-from catneuro.jobs.runs.folder import MODEL, Run
+from catneuro.jobs.run.delivery import Entry
+from catneuro.jobs.run.folder import MODEL, Run
 from catneuro.jobs.table.config import TableConfig
 from catneuro.jobs.table.members import Member, Model, Workshop, front_of, size_of
 from catneuro.jobs.table.tuning import CHECKPOINT, Tuning

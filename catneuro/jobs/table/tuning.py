@@ -20,7 +20,7 @@ from catneuro.genome.graph import Recipe
 from catneuro.genome.program import packed, unpacked
 from catneuro.jobs.evolve import Trained
 from catneuro.jobs.progress import Report
-from catneuro.jobs.runs.folder import Run
+from catneuro.jobs.run.folder import Run
 from catneuro.jobs.table.config import TableConfig
 from catneuro.jobs.table.members import Member, Workshop, front_of, retuned
 from catneuro.jobs.workers import worker_count

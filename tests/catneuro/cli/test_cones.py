@@ -13,7 +13,7 @@ from catneuro.cli.cones import cones_summary
 from catneuro.jobs import cones as job
 from catneuro.jobs.cones import plan_from, run_cones, run_study
 from catneuro.jobs.errors import JobError
-from catneuro.jobs.runs.resume import resume
+from catneuro.jobs.run.resume import resume
 
 SMALL = ["--runs", "2", "--landscapes", "22", "--generations", "60"]
 

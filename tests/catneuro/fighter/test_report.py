@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from catneuro.jobs.runs import delivery, reporting
+from catneuro.jobs.run import delivery, reporting
 
 STORED = Path(__file__).parent / "stored" / "1"
 SECTIONS = ["Pareto front", "Progress", "The winner", "Knowledge sources", "How it fights", "Set-up"]

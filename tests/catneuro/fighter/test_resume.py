@@ -11,9 +11,9 @@ import pandas as pd
 import pytest
 
 from catneuro.jobs.fighter import learn
-from catneuro.jobs.runs import checkpoint
-from catneuro.jobs.runs import folder as run_folder
-from catneuro.jobs.runs.folder import existing_run
+from catneuro.jobs.run import checkpoint
+from catneuro.jobs.run import folder as run_folder
+from catneuro.jobs.run.folder import existing_run
 from fightingice_bridge.model import Model
 
 PLUGINS = Path(__file__).parents[2] / "plugins"

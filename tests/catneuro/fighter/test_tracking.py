@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from catneuro.jobs.config import TrackingSettings
-from catneuro.jobs.runs import mlflow_view, tracking
-from catneuro.jobs.runs.folder import Run
-from catneuro.jobs.runs.mlflow_view import MlflowClient, mlflow
+from catneuro.jobs.run import mlflow_view, tracking
+from catneuro.jobs.run.folder import Run
+from catneuro.jobs.run.mlflow_view import MlflowClient, mlflow
 from fightingice_bridge.model import Model
 
 NAME = "catneuro-TABBY-vs-TABBY"

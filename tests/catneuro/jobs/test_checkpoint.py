@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
 from catneuro.jobs.errors import JobError
-from catneuro.jobs.runs.checkpoint import Checkpoint, Saved
-from catneuro.jobs.runs.folder import RunFolder
+from catneuro.jobs.run.checkpoint import Checkpoint, Saved
+from catneuro.jobs.run.folder import RunFolder
 
 
 def opened(folder):

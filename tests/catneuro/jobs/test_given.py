@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from catneuro.data.files import read_table
 from catneuro.jobs.errors import JobError
 from catneuro.jobs.files import digest
-from catneuro.jobs.runs.given import differences, find_again, outline
+from catneuro.jobs.run.given import differences, find_again, outline
 
 
 def people(rows=100):

@@ -9,8 +9,8 @@ import pytest
 STUCK = """
 import hashlib, signal, sys
 from pathlib import Path
-from catneuro.jobs.runs.folder import new_run
-from catneuro.jobs.runs.sitting import resumable
+from catneuro.jobs.run.folder import new_run
+from catneuro.jobs.run.sitting import resumable
 from catneuro.jobs.stopping import stopping_promptly
 from catneuro.jobs.workers import worker_pool
 

@@ -20,7 +20,7 @@ from sklearn.base import clone
 from catneuro import CATNeuroRegressor, load
 from catneuro.cli.app import main
 from catneuro.jobs.evolve import Search
-from catneuro.jobs.runs.mlflow_store import QUIET
+from catneuro.jobs.run.mlflow_store import QUIET
 from catneuro.jobs.table.tuning import Tuning
 
 SETTINGS = {

@@ -7,7 +7,7 @@ import pytest
 
 from catneuro import CATNeuroClassifier, CATNeuroRegressor
 from catneuro.jobs.errors import JobError
-from catneuro.jobs.runs.reporting import report
+from catneuro.jobs.run.reporting import report
 
 NAMES = ["<script>alert(1)</script>", "$\\frac{x}$ & {{ y }}", "年齢層", "דירוג"]
 LABELS = ["</svg><img src=x onerror=alert(1)>", "低い", '" onload="x']
@@ -67,6 +67,6 @@ def test_a_match_log_is_not_for_a_table(models, request):
 
 
 def test_rebuilding_loads_no_heavy_library(models):
-    code = "import sys, pathlib; from catneuro.jobs.runs.reporting import report; "
+    code = "import sys, pathlib; from catneuro.jobs.run.reporting import report; "
     code += "report([pathlib.Path(sys.argv[1])], [], None); print({'matplotlib', 'mlflow', 'torch'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code, models[1].run_], text=True).strip() == "set()"

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from catneuro import load
-from catneuro.jobs.runs.reporting import report
-from catneuro.jobs.runs.resume import resume
+from catneuro.jobs.run.reporting import report
+from catneuro.jobs.run.resume import resume
 from catneuro.jobs.table.models import export_member
 
 STORED = Path(__file__).parent / "stored"

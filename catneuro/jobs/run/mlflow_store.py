@@ -54,7 +54,7 @@ def serve_ui(port: int) -> None:
         raise JobError(f"Port {port} cannot be used ({error.strerror}). Choose another with --port.") from error
     address = f"http://{LOOPBACK}:{port}/"
     if sqlite_file():
-        from catneuro.jobs.runs.mlflow_view import latest_runs_page
+        from catneuro.jobs.run.mlflow_view import latest_runs_page
 
         with suppress(Exception):  # the server will say what is wrong with the store
             address += latest_runs_page()

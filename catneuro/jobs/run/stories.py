@@ -15,8 +15,8 @@ from catneuro.genome.lowering import Assembly
 from catneuro.genome.program import Weights
 from catneuro.jobs.errors import JobError
 from catneuro.jobs.evolve import TRIALS, saved_search
-from catneuro.jobs.runs.given import find_again
-from catneuro.jobs.runs.folder import MODEL, RESULT, RUN, RunFolder
+from catneuro.jobs.run.folder import MODEL, RESULT, RUN, RunFolder
+from catneuro.jobs.run.given import find_again
 from catneuro.report.architecture import Network
 from catneuro.report.search.story import Story
 

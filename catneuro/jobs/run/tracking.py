@@ -3,7 +3,7 @@
 import threading
 
 from catneuro.jobs.config import TrackingSettings
-from catneuro.jobs.runs.folder import MLFLOW_LINK, Run
+from catneuro.jobs.run.folder import MLFLOW_LINK, Run
 
 _SILENCE_S = 60.0
 _ABANDON_S = 1.5
@@ -24,7 +24,7 @@ class Tracker:
     def start(self) -> None:
         if self._settings.enabled:
             # Here, since the filters of warnings that it sets while it loads are undone by a compile in another thread.
-            import catneuro.jobs.runs.mlflow_view  # noqa: F401
+            import catneuro.jobs.run.mlflow_view  # noqa: F401
 
             self._thread.start()
 
@@ -49,7 +49,7 @@ class Tracker:
         self._closed.set()
 
     def _serve(self) -> None:
-        from catneuro.jobs.runs.mlflow_view import View, connect
+        from catneuro.jobs.run.mlflow_view import View, connect
 
         view, status = None, "RUNNING"
         while True:

@@ -6,8 +6,8 @@ from typing import Any
 
 from catneuro.jobs.evolve import Search, Trained
 from catneuro.jobs.files import write_bytes
-from catneuro.jobs.runs.reporting import REPORT, at_no_risk
-from catneuro.jobs.runs.folder import MODEL, RESULT, Run
+from catneuro.jobs.run.folder import MODEL, RESULT, Run
+from catneuro.jobs.run.reporting import REPORT, at_no_risk
 from catneuro.report.architecture import Network, picture
 
 FINALISTS, PICTURE = "finalists", "architecture.png"

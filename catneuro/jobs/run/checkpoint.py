@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from catneuro.genome.program import Weights, packed, unpacked
 from catneuro.jobs.errors import JobError
-from catneuro.jobs.runs.folder import RunFolder
+from catneuro.jobs.run.folder import RunFolder
 
 CHECKPOINT = "search.safetensors"
 

@@ -6,17 +6,23 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from catneuro.jobs.runs import checkpoint
 from catneuro.jobs.budget import Budget
 from catneuro.jobs.config import overlaid, with_limits
 from catneuro.jobs.engine import resolve_device
 from catneuro.jobs.errors import JobError
 from catneuro.jobs.progress import console
-from catneuro.jobs.runs.folder import LEARNER, MLFLOW_LINK, RESULT, Run, existing_run
-from catneuro.jobs.runs.sitting import Result
+from catneuro.jobs.run import checkpoint
+from catneuro.jobs.run.folder import LEARNER, MLFLOW_LINK, RESULT, Run, existing_run
+from catneuro.jobs.run.sitting import Result
 
 # Each has `check(run, began_with)`, which holds the run's config and data to what it began with, and `carry_on(run)`.
-_JOBS = {"fighter": "fighter.job", "learn": "fighter.learn", "table": "table.job", "compare": "compare.job", "cones": "cones"}
+_JOBS = {
+    "fighter": "fighter.job",
+    "learn": "fighter.learn",
+    "table": "table.job",
+    "compare": "compare.job",
+    "cones": "cones",
+}
 
 _DELIVERED = ("*.onnx", "*.png", "*.html", "finalists", "trials.parquet")
 

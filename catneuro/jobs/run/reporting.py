@@ -12,8 +12,8 @@ from google.protobuf.message import DecodeError
 from catneuro.jobs.errors import JobError
 from catneuro.jobs.files import new_folder, require_new_file, write_bytes
 from catneuro.jobs.progress import console
-from catneuro.jobs.runs.folder import RUN, RunFolder
-from catneuro.jobs.runs.stories import is_search, read_story
+from catneuro.jobs.run.folder import RUN, RunFolder
+from catneuro.jobs.run.stories import is_search, read_story
 from catneuro.report.fights import Fights
 from catneuro.report.page import is_page
 from catneuro.report.search.html import search_page, sentence

@@ -8,10 +8,10 @@ from typing import Any
 
 from catneuro.jobs.config import TrackingSettings
 from catneuro.jobs.progress import console
-from catneuro.jobs.runs.reporting import ensure_report
-from catneuro.jobs.runs.folder import MODEL, RESULT, Run
+from catneuro.jobs.run.folder import MODEL, RESULT, Run
+from catneuro.jobs.run.reporting import ensure_report
+from catneuro.jobs.run.tracking import Tracker
 from catneuro.jobs.stopping import before_stopping
-from catneuro.jobs.runs.tracking import Tracker
 
 Result = dict[str, Any]
 

@@ -18,11 +18,11 @@ import numpy as np
 import onnx
 
 from catneuro.jobs.config import TrackingSettings, flattened
-from catneuro.jobs.runs.delivery import PICTURE
 from catneuro.jobs.files import write_bytes
-from catneuro.jobs.runs.mlflow_store import QUIET, local_store, sqlite_file, store_uri
-from catneuro.jobs.runs.reporting import REPORT
-from catneuro.jobs.runs.folder import MLFLOW_LINK, RESULT, Run
+from catneuro.jobs.run.delivery import PICTURE
+from catneuro.jobs.run.folder import MLFLOW_LINK, RESULT, Run
+from catneuro.jobs.run.mlflow_store import QUIET, local_store, sqlite_file, store_uri
+from catneuro.jobs.run.reporting import REPORT
 
 os.environ.update(QUIET | os.environ)
 import mlflow.onnx

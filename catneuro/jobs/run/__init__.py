@@ -1,0 +1,1 @@
+"""What every search shares: its folder, resuming it, its report and MLflow."""
