@@ -70,7 +70,7 @@ def predict(
     as_json: options.Json = False,
 ) -> None:
     """Predict for each row of a table."""
-    from catneuro.jobs.table.models import predictions, write_predictions
+    from catneuro.jobs.table.predictions import predictions, write_predictions
 
     result = predictions(model, table, encoding or "utf-8", decimal, dates)
     if out or not as_json:

@@ -50,6 +50,13 @@ def new_folder(out: Path | None, name: str, parent: Path = RUNS) -> Path:
     return folder
 
 
+def require_free_name(path: Path) -> None:
+    if path.exists():
+        raise JobError(f"{path} already exists. Remove it, or choose another --out.")
+    if not path.parent.is_dir():
+        raise JobError(f"There is no folder {path.parent} to write {path.name} in.")
+
+
 def require_new_file(path: Path) -> None:
     """Find out before a long job that its result could not be written, or would replace a file."""
     if path.exists():
