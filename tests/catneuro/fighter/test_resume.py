@@ -37,7 +37,7 @@ def cut_short(monkeypatch, saves, error):
     monkeypatch.setattr(run_folder.RunFolder, "save", failing)
 
 
-@pytest.mark.parametrize("moment", ["run.json", "learner.safetensors", checkpoint.CHECKPOINT])
+@pytest.mark.parametrize("moment", ["run.json", "learner.safetensors", checkpoint.CHECKPOINT, "finalists.safetensors"])
 def test_a_killed_and_moved_run_resumes_to_the_same_model(searched, start, catneuro, tiny_config, moment):
     process = start("search", tiny_config(), "--out", "run")
     wait_for(Path("run", moment), process)
