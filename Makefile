@@ -67,7 +67,7 @@ bench-tables:
 COMPARE := $(BIN)/catneuro compare --runs 10 --no-inheritance
 bench-compare:
 	$(BIN)/catneuro learn $(GAME_OPTION) --out $(RESULTS).parquet
-	$(COMPARE) benchmarks/comparison.yaml --table $(RESULTS).parquet --trainings 504
+	$(COMPARE) benchmarks/comparison.yaml --table $(RESULTS).parquet --trainings 504 --variant benchmarks/unscreened.yaml
 	$(if $(LETTER),$(COMPARE) "$(LETTER)" --target letter --trainings 180,@echo 'Name the letter table with LETTER=FILE')
 	$(if $(HOUSING),$(COMPARE) "$(HOUSING)" --target median_house_value --trainings 180,@echo 'Name the housing table with HOUSING=FILE')
 

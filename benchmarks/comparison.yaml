@@ -1,4 +1,4 @@
-# The fighter's search for docs/comparison.md, on a sixth of its rows so that ten generations take about 45 CPU-seconds.
+# The fighter's search for docs/comparison.md, on a sixth of its rows so that 14 generations take about 45 CPU-seconds.
 
 max_weights: 10000
 
