@@ -22,5 +22,5 @@ training:
   racing_share: 0.2
 
 finalists:
-  hardening_share: 0.3
   sharpening: 3
+  # hardening_share: 0.3    # if opponents can train against your model; it costs some strength against the rest
