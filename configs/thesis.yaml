@@ -1,5 +1,5 @@
 # The experiment of Waris (2020), chapter 9. It is for study: `fighter` gives a far stronger player.
-# docs/dissertations.md says where this still departs from the text.
+# docs/architecture.md says where this still departs from the text.
 
 validation_share: 0.25   # with the test split, the 30% that he holds out
 
