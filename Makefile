@@ -45,6 +45,7 @@ bench-speed:
 bench-runs:
 	$(BENCH)/kills.py
 	$(BENCH)/kills.py --interrupts 4
+	$(if $(TABLE),$(BENCH)/saving.py "$(abspath $(TABLE))" --target "$(TARGET)" --budget 60,@echo 'Name a table with TABLE=FILE TARGET=COLUMN')
 	$(BENCH)/saving.py t.csv --target y --generations 200 --workers 1
 	$(BENCH)/saving.py fighter.yaml --generations 200 --workers 1
 
