@@ -78,3 +78,8 @@ def test_sparring_that_is_restored_between_terms_equals_unbroken_sparring(new_le
     np.testing.assert_equal(restored.state(), unbroken.state())
     for learner in ("student", "partner"):
         assert (unbroken.state()[f"{learner}:policy:output/bias"] != halfway[f"{learner}:policy:output/bias"]).any()
+
+
+def test_in_a_mirror_match_the_first_rival_is_the_teacher(new_league, pool):
+    table = table_of(new_league(), pool)
+    assert table.rivals[0] == table.teacher

@@ -56,8 +56,11 @@ class FighterSubject:
         return self._player(trained).to_onnx({METADATA_KEY: self.table.matchup.to_json()})
 
     def play(self, trained: Trained, seed: int) -> dict[str, list[Row]]:
-        """Means a round, against a look-ahead player in place of Jerry Mizuno and the teacher in place of Thunder."""
-        opponents: dict[str, Player] = {WEAK: BuiltIn.LOOK_AHEAD, STRONG: Model(self.table.teacher)}
+        """Means a round, against a look-ahead player in place of Jerry Mizuno and the teacher in place of Thunder.
+
+        The first rival is the teacher of the opposing character, which in a mirror match is the table's own.
+        """
+        opponents: dict[str, Player] = {WEAK: BuiltIn.LOOK_AHEAD, STRONG: Model(self.table.rivals[0])}
         tables: dict[str, list[Any]] = {"play": [], "actions": []}
         for name, opponent in opponents.items():
             fights = play_fights(self._player(trained), opponent, self.table.matchup, self.rounds, seed)
