@@ -1,7 +1,6 @@
 """`catneuro compare`."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -64,11 +63,11 @@ def compare(
     character: options.Character = None,
     opponent_character: options.OpponentCharacter = None,
     rules: options.Rules = None,
-    table: Annotated[Path | None, typer.Option(metavar="FILE", help="Search on this policy table.")] = None,
+    table: options.PolicyTable = None,
     max_weights: Annotated[int | None, typer.Option(min=1, help="Most learned numbers in a network.")] = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
-    device: Annotated[str | None, typer.Option(metavar="NAME", help="cpu, cuda, cuda:N or auto.")] = None,
+    device: options.Device = None,
     seed: options.OptionalSeed = None,
     out: options.OutFolder = None,
     as_json: options.Json = False,

@@ -13,6 +13,8 @@ _STARTED = time.monotonic()
 Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seed for all random choices.")]
 Workers = Annotated[int | None, typer.Option(min=1, help="Worker threads. Default: all cores.")]
+Device = Annotated[str | None, typer.Option(metavar="NAME", help="cpu, cuda, cuda:N or auto.")]
+PolicyTable = Annotated[Path | None, typer.Option(metavar="FILE", help="Search on this policy table.")]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Use the workers of this Dask scheduler, as tcp://HOST:PORT.")
 ]

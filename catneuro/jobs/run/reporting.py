@@ -102,19 +102,17 @@ def _readable(path: Path) -> Iterator[None]:
 
 def report(paths: Sequence[Path], logs: Sequence[Path], out: Path | None, game: Path | None = None) -> dict[str, Any]:
     """`report` is the page to open. Several runs get their own pages, and one side by side."""
+    if out and not is_page(out):
+        require_new_file(out)
     if len(paths) == 1 and not logs and _is_comparison(paths[0]):
         from catneuro.jobs.compare.results import write_results
 
-        if out and not is_page(out):
-            require_new_file(out)
         return write_results(RunFolder(paths[0]), out)
     runs = _run_folders(paths)
     if not runs and not logs:
         raise JobError("Name a run folder, or a match log with --log.")
     if logs and len(runs) > 1:
         raise JobError("A log is of one player, so --log takes one run folder at most.")
-    if out and not is_page(out):
-        require_new_file(out)
     recorded, stories, pages = _recorded(logs, game) if logs else {}, [], []
     for path, name in zip(runs, _names(runs) if runs else [], strict=True):
         with _readable(path):
