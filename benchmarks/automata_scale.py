@@ -1,7 +1,7 @@
 """Memory and CPU time of an automaton with a thousand stimuli and with a million.
 
-The stimuli are scattered 62-bit integers. They are visited at random and learn as they go, so that the
-clock also covers following, leaving and supporting tactics.
+The stimuli are scattered 62-bit integers. They are visited at random and learn as they
+go, so that the clock also covers following, leaving and supporting tactics.
 """
 
 import time
@@ -12,7 +12,9 @@ import pandas as pd
 
 from policy.automata import Automaton, Settings
 
-BATCH, BATCHES, SINGLES = 4096, 250, 100_000
+BATCH = 4096
+BATCHES = 250
+SINGLES = 100_000
 
 
 def measure(stimuli: int, responses: int) -> dict[str, float]:
@@ -32,7 +34,8 @@ def measure(stimuli: int, responses: int) -> dict[str, float]:
 
     respond_s = evaluate_s = 0.0
     for _ in range(BATCHES):
-        keys, legal = rng.choice(known, BATCH), rng.random((BATCH, responses)) < 0.7
+        keys = rng.choice(known, BATCH)
+        legal = rng.random((BATCH, responses)) < 0.7
         legal[:, :3] = True
         started = time.process_time()
         choices = automaton.respond_batch(keys, legal)
@@ -41,7 +44,8 @@ def measure(stimuli: int, responses: int) -> dict[str, float]:
         respond_s += responded - started
         evaluate_s += time.process_time() - responded
 
-    singles, started = rng.choice(known, SINGLES).tolist(), time.process_time()
+    singles = rng.choice(known, SINGLES).tolist()
+    started = time.process_time()
     for key in singles:
         automaton.respond(key)
     return {
@@ -57,5 +61,9 @@ def measure(stimuli: int, responses: int) -> dict[str, float]:
 
 if __name__ == "__main__":
     measure(1000, 6)  # Loads the compiled code.
-    rows = [measure(stimuli, responses) for responses in (6, 43) for stimuli in (1000, 1_000_000)]
+    rows = [
+        measure(stimuli, responses)
+        for responses in (6, 43)
+        for stimuli in (1000, 1_000_000)
+    ]
     print(pd.DataFrame(rows).to_string(index=False, float_format="{:,.0f}".format))

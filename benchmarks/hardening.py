@@ -1,4 +1,6 @@
-"""What hardening buys and costs: the winner of a fighter's run, trained anew, and tuned with and without sparring."""
+"""What hardening buys and costs: the winner of a fighter's run, trained anew, and tuned
+with and without sparring.
+"""
 
 import argparse
 import json
@@ -10,48 +12,79 @@ from learner import text
 from pydantic import TypeAdapter
 
 from catneuro.genome.lowering import Assembly
-from catneuro.jobs.evolve import Trained
-from catneuro.jobs.fighter.config import fighter_config
-from catneuro.jobs.fighter.finalists import Students
-from catneuro.jobs.fighter.job import TABLE, task_of
-from catneuro.jobs.fighter.players import ProgramPlayer
-from catneuro.jobs.run.folder import RESULT
-from catneuro.jobs.workers import worker_pool
+from catneuro.network.weights import initial_weights
+from catneuro.runs.evolve import Trained
+from catneuro.runs.folder import RESULT
+from catneuro.runs.workers import worker_pool
+from catneuro.tasks.fighter.config import fighter_config
+from catneuro.tasks.fighter.finalists import Students
+from catneuro.tasks.fighter.job import TABLE, task_of
+from catneuro.tasks.fighter.players import NetworkPlayer
 from catneuro.training.trainer import Engine
-from catneuro.training.weights import initial_weights
 from fightingice_bridge.matches import Match
 from fightingice_bridge.model import Model
 from policy.allowance import Allowance
 from policy.exploiters import best_response
 from policy.table import read_table
 
-TUNING_ROWS, RESPONSE_ROWS, ROUNDS = 1_200_000, 250_000, 1000
+TUNING_ROWS = 1_200_000
+RESPONSE_ROWS = 250_000
+ROUNDS = 1000
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path, help="from `catneuro search fighter`")
-    parser.add_argument("stranger", type=Path, help="a model that was learned apart from it")
+    parser.add_argument(
+        "stranger", type=Path, help="a model that was learned apart from it"
+    )
     options = parser.parse_args()
-    table, config = read_table(options.run / TABLE), fighter_config("fighter", {"finalists.tuning_rows": TUNING_ROWS})
+    table = read_table(options.run / TABLE)
+    config = fighter_config("fighter", {"finalists.tuning_rows": TUNING_ROWS})
     winner = json.loads((options.run / RESULT).read_bytes())["finalists"][0]
-    task, assembly = task_of(table, config), TypeAdapter(Assembly).validate_python(winner["assembly"])
-    program, matchup = task.lowering(assembly), table.matchup
-    fresh = Trained(0, assembly, program, initial_weights(program, np.random.default_rng(0)), math.inf)
-    print("| Tuning | A fresh best response against it | It against the stranger |\n| --- | --- | --- |")
+    task = task_of(table, config)
+    assembly = TypeAdapter(Assembly).validate_python(winner["assembly"])
+    network = task.lowering(assembly)
+    matchup = table.matchup
+    fresh = Trained(
+        0,
+        assembly,
+        network,
+        initial_weights(network, np.random.default_rng(0)),
+        math.inf,
+    )
+    print(
+        "| Tuning | A fresh best response against it | It against the stranger |\n| ---"
+        " | --- | --- |"
+    )
     with worker_pool(None) as pool:
-        (student,) = Students(table, config, pool).trained_in_full([fresh], task, Engine(), math.inf)
+        (student,) = Students(table, config, pool).trained_in_full(
+            [fresh], task, Engine(), math.inf
+        )
         for name, last in (("Plain", False), ("With sparring", True)):
             students = Students(table, config, pool)
-            player = students.playing(students.tuned(student, 1, math.inf, lambda *_: None, last))
-            learning = config.learn, ProgramPlayer.untrained, Allowance(RESPONSE_ROWS), np.random.default_rng(1)
-            response, _ = best_response(player, matchup, *learning, pool, lambda _: None)
+            player = students.playing(
+                students.tuned(student, 1, math.inf, lambda *_: None, last)
+            )
+            learning = (
+                config.learn,
+                NetworkPlayer.untrained,
+                Allowance(RESPONSE_ROWS),
+                np.random.default_rng(1),
+            )
+            response, _ = best_response(
+                player, matchup, *learning, pool, lambda _: None
+            )
             pair = matchup.character, matchup.opponent
             matches = (
                 Match((response, player), pair[::-1], matchup.rules),
                 Match((player, Model(options.stranger)), pair, matchup.rules),
             )
-            print(f"| {name} | {' | '.join(text(match.score(ROUNDS, 0, pool)) for match in matches)} |", flush=True)
+            print(
+                f"| {name} |"
+                f" {' | '.join(text(match.score(ROUNDS, 0, pool)) for match in matches)} |",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
-"""Kills small searches at random moments of every stage, resumes them, and compares them with unbroken ones.
+"""Kills small searches at random moments of every stage, resumes them, and compares
+them with unbroken ones.
 
 python benchmarks/kills.py --kills 50
-python benchmarks/kills.py --interrupts 4     # how long Ctrl-C takes, with nothing compiled yet
+python benchmarks/kills.py --interrupts 4     # how long Ctrl-C takes, with nothing
+    compiled yet
 """
 
 import argparse
@@ -27,17 +29,32 @@ import pandas as pd
 
 FIGHTER = {
     "max_weights": 3000,
-    "learn": {"rows": 6000, "table_rows": 4000, "episodes": 2, "teacher": [32], "value": [16]},
+    "learn": {
+        "rows": 6000,
+        "table_rows": 4000,
+        "episodes": 2,
+        "teacher": [32],
+        "value": [16],
+    },
     "search": {"generations": 4, "population": 6},
     "training": {"sample_rows": 2000, "epochs": 2, "racing_epochs": 1},
-    "finalists": {"count": 2, "epochs": 2, "rounds": 8, "tuning_rows": 4000, "hardening_share": 0.3},
+    "finalists": {
+        "count": 2,
+        "epochs": 2,
+        "rounds": 8,
+        "tuning_rows": 4000,
+        "hardening_share": 0.3,
+    },
 }
 TABLE = {
     "search": {"generations": 4, "population": 6, "space": {"widths": [4, 48]}},
     "training": {"epochs": 9},
     "finalists": {"trials": 6, "folds": 1, "networks": 3},
 }
-COMMANDS = {"fighter": "search ../fighter.yaml", "table": "search ../t.csv --target y --config ../table.yaml"}
+COMMANDS = {
+    "fighter": "search ../fighter.yaml",
+    "table": "search ../t.csv --target y --config ../table.yaml",
+}
 
 # Each stage, by the file whose appearance begins it.
 STAGES = {
@@ -51,21 +68,26 @@ STAGES = {
 }
 SIGNALS = [signal.SIGKILL] * 3 + [signal.SIGTERM, signal.SIGINT]
 
-# The commands are forked from a process that has imported these, which would take half of each one's time.
+# The commands are forked from a process that has imported these, which would take half
+# of each one's time.
 PRELOADED = [
     "catneuro.cli.app",
-    "catneuro.jobs.fighter.job",
-    "catneuro.jobs.table.job",
-    "catneuro.jobs.run.mlflow_view",
+    "catneuro.tasks.fighter.job",
+    "catneuro.tasks.table.job",
+    "catneuro.runs.mlflow_view",
 ]
-PRELOADED += [f"mlflow.store.{kind}.sqlalchemy_store" for kind in ("tracking", "model_registry")] + ["mlflow.pyfunc"]
+PRELOADED += [
+    f"mlflow.store.{kind}.sqlalchemy_store" for kind in ("tracking", "model_registry")
+] + ["mlflow.pyfunc"]
 FORKS = multiprocessing.get_context("forkserver")
 POLLING = threading.Lock()  # starting one process reads the exit status of the others
 
 
 def write_inputs(folder: Path) -> None:
     x = np.random.default_rng(0).normal(size=(600, 4)).round(3)
-    pd.DataFrame(x, columns=list("abcd")).assign(y=x[:, 0] * x[:, 1] > x[:, 2]).to_csv(folder / "t.csv", index=False)
+    pd.DataFrame(x, columns=list("abcd")).assign(y=x[:, 0] * x[:, 1] > x[:, 2]).to_csv(
+        folder / "t.csv", index=False
+    )
     for name, config in (("fighter", FIGHTER), ("table", TABLE)):
         (folder / f"{name}.yaml").write_text(json.dumps(config))
 
@@ -89,7 +111,9 @@ def start(folder: Path, arguments: str) -> multiprocessing.Process:
     return process
 
 
-def running(process: multiprocessing.Process, until: Callable[[], bool] = lambda: False) -> bool:
+def running(
+    process: multiprocessing.Process, until: Callable[[], bool] = lambda: False
+) -> bool:
     """Wait for that, or for the end of the process."""
     while True:
         with POLLING:
@@ -116,9 +140,20 @@ def outcome(folder: Path) -> dict[str, object]:
     with closing(sqlite3.connect(folder / "runs/mlflow.db")) as store:
         logged = {key: sorted(store.execute(query)) for key, query in queries.items()}
     run = folder / "run"
-    files = {str(path.relative_to(run)): path.read_bytes() for path in run.rglob("*.onnx")}
-    trials, scraps = pd.read_parquet(run / "trials.parquet").to_json(), list(run.rglob("*.part"))
-    return logged | files | {"trials": trials, "scraps": scraps, "report": (run / "report.html").exists()}
+    files = {
+        str(path.relative_to(run)): path.read_bytes() for path in run.rglob("*.onnx")
+    }
+    trials = pd.read_parquet(run / "trials.parquet").to_json()
+    scraps = list(run.rglob("*.part"))
+    return (
+        logged
+        | files
+        | {
+            "trials": trials,
+            "scraps": scraps,
+            "report": (run / "report.html").exists(),
+        }
+    )
 
 
 def unbroken(folder: Path, search: str) -> dict[str, float]:
@@ -130,7 +165,9 @@ def unbroken(folder: Path, search: str) -> dict[str, float]:
     return dict(zip(STAGES, np.diff([*times, time.monotonic()]), strict=True))
 
 
-def kill_and_resume(folder: Path, search: str, stage: str, delay_s: float, number: signal.Signals) -> str | None:
+def kill_and_resume(
+    folder: Path, search: str, stage: str, delay_s: float, number: signal.Signals
+) -> str | None:
     """The stage that the signal fell in. None if it came too late."""
     process = start(folder, search)
     due = reached(folder, stage, process) + delay_s
@@ -141,7 +178,8 @@ def kill_and_resume(folder: Path, search: str, stage: str, delay_s: float, numbe
     if process.exitcode == 0:
         return None
     hit = [name for name, marker in STAGES.items() if (folder / marker).exists()][-1]
-    running(start(folder, search if hit == "start-up" else "resume run"))  # at first, there is no run to resume
+    # at first, there is no run to resume
+    running(start(folder, search if hit == "start-up" else "resume run"))
     return hit
 
 
@@ -150,48 +188,84 @@ def kills(root: Path, count: int, seed: int, jobs: int) -> None:
     plan = [(kind, stage) for stage in STAGES for kind in searches]
 
     def attempt(place: int) -> tuple[str, bool]:
-        (kind, stage), rng, hit = plan[place % len(plan)], random.Random(f"{seed} {place}"), None
+        kind, stage = plan[place % len(plan)]
+        rng = random.Random(f"{seed} {place}")
+        hit = None
         while not hit:
-            number, search = rng.choice(SIGNALS), f"{searches[kind]} --workers {rng.randint(1, 3)}"
+            number = rng.choice(SIGNALS)
+            search = f"{searches[kind]} --workers {rng.randint(1, 3)}"
             folder = Path(tempfile.mkdtemp(dir=root))
-            hit = kill_and_resume(folder, search, stage, rng.uniform(0, lengths[kind][stage]), number)
-        wanted, got = outcome(root / kind), outcome(folder) if (folder / "run/result.json").exists() else {}
+            hit = kill_and_resume(
+                folder, search, stage, rng.uniform(0, lengths[kind][stage]), number
+            )
+        wanted = outcome(root / kind)
+        got = outcome(folder) if (folder / "run/result.json").exists() else {}
         wrong = [key for key in wanted | got if got.get(key) != wanted.get(key)]
-        verdict = f"DIFFERS in {wrong}\n{(folder / 'log').read_text()}" if wrong else "equal"
+        verdict = (
+            f"DIFFERS in {wrong}\n{(folder / 'log').read_text()}" if wrong else "equal"
+        )
         print(f"{kind}, {number.name} in {hit}: {verdict}", flush=True)
         return hit, not wrong
 
     with ThreadPoolExecutor(jobs) as pool:
-        list(pool.map(lambda kind: unbroken(root / f"first-{kind}", searches[kind]), searches))  # which compiles
-        timed = pool.map(lambda kind: unbroken(root / kind, f"{searches[kind]} --workers 1"), searches)
+        # which compiles
+        list(
+            pool.map(
+                lambda kind: unbroken(root / f"first-{kind}", searches[kind]), searches
+            )
+        )
+        timed = pool.map(
+            lambda kind: unbroken(root / kind, f"{searches[kind]} --workers 1"),
+            searches,
+        )
         lengths = dict(zip(searches, timed, strict=True))
         hits, equal = zip(*pool.map(attempt, range(count)), strict=True)
-    print(f"{sum(equal)} of {count} equal the unbroken run. By stage: {dict(Counter(hits))}")
+    print(
+        f"{sum(equal)} of {count} equal the unbroken run. By stage:"
+        f" {dict(Counter(hits))}"
+    )
     sys.exit(not all(equal))
 
 
 def interrupts(root: Path, count: int, rng: random.Random) -> None:
     for number in range(count):
-        kind, folder = list(COMMANDS)[number % 2], Path(tempfile.mkdtemp(dir=root))
-        arguments = [sys.executable, "-m", "catneuro", *COMMANDS[kind].split(), "--out", "run"]
+        kind = list(COMMANDS)[number % 2]
+        folder = Path(tempfile.mkdtemp(dir=root))
+        arguments = [
+            sys.executable,
+            "-m",
+            "catneuro",
+            *COMMANDS[kind].split(),
+            "--out",
+            "run",
+        ]
         cold = os.environ | {"NUMBA_CACHE_DIR": str(folder / "compiled")}
-        with subprocess.Popen(arguments, cwd=folder, env=cold, stderr=subprocess.PIPE, text=True) as process:
+        with subprocess.Popen(
+            arguments, cwd=folder, env=cold, stderr=subprocess.PIPE, text=True
+        ) as process:
             process.stderr.readline()
             time.sleep(delay_s := rng.uniform(0.1, 6))
             process.send_signal(signal.SIGINT)
-            sent, said = time.monotonic(), process.communicate()[1].splitlines()[-1]
-        print(f"{kind}, after {delay_s:.1f} s: exit {process.returncode} in {time.monotonic() - sent:.2f} s. {said}")
+            sent = time.monotonic()
+            said = process.communicate()[1].splitlines()[-1]
+        print(
+            f"{kind}, after {delay_s:.1f} s: exit {process.returncode} in"
+            f" {time.monotonic() - sent:.2f} s. {said}"
+        )
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--kills", type=int, default=50)
     parser.add_argument("--interrupts", type=int)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=2, help="searches at a time")
     arguments = parser.parse_args()
     os.environ.pop("MLFLOW_TRACKING_URI", None)
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background would hand on "ignore"
+    # a job in the background would hand on "ignore"
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     FORKS.set_forkserver_preload(PRELOADED)
     with tempfile.TemporaryDirectory() as root:
         write_inputs(Path(root))

@@ -1,6 +1,8 @@
-"""The policy learner: beside the plain recipe, with each way of selecting actions, and prepared from match logs.
+"""The policy learner: beside the plain recipe, with each way of selecting actions, and
+prepared from match logs.
 
-Everything runs on one thread and is timed in CPU seconds. Scores are over simulated rounds, on both sides.
+Everything runs on one thread and is timed in CPU seconds. Scores are over simulated
+rounds, on both sides.
 """
 
 import argparse
@@ -11,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from catneuro.jobs.fighter.players import ProgramPlayer
 from catneuro.report.statistics import mean_interval
+from catneuro.tasks.fighter.players import NetworkPlayer
 from fightingice_bridge.arena import BuiltIn, Player
 from fightingice_bridge.game.characters import Character, load_character
 from fightingice_bridge.matches import Match, Score
@@ -21,8 +23,14 @@ from policy.imitation import imitate
 from policy.league import League, matchup_of
 from policy.settings import LearnSettings
 
-# The first recipe known to beat Thunder: a 64-64 network, which tried 5.3 million states in its 600 CPU-seconds.
-RECIPE = {"teacher": (64, 64), "value": (64, 64), "learning_rate": 0.0015, "temperatures_hp": (1.2, 0.4)}
+# The first recipe known to beat Thunder: a 64-64 network, which tried 5.3 million
+# states in its 600 CPU-seconds.
+RECIPE = {
+    "teacher": (64, 64),
+    "value": (64, 64),
+    "learning_rate": 0.0015,
+    "temperatures_hp": (1.2, 0.4),
+}
 RECIPE |= {"policy_epochs": 2, "value_epochs": 1, "row_share": 0.25, "episodes": 48}
 RECIPE_ROWS = 5_300_000
 
@@ -37,29 +45,54 @@ SELECTIONS = {
 POOL = ThreadPoolExecutor(1)
 
 
-def learned(character: Character, seed: int, cpu_s: float | None = None, fixed: Any = (), **changes: Any) -> Any:
+def learned(
+    character: Character,
+    seed: int,
+    cpu_s: float | None = None,
+    fixed: Any = (),
+    **changes: Any,
+) -> Any:
     """A teacher, after `cpu_s` or else after the settings' rows."""
     settings = LearnSettings(**changes)
-    league = League(matchup_of(character, character, "7.1", settings), settings, ProgramPlayer.untrained, seed, fixed)
+    league = League(
+        matchup_of(character, character, "7.1", settings),
+        settings,
+        NetworkPlayer.untrained,
+        seed,
+        fixed,
+    )
     began = time.process_time()
-    while (done := (time.process_time() - began) / cpu_s if cpu_s else league.rows / settings.rows) < 1:
+    while (
+        done := (
+            (time.process_time() - began) / cpu_s
+            if cpu_s
+            else league.rows / settings.rows
+        )
+    ) < 1:
         league.season(done, POOL)
     return league.trainees[0].policy
 
 
-def score(character: Character, first: Player, second: Player, rounds: int = 1000) -> Score:
+def score(
+    character: Character, first: Player, second: Player, rounds: int = 1000
+) -> Score:
     return Match((first, second), (character, character), "7.1").score(rounds, 0)
 
 
 def text(result: Score) -> str:
     return (
-        f"{result.wins / result.rounds:.0%} of {result.rounds}, {result.mean_hp_difference:+.0f} ± {result.margin:.0f}"
+        f"{result.wins / result.rounds:.0%} of {result.rounds},"
+        f" {result.mean_hp_difference:+.0f} ± {result.margin:.0f}"
     )
 
 
 def speed(character: Character, _: argparse.Namespace) -> None:
-    ours, theirs = learned(character, 11, 60), learned(character, 12, 120, **RECIPE)
-    print(f"60 CPU-seconds against the recipe's 120, on the same engine: {text(score(character, ours, theirs))}")
+    ours = learned(character, 11, 60)
+    theirs = learned(character, 12, 120, **RECIPE)
+    print(
+        "60 CPU-seconds against the recipe's 120, on the same engine:"
+        f" {text(score(character, ours, theirs))}"
+    )
 
 
 def recipe(character: Character, options: argparse.Namespace) -> None:
@@ -70,42 +103,93 @@ def recipe(character: Character, options: argparse.Namespace) -> None:
         options.recipe.parent.mkdir(parents=True, exist_ok=True)
         options.recipe.write_bytes(player.to_onnx({METADATA_KEY: matchup.to_json()}))
     for path in options.model:
-        print(f"{path} against the recipe: {text(score(character, Model(path), Model(options.recipe)))}")
+        print(
+            f"{path} against the recipe:"
+            f" {text(score(character, Model(path), Model(options.recipe)))}"
+        )
 
 
 def selection(character: Character, _: argparse.Namespace) -> None:
-    """At 250,000 states each, against the look-ahead player and against default players of other seeds."""
-    small = {"rows": 250_000, "teacher": (96, 64), "value": (64, 32), "learning_rate": 0.004}
+    """At 250,000 states each, against the look-ahead player and against default players
+    of other seeds.
+    """
+    small = {
+        "rows": 250_000,
+        "teacher": (96, 64),
+        "value": (64, 32),
+        "learning_rate": 0.004,
+    }
     players = {
-        name: [learned(character, seed, **small, **own) for seed in range(20, 25)] for name, own in SELECTIONS.items()
+        name: [learned(character, seed, **small, **own) for seed in range(20, 25)]
+        for name, own in SELECTIONS.items()
     }
     print("| Selection | Against `policy` | Against look-ahead |\n| --- | --- | --- |")
     for name, five in players.items():
-        others = [[other for at, other in enumerate(players["policy"]) if at != seed] for seed in range(5)]
+        others = [
+            [other for at, other in enumerate(players["policy"]) if at != seed]
+            for seed in range(5)
+        ]
         peers = [
-            np.mean([score(character, one, other, 50).mean_hp_difference for other in rest])
+            np.mean(
+                [score(character, one, other, 50).mean_hp_difference for other in rest]
+            )
             for one, rest in zip(five, others, strict=True)
         ]
-        searcher = [score(character, one, BuiltIn.LOOK_AHEAD, 50).mean_hp_difference for one in five]
-        cells = [f"{np.mean(each):+.0f} ± {np.ptp(mean_interval(each)[-2:]) / 2:.0f}" for each in (peers, searcher)]
+        searcher = [
+            score(character, one, BuiltIn.LOOK_AHEAD, 50).mean_hp_difference
+            for one in five
+        ]
+        cells = [
+            f"{np.mean(each):+.0f} ± {np.ptp(mean_interval(each)[-2:]) / 2:.0f}"
+            for each in (peers, searcher)
+        ]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 def prepared(character: Character, _: argparse.Namespace) -> None:
-    """The opponent is known only from 30 logged rounds of the unprepared player against it."""
-    plain, matchup = learned(character, 30, rows=500_000), matchup_of(character, character, "7.1", LearnSettings())
-    rounds = next(Match((plain, BuiltIn.LOOK_AHEAD), (character, character), "7.1").groups(30, "both", 1)).rounds()
-    ready = learned(character, 30, fixed=[imitate(rounds, matchup, ProgramPlayer.untrained, 0)], rows=500_000)
+    """The opponent is known only from 30 logged rounds of the unprepared player against
+    it.
+    """
+    plain = learned(character, 30, rows=500_000)
+    matchup = matchup_of(character, character, "7.1", LearnSettings())
+    rounds = next(
+        Match((plain, BuiltIn.LOOK_AHEAD), (character, character), "7.1").groups(
+            30, "both", 1
+        )
+    ).rounds()
+    ready = learned(
+        character,
+        30,
+        fixed=[imitate(rounds, matchup, NetworkPlayer.untrained, 0)],
+        rows=500_000,
+    )
     for name, player in (("Unprepared", plain), ("Prepared", ready)):
-        print(f"{name} against look-ahead: {text(score(character, player, BuiltIn.LOOK_AHEAD, 400))}")
+        print(
+            f"{name} against look-ahead:"
+            f" {text(score(character, player, BuiltIn.LOOK_AHEAD, 400))}"
+        )
 
 
 def main() -> None:
     studies = {study.__name__: study for study in (speed, recipe, selection, prepared)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--study", action="append", choices=studies, help="default: all, in about 20 minutes")
-    parser.add_argument("--game", type=Path, help="a FightingICE folder, for ZEN in place of the built-in fighter")
-    parser.add_argument("--model", action="append", default=[], help="a model to play against the recipe")
+    parser.add_argument(
+        "--study",
+        action="append",
+        choices=studies,
+        help="default: all, in about 20 minutes",
+    )
+    parser.add_argument(
+        "--game",
+        type=Path,
+        help="a FightingICE folder, for ZEN in place of the built-in fighter",
+    )
+    parser.add_argument(
+        "--model",
+        action="append",
+        default=[],
+        help="a model to play against the recipe",
+    )
     parser.add_argument("--recipe", type=Path, help="where the recipe's player is kept")
     options = parser.parse_args()
     character = load_character(options.game)

@@ -1,6 +1,8 @@
-"""`optimize` beside SciPy's differential evolution and restarted CMA-ES on multimodal functions, at equal evaluations.
+"""`optimize` beside SciPy's differential evolution and restarted CMA-ES on multimodal
+functions, at equal evaluations.
 
-Each seed moves the optimum off centre. The other two restart when they stop early, so all get the whole budget.
+Each seed moves the optimum off centre. The other two restart when they stop early, so
+all get the whole budget.
 """
 
 import argparse
@@ -24,11 +26,20 @@ def rastrigin(x: np.ndarray) -> np.ndarray:
 
 
 def ackley(x: np.ndarray) -> np.ndarray:
-    return 20 + np.e - 20 * np.exp(-0.2 * np.sqrt((x**2).mean(-1))) - np.exp(np.cos(2 * np.pi * x).mean(-1))
+    return (
+        20
+        + np.e
+        - 20 * np.exp(-0.2 * np.sqrt((x**2).mean(-1)))
+        - np.exp(np.cos(2 * np.pi * x).mean(-1))
+    )
 
 
 def griewank(x: np.ndarray) -> np.ndarray:
-    return 1 + (x**2).sum(-1) / 4000 - np.cos(x / np.sqrt(np.arange(1, x.shape[-1] + 1))).prod(-1)
+    return (
+        1
+        + (x**2).sum(-1) / 4000
+        - np.cos(x / np.sqrt(np.arange(1, x.shape[-1] + 1))).prod(-1)
+    )
 
 
 def schwefel(x: np.ndarray) -> np.ndarray:
@@ -39,7 +50,8 @@ def styblinski_tang(x: np.ndarray) -> np.ndarray:
     return (39.16616570377142 + (x**4 - 16 * x**2 + 5 * x) / 2).sum(-1)
 
 
-# The function, the half-width of its box, the largest shift as a share of that, and whether it is rotated.
+# The function, the half-width of its box, the largest shift as a share of that, and
+# whether it is rotated.
 FUNCTIONS = {
     "Rastrigin": (rastrigin, 5.12, 0.4, False),
     "Ackley": (ackley, 32.768, 0.4, False),
@@ -57,17 +69,33 @@ class SpentError(Exception):
 
 
 class Problem:
-    """A function on [-1, 1] in every dimension, which keeps its own count and its lowest value."""
+    """A function on [-1, 1] in every dimension, which keeps its own count and its
+    lowest value.
+    """
 
-    def __init__(self, spec: tuple[Function, float, float, bool], dimensions: int, seed: int, budget: int) -> None:
+    def __init__(
+        self,
+        spec: tuple[Function, float, float, bool],
+        dimensions: int,
+        seed: int,
+        budget: int,
+    ) -> None:
         self.function, self.radius, shift, rotated = spec
         rng = np.random.default_rng([seed, dimensions])
         self.centre = rng.uniform(-shift, shift, dimensions)
-        self.rotation = special_ortho_group.rvs(dimensions, random_state=rng) if rotated else np.eye(dimensions)
-        self.bounds, self.left, self.lowest = [(-1, 1)] * dimensions, budget, np.inf
+        self.rotation = (
+            special_ortho_group.rvs(dimensions, random_state=rng)
+            if rotated
+            else np.eye(dimensions)
+        )
+        self.bounds = [(-1, 1)] * dimensions
+        self.left = budget
+        self.lowest = np.inf
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
-        values = self.function((np.atleast_2d(points) - self.centre) @ self.rotation * self.radius)
+        values = self.function(
+            (np.atleast_2d(points) - self.centre) @ self.rotation * self.radius
+        )
         self.lowest = values[: self.left].min(initial=self.lowest)
         self.left -= len(values)
         if self.left <= 0 or self.lowest < SOLVED:
@@ -87,11 +115,19 @@ def scipy_evolution(problem: Problem, seed: int) -> None:
 
 def cma_es(problem: Problem, seed: int) -> None:
     """IPOP: the population doubles at each restart."""
-    rng, dimensions = np.random.default_rng(seed), len(problem.bounds)
+    rng = np.random.default_rng(seed)
+    dimensions = len(problem.bounds)
     for restart in itertools.count():
         size = int(4 + 3 * np.log(dimensions)) * 2**restart
-        options = {"bounds": [-1, 1], "popsize": size, "seed": int(rng.integers(1, 2**31)), "verbose": -9}
-        strategy = cma.CMAEvolutionStrategy(rng.uniform(-0.8, 0.8, dimensions), 0.4, options | {"tolfun": 1e-8})
+        options = {
+            "bounds": [-1, 1],
+            "popsize": size,
+            "seed": int(rng.integers(1, 2**31)),
+            "verbose": -9,
+        }
+        strategy = cma.CMAEvolutionStrategy(
+            rng.uniform(-0.8, 0.8, dimensions), 0.4, options | {"tolfun": 1e-8}
+        )
         while not strategy.stop():
             points = strategy.ask()
             strategy.tell(points, problem(np.array(points)).tolist())
@@ -100,13 +136,17 @@ def cma_es(problem: Problem, seed: int) -> None:
 METHODS = {"optimize": catgame, "SciPy DE": scipy_evolution, "CMA-ES": cma_es}
 
 
-def median_error(method: Callable, spec: tuple, dimensions: int, seeds: range, budget: int) -> float:
+def median_error(
+    method: Callable, spec: tuple, dimensions: int, seeds: range, budget: int
+) -> float:
     """Errors below `SOLVED` count as 0."""
     problems = [Problem(spec, dimensions, seed, budget) for seed in seeds]
     for seed, problem in zip(seeds, problems, strict=True):
         with suppress(SpentError):
             method(problem, seed)
-    return float(np.median([problem.lowest * (problem.lowest >= SOLVED) for problem in problems]))
+    return float(
+        np.median([problem.lowest * (problem.lowest >= SOLVED) for problem in problems])
+    )
 
 
 def main() -> None:
@@ -114,15 +154,29 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=7)
     parser.add_argument("--budget", type=int, default=20_000)
     options = parser.parse_args()
-    print("| Function | Dimensions |", " | ".join(METHODS), "|\n|" + " --- |" * (len(METHODS) + 2))
+    print(
+        "| Function | Dimensions |",
+        " | ".join(METHODS),
+        "|\n|" + " --- |" * (len(METHODS) + 2),
+    )
     table = []
     for (name, spec), dimensions in itertools.product(FUNCTIONS.items(), (2, 5, 10)):
-        row = [median_error(run, spec, dimensions, range(options.seeds), options.budget) for run in METHODS.values()]
+        row = [
+            median_error(run, spec, dimensions, range(options.seeds), options.budget)
+            for run in METHODS.values()
+        ]
         table.append([float(f"{error:.3g}") for error in row])
-        print(f"| {name} | {dimensions} |", " | ".join(f"{error:g}" for error in table[-1]), "|", flush=True)
+        print(
+            f"| {name} | {dimensions} |",
+            " | ".join(f"{error:g}" for error in table[-1]),
+            "|",
+            flush=True,
+        )
     ours, *others = np.transpose(table)
     for name, theirs in zip(list(METHODS)[1:], others, strict=True):
-        better, level, worse = (np.count_nonzero(np.sign(ours - theirs) == sign) for sign in (-1, 0, 1))
+        better, level, worse = (
+            np.count_nonzero(np.sign(ours - theirs) == sign) for sign in (-1, 0, 1)
+        )
         print(f"Against {name}: {better} better, {level} level, {worse} worse")
 
 

@@ -1,6 +1,8 @@
-"""CPU seconds for a search's report and for the picture of its winner, as it is and with many more candidates.
+"""CPU seconds for a search's report and for the picture of its winner, as it is and
+with many more candidates.
 
-python benchmarks/reports.py [RUN...]    without a run folder, it makes a small one on a table
+python benchmarks/reports.py [RUN...]    without a run folder, it makes a small one on a
+    table
 """
 
 import sys
@@ -15,12 +17,14 @@ import pandas as pd
 from sklearn.datasets import load_digits
 
 from catneuro import CATNeuroClassifier
-from catneuro.jobs.run.stories import read_story
 from catneuro.report.architecture import picture
+from catneuro.report.search.data import ReportData
 from catneuro.report.search.html import search_page
-from catneuro.report.search.story import Story
+from catneuro.runs.report_data import read_story
 
-CANDIDATES, GENERATIONS, COLUMNS = 15_000, 500, 2_000
+CANDIDATES = 15_000
+GENERATIONS = 500
+COLUMNS = 2_000
 
 
 def cpu_s(work: Callable[[], object]) -> float:
@@ -33,34 +37,56 @@ def cpu_s(work: Callable[[], object]) -> float:
     return min(times)
 
 
-def enlarged(story: Story) -> Story:
+def enlarged(story: ReportData) -> ReportData:
     """With made-up trials, in which each candidate's parent is a generation older."""
-    rng, numbers, population = np.random.default_rng(0), np.arange(CANDIDATES), CANDIDATES // GENERATIONS
-    trials = story.trials.sample(CANDIDATES, replace=True, random_state=0, ignore_index=True).assign(
+    rng = np.random.default_rng(0)
+    numbers = np.arange(CANDIDATES)
+    population = CANDIDATES // GENERATIONS
+    trials = story.trials.sample(
+        CANDIDATES, replace=True, random_state=0, ignore_index=True
+    ).assign(
         number=numbers,
         trained_as=numbers,
         generation=numbers // population,
-        donor=pd.Series(numbers - population, dtype="Int64").where(numbers >= population),
+        donor=pd.Series(numbers - population, dtype="Int64").where(
+            numbers >= population
+        ),
         size=np.exp(rng.uniform(6, 13, CANDIDATES)).astype(int),
         loss=0.2 + rng.exponential(0.1, CANDIDATES) + 1 / np.sqrt(numbers + 10),
     )
-    return replace(story, trials=trials, columns={"Read as number": [f"column {at}" for at in range(COLUMNS)]})
+    return replace(
+        story,
+        trials=trials,
+        columns={"Read as number": [f"column {at}" for at in range(COLUMNS)]},
+    )
 
 
 def measure(run: Path) -> None:
     story = read_story(run, run.name)
-    print(f"{run.name}: reading and playing {cpu_s(lambda: read_story(run, run.name)):.3f} s")
-    print(f"  picture of the winner {cpu_s(lambda: picture(story.network, '')):.3f} s")
+    print(
+        f"{run.name}: reading and playing"
+        f" {cpu_s(lambda: read_story(run, run.name)):.3f} s"
+    )
+    print(
+        "  picture of the winner"
+        f" {cpu_s(lambda: picture(story.architecture, '')):.3f} s"
+    )
     for each in (story, enlarged(story)):
-        seconds, size = cpu_s(lambda: search_page(each)), len(search_page(each).encode())  # noqa: B023
-        print(f"  page of {len(each.trials):,} candidates {seconds:.3f} s, {size / 1000:.0f} kB")
+        seconds = cpu_s(lambda: search_page(each))  # noqa: B023
+        size = len(search_page(each).encode())
+        print(
+            f"  page of {len(each.trials):,} candidates {seconds:.3f} s,"
+            f" {size / 1000:.0f} kB"
+        )
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         runs = [Path(each) for each in sys.argv[1:]]
         if not runs:
-            model = CATNeuroClassifier(budget_s=12, random_state=0, out=Path(scratch, "digits"))
+            model = CATNeuroClassifier(
+                budget_s=12, random_state=0, out=Path(scratch, "digits")
+            )
             runs = [model.fit(*load_digits(return_X_y=True)).run_]
         for run in runs:
             measure(run)

@@ -1,10 +1,13 @@
-"""What saving and tracking cost a search, and how its memory grows. The arguments are those of `catneuro search`.
+"""What saving and tracking cost a search, and how its memory grows.
 
-python benchmarks/saving.py quick
-python benchmarks/saving.py t.csv --target y --generations 200
+The arguments are those of `catneuro search`.
 
-It runs in a scratch folder that holds `t.csv`, of 600 rows, and `fighter.yaml`, a tiny job. Give other files in full.
-Shares are of the process's CPU time, so other load does not change them; the wait for the disk is given beside them.
+python benchmarks/saving.py quick python benchmarks/saving.py t.csv --target y
+--generations 200
+
+It runs in a scratch folder that holds `t.csv`, of 600 rows, and `fighter.yaml`, a tiny
+job. Give other files in full. Shares are of the process's CPU time, so other load does
+not change them; the wait for the disk is given beside them.
 """
 
 import functools
@@ -21,9 +24,8 @@ from typing import Any
 from kills import write_inputs
 
 from catneuro.cli.app import main
-from catneuro.jobs import evolve
-from catneuro.jobs.run import checkpoint, tracking
-from catneuro.jobs.run import folder as run_folder
+from catneuro.runs import checkpoint, evolve, tracking
+from catneuro.runs import folder as run_folder
 from catneuro.search.evolution import Evolution
 
 spent: Counter[str] = Counter()
@@ -31,7 +33,11 @@ resident_mb: dict[int, float] = {}
 inside: set[str] = set()
 
 
-def timed(name: str, function: Callable[..., Any], clock: Callable[[], float] = time.thread_time) -> Callable[..., Any]:
+def timed(
+    name: str,
+    function: Callable[..., Any],
+    clock: Callable[[], float] = time.thread_time,
+) -> Callable[..., Any]:
     @functools.wraps(function)
     def call(*arguments: Any, **named: Any) -> Any:
         if name in inside:
@@ -47,11 +53,19 @@ def timed(name: str, function: Callable[..., Any], clock: Callable[[], float] = 
     return call
 
 
-def run(search: evolve.Search, deadline: float, report: Any, on_generation: Any, real: Any = evolve.Search.run) -> None:
+def run(
+    search: evolve.Search,
+    deadline: float,
+    report: Any,
+    on_generation: Any,
+    real: Any = evolve.Search.run,
+) -> None:
     def after() -> None:
         timed("saving", on_generation)()
         pages = int(Path("/proc/self/statm").read_text().split()[1])
-        resident_mb[search.evolution.generation] = pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+        resident_mb[search.evolution.generation] = (
+            pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+        )
 
     real(search, deadline, report, after)
 
@@ -75,11 +89,21 @@ if __name__ == "__main__":
             write_inputs(Path(folder))
             main()
     finally:
-        cpu_s, wall_s = time.process_time(), time.monotonic() - started
-        print(f"{cpu_s:.1f} CPU-seconds in {wall_s:.1f} s, {len(resident_mb)} generations")
+        cpu_s = time.process_time()
+        wall_s = time.monotonic() - started
+        print(
+            f"{cpu_s:.1f} CPU-seconds in {wall_s:.1f} s, {len(resident_mb)} generations"
+        )
         for name in ("saving", "tracking", "importing MLflow"):
             print(f"{name}: {spent[name]:.2f} CPU-seconds, {spent[name] / cpu_s:.2%}")
-        print(f"waiting for the disk: {spent['disk']:.2f} s, {spent['disk'] / wall_s:.2%} of the wall time")
+        print(
+            f"waiting for the disk: {spent['disk']:.2f} s, {spent['disk'] / wall_s:.2%}"
+            " of the wall time"
+        )
         if 200 in resident_mb:
-            early, late = resident_mb[20], resident_mb[200]
-            print(f"memory: {early:.0f} MB at generation 20, {late:.0f} MB at 200, {late / early:.3f} times")
+            early = resident_mb[20]
+            late = resident_mb[200]
+            print(
+                f"memory: {early:.0f} MB at generation 20, {late:.0f} MB at 200,"
+                f" {late / early:.3f} times"
+            )

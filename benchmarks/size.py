@@ -1,10 +1,13 @@
-"""Strength against size: the evolved network beside the best plain perceptron, on one policy table.
+"""Strength against size: the evolved network beside the best plain perceptron, on one
+policy table.
 
-At each size both get the same search time to find a shape and a learning rate. Both are then trained from fresh
-weights for the same epochs, so that no weights are inherited, and neither is tuned in play. It all runs on one thread.
+At each size both get the same search time to find a shape and a learning rate. Both are
+then trained from fresh weights for the same epochs, so that no weights are inherited,
+and neither is tuned in play. It all runs on one thread.
 
-Two more columns put the result in proportion. A perceptron that is pruned as evolved networks are shows how much is
-owed to pruning alone, and the teacher, against the plain one, shows the most that any copy of it could win.
+Two more columns put the result in proportion. A perceptron that is pruned as evolved
+networks are shows how much is owed to pruning alone, and the teacher, against the plain
+one, shows the most that any copy of it could win.
 """
 
 import argparse
@@ -16,25 +19,38 @@ from pathlib import Path
 
 import numpy as np
 
-from catneuro.genome.program import Program, Weights, mlp
-from catneuro.jobs.evolve import Search
-from catneuro.jobs.fighter.config import FighterConfig, fighter_config
-from catneuro.jobs.fighter.job import task_of
-from catneuro.jobs.fighter.players import ProgramPlayer
+from catneuro.genome.perceptron import mlp
+from catneuro.network.network import Network
+from catneuro.network.values import Weights
+from catneuro.network.weights import initial_weights
+from catneuro.runs.evolve import Search
+from catneuro.tasks.fighter.config import FighterConfig, fighter_config
+from catneuro.tasks.fighter.job import task_of
+from catneuro.tasks.fighter.players import NetworkPlayer
 from catneuro.training.evaluator import learning_rate_of
-from catneuro.training.task import Scorer, Task
-from catneuro.training.trainer import Course, Engine, Trainer
-from catneuro.training.weights import initial_weights
+from catneuro.training.problem import Problem, Scorer
+from catneuro.training.trainer import Engine, Trainer, TrainingPlan
 from fightingice_bridge.arena import Player
 from fightingice_bridge.matches import Match
 from fightingice_bridge.model import Model
 from policy.table import read_table
 
 ENGINE = Engine()
-SHAPES = [(1,), *(shape for tail in (1, 1.5, 2.5) for shape in ((1, tail), (1, tail, 1), (1, tail, tail)))]
-EPOCHS, ROUNDS, FINALISTS, SHARPENING, DENSITY = 20, 1000, 2, 2.0, 0.25
+SHAPES = [
+    (1,),
+    *(
+        shape
+        for tail in (1, 1.5, 2.5)
+        for shape in ((1, tail), (1, tail, 1), (1, tail, tail))
+    ),
+]
+EPOCHS = 20
+ROUNDS = 1000
+FINALISTS = 2
+SHARPENING = 2.0
+DENSITY = 0.25
 
-Recipe = tuple[Program, float]
+Recipe = tuple[Network, float]
 
 
 class Sharpened(Model):
@@ -42,34 +58,59 @@ class Sharpened(Model):
         return super().logits(slots, values) * np.float32(SHARPENING)
 
 
-def trained(task: Task, recipe: Recipe, epochs: int) -> tuple[float, Weights]:
-    (program, rate), rng = recipe, np.random.default_rng(0)
-    step = ENGINE.step(program, initial_weights(program, rng), task.loss)
-    weights = Trainer(step, task.data, task.split.train, Course(epochs, rate), rng, ENGINE.stop).run()
-    return float(np.nan_to_num(Scorer(task, task.split.validation)(step), nan=math.inf)), weights
+def trained(task: Problem, recipe: Recipe, epochs: int) -> tuple[float, Weights]:
+    network, rate = recipe
+    rng = np.random.default_rng(0)
+    step = ENGINE.step(network, initial_weights(network, rng), task.loss)
+    weights = Trainer(
+        step, task.data, task.split.train, TrainingPlan(epochs, rate), rng, ENGINE.stop
+    ).run()
+    return (
+        float(np.nan_to_num(Scorer(task, task.split.validation)(step), nan=math.inf)),
+        weights,
+    )
 
 
-def evolved(task: Task, config: FighterConfig, cpu_s: float) -> list[Recipe]:
+def evolved(task: Problem, config: FighterConfig, cpu_s: float) -> list[Recipe]:
     with ThreadPoolExecutor(1) as pool:
-        search, end = Search(task, config, ENGINE, pool, None), time.process_time() + cpu_s
+        search = Search(task, config, ENGINE, pool, None)
+        end = time.process_time() + cpu_s
         while time.process_time() < end:
             search.generation(math.inf)
-    return [(each.program, learning_rate_of(each.assembly)) for each in search.best(FINALISTS)]
+    return [
+        (each.network, learning_rate_of(each.assembly))
+        for each in search.best(FINALISTS)
+    ]
 
 
-def perceptrons(task: Task, limit: int, cpu_s: float, density: float = 1.0) -> list[Recipe]:
-    """Shapes, activations and rates in random order, each as wide as the limit allows, for two epochs."""
-    inputs, outputs, end = task.lowering.inputs, task.lowering.outputs, time.process_time() + cpu_s
-    grid = list(itertools.product(dict.fromkeys(SHAPES), ("silu", "relu", "elu"), (0.006, 0.012, 0.024)))
+def perceptrons(
+    task: Problem, limit: int, cpu_s: float, density: float = 1.0
+) -> list[Recipe]:
+    """Shapes, activations and rates in random order, each as wide as the limit allows,
+    for two epochs.
+    """
+    inputs = task.lowering.inputs
+    outputs = task.lowering.outputs
+    end = time.process_time() + cpu_s
+    grid = list(
+        itertools.product(
+            dict.fromkeys(SHAPES), ("silu", "relu", "elu"), (0.006, 0.012, 0.024)
+        )
+    )
     tried = []
     for index in np.random.default_rng(0).permutation(len(grid)):
         shape, activation, rate = grid[index]
-        programs = (
-            mlp(inputs, [round(width * each) for each in shape], outputs, activation).thinned(density)
+        networks = (
+            mlp(
+                inputs, [round(width * each) for each in shape], outputs, activation
+            ).thinned(density)
             for width in range(1, 300)
         )
         recipe = (
-            max((each for each in programs if each.weight_count <= limit), key=lambda each: each.weight_count),
+            max(
+                (each for each in networks if each.weight_count <= limit),
+                key=lambda each: each.weight_count,
+            ),
             rate,
         )
         tried.append((trained(task, recipe, 2)[0], recipe))
@@ -81,28 +122,55 @@ def perceptrons(task: Task, limit: int, cpu_s: float, density: float = 1.0) -> l
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", type=Path, help="from `catneuro learn`")
-    parser.add_argument("--weights", type=int, nargs="+", default=[1000, 3000, 10_000, 30_000])
+    parser.add_argument(
+        "--weights", type=int, nargs="+", default=[1000, 3000, 10_000, 30_000]
+    )
     parser.add_argument("--cpu-seconds", type=float, default=50, help="of each search")
     options = parser.parse_args()
     table = read_table(options.table)
-    matchup, teacher = table.matchup, Sharpened(table.teacher)
+    matchup = table.matchup
+    teacher = Sharpened(table.teacher)
 
     def played(first: Player, second: Player) -> str:
-        score = Match((first, second), (matchup.character, matchup.opponent), matchup.rules).score(ROUNDS, 0)
-        return f"{score.wins / ROUNDS:.0%}, {score.mean_hp_difference:+.0f} ± {score.margin:.0f}"
+        score = Match(
+            (first, second), (matchup.character, matchup.opponent), matchup.rules
+        ).score(ROUNDS, 0)
+        return (
+            f"{score.wins / ROUNDS:.0%}, {score.mean_hp_difference:+.0f} ±"
+            f" {score.margin:.0f}"
+        )
 
-    print("| Weights | Divergence: evolved | plain | pruned plain | Against plain: evolved | pruned plain | teacher |")
+    print(
+        "| Weights | Divergence: evolved | plain | pruned plain | Against plain:"
+        " evolved | pruned plain | teacher |"
+    )
     print("| --- " * 7 + "|")
     for limit in options.weights:
-        config, seconds = fighter_config("fighter", {"max_weights": limit}), options.cpu_seconds
-        task, losses, players = task_of(table, config), [], []
-        plain, pruned = (perceptrons(task, limit, seconds, density) for density in (1, DENSITY))
+        config = fighter_config("fighter", {"max_weights": limit})
+        seconds = options.cpu_seconds
+        task = task_of(table, config)
+        losses = []
+        players = []
+        plain, pruned = (
+            perceptrons(task, limit, seconds, density) for density in (1, DENSITY)
+        )
         for recipes in (evolved(task, config, seconds), plain, pruned):
-            _, weights, program = min(((*trained(task, each, EPOCHS), each[0]) for each in recipes), key=lambda x: x[0])
-            losses.append(f"{Scorer(task, task.split.test)(ENGINE.step(program, weights, task.loss)):.3f}")
-            players.append(ProgramPlayer(matchup.layout, program, weights).sharpened(SHARPENING))
+            _, weights, network = min(
+                ((*trained(task, each, EPOCHS), each[0]) for each in recipes),
+                key=lambda x: x[0],
+            )
+            losses.append(
+                f"{Scorer(task, task.split.test)(ENGINE.step(network, weights, task.loss)):.3f}"
+            )
+            players.append(
+                NetworkPlayer(matchup.layout, network, weights).sharpened(SHARPENING)
+            )
         rival = players.pop(1)
-        cells = [f"{limit:,}", *losses, *(played(player, rival) for player in (*players, teacher))]
+        cells = [
+            f"{limit:,}",
+            *losses,
+            *(played(player, rival) for player in (*players, teacher)),
+        ]
         print(f"| {' | '.join(cells)} |", flush=True)
 
 

@@ -1,9 +1,11 @@
-"""Test loss of the table search and of its peers, on 80/20 splits: log-loss for classes, RMSE for values.
+"""Test loss of the table search and of its peers, on 80/20 splits: log-loss for
+classes, RMSE for values.
 
     python benchmarks/tables.py RESULTS.jsonl TABLE...
 
-The target is each table's last column. Results are appended as they come, and those already there are kept. Everyone
-runs on one thread and is timed by the process's CPU clock, so that a busy machine favours nobody.
+The target is each table's last column. Results are appended as they come, and those
+already there are kept. Everyone runs on one thread and is timed by the process's CPU
+clock, so that a busy machine favours nobody.
 """
 
 import argparse
@@ -49,7 +51,9 @@ def problem_of(table: Path, seed: int) -> Problem:
     y = x.pop(x.columns[-1])
     classes = 0 if pd.api.types.is_numeric_dtype(y) else y.nunique()
     y = y.factorize(sort=True)[0] if classes else y.to_numpy(float)
-    x, test_x, y, test_y = train_test_split(x, y, test_size=0.2, random_state=seed, stratify=y if classes else None)
+    x, test_x, y, test_y = train_test_split(
+        x, y, test_size=0.2, random_state=seed, stratify=y if classes else None
+    )
     return Problem(x, y, test_x, test_y, classes, seed)
 
 
@@ -57,24 +61,43 @@ def peers(problem: Problem) -> Iterator[Result]:
     given = problem.x, problem.y, problem.test_x, problem.classes, problem.seed
     yield {"entrant": "boosting", "loss": problem.loss(boosting(*given))}
     trials = tuned_mlps(*given, budget_s=60)
-    for name, best in (("optuna", trials[:1]), ("optuna-ensemble", trials[:ENSEMBLE_TRIALS])):
+    for name, best in (
+        ("optuna", trials[:1]),
+        ("optuna-ensemble", trials[:ENSEMBLE_TRIALS]),
+    ):
         loss = problem.loss(np.mean([each.predictions for each in best], axis=0))
-        yield {"entrant": name, "loss": loss, "weights": sum(each.weights for each in best), "evaluated": len(trials)}
+        yield {
+            "entrant": name,
+            "loss": loss,
+            "weights": sum(each.weights for each in best),
+            "evaluated": len(trials),
+        }
 
 
 def ours(problem: Problem, **options: Any) -> Result:
-    model = (CATNeuroClassifier if problem.classes else CATNeuroRegressor)(random_state=problem.seed, **options)
+    model = (CATNeuroClassifier if problem.classes else CATNeuroRegressor)(
+        random_state=problem.seed, **options
+    )
     with mock.patch("time.monotonic", time.process_time):
         began = time.monotonic()
         model.fit(problem.x, problem.y)
         overrun_s = time.monotonic() - began - options["budget_s"]
-    loss = problem.loss((model.predict_proba if problem.classes else model.predict)(problem.test_x))
-    sizes = {"weights": model.n_weights_, "networks": model.n_networks_, "evaluated": model.n_evaluated_}
+    loss = problem.loss(
+        (model.predict_proba if problem.classes else model.predict)(problem.test_x)
+    )
+    sizes = {
+        "weights": model.n_weights_,
+        "networks": model.n_networks_,
+        "evaluated": model.n_evaluated_,
+    }
     return {"loss": loss, **sizes, "overrun_s": overrun_s}
 
 
 def entrants(peer_weights: int) -> dict[str, dict[str, Any]]:
-    """`starts` is `small` kept to its first generation. The time that this saves goes to tuning."""
+    """`starts` is `small` kept to its first generation.
+
+    The time that this saves goes to tuning.
+    """
     small = {"budget_s": 60, "max_weights": peer_weights // 10}
     return {
         "ours-12": {"budget_s": 12},
@@ -85,21 +108,38 @@ def entrants(peer_weights: int) -> dict[str, dict[str, Any]]:
 
 
 def report(results: pd.DataFrame) -> None:
-    by = {key: results.pivot(index=["table", "seed"], columns="entrant", values=key) for key in ("loss", "weights")}
+    by = {
+        key: results.pivot(index=["table", "seed"], columns="entrant", values=key)
+        for key in ("loss", "weights")
+    }
     for key, figures in by.items():
         print(f"\n{key}, geometric mean over seeds")
-        print(np.exp(np.log(figures).groupby("table").mean()).to_string(float_format="{:.6g}".format))
-    pairs = [("ours-12", "optuna"), ("ours-12", "optuna-ensemble"), ("ours-60", "optuna-ensemble")]
+        print(
+            np.exp(np.log(figures).groupby("table").mean()).to_string(
+                float_format="{:.6g}".format
+            )
+        )
+    pairs = [
+        ("ours-12", "optuna"),
+        ("ours-12", "optuna-ensemble"),
+        ("ours-60", "optuna-ensemble"),
+    ]
     pairs += [("ours-60", "boosting"), ("small", "starts"), ("small", "optuna")]
     logs = np.log(by["loss"]).groupby("table").mean()
-    ratios = pd.DataFrame({f"{a} / {b}": logs[a] - logs[b] for a, b in pairs if a in logs and b in logs})
-    overall = pd.DataFrame({"geometric mean": np.exp(ratios.mean()), "median": np.exp(ratios).median()})
+    ratios = pd.DataFrame(
+        {f"{a} / {b}": logs[a] - logs[b] for a, b in pairs if a in logs and b in logs}
+    )
+    overall = pd.DataFrame(
+        {"geometric mean": np.exp(ratios.mean()), "median": np.exp(ratios).median()}
+    )
     print("\n", pd.concat([np.exp(ratios).T, overall], axis=1).round(3).to_string())
     print(f"\nlargest overrun: {results['overrun_s'].max():.2f} s")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("results", type=Path)
     parser.add_argument("tables", type=Path, nargs="+")
     parser.add_argument("--seeds", type=int, default=3)
@@ -107,13 +147,17 @@ def main() -> None:
     arguments.results.touch()
     results = [json.loads(line) for line in arguments.results.read_text().splitlines()]
     torch.set_num_threads(1)
-    CATNeuroRegressor(generations=1).fit(np.eye(20), np.arange(20.0))  # compiles the kernel, or loads it
+    # compiles the kernel, or loads it
+    CATNeuroRegressor(generations=1).fit(np.eye(20), np.arange(20.0))
 
     for seed, table in itertools.product(range(arguments.seeds), arguments.tables):
-        key, problem = {"table": table.name.partition(".")[0], "seed": seed}, problem_of(table, seed)
+        key = {"table": table.name.partition(".")[0], "seed": seed}
+        problem = problem_of(table, seed)
 
         def known(key: Result = key) -> dict[str, Result]:
-            return {each["entrant"]: each for each in results if key.items() <= each.items()}
+            return {
+                each["entrant"]: each for each in results if key.items() <= each.items()
+            }
 
         def keep(*new: Result, key: Result = key) -> None:
             results.extend(key | each for each in new)

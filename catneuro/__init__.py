@@ -5,6 +5,7 @@ import lazy_loader
 __getattr__, __dir__, __all__ = lazy_loader.attach(
     __name__,
     submod_attrs={
+        "errors": ["CATNeuroError"],
         "catgame.optimizer": ["Optimizer", "optimize"],
         "estimators": ["CATNeuroClassifier", "CATNeuroRegressor"],
         "export.table_model": ["load"],

@@ -1,9 +1,13 @@
-"""Plays FightingICE with a network, in a simulator or in the real game. Imports neither torch nor mlflow."""
+"""Plays FightingICE with a network, in a simulator or in the real game.
+
+Imports neither torch nor mlflow.
+"""
 
 import importlib
 from typing import Any
 
-# Handed on lazily, and with no library to do it, since a bundle installs only what playing needs.
+# Handed on lazily, and with no library to do it, since a bundle installs only what
+# playing needs.
 _HOMES = {
     "Controller": "controller",
     "FightEnv": "environment",

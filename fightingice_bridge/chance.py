@@ -1,8 +1,10 @@
-"""Random choices that depend only on a seed and a counter, so that rollouts can share them and threads cannot."""
+"""Random choices that depend only on a seed and a counter, so that rollouts can share
+them and threads cannot.
+"""
 
 import numpy as np
 
-from catneuro_jit import compiler, inlined
+from catneuro_base.jit import compiler, inlined
 from fightingice_bridge.choices import CHOICE_COUNT
 
 
@@ -30,12 +32,16 @@ def any_choice(legal: int, draw: float) -> int:
 
 
 @compiler(_nrt=False)
-def sample_choice(logits: np.ndarray, legal: np.ndarray, draw: float, scratch: np.ndarray) -> int:
+def sample_choice(
+    logits: np.ndarray, legal: np.ndarray, draw: float, scratch: np.ndarray
+) -> int:
     """Draw from the softmax of the legal logits."""
-    top, best = np.float32(-np.inf), 0
+    top = np.float32(-np.inf)
+    best = 0
     for choice in range(CHOICE_COUNT):
         if legal[choice] and logits[choice] > top:
-            top, best = logits[choice], choice
+            top = logits[choice]
+            best = choice
     total = np.float32(0)
     for choice in range(CHOICE_COUNT):
         if legal[choice]:

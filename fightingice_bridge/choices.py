@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from catneuro_jit import inlined
+from catneuro_base.jit import inlined
 from fightingice_bridge.game.actions import Action, Posture
 from fightingice_bridge.game.keys import A, B, C, word_of
 from fightingice_bridge.game.rules import allowed, in_cancel_window
 
-# One lever a frame; a button goes down with the last. Walks and guards last only while held, so they are repeated.
-# The game's own table has 7 for AIR_GUARD and 9 for AIR_FA and AIR_FB, which give other actions.
+# One lever a frame; a button goes down with the last. Walks and guards last only while
+# held, so they are repeated.
+# The game's own table has 7 for AIR_GUARD and 9 for AIR_FA and AIR_FB, which give other
+# actions.
 _KEYS = {
     "STAND": "555",
     "FORWARD_WALK": "6666",
@@ -51,15 +53,25 @@ _KEYS = {
 }
 
 # Ground choices come first, and each group begins with doing nothing.
-CHOICES = tuple(sorted((Action[name] for name in _KEYS), key=lambda action: (action.name.startswith("AIR"), action)))
+CHOICES = tuple(
+    sorted(
+        (Action[name] for name in _KEYS),
+        key=lambda action: (action.name.startswith("AIR"), action),
+    )
+)
 CHOICE_COUNT = len(CHOICES)
 CHOICE_ACTIONS = np.array(CHOICES, np.int64)
 
 _FIRST_IN_AIR = CHOICES.index(Action.AIR)
 _SPELLINGS = [_KEYS[action.name] for action in CHOICES]
 _LENGTHS = np.array([len(keys.rstrip("ABC")) for keys in _SPELLINGS], np.int64)
-_LEVERS = np.array([[int(lever) for lever in keys.rstrip("ABC").ljust(6, "5")] for keys in _SPELLINGS], np.int8)
-_BUTTONS = np.array([{"A": A, "B": B, "C": C}.get(keys[-1], 0) for keys in _SPELLINGS], np.int8)
+_LEVERS = np.array(
+    [[int(lever) for lever in keys.rstrip("ABC").ljust(6, "5")] for keys in _SPELLINGS],
+    np.int8,
+)
+_BUTTONS = np.array(
+    [{"A": A, "B": B, "C": C}.get(keys[-1], 0) for keys in _SPELLINGS], np.int8
+)
 
 
 @inlined
@@ -69,18 +81,29 @@ def frames_of(choice: int) -> int:
 
 @inlined
 def word_at(choice: int, frame: int, facing_right: int) -> int:
-    """The key word of a choice, `frame` frames after it was made. It is empty once the keys are used up."""
+    """The key word of a choice, `frame` frames after it was made.
+
+    It is empty once the keys are used up.
+    """
     if frame >= _LENGTHS[choice]:
         return 0
-    return word_of(_LEVERS[choice, frame], facing_right) | (_BUTTONS[choice] if frame == _LENGTHS[choice] - 1 else 0)
+    return word_of(_LEVERS[choice, frame], facing_right) | (
+        _BUTTONS[choice] if frame == _LENGTHS[choice] - 1 else 0
+    )
 
 
 @inlined
 def legal_choices(player: Any, build: Any) -> int:
-    """One bit per choice that would come out now, doing nothing included; 0 if there is nothing to choose."""
+    """One bit per choice that would come out now, doing nothing included; 0 if there is
+    nothing to choose.
+    """
     if not player.control and not in_cancel_window(player, build):
         return 0
-    idle, end = (_FIRST_IN_AIR, CHOICE_COUNT) if player.posture == Posture.AIR else (0, _FIRST_IN_AIR)
+    idle, end = (
+        (_FIRST_IN_AIR, CHOICE_COUNT)
+        if player.posture == Posture.AIR
+        else (0, _FIRST_IN_AIR)
+    )
     legal = 0
     for choice in range(idle + 1, end):
         legal |= int(allowed(player, build, CHOICE_ACTIONS[choice])) << choice

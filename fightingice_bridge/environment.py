@@ -1,7 +1,8 @@
 """The simulator as a Gymnasium environment, single or vector.
 
-One step is one decision: the keys of an action, then all the frames until the player can next act. The observation
-is the controller's, made from the delayed frame alone, and the reward is the change in HP difference.
+One step is one decision: the keys of an action, then all the frames until the player
+can next act. The observation is the controller's, made from the delayed frame alone,
+and the reward is the change in HP difference.
 """
 
 import os
@@ -14,7 +15,15 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
 from fightingice_bridge import layouts
-from fightingice_bridge.arena import AWAY, HOME, Arena, hp_of, new_bouts, rosters_of, take_choices
+from fightingice_bridge.arena import (
+    AWAY,
+    HOME,
+    Arena,
+    hp_of,
+    new_bouts,
+    rosters_of,
+    take_choices,
+)
 from fightingice_bridge.choices import CHOICE_COUNT
 from fightingice_bridge.game.characters import Rules, load_character
 from fightingice_bridge.game.errors import GameError
@@ -39,10 +48,13 @@ class _Agent:
 
 
 class VectorFightEnv(gymnasium.vector.VectorEnv):
-    """Many rounds that step together. One that has ended is reset by the next step, which ignores its action.
+    """Many rounds that step together.
 
-    Actions number `choices.CHOICES`. `info["action_mask"]` marks those that would come out; any other only presses
-    its keys. A knock-out terminates a round and the clock truncates it; either repeats the last observation.
+    One that has ended is reset by the next step, which ignores its action.
+
+    Actions number `choices.CHOICES`. `info["action_mask"]` marks those that would come
+    out; any other only presses its keys. A knock-out terminates a round and the clock
+    truncates it; either repeats the last observation.
     """
 
     metadata: dict[str, Any] = {"autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
@@ -57,20 +69,31 @@ class VectorFightEnv(gymnasium.vector.VectorEnv):
         side: Side = "both",
         rules: Rules = "7.1",
     ) -> None:
-        if num_envs < 1 or side not in ("p1", "p2", "both") or rules not in ("7.0", "7.1"):
+        if (
+            num_envs < 1
+            or side not in ("p1", "p2", "both")
+            or rules not in ("7.0", "7.1")
+        ):
             raise GameError(
-                f"Give at least 1 environment, a side of p1, p2 or both, and rules of '7.0' or '7.1', "
-                f"not {num_envs}, {side!r} and {rules!r}."
+                "Give at least 1 environment, a side of p1, p2 or both, and rules of"
+                f" '7.0' or '7.1', not {num_envs}, {side!r} and {rules!r}."
             )
-        folder, player = None if game is None else Path(game), simulated_opponent(opponent)
+        folder = None if game is None else Path(game)
+        player = simulated_opponent(opponent)
         own = load_character(folder, character)
         usual = player.matchup.character if isinstance(player, Model) else own
         other = load_character(folder, opponent_character or usual.name)
         if isinstance(player, Model):
             player.matchup.require_character(other.name)
-        self.num_envs, self.layout, self._side = num_envs, layouts.standard(own, other), side
-        self._arena = Arena(rosters_of(own, other, rules), (_Agent(self.layout), player), num_envs)
-        self.single_observation_space = gymnasium.spaces.Box(0, 1, (self.layout.width,), np.float32)
+        self.num_envs = num_envs
+        self.layout = layouts.standard(own, other)
+        self._side = side
+        self._arena = Arena(
+            rosters_of(own, other, rules), (_Agent(self.layout), player), num_envs
+        )
+        self.single_observation_space = gymnasium.spaces.Box(
+            0, 1, (self.layout.width,), np.float32
+        )
         self.single_action_space = gymnasium.spaces.Discrete(CHOICE_COUNT)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
@@ -80,7 +103,11 @@ class VectorFightEnv(gymnasium.vector.VectorEnv):
         self._bouts: np.ndarray | None = None
 
     def _fresh(self, count: int) -> np.ndarray:
-        homes = self.np_random.integers(2, size=count) if self._side == "both" else np.full(count, self._side == "p2")
+        homes = (
+            self.np_random.integers(2, size=count)
+            if self._side == "both"
+            else np.full(count, self._side == "p2")
+        )
         seeds = self.np_random.integers(2**63, size=count)
         return new_bouts(self._arena.rosters, homes.astype(int), seeds, COMPETITION_HP)
 
@@ -88,45 +115,78 @@ class VectorFightEnv(gymnasium.vector.VectorEnv):
         self._ended[:] = True
         while True:
             home, away = self._arena.advance(bouts)
-            self._observations[home.bouts] = densify(home.slots, home.values, self._observations.shape[1])
-            self._legal[home.bouts], self._ended[home.bouts] = home.legal, False
+            self._observations[home.bouts] = densify(
+                home.slots, home.values, self._observations.shape[1]
+            )
+            self._legal[home.bouts] = home.legal
+            self._ended[home.bouts] = False
             if not len(away.bouts):
                 break
-            bouts["end_frame"][home.bouts] = 0  # paused, while the others wait on the opponent
+            # paused, while the others wait on the opponent
+            bouts["end_frame"][home.bouts] = 0
             self._arena.answer(bouts, AWAY, away)
         bouts["end_frame"] = ROUND_FRAMES
         hp = np.stack([hp_of(bouts, HOME), hp_of(bouts, AWAY)], axis=1).clip(0)
-        info = {"action_mask": self._legal.copy(), "hp": hp, "frame": bouts["fight"]["frame"].copy()}
+        info = {
+            "action_mask": self._legal.copy(),
+            "hp": hp,
+            "frame": bouts["fight"]["frame"].copy(),
+        }
         self._lead = hp[:, HOME] - hp[:, AWAY]
-        return self._observations.copy(), info | {f"_{key}": np.ones(self.num_envs, bool) for key in info}
+        return self._observations.copy(), info | {
+            f"_{key}": np.ones(self.num_envs, bool) for key in info
+        }
 
-    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[np.ndarray, Info]:
+    def reset(
+        self, *, seed: int | None = None, options: Info | None = None
+    ) -> tuple[np.ndarray, Info]:
         super().reset(seed=seed)
         self._bouts = self._fresh(self.num_envs)
         return self._run_to_decisions(self._bouts)
 
-    def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Info]:
-        bouts, choices = self._bouts, np.asarray(actions)
+    def step(
+        self, actions: Any
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Info]:
+        bouts = self._bouts
+        choices = np.asarray(actions)
         if bouts is None:
             raise gymnasium.error.ResetNeeded("Call reset() before step().")
         whole = choices.shape == (self.num_envs,) and choices.dtype.kind in "iu"
         if not whole or choices.min() < 0 or choices.max() >= CHOICE_COUNT:
-            raise GameError(f"Each environment takes a whole number from 0 to {CHOICE_COUNT - 1}, not as in {actions}.")
-        restarting, lead = self._ended.copy(), self._lead
+            raise GameError(
+                f"Each environment takes a whole number from 0 to {CHOICE_COUNT - 1},"
+                f" not as in {actions}."
+            )
+        restarting = self._ended.copy()
+        lead = self._lead
         take_choices(bouts, choices.astype(np.int64))
         if restarting.any():
             bouts[restarting] = self._fresh(restarting.sum())
         observations, info = self._run_to_decisions(bouts)
         knocked_out = self._ended & (info["hp"].min(1) == 0)
-        return observations, np.where(restarting, 0.0, self._lead - lead), knocked_out, self._ended & ~knocked_out, info
+        return (
+            observations,
+            np.where(restarting, 0.0, self._lead - lead),
+            knocked_out,
+            self._ended & ~knocked_out,
+            info,
+        )
 
 
 class FightEnv(gymnasium.Env):
-    """One round at a time. It takes the arguments of VectorFightEnv, other than their number."""
+    """One round at a time.
+
+    It takes the arguments of VectorFightEnv, other than their number.
+    """
 
     metadata: dict[str, Any] = {"render_modes": []}  # noqa: RUF012
 
-    def __init__(self, opponent: PathLike = "random", game: PathLike | None = None, **options: Any) -> None:
+    def __init__(
+        self,
+        opponent: PathLike = "random",
+        game: PathLike | None = None,
+        **options: Any,
+    ) -> None:
         self._vector = VectorFightEnv(1, opponent, game, **options)
         self.layout = self._vector.layout
         self.observation_space = self._vector.single_observation_space
@@ -134,9 +194,13 @@ class FightEnv(gymnasium.Env):
 
     @staticmethod
     def _single(info: Info) -> Info:
-        return {key: values[0] for key, values in info.items() if not key.startswith("_")}
+        return {
+            key: values[0] for key, values in info.items() if not key.startswith("_")
+        }
 
-    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[np.ndarray, Info]:
+    def reset(
+        self, *, seed: int | None = None, options: Info | None = None
+    ) -> tuple[np.ndarray, Info]:
         super().reset(seed=seed)
         self._vector.np_random = self.np_random
         observations, info = self._vector.reset()
@@ -144,9 +208,17 @@ class FightEnv(gymnasium.Env):
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, Info]:
         observations, rewards, terminated, truncated, info = self._vector.step([action])
-        return observations[0], float(rewards[0]), bool(terminated[0]), bool(truncated[0]), self._single(info)
+        return (
+            observations[0],
+            float(rewards[0]),
+            bool(terminated[0]),
+            bool(truncated[0]),
+            self._single(info),
+        )
 
 
 gymnasium.register(
-    "catneuro/Fight-v0", entry_point=f"{__name__}:FightEnv", vector_entry_point=f"{__name__}:VectorFightEnv"
+    "catneuro/Fight-v0",
+    entry_point=f"{__name__}:FightEnv",
+    vector_entry_point=f"{__name__}:VectorFightEnv",
 )

@@ -1,4 +1,6 @@
-"""The observations that we learn with: ours, the dissertation's, and the value network's."""
+"""The observations that we learn with: ours, the dissertation's, and the value
+network's.
+"""
 
 import numpy as np
 
@@ -23,17 +25,31 @@ def _scalar(measure: str, lowest: int, highest: int) -> Feature:
 
 def _energy(side: str, character: Character) -> Feature:
     """Bins at the costs of the dearest move, the dearest but one, and a typical one."""
-    costs = sorted({-int(energy) for energy in np.array(list(character.moves), MOVE)["entry_energy"] if energy < 0})
+    costs = sorted(
+        {
+            -int(energy)
+            for energy in np.array(list(character.moves), MOVE)["entry_energy"]
+            if energy < 0
+        }
+    )
     marks = [costs[len(costs) // 3], *costs[-2:]] if costs else []
-    return _bins(f"{side}.energy", *sorted({0, MAX_ENERGY, *(min(mark, MAX_ENERGY) for mark in marks)}))
+    return _bins(
+        f"{side}.energy",
+        *sorted({0, MAX_ENERGY, *(min(mark, MAX_ENERGY) for mark in marks)}),
+    )
 
 
 def _timing(side: str) -> tuple[Feature, ...]:
-    return _bins(f"{side}.busy", 0, 3, 7, 12, 18, 26, 38, 60), _bins(f"{side}.attack_in", -10, -1, 2, 5, 9, 15, 30)
+    return _bins(f"{side}.busy", 0, 3, 7, 12, 18, 26, 38, 60), _bins(
+        f"{side}.attack_in", -10, -1, 2, 5, 9, 15, 30
+    )
 
 
 def standard(own: Character, other: Character) -> Layout:
-    """About 200 slots. There is no HP and no clock: the aim is the best exchange of damage at any moment."""
+    """About 200 slots.
+
+    There is no HP and no clock: the aim is the best exchange of damage at any moment.
+    """
     return Layout(
         {
             "opponent_action": (_flags("other.action", *range(1, ACTION_COUNT)),),
@@ -43,7 +59,27 @@ def standard(own: Character, other: Character) -> Layout:
                 _flags("seen_stance", 1, 2, 3, 5, 6),
                 _flags("turned_away", 1),
             ),
-            "distance": (_bins("distance", -60, 0, 40, 65, 85, 105, 125, 145, 165, 190, 215, 245, 290, 360, 480, 760),),
+            "distance": (
+                _bins(
+                    "distance",
+                    -60,
+                    0,
+                    40,
+                    65,
+                    85,
+                    105,
+                    125,
+                    145,
+                    165,
+                    190,
+                    215,
+                    245,
+                    290,
+                    360,
+                    480,
+                    760,
+                ),
+            ),
             "heights": (
                 _bins("own.height", 0, 25, 80, 160, 300),
                 _bins("other.height", 0, 25, 80, 160, 300),
@@ -89,7 +125,10 @@ def _thesis_state(side: str) -> tuple[Feature, ...]:
 
 def _thesis_attack(side: str) -> tuple[Feature, ...]:
     return (
-        *(_scalar(f"{side}.strike_{speed}", -10, 10) for speed in ("speed_x", "speed_y", "shot_x", "shot_y")),
+        *(
+            _scalar(f"{side}.strike_{speed}", -10, 10)
+            for speed in ("speed_x", "speed_y", "shot_x", "shot_y")
+        ),
         *(_flags(f"{side}.strike_{flag}", 1) for flag in ("is_shot", "live", "downs")),
         _flags(f"{side}.strike_type", 1, 2, 3, 4),
     )
@@ -104,8 +143,14 @@ def _thesis_positions(side: str) -> tuple[Feature, ...]:
 
 
 def thesis() -> Layout:
-    """The 72 inputs of Waris's Table 9-2, in its eight units. As there, an action is a single number."""
-    actions = ["other.action", *(f"other.trail_action.{age}" for age in range(TRAIL_FRAMES))]
+    """The 72 inputs of Waris's Table 9-2, in its eight units.
+
+    As there, an action is a single number.
+    """
+    actions = [
+        "other.action",
+        *(f"other.trail_action.{age}" for age in range(TRAIL_FRAMES)),
+    ]
     return Layout(
         {
             "s1": _thesis_state("own"),
@@ -121,13 +166,23 @@ def thesis() -> Layout:
 
 
 def true_state(own: Character, other: Character, opponent_kinds: int) -> Layout:
-    """For a value network, which judges undelayed states at moments when the player may not be able to act."""
+    """For a value network, which judges undelayed states at moments when the player may
+    not be able to act.
+    """
     features = standard(own, other).features
     return Layout(
         features
         | {
-            "opponent_timing": (*_timing("other"), _flags("turned_away", 1), _scalar("other.combo", 0, 4)),
-            "own_state": (_flags("own.action", *range(1, ACTION_COUNT)), *_timing("own"), _scalar("own.combo", 0, 4)),
+            "opponent_timing": (
+                *_timing("other"),
+                _flags("turned_away", 1),
+                _scalar("other.combo", 0, 4),
+            ),
+            "own_state": (
+                _flags("own.action", *range(1, ACTION_COUNT)),
+                *_timing("own"),
+                _scalar("own.combo", 0, 4),
+            ),
             "opponent_kind": (_flags("opponent_kind", *range(opponent_kinds)),),
         }
     )

@@ -1,17 +1,24 @@
 """What a player can know of a fight, as whole numbers from its own point of view.
 
-Horizontal quantities are positive in the direction that the player faces, so both sides look alike. Stored models
-name the measures that they read: add new ones freely, but never change the meaning of one.
+Horizontal quantities are positive in the direction that the player faces, so both sides
+look alike. Stored models name the measures that they read: add new ones freely, but
+never change the meaning of one.
 """
 
 from typing import Any
 
 import numpy as np
 
-from catneuro_jit import compiler, inlined
+from catneuro_base.jit import compiler, inlined
 from fightingice_bridge.game.actions import Action
 from fightingice_bridge.game.keys import lever_of, run_lever
-from fightingice_bridge.game.state import FLOOR, NO_ATTACK, STAGE_WIDTH, body, integer_fields
+from fightingice_bridge.game.state import (
+    FLOOR,
+    NO_ATTACK,
+    STAGE_WIDTH,
+    body,
+    integer_fields,
+)
 
 ABSENT = -1_000_000
 TRAIL_FRAMES = 6
@@ -21,16 +28,24 @@ _SIDE = np.dtype(
         *integer_fields(
             "action stance posture energy combo "
             "busy "  # frames until it has control
-            "attack_in "  # frames until its attack appears; negative while that is live; else ABSENT
-            "height wall "  # pixels below its feet, and behind it as seen from the other player
+            # frames until its attack appears; negative while that is live; else ABSENT
+            "attack_in "
+            # pixels below its feet, and behind it as seen from the other player
+            "height wall "
             "speed_x speed_y "
-            # Of its projectile nearest the other player, else ABSENT. The gap is negative once it has passed.
+            # Of its projectile nearest the other player, else ABSENT. The gap is
+            # negative once it has passed.
             "shot_gap shot_height shot_damage shot_speed "
             # Of its live attack or else that projectile, else 0.
-            "strike_speed_x strike_speed_y strike_shot_x strike_shot_y strike_is_shot strike_live strike_downs "
+            "strike_speed_x strike_speed_y strike_shot_x strike_shot_y strike_is_shot"
+            " strike_live strike_downs "
             "strike_type"
         ),
-        *[(f"trail_{what}", "i4", TRAIL_FRAMES) for what in ("action", "wall", "height")],  # newest first
+        # newest first
+        *[
+            (f"trail_{what}", "i4", TRAIL_FRAMES)
+            for what in ("action", "wall", "height")
+        ],
     ]
 )
 _NAMED = np.dtype(
@@ -38,10 +53,12 @@ _NAMED = np.dtype(
         ("own", _SIDE),
         ("other", _SIDE),
         *integer_fields(
-            "distance rise "  # from own centre to the other's, and from own feet up to the other's
+            # from own centre to the other's, and from own feet up to the other's
+            "distance rise "
             "turned_away "  # the other faces the same way
             "seen_stance "  # the other's stance in the delayed frame
-            "unseen_freedom "  # how many of the unseen frames the other has had control in
+            # how many of the unseen frames the other has had control in
+            "unseen_freedom "
             "held_lever newest_lever older_lever "
             "opponent_kind"  # known only to the learner's value network
         ),
@@ -59,8 +76,16 @@ MEASURES = np.dtype(
 
 def _names(dtype: np.dtype, name: str) -> list[str]:
     if dtype.names:
-        return [full for field in dtype.names for full in _names(dtype[field], f"{name}.{field}".lstrip("."))]
-    return [f"{name}.{index}" for index in range(dtype.shape[0])] if dtype.shape else [name]
+        return [
+            full
+            for field in dtype.names
+            for full in _names(dtype[field], f"{name}.{field}".lstrip("."))
+        ]
+    return (
+        [f"{name}.{index}" for index in range(dtype.shape[0])]
+        if dtype.shape
+        else [name]
+    )
 
 
 MEASURE_NAMES = _names(_NAMED, "")
@@ -76,7 +101,13 @@ _STANCES = (
     Action.AIR_GUARD,
 )
 STANCE_COUNT = len(_STANCES) + 1  # the last stands for every other action
-STANCE_OF = np.array([_STANCES.index(action) if action in _STANCES else len(_STANCES) for action in Action], np.int8)
+STANCE_OF = np.array(
+    [
+        _STANCES.index(action) if action in _STANCES else len(_STANCES)
+        for action in Action
+    ],
+    np.int8,
+)
 
 
 @inlined
@@ -87,15 +118,21 @@ def _place(fight: Any, roster: Any, index: int, backed_left: bool) -> tuple[int,
 
 @inlined
 def mark_trail(fight: Any, roster: Any, me: int, age: int, measures: Any) -> None:
-    """Note where both players are, as it will have been `age` frames before the moment that is measured."""
+    """Note where both players are, as it will have been `age` frames before the moment
+    that is measured.
+    """
     facing_right = fight.players[me].facing_right != 0
     for index, side in ((me, measures.named.own), (1 - me, measures.named.other)):
         side.trail_action[age] = fight.players[index].action
-        side.trail_wall[age], side.trail_height[age] = _place(fight, roster, index, facing_right == (index == me))
+        side.trail_wall[age], side.trail_height[age] = _place(
+            fight, roster, index, facing_right == (index == me)
+        )
 
 
 @inlined
-def _measure_attacks(fight: Any, roster: Any, index: int, forward: int, side: Any) -> None:
+def _measure_attacks(
+    fight: Any, roster: Any, index: int, forward: int, side: Any
+) -> None:
     moves = roster.builds[index].moves
     left, right, _, _ = body(fight.players[1 - index], roster.builds[1 - index])
     strike = fight.players[index].attack
@@ -103,44 +140,61 @@ def _measure_attacks(fight: Any, roster: Any, index: int, forward: int, side: An
     for slot in range(fight.projectile_count):
         shot = fight.projectiles[slot]
         gap = left - shot.right if shot.speed_x >= 0 else shot.left - right
-        remoteness = gap if gap > -100 else STAGE_WIDTH - gap  # one that is past counts only if there is no other
+        # one that is past counts only if there is no other
+        remoteness = gap if gap > -100 else STAGE_WIDTH - gap
         nearest = side.shot_gap if side.shot_gap > -100 else STAGE_WIDTH - side.shot_gap
         if shot.owner == index and remoteness < nearest:
-            side.shot_gap, side.shot_height = gap, FLOOR - shot.bottom
-            side.shot_damage, side.shot_speed = moves[shot.action].hit_damage, abs(shot.speed_x)
+            side.shot_gap = gap
+            side.shot_height = FLOOR - shot.bottom
+            side.shot_damage = moves[shot.action].hit_damage
+            side.shot_speed = abs(shot.speed_x)
             if fight.players[index].attack.action == NO_ATTACK:
                 strike = shot
     live = strike.action != NO_ATTACK and moves[strike.action].attack_type != 0
     move = moves[max(strike.action, 0)]
-    side.strike_live, side.strike_type, side.strike_downs = live, live * move.attack_type, live * move.knock_down
-    side.strike_speed_x, side.strike_speed_y = live * forward * strike.speed_x, live * strike.speed_y
-    side.strike_shot_x, side.strike_shot_y = live * move.shot_x, live * move.shot_y
+    side.strike_live = live
+    side.strike_type = live * move.attack_type
+    side.strike_downs = live * move.knock_down
+    side.strike_speed_x = live * forward * strike.speed_x
+    side.strike_speed_y = live * strike.speed_y
+    side.strike_shot_x = live * move.shot_x
+    side.strike_shot_y = live * move.shot_y
     side.strike_is_shot = live and move.shot_x + move.shot_y != 0
 
 
 @compiler(_nrt=False)
-def _measure_side(fight: Any, roster: Any, index: int, forward: int, backed_left: bool, side: Any) -> None:
+def _measure_side(
+    fight: Any, roster: Any, index: int, forward: int, backed_left: bool, side: Any
+) -> None:
     player = fight.players[index]
     move = roster.builds[index].moves[player.action]
-    side.action, side.stance, side.posture = player.action, STANCE_OF[player.action], player.posture
-    side.energy, side.combo = player.energy, player.hit_count
+    side.action = player.action
+    side.stance = STANCE_OF[player.action]
+    side.posture = player.posture
+    side.energy = player.energy
+    side.combo = player.hit_count
     side.busy = 0 if player.control else player.remaining_frames
     attack_in = player.remaining_frames - (move.length - move.start_up)
-    coming = move.attack_type != 0 and (attack_in > 0 or player.attack.action == player.action)
+    coming = move.attack_type != 0 and (
+        attack_in > 0 or player.attack.action == player.action
+    )
     side.attack_in = attack_in if coming else ABSENT
     side.wall, side.height = _place(fight, roster, index, backed_left)
-    side.speed_x, side.speed_y = forward * player.speed_x, player.speed_y
+    side.speed_x = forward * player.speed_x
+    side.speed_y = player.speed_y
     _measure_attacks(fight, roster, index, forward, side)
 
 
 @compiler(_nrt=False)
 def measure(fight: Any, roster: Any, me: int, measures: Any) -> None:
     """Fill in all that one state shows."""
-    named, player = measures.named, fight.players[me]
+    named = measures.named
+    player = fight.players[me]
     forward = 1 if player.facing_right else -1
     _measure_side(fight, roster, me, forward, forward > 0, named.own)
     _measure_side(fight, roster, 1 - me, forward, forward < 0, named.other)
-    own, other = body(player, roster.builds[me]), body(fight.players[1 - me], roster.builds[1 - me])
+    own = body(player, roster.builds[me])
+    other = body(fight.players[1 - me], roster.builds[1 - me])
     named.distance = forward * (other[0] + other[1] - own[0] - own[1]) >> 1
     named.rise = own[3] - other[3]
     named.turned_away = player.facing_right == fight.players[1 - me].facing_right

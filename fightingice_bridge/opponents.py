@@ -11,7 +11,9 @@ BUILT_IN_OPPONENTS = {each.name.lower().replace("_", "-"): each for each in Buil
 
 
 def names_a_model(name: str) -> bool:
-    return name not in BUILT_IN_OPPONENTS and (Path(name).is_file() or name.lower().endswith(".onnx"))
+    return name not in BUILT_IN_OPPONENTS and (
+        Path(name).is_file() or name.lower().endswith(".onnx")
+    )
 
 
 def simulated_opponent(name: str | os.PathLike[str]) -> Model | BuiltIn:
@@ -19,7 +21,8 @@ def simulated_opponent(name: str | os.PathLike[str]) -> Model | BuiltIn:
         return Model(name)
     if str(name).lower() not in BUILT_IN_OPPONENTS:
         raise GameError(
-            f"The simulator has no opponent {str(name)!r}. Choose {', '.join(BUILT_IN_OPPONENTS)} or a model file. "
-            "The game's own opponents play only in the real game (--real --game DIR)."
+            f"The simulator has no opponent {str(name)!r}. Choose"
+            f" {', '.join(BUILT_IN_OPPONENTS)} or a model file. The game's own"
+            " opponents play only in the real game (--real --game DIR)."
         )
     return BUILT_IN_OPPONENTS[str(name).lower()]

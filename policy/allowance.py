@@ -1,14 +1,24 @@
-"""How far a piece of learning has come: by the clock if it has a deadline, and else by a count of rows."""
+"""How far a piece of learning has come: by the clock if it has a deadline, and else by
+a count of rows.
+"""
 
 import math
 import time
 
 
 class Allowance:
-    """`done` is the share that an earlier sitting finished. `deadline` is on `time.monotonic`."""
+    """`done` is the share that an earlier sitting finished.
 
-    def __init__(self, rows: float, deadline: float = math.inf, done: float = 0.0) -> None:
-        self._rows, self._deadline, self._done, self._began = rows, deadline, done, time.monotonic()
+    `deadline` is on `time.monotonic`.
+    """
+
+    def __init__(
+        self, rows: float, deadline: float = math.inf, done: float = 0.0
+    ) -> None:
+        self._rows = rows
+        self._deadline = deadline
+        self._done = done
+        self._began = time.monotonic()
         self.rows_done = 0
 
     def progress(self, rows_done: int) -> float:
@@ -19,4 +29,6 @@ class Allowance:
         now = time.monotonic()
         if now >= self._deadline:
             return 1.0
-        return self._done + (1 - self._done) * (now - self._began) / (self._deadline - self._began)
+        return self._done + (1 - self._done) * (now - self._began) / (
+            self._deadline - self._began
+        )

@@ -14,17 +14,21 @@ from policy.settings import LearnSettings
 from policy.table import PolicyTable
 from policy.trainee import Kind, Opponent, Pace, Trainee
 
-_STUDENT_RATE, _CRITIC_RATE = 0.002, 0.0005
+_STUDENT_RATE = 0.002
+_CRITIC_RATE = 0.0005
 _STUDENT_SETTINGS = {"selection": "policy", "policy_epochs": 2, "value_epochs": 1}
 _CYCLES_PER_TERM = 8
-_EARLIER_LANES, _THREAT_LANES = 6, 2
+_EARLIER_LANES = 6
+_THREAT_LANES = 2
 
 
 class Coaching:
-    """A small network cannot copy its teacher, and this lets it spend its weights on what wins.
+    """A small network cannot copy its teacher, and this lets it spend its weights on
+    what wins.
 
-    It stays anchored to the teacher: left free, it learns to beat these rivals and does worse against others. The
-    student must fit by `divergence`, and the table must have a critic. With a `partner`, it is hardened too.
+    It stays anchored to the teacher: left free, it learns to beat these rivals and does
+    worse against others. The student must fit by `divergence`, and the table must have
+    a critic. With a `partner`, it is hardened too.
     """
 
     def __init__(
@@ -37,16 +41,23 @@ class Coaching:
         partner: SparringPartner | None = None,
     ) -> None:
         assert table.critic
-        settings, matchup = settings.model_copy(update=_STUDENT_SETTINGS), table.matchup
-        rosters, critic = (
-            rosters_of(matchup.character, matchup.opponent, matchup.rules),
-            table.critic.network(new_network),
-        )
+        settings = settings.model_copy(update=_STUDENT_SETTINGS)
+        matchup = table.matchup
+        rosters = rosters_of(matchup.character, matchup.opponent, matchup.rules)
+        critic = table.critic.network(new_network)
         self._trainee = Trainee(
-            rosters, settings, student.copy(), critic, new_selection(settings, 0), Model(table.teacher)
+            rosters,
+            settings,
+            student.copy(),
+            critic,
+            new_selection(settings, 0),
+            Model(table.teacher),
         )
-        self._rivals, self._threats = ([Model(file) for file in files] for files in (table.rivals, table.threats))
-        self._seed, self._partner = seed, partner
+        self._rivals, self._threats = (
+            [Model(file) for file in files] for files in (table.rivals, table.threats)
+        )
+        self._seed = seed
+        self._partner = partner
         self.cycles = self.rows = 0
 
     @property
@@ -59,28 +70,45 @@ class Coaching:
         return self.cycles % _CYCLES_PER_TERM == 0
 
     def _opponents(self, rng: np.random.Generator) -> list[Opponent]:
-        rivals, threats = self._rivals, self._threats
+        rivals = self._rivals
+        threats = self._threats
         lanes = self._partner.opponents(rng) if self._partner else []
         if threats:
-            lanes += [Opponent(threats[index], Kind.FIXED) for index in rng.integers(len(threats), size=_THREAT_LANES)]
+            lanes += [
+                Opponent(threats[index], Kind.FIXED)
+                for index in rng.integers(len(threats), size=_THREAT_LANES)
+            ]
         earlier = rng.integers(len(rivals), size=_EARLIER_LANES - len(lanes))
         lanes += [Opponent(rivals[index], Kind.EARLIER) for index in earlier]
-        return [Opponent(BuiltIn.RANDOM, Kind.RANDOM), Opponent(rivals[0], Kind.CURRENT), *lanes]
+        return [
+            Opponent(BuiltIn.RANDOM, Kind.RANDOM),
+            Opponent(rivals[0], Kind.CURRENT),
+            *lanes,
+        ]
 
     def cycle(self, progress: float, pool: Executor) -> None:
         """Learn for a moment, at a point of the schedule from 0 to 1."""
         rng = np.random.default_rng([*self._seed, self.cycles])
         if self._partner:
             self.rows += self._partner.cycle(self.student, rng, pool)
-        pace = Pace(self._trainee.settings.temperatures_hp[1], _STUDENT_RATE * (1 - progress), _CRITIC_RATE)
+        pace = Pace(
+            self._trainee.settings.temperatures_hp[1],
+            _STUDENT_RATE * (1 - progress),
+            _CRITIC_RATE,
+        )
         self.rows += self._trainee.cycle(self._opponents(rng), pace, rng, pool)
         self.cycles += 1
         if self.between_terms:
-            self.restore(self.state())  # optimisers start afresh, as they would after a resume
+            # optimisers start afresh, as they would after a resume
+            self.restore(self.state())
 
     def state(self) -> Weights:
-        state = {"counts": np.array([self.cycles, self.rows])} | nested("student", self._trainee.state())
-        return state | (nested("partner", self._partner.state()) if self._partner else {})
+        state = {"counts": np.array([self.cycles, self.rows])} | nested(
+            "student", self._trainee.state()
+        )
+        return state | (
+            nested("partner", self._partner.state()) if self._partner else {}
+        )
 
     def restore(self, state: Weights) -> None:
         self.cycles, self.rows = state["counts"].tolist()

@@ -1,5 +1,7 @@
 """The error that this package raises for bad input."""
 
+from catneuro_base.errors import CATNeuroError
 
-class PolicyError(ValueError):
+
+class PolicyError(CATNeuroError):
     """A policy table cannot be made or read. The message names the cause."""

@@ -1,6 +1,8 @@
-"""Learning from nothing, against a league of the random player, the current opponent and its earlier snapshots.
+"""Learning from nothing, against a league of the random player, the current opponent
+and its earlier snapshots.
 
-In a mirror match one trainee is its own opponent. Two different characters are learned together, one against the other.
+In a mirror match one trainee is its own opponent. Two different characters are learned
+together, one against the other.
 """
 
 from collections.abc import Sequence
@@ -23,27 +25,42 @@ _CYCLES_PER_SEASON = 3
 _MAX_SNAPSHOTS = 40
 
 
-def matchup_of(character: Character, opponent: Character, rules: Rules, settings: LearnSettings) -> Matchup:
-    layout = layouts.thesis() if settings.observation == "thesis" else layouts.standard(character, opponent)
+def matchup_of(
+    character: Character, opponent: Character, rules: Rules, settings: LearnSettings
+) -> Matchup:
+    layout = (
+        layouts.thesis()
+        if settings.observation == "thesis"
+        else layouts.standard(character, opponent)
+    )
     return Matchup(character, opponent, rules, layout)
 
 
 def new_trainee(
-    matchup: Matchup, settings: LearnSettings, new_network: NewNetwork, rng: np.random.Generator
+    matchup: Matchup,
+    settings: LearnSettings,
+    new_network: NewNetwork,
+    rng: np.random.Generator,
 ) -> Trainee:
     policy_seed, value_seed, selection_seed = rng.integers(2**32, size=3).tolist()
     true_state = layouts.true_state(matchup.character, matchup.opponent, len(Kind))
     return Trainee(
         rosters_of(matchup.character, matchup.opponent, matchup.rules),
         settings,
-        new_network(matchup.layout, settings.teacher, CHOICE_COUNT, "centred", policy_seed),
-        new_network(true_state, settings.value, 1, "squared", value_seed) if settings.value else None,
+        new_network(
+            matchup.layout, settings.teacher, CHOICE_COUNT, "centred", policy_seed
+        ),
+        new_network(true_state, settings.value, 1, "squared", value_seed)
+        if settings.value
+        else None,
         new_selection(settings, selection_seed),
     )
 
 
 class League:
-    """Learns in seasons. Between two of them, `state` holds all that is needed to go on as if unbroken.
+    """Learns in seasons.
+
+    Between two of them, `state` holds all that is needed to go on as if unbroken.
 
     `fixed` opponents, if there are any, take half of the lanes.
     """
@@ -58,11 +75,19 @@ class League:
     ) -> None:
         self.matchups = [matchup]
         if matchup.opponent != matchup.character:
-            self.matchups.append(matchup_of(matchup.opponent, matchup.character, matchup.rules, settings))
-        self.settings, self.fixed, self._seed = settings, fixed, seed
+            self.matchups.append(
+                matchup_of(matchup.opponent, matchup.character, matchup.rules, settings)
+            )
+        self.settings = settings
+        self.fixed = fixed
+        self._seed = seed
         rng = np.random.default_rng(seed)
-        self.trainees = [new_trainee(each, settings, new_network, rng) for each in self.matchups]
-        self.snapshots: list[list[Trainable]] = [[trainee.policy.copy()] for trainee in self.trainees]
+        self.trainees = [
+            new_trainee(each, settings, new_network, rng) for each in self.matchups
+        ]
+        self.snapshots: list[list[Trainable]] = [
+            [trainee.policy.copy()] for trainee in self.trainees
+        ]
         self.seasons = self.rows = 0
 
     def rng(self) -> np.random.Generator:
@@ -71,22 +96,33 @@ class League:
 
     def opponents(self, side: int, rng: np.random.Generator) -> list[Opponent]:
         """One for each lane of the trainee on that side."""
-        current, earlier = self.trainees[-1 - side].policy, self.snapshots[-1 - side]
+        current = self.trainees[-1 - side].policy
+        earlier = self.snapshots[-1 - side]
         drawn: dict[Kind, Player] = {Kind.RANDOM: BuiltIn.RANDOM, Kind.CURRENT: current}
-        lanes = [Opponent(drawn.get(kind) or earlier[rng.integers(len(earlier))], kind) for kind in _LANES]
+        lanes = [
+            Opponent(drawn.get(kind) or earlier[rng.integers(len(earlier))], kind)
+            for kind in _LANES
+        ]
         if self.fixed and side == 0:
-            lanes[1::2] = (self.fixed[index] for index in rng.integers(len(self.fixed), size=len(lanes) // 2))
+            lanes[1::2] = (
+                self.fixed[index]
+                for index in rng.integers(len(self.fixed), size=len(lanes) // 2)
+            )
         return lanes
 
     def season(self, progress: float, pool: Executor) -> None:
-        """Learn for a second or so, at a point of the schedule from 0 to 1, and take a snapshot."""
-        rng, pace = self.rng(), Pace.at(progress, self.settings)
+        """Learn for a second or so, at a point of the schedule from 0 to 1, and take a
+        snapshot.
+        """
+        rng = self.rng()
+        pace = Pace.at(progress, self.settings)
         for _ in range(_CYCLES_PER_SEASON):
             for side, trainee in enumerate(self.trainees):
                 self.rows += trainee.cycle(self.opponents(side, rng), pace, rng, pool)
         self.seasons += 1
         for trainee, snapshots in zip(self.trainees, self.snapshots, strict=True):
-            trainee.restore(trainee.state())  # optimisers start afresh, as they would after a resume
+            # optimisers start afresh, as they would after a resume
+            trainee.restore(trainee.state())
             snapshots.append(trainee.policy.copy())
             if len(snapshots) > _MAX_SNAPSHOTS:
                 del snapshots[rng.integers(_MAX_SNAPSHOTS)]
@@ -103,4 +139,7 @@ class League:
         self.seasons, self.rows, count = state["counts"].tolist()
         for side, trainee in enumerate(self.trainees):
             trainee.restore(part(f"trainee{side}", state))
-            self.snapshots[side] = [trainee.policy.copy(part(f"snapshot{side}.{age}", state)) for age in range(count)]
+            self.snapshots[side] = [
+                trainee.policy.copy(part(f"snapshot{side}.{age}", state))
+                for age in range(count)
+            ]

@@ -10,20 +10,29 @@ from fightingice_bridge.observation import Layout
 
 Weights = dict[str, np.ndarray]
 
-# NaN targets are ignored. `centred` is squared error after taking off each row's mean error.
+# NaN targets are ignored. `centred` is squared error after taking off each row's mean
+# error.
 Loss = Literal["centred", "squared", "divergence"]
 
 
 class Trainable(Network, Protocol):
     def fit(
-        self, slots: np.ndarray, values: np.ndarray, targets: np.ndarray, epochs: int, rate: float, seed: int
+        self,
+        slots: np.ndarray,
+        values: np.ndarray,
+        targets: np.ndarray,
+        epochs: int,
+        rate: float,
+        seed: int,
     ) -> None:
         """Go on training at a constant learning rate."""
 
     def weights(self) -> Weights: ...
 
     def copy(self, weights: Weights | None = None) -> Self:
-        """The same architecture with these weights, or its present ones, and a fresh optimiser."""
+        """The same architecture with these weights, or its present ones, and a fresh
+        optimiser.
+        """
 
     def sharpened(self, factor: float) -> Self:
         """A copy whose logits are multiplied."""
@@ -32,7 +41,9 @@ class Trainable(Network, Protocol):
 
 
 class NewNetwork(Protocol):
-    def __call__(self, layout: Layout, hidden: Sequence[int], outputs: int, loss: Loss, seed: int) -> Trainable:
+    def __call__(
+        self, layout: Layout, hidden: Sequence[int], outputs: int, loss: Loss, seed: int
+    ) -> Trainable:
         """An untrained multi-layer perceptron."""
 
 
@@ -42,4 +53,8 @@ def nested(prefix: str, weights: Weights) -> Weights:
 
 def part(prefix: str, weights: Weights) -> Weights:
     """The inverse of `nested`."""
-    return {name.removeprefix(f"{prefix}:"): array for name, array in weights.items() if name.startswith(f"{prefix}:")}
+    return {
+        name.removeprefix(f"{prefix}:"): array
+        for name, array in weights.items()
+        if name.startswith(f"{prefix}:")
+    }

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from catneuro_jit import compiler
+from catneuro_base.jit import compiler
 from fightingice_bridge.arena import HOME
 from fightingice_bridge.choices import CHOICE_COUNT
 from fightingice_bridge.seat import MIND, look
@@ -22,8 +22,16 @@ _EVALUATION_SPAN_HP = 6.0
 class Selection(Protocol):
     needs_keys: bool
 
-    def choose(self, logits: np.ndarray, legal: np.ndarray, keys: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """(rows, tried actions) distinct legal choices, filled up with UNTRIED. `keys` are coarse states."""
+    def choose(
+        self,
+        logits: np.ndarray,
+        legal: np.ndarray,
+        keys: np.ndarray,
+        rng: np.random.Generator,
+    ) -> np.ndarray:
+        """(rows, tried actions) distinct legal choices, filled up with UNTRIED. `keys`
+        are coarse states.
+        """
 
     def learn(self, worths: np.ndarray) -> None:
         """Take the rollouts' results for the last `choose`."""
@@ -61,17 +69,29 @@ def probabilities(logits: np.ndarray, legal: np.ndarray) -> np.ndarray:
 
 
 class ByPolicy:
-    """From the policy, flattened by a temperature, or mixed with a chance of a random action (epsilon-greedy)."""
+    """From the policy, flattened by a temperature, or mixed with a chance of a random
+    action (epsilon-greedy).
+    """
 
     needs_keys = False
 
     def __init__(self, count: int, temperature: float, exploration: float) -> None:
-        self._count, self._temperature, self._exploration = count, temperature, exploration
+        self._count = count
+        self._temperature = temperature
+        self._exploration = exploration
 
-    def choose(self, logits: np.ndarray, legal: np.ndarray, keys: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def choose(
+        self,
+        logits: np.ndarray,
+        legal: np.ndarray,
+        keys: np.ndarray,
+        rng: np.random.Generator,
+    ) -> np.ndarray:
         odds = probabilities(logits / self._temperature, legal)
         if self._exploration:
-            odds += self._exploration * (legal / legal.sum(1, keepdims=True, dtype=np.float32) - odds)
+            odds += self._exploration * (
+                legal / legal.sum(1, keepdims=True, dtype=np.float32) - odds
+            )
         tried = np.full((len(logits), self._count), UNTRIED)
         _draw(odds, rng.random(tried.shape), tried)
         return tried
@@ -87,16 +107,27 @@ class ByPolicy:
 
 
 class ByAutomaton:
-    """A Collective Learning Automaton whose stimuli are coarse states. Each rollout is a history of one response."""
+    """A Collective Learning Automaton whose stimuli are coarse states.
+
+    Each rollout is a history of one response.
+    """
 
     needs_keys = True
 
     def __init__(self, count: int, automaton: Automaton) -> None:
-        self._count, self._automaton = count, automaton
+        self._count = count
+        self._automaton = automaton
         self._responses: list[tuple[np.ndarray, np.ndarray]] = []
 
-    def choose(self, logits: np.ndarray, legal: np.ndarray, keys: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        tried, left = np.full((len(keys), self._count), UNTRIED), legal.copy()
+    def choose(
+        self,
+        logits: np.ndarray,
+        legal: np.ndarray,
+        keys: np.ndarray,
+        rng: np.random.Generator,
+    ) -> np.ndarray:
+        tried = np.full((len(keys), self._count), UNTRIED)
+        left = legal.copy()
         self._responses = []
         for column in range(self._count):
             rows = np.flatnonzero(left.any(1))
@@ -107,8 +138,12 @@ class ByAutomaton:
         return tried
 
     def learn(self, worths: np.ndarray) -> None:
-        """An action is evaluated against the others that were tried in its state, since states differ far more."""
-        evaluations = 0.5 + 0.5 * np.tanh((worths - np.nanmean(worths, 1, keepdims=True)) / _EVALUATION_SPAN_HP)
+        """An action is evaluated against the others that were tried in its state, since
+        states differ far more.
+        """
+        evaluations = 0.5 + 0.5 * np.tanh(
+            (worths - np.nanmean(worths, 1, keepdims=True)) / _EVALUATION_SPAN_HP
+        )
         for column, (rows, choices) in enumerate(self._responses):
             self._automaton.evaluate_batch(choices, evaluations[rows, column])
 
@@ -128,7 +163,11 @@ def new_selection(settings: LearnSettings, seed: int) -> Selection:
         return ByPolicy(settings.tried_actions, _FLATTENING, 0.0)
     if settings.selection == "epsilon-greedy":
         return ByPolicy(settings.tried_actions, 1.0, settings.exploration)
-    rules = Settings(settings.selection, anticipation=settings.anticipation, adaptive=settings.adaptive_thresholds)
+    rules = Settings(
+        settings.selection,
+        anticipation=settings.anticipation,
+        adaptive=settings.adaptive_thresholds,
+    )
     return ByAutomaton(settings.tried_actions, Automaton(CHOICE_COUNT, rules, seed))
 
 
@@ -142,8 +181,13 @@ def _coarse_key(bout: Any, roster: Any, mind: Any) -> int:
     named = mind.measures.named
     key = 2 * (named.own.height > 0) + (named.other.shot_gap > 0)
     key = 4 * key + named.other.posture
-    key = 3 * key + (0 if named.other.busy < 6 else 1 if named.other.attack_in < -10 else 2)
-    for edges, value in ((_DISTANCE_EDGES, named.distance), (_ENERGY_EDGES, named.own.energy)):
+    key = 3 * key + (
+        0 if named.other.busy < 6 else 1 if named.other.attack_in < -10 else 2
+    )
+    for edges, value in (
+        (_DISTANCE_EDGES, named.distance),
+        (_ENERGY_EDGES, named.own.energy),
+    ):
         key *= len(edges) + 1
         for edge in edges:
             key += value >= edge
@@ -152,14 +196,24 @@ def _coarse_key(bout: Any, roster: Any, mind: Any) -> int:
 
 @compiler(_nrt=False)
 def _coarse_keys(
-    states: np.ndarray, rows: np.ndarray, rosters: np.ndarray, minds: np.ndarray, keys: np.ndarray
+    states: np.ndarray,
+    rows: np.ndarray,
+    rosters: np.ndarray,
+    minds: np.ndarray,
+    keys: np.ndarray,
 ) -> None:
     for index in range(len(rows)):
-        keys[index] = _coarse_key(states[rows[index]], rosters[states[rows[index]].home], minds[0])
+        keys[index] = _coarse_key(
+            states[rows[index]], rosters[states[rows[index]].home], minds[0]
+        )
 
 
-def coarse_keys(states: np.ndarray, rows: np.ndarray, rosters: np.ndarray) -> np.ndarray:
-    """One of 1,536 keys per state, from what the player predicts: an automaton needs its stimuli to recur."""
+def coarse_keys(
+    states: np.ndarray, rows: np.ndarray, rosters: np.ndarray
+) -> np.ndarray:
+    """One of 1,536 keys per state, from what the player predicts: an automaton needs
+    its stimuli to recur.
+    """
     keys = np.empty(len(rows), np.int64)
     _coarse_keys(states, rows, rosters, np.zeros(1, MIND), keys)
     return keys

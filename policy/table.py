@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import safetensors.numpy
 
+from catneuro_base.formats import require_format
 from fightingice_bridge.choices import CHOICE_COUNT
-from fightingice_bridge.formats import require_format
 from fightingice_bridge.model import Matchup
 from fightingice_bridge.observation import Layout
 from policy.errors import PolicyError
@@ -35,21 +35,30 @@ class Critic:
     weights: bytes  # as safetensors
 
     def network(self, new_network: NewNetwork) -> Trainable:
-        return new_network(self.layout, self.hidden, 1, "squared", 0).copy(safetensors.numpy.load(self.weights))
+        return new_network(self.layout, self.hidden, 1, "squared", 0).copy(
+            safetensors.numpy.load(self.weights)
+        )
 
 
 @dataclass(frozen=True)
 class PolicyTable:
-    """What a teacher does in the states that it meets. Rows of one episode are near copies: hold them out together."""
+    """What a teacher does in the states that it meets.
+
+    Rows of one episode are near copies: hold them out together.
+    """
 
     matchup: Matchup
     episodes: np.ndarray  # (rows,) int32
-    slots: np.ndarray  # (rows, entries) int16, which with `values` are the sparse observation
+    # (rows, entries) int16, which with `values` are the sparse observation
+    slots: np.ndarray
     values: np.ndarray  # (rows, entries) float32
-    probabilities: np.ndarray  # (rows, choices) float32; NaN where a choice is not legal
+    # (rows, choices) float32; NaN where a choice is not legal
+    probabilities: np.ndarray
     teacher: bytes  # as a model file
-    rivals: tuple[bytes, ...]  # the teacher's last opponent, then earlier snapshots of it, as model files
-    threats: tuple[bytes, ...]  # imitations of the opponents that it was prepared for, as model files
+    # the teacher's last opponent, then earlier snapshots of it, as model files
+    rivals: tuple[bytes, ...]
+    # imitations of the opponents that it was prepared for, as model files
+    threats: tuple[bytes, ...]
     critic: Critic | None
 
     def __len__(self) -> int:
@@ -81,27 +90,43 @@ def write_table(table: PolicyTable, path: Path) -> None:
         **{name: getattr(table, name) for name in ("teacher", "rivals", "threats")},
         "critic": table.critic and asdict(table.critic),
     }
-    schema, dictionary = _group(table, slice(1)).schema, ["slots.list.element", "values.list.element"]
-    options = {"compression": "zstd", "use_dictionary": dictionary, "write_statistics": False}
+    schema = _group(table, slice(1)).schema
+    dictionary = ["slots.list.element", "values.list.element"]
+    options = {
+        "compression": "zstd",
+        "use_dictionary": dictionary,
+        "write_statistics": False,
+    }
     with pq.ParquetWriter(path, schema, write_page_checksum=True, **options) as writer:
         for start in range(0, len(table), _GROUP_ROWS):
             writer.write_table(_group(table, slice(start, start + _GROUP_ROWS)))
-        writer.add_key_value_metadata({_METADATA_KEY: json.dumps(about, default=lambda file: b64encode(file).decode())})
+        writer.add_key_value_metadata(
+            {
+                _METADATA_KEY: json.dumps(
+                    about, default=lambda file: b64encode(file).decode()
+                )
+            }
+        )
 
 
 def _about(file: pq.ParquetFile, path: Path) -> dict[str, Any]:
     text = (file.metadata.metadata or {}).get(_METADATA_KEY.encode())
     if text is None:
-        raise PolicyError(f"{path} is a Parquet file, but not a policy table. `catneuro learn` makes one.")
+        raise PolicyError(
+            f"{path} is a Parquet file, but not a policy table. `catneuro learn` makes"
+            " one."
+        )
     about = json.loads(text)
     require_format(path, "policy table", about["version"], FORMAT_VERSION, PolicyError)
     return about
 
 
 def _read(file: pq.ParquetFile, path: Path) -> PolicyTable:
-    about, rows = _about(file, path), file.metadata.num_rows
+    about = _about(file, path)
+    rows = file.metadata.num_rows
     matchup = read_matchup(path)
-    units, shape = matchup.layout.units, (rows, matchup.layout.entries)
+    units = matchup.layout.units
+    shape = (rows, matchup.layout.entries)
     critic = about["critic"]
     table = PolicyTable(
         matchup,
@@ -112,10 +137,18 @@ def _read(file: pq.ParquetFile, path: Path) -> PolicyTable:
         b64decode(about["teacher"]),
         tuple(map(b64decode, about["rivals"])),
         tuple(map(b64decode, about["threats"])),
-        critic and Critic(Layout.from_json(critic["layout"]), tuple(critic["hidden"]), b64decode(critic["weights"])),
+        critic
+        and Critic(
+            Layout.from_json(critic["layout"]),
+            tuple(critic["hidden"]),
+            b64decode(critic["weights"]),
+        ),
     )
     edges = np.cumsum([0, *(unit.width for unit in units)])
-    lowest, beyond = (np.repeat(bounds, [unit.entries for unit in units]) for bounds in (edges[:-1], edges[1:]))
+    lowest, beyond = (
+        np.repeat(bounds, [unit.entries for unit in units])
+        for bounds in (edges[:-1], edges[1:])
+    )
     start = 0
     for batch in file.iter_batches(_GROUP_ROWS):
         slots, values, legal, probabilities = (
@@ -124,11 +157,18 @@ def _read(file: pq.ParquetFile, path: Path) -> PolicyTable:
         )
         # The training kernel checks no bounds.
         sound = ((slots >= lowest) & (slots < beyond) & np.isfinite(values)).all(1)
-        sound &= (probabilities >= 0).all(1) & (np.abs((probabilities * legal).sum(1) - 1) < 1e-3)
+        sound &= (probabilities >= 0).all(1) & (
+            np.abs((probabilities * legal).sum(1) - 1) < 1e-3
+        )
         if not sound.all():
-            raise PolicyError(f"Row {start + sound.argmin()} of {path} has an impossible state or distribution.")
+            raise PolicyError(
+                f"Row {start + sound.argmin()} of {path} has an impossible state or"
+                " distribution."
+            )
         at = slice(start, start + len(batch))
-        table.episodes[at], table.slots[at], table.values[at] = batch["episode"].to_numpy(), slots, values
+        table.episodes[at] = batch["episode"].to_numpy()
+        table.slots[at] = slots
+        table.values[at] = values
         table.probabilities[at] = np.where(legal, probabilities, np.nan)
         start = at.stop
     return table
@@ -137,12 +177,16 @@ def _read(file: pq.ParquetFile, path: Path) -> PolicyTable:
 @contextmanager
 def _opened(path: Path) -> Iterator[pq.ParquetFile]:
     if not path.is_file():
-        raise PolicyError(f"There is no policy table {path}. `catneuro learn` makes one.")
+        raise PolicyError(
+            f"There is no policy table {path}. `catneuro learn` makes one."
+        )
     try:
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
             yield file
     except (pa.ArrowException, OSError, KeyError) as error:
-        raise PolicyError(f"{path} is not a policy table, or is damaged: {error}") from error
+        raise PolicyError(
+            f"{path} is not a policy table, or is damaged: {error}"
+        ) from error
 
 
 def read_matchup(path: Path) -> Matchup:
@@ -152,7 +196,9 @@ def read_matchup(path: Path) -> Matchup:
 
 
 def read_teacher_and_rival(path: Path) -> tuple[bytes, bytes]:
-    """The model files of a table's teacher and of its last opponent, without reading the rows."""
+    """The model files of a table's teacher and of its last opponent, without reading
+    the rows.
+    """
     with _opened(path) as file:
         about = _about(file, path)
         return b64decode(about["teacher"]), b64decode(about["rivals"][0])

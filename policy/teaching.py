@@ -1,4 +1,6 @@
-"""Filling a table: the states that the teacher meets in simulated play, with its distribution in each."""
+"""Filling a table: the states that the teacher meets in simulated play, with its
+distribution in each.
+"""
 
 import math
 import time
@@ -22,7 +24,8 @@ from policy.trainee import Opponent
 _ROW_SHARE = 0.5
 _MOST_EPISODES_PER_LANE = 128
 _USUAL_ROWS_PER_EPISODE = 60
-_RIVAL_PLACES = (0.05, 0.15, 0.3, 0.45, 0.6, 0.75, 0.9)  # among the snapshots, oldest first
+# among the snapshots, oldest first
+_RIVAL_PLACES = (0.05, 0.15, 0.3, 0.45, 0.6, 0.75, 0.9)
 
 
 class Lessons(NamedTuple):
@@ -34,18 +37,21 @@ class Lessons(NamedTuple):
 
 def _gather(league: League, pool: Executor, deadline: float) -> Lessons:
     """All the table's rows, or as many as there are by the deadline."""
-    rosters, teacher, rows = league.trainees[0].rosters, league.trainees[0].policy, league.settings.table_rows
+    rosters = league.trainees[0].rosters
+    teacher = league.trainees[0].policy
+    rows = league.settings.table_rows
     rng = league.rng()
     shape = rows, teacher.layout.entries
     lessons = Lessons(
-        np.empty(rows, np.int32), np.empty(shape, "i2"), np.empty(shape, "f4"), np.empty((rows, CHOICE_COUNT), "f4")
+        np.empty(rows, np.int32),
+        np.empty(shape, "i2"),
+        np.empty(shape, "f4"),
+        np.empty((rows, CHOICE_COUNT), "f4"),
     )
 
     def play(opponent: Opponent, count: int, rng: np.random.Generator) -> Lessons:
-        bouts, room = (
-            new_episodes(rosters, count, rng, opponent.recorded),
-            Asks.empty(room_for(count, _ROW_SHARE), teacher.layout),
-        )
+        bouts = new_episodes(rosters, count, rng, opponent.recorded)
+        room = Asks.empty(room_for(count, _ROW_SHARE), teacher.layout)
         sampler = DecisionSampler(bouts, room, np.zeros(0, BOUT), _ROW_SHARE, rng)
         Arena(rosters, (teacher, opponent.player), count).run(bouts, sampler)
         order = np.argsort(sampler.kept.bouts, kind="stable")
@@ -56,23 +62,36 @@ def _gather(league: League, pool: Executor, deadline: float) -> Lessons:
     filled = episodes = 0
     while filled < rows and (not filled or time.monotonic() < deadline):
         lanes = league.opponents(0, rng)
-        count = min(math.ceil((rows - filled) / len(lanes) / _USUAL_ROWS_PER_EPISODE), _MOST_EPISODES_PER_LANE)
-        for played in pool.map(play, lanes, [count] * len(lanes), rng.spawn(len(lanes))):
+        count = min(
+            math.ceil((rows - filled) / len(lanes) / _USUAL_ROWS_PER_EPISODE),
+            _MOST_EPISODES_PER_LANE,
+        )
+        for played in pool.map(
+            play, lanes, [count] * len(lanes), rng.spawn(len(lanes))
+        ):
             taken = min(len(played.episodes), rows - filled)
-            for column, part in zip(lessons, played._replace(episodes=played.episodes + episodes), strict=True):
+            for column, part in zip(
+                lessons,
+                played._replace(episodes=played.episodes + episodes),
+                strict=True,
+            ):
                 column[filled : filled + taken] = part[:taken]
-            filled, episodes = filled + taken, episodes + count
+            filled = filled + taken
+            episodes = episodes + count
     return Lessons(*(column[:filled] for column in lessons))
 
 
 def table_of(league: League, pool: Executor, deadline: float = math.inf) -> PolicyTable:
     """The finished policy's distributions, in fresh episodes against its league."""
-    trainee, matchup = league.trainees[0], league.matchups[0]
+    trainee = league.trainees[0]
+    matchup = league.matchups[0]
     policy = trainee.policy
     lessons = _gather(league, pool, deadline)
     own, other = ({METADATA_KEY: league.matchups[side].to_json()} for side in (0, -1))
     snapshots = league.snapshots[-1]
-    places = sorted({int(place * (len(snapshots) - 1)) for place in _RIVAL_PLACES}, reverse=True)
+    places = sorted(
+        {int(place * (len(snapshots) - 1)) for place in _RIVAL_PLACES}, reverse=True
+    )
     rivals = [league.trainees[-1].policy, *(snapshots[place] for place in places)]
     fixed = [cast(Trainable, each.player) for each in league.fixed]
     imitated = replace(matchup, character=matchup.opponent, opponent=matchup.character)
@@ -82,6 +101,15 @@ def table_of(league: League, pool: Executor, deadline: float = math.inf) -> Poli
         *lessons,
         policy.to_onnx(own),
         tuple(each.to_onnx(other) for each in rivals),
-        tuple(each.to_onnx({METADATA_KEY: replace(imitated, layout=each.layout).to_json()}) for each in fixed),
-        Critic(value.layout, league.settings.value, safetensors.numpy.save(value.weights())) if value else None,
+        tuple(
+            each.to_onnx(
+                {METADATA_KEY: replace(imitated, layout=each.layout).to_json()}
+            )
+            for each in fixed
+        ),
+        Critic(
+            value.layout, league.settings.value, safetensors.numpy.save(value.weights())
+        )
+        if value
+        else None,
     )

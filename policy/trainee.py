@@ -1,6 +1,8 @@
-"""Policy iteration for one player: play episodes, try actions in their states, and move the network toward the best.
+"""Policy iteration for one player: play episodes, try actions in their states, and move
+the network toward the best.
 
-The work is cut into lanes, each with its own opponent and random numbers, so any number of threads gives one result.
+The work is cut into lanes, each with its own opponent and random numbers, so any number
+of threads gives one result.
 """
 
 from collections.abc import Sequence
@@ -13,7 +15,14 @@ import numpy as np
 
 from fightingice_bridge.arena import BOUT, Arena, Asks, Network, Player
 from fightingice_bridge.choices import CHOICE_COUNT
-from policy.episodes import EPISODE_FRAMES, DecisionSampler, Samples, new_episodes, room_for, value_samples
+from policy.episodes import (
+    EPISODE_FRAMES,
+    DecisionSampler,
+    Samples,
+    new_episodes,
+    room_for,
+    value_samples,
+)
 from policy.networks import Trainable, Weights, nested, part
 from policy.rollouts import UNTRIED, Rollouts
 from policy.selection import Selection, coarse_keys, probabilities
@@ -37,7 +46,8 @@ class Kind(IntEnum):
 class Opponent(NamedTuple):
     player: Player
     kind: Kind
-    recorded: Sequence[np.ndarray] = ()  # states from real matches against it, for `new_episodes`
+    # states from real matches against it, for `new_episodes`
+    recorded: Sequence[np.ndarray] = ()
 
 
 class Pace(NamedTuple):
@@ -51,7 +61,11 @@ class Pace(NamedTuple):
     def at(progress: float, settings: LearnSettings) -> "Pace":
         first, last = settings.temperatures_hp
         slowing = float(np.interp(progress, [1 / 3, 1], [1, 0.05]))
-        return Pace(first * (last / first) ** progress, settings.learning_rate * slowing, _VALUE_RATE * slowing**0.5)
+        return Pace(
+            first * (last / first) ** progress,
+            settings.learning_rate * slowing,
+            _VALUE_RATE * slowing**0.5,
+        )
 
 
 class _Lane:
@@ -69,10 +83,13 @@ class _Played(NamedTuple):
 
 @dataclass
 class Trainee:
-    """`rosters` has this player at home. Without a value network, rollouts are judged by their own damage alone.
+    """`rosters` has this player at home.
 
-    A policy is fitted by the `centred` loss. With an `anchor` it is fitted by `divergence`, and departs from that
-    network's distribution only as far as the worths ask.
+    Without a value network, rollouts are judged by their own damage alone.
+
+    A policy is fitted by the `centred` loss. With an `anchor` it is fitted by
+    `divergence`, and departs from that network's distribution only as far as the worths
+    ask.
     """
 
     rosters: np.ndarray
@@ -83,45 +100,96 @@ class Trainee:
     anchor: Network | None = None
     _lanes: list[_Lane] = field(default_factory=list)
 
-    def cycle(self, opponents: Sequence[Opponent], pace: Pace, rng: np.random.Generator, pool: Executor) -> int:
-        """Play a lane of episodes against each opponent, learn from them in a few updates, and count the rows."""
-        self._lanes += [_Lane(self.rosters, self.settings) for _ in opponents[len(self._lanes) :]]
-        played = list(pool.map(self._play, self._lanes, opponents, rng.spawn(len(opponents))))
-        rows = [np.array_split(rng.permutation(len(each.asks.bouts)), _UPDATES_PER_CYCLE) for each in played]
+    def cycle(
+        self,
+        opponents: Sequence[Opponent],
+        pace: Pace,
+        rng: np.random.Generator,
+        pool: Executor,
+    ) -> int:
+        """Play a lane of episodes against each opponent, learn from them in a few
+        updates, and count the rows.
+        """
+        self._lanes += [
+            _Lane(self.rosters, self.settings) for _ in opponents[len(self._lanes) :]
+        ]
+        played = list(
+            pool.map(self._play, self._lanes, opponents, rng.spawn(len(opponents)))
+        )
+        rows = [
+            np.array_split(rng.permutation(len(each.asks.bouts)), _UPDATES_PER_CYCLE)
+            for each in played
+        ]
         for update in range(_UPDATES_PER_CYCLE):
-            samples = self._improved(played, [np.sort(parts[update]) for parts in rows], pace, rng, pool)
+            samples = self._improved(
+                played, [np.sort(parts[update]) for parts in rows], pace, rng, pool
+            )
             policy_seed, value_seed = rng.integers(2**32, size=2).tolist()
-            fitting_value = pool.submit(self._fit_value, played, update, pace.value_rate, value_seed)
-            pool.submit(self.policy.fit, *samples, self.settings.policy_epochs, pace.policy_rate, policy_seed).result()
+            fitting_value = pool.submit(
+                self._fit_value, played, update, pace.value_rate, value_seed
+            )
+            pool.submit(
+                self.policy.fit,
+                *samples,
+                self.settings.policy_epochs,
+                pace.policy_rate,
+                policy_seed,
+            ).result()
             fitting_value.result()
         return sum(len(each.asks.bouts) for each in played)
 
     def state(self) -> Weights:
         value = nested("value", self.value.weights()) if self.value else {}
-        return nested("policy", self.policy.weights()) | value | {"selection": self.selection.state()}
+        return (
+            nested("policy", self.policy.weights())
+            | value
+            | {"selection": self.selection.state()}
+        )
 
     def restore(self, state: Weights) -> None:
         self.policy = self.policy.copy(part("policy", state))
         self.value = self.value and self.value.copy(part("value", state))
         self.selection.restore(state["selection"])
 
-    def _play(self, lane: _Lane, opponent: Opponent, rng: np.random.Generator) -> _Played:
-        bouts = new_episodes(self.rosters, self.settings.episodes, rng, opponent.recorded)
-        starts, words = bouts.copy(), np.zeros((len(bouts), EPISODE_FRAMES, 2), np.uint8)
-        sampler = DecisionSampler(
-            bouts, Asks.empty(len(lane.states), self.policy.layout), lane.states, self.settings.row_share, rng
+    def _play(
+        self, lane: _Lane, opponent: Opponent, rng: np.random.Generator
+    ) -> _Played:
+        bouts = new_episodes(
+            self.rosters, self.settings.episodes, rng, opponent.recorded
         )
-        Arena(self.rosters, (self.policy, opponent.player), len(bouts)).run(bouts, sampler, words)
+        starts = bouts.copy()
+        words = np.zeros((len(bouts), EPISODE_FRAMES, 2), np.uint8)
+        sampler = DecisionSampler(
+            bouts,
+            Asks.empty(len(lane.states), self.policy.layout),
+            lane.states,
+            self.settings.row_share,
+            rng,
+        )
+        Arena(self.rosters, (self.policy, opponent.player), len(bouts)).run(
+            bouts, sampler, words
+        )
         if self.value is None:
             return _Played(lane, opponent, sampler.kept, None)
-        samples = value_samples(starts, words, self.rosters, int(opponent.kind), self.value)
+        samples = value_samples(
+            starts, words, self.rosters, int(opponent.kind), self.value
+        )
         return _Played(lane, opponent, sampler.kept, samples)
 
-    def _fit_value(self, played: Sequence[_Played], update: int, rate: float, seed: int) -> None:
+    def _fit_value(
+        self, played: Sequence[_Played], update: int, rate: float, seed: int
+    ) -> None:
         if self.value is not None:
-            arrays = zip(*(each.samples for each in played if each.samples), strict=True)
-            slots, values, targets = (np.concatenate([a[update::_UPDATES_PER_CYCLE] for a in kind]) for kind in arrays)
-            self.value.fit(slots, values, targets, self.settings.value_epochs, rate, seed)
+            arrays = zip(
+                *(each.samples for each in played if each.samples), strict=True
+            )
+            slots, values, targets = (
+                np.concatenate([a[update::_UPDATES_PER_CYCLE] for a in kind])
+                for kind in arrays
+            )
+            self.value.fit(
+                slots, values, targets, self.settings.value_epochs, rate, seed
+            )
 
     def _improved(
         self,
@@ -131,20 +199,34 @@ class Trainee:
         rng: np.random.Generator,
         pool: Executor,
     ) -> Samples:
-        """Some rows of each lane, with better logits for the actions that are tried in them.
+        """Some rows of each lane, with better logits for the actions that are tried in
+        them.
 
-        Each update keeps most of the old logit and adds a little of the rollout's worth, so that a logit comes to
-        be the mean worth of many rollouts over the temperature.
+        Each update keeps most of the old logit and adds a little of the rollout's
+        worth, so that a logit comes to be the mean worth of many rollouts over the
+        temperature.
         """
         pairs = list(zip(played, rows, strict=True))
-        legal, slots, values = (np.concatenate([each.asks[column][at] for each, at in pairs]) for column in (1, 2, 3))
+        legal, slots, values = (
+            np.concatenate([each.asks[column][at] for each, at in pairs])
+            for column in (1, 2, 3)
+        )
         logits = self.policy.logits(slots, values)
-        keys = [coarse_keys(each.lane.states, at, self.rosters) for each, at in pairs if self.selection.needs_keys]
-        tried = self.selection.choose(logits, legal, np.concatenate(keys) if keys else np.empty(0), rng)
+        keys = [
+            coarse_keys(each.lane.states, at, self.rosters)
+            for each, at in pairs
+            if self.selection.needs_keys
+        ]
+        tried = self.selection.choose(
+            logits, legal, np.concatenate(keys) if keys else np.empty(0), rng
+        )
 
         def roll_out(each: _Played, at: np.ndarray, choices: np.ndarray) -> np.ndarray:
-            players, kind = (self.policy, each.opponent.player), int(each.opponent.kind)
-            return each.lane.rollouts.worths(each.lane.states, at, choices, players, self.value, kind)
+            players = (self.policy, each.opponent.player)
+            kind = int(each.opponent.kind)
+            return each.lane.rollouts.worths(
+                each.lane.states, at, choices, players, self.value, kind
+            )
 
         by_lane = np.split(tried, np.cumsum([len(at) for at in rows])[:-1])
         worths = np.concatenate(list(pool.map(roll_out, played, rows, by_lane)))
@@ -153,15 +235,32 @@ class Trainee:
         by_choice = np.full((len(tried), CHOICE_COUNT), np.nan, np.float32)
         by_choice[row, tried[row, column]] = worths[row, column]
         if self.anchor:
-            return Samples(slots, values, _nudged(self.anchor.logits(slots, values), logits, legal, by_choice))
-        return Samples(slots, values, logits + (by_choice - pace.temperature_hp * logits) / _STEP_HP)
+            return Samples(
+                slots,
+                values,
+                _nudged(self.anchor.logits(slots, values), logits, legal, by_choice),
+            )
+        return Samples(
+            slots,
+            values,
+            logits + (by_choice - pace.temperature_hp * logits) / _STEP_HP,
+        )
 
 
-def _nudged(anchor: np.ndarray, logits: np.ndarray, legal: np.ndarray, worths: np.ndarray) -> np.ndarray:
-    """Targets whose cross-entropy has the gradient of copying the anchor, plus the policy gradient of the worths.
+def _nudged(
+    anchor: np.ndarray, logits: np.ndarray, legal: np.ndarray, worths: np.ndarray
+) -> np.ndarray:
+    """Targets whose cross-entropy has the gradient of copying the anchor, plus the
+    policy gradient of the worths.
 
-    A row still adds up to 1, though a target may be negative. `worths` is NaN for choices that were not tried.
+    A row still adds up to 1, though a target may be negative. `worths` is NaN for
+    choices that were not tried.
     """
-    own, worths = probabilities(logits, legal) * ~np.isnan(worths), np.nan_to_num(worths)
-    mean = (own * worths).sum(1, keepdims=True) / np.maximum(own.sum(1, keepdims=True), 1e-20)
-    return np.where(legal, probabilities(anchor, legal) + own * (worths - mean) / _NUDGE_HP, np.nan)
+    own = probabilities(logits, legal) * ~np.isnan(worths)
+    worths = np.nan_to_num(worths)
+    mean = (own * worths).sum(1, keepdims=True) / np.maximum(
+        own.sum(1, keepdims=True), 1e-20
+    )
+    return np.where(
+        legal, probabilities(anchor, legal) + own * (worths - mean) / _NUDGE_HP, np.nan
+    )

@@ -6,20 +6,27 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=30, database=None
+)
 settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
 def _loopback_only(monkeypatch):
-    """Stops and reports any attempt of this process to reach or look up another host, even one that is then caught."""
+    """Stops and reports any attempt of this process to reach or look up another host,
+    even one that is then caught.
+    """
     others = []
 
     def guard(owner, name, host_of):
         real = getattr(owner, name)
 
         def guarded(*given, **named):
-            if not re.fullmatch(r"127(\.\d+){3}|::1|localhost", host := host_of(*given, **named) or "localhost"):
+            if not re.fullmatch(
+                r"127(\.\d+){3}|::1|localhost",
+                host := host_of(*given, **named) or "localhost",
+            ):
                 others.append(host)
                 raise OSError(f"{host} is beyond loopback")
             return real(*given, **named)
@@ -27,7 +34,11 @@ def _loopback_only(monkeypatch):
         monkeypatch.setattr(owner, name, guarded)
 
     for name in ("connect", "connect_ex"):
-        guard(socket.socket, name, lambda _, address: isinstance(address, tuple) and address[0])
+        guard(
+            socket.socket,
+            name,
+            lambda _, address: isinstance(address, tuple) and address[0],
+        )
     guard(socket, "getaddrinfo", lambda host, *_, **__: host)
     yield
     assert not others
@@ -35,7 +46,9 @@ def _loopback_only(monkeypatch):
 
 @pytest.fixture(scope="session")
 def shared_game():
-    """A folder beside the checkout with the real game's character files, traces and captures."""
+    """A folder beside the checkout with the real game's character files, traces and
+    captures.
+    """
     folder = Path(__file__).parents[2] / "shared" / "fightingice"
     if not folder.is_dir():
         pytest.skip("the reference material in ../shared/fightingice is absent")
@@ -44,7 +57,9 @@ def shared_game():
 
 @pytest.fixture(scope="session")
 def make_model(tmp_path_factory):
-    """Writes an untrained one-layer player for a character, which plays at random but answers to what it sees."""
+    """Writes an untrained one-layer player for a character, which plays at random but
+    answers to what it sees.
+    """
     import numpy as np
     import onnx
 
@@ -54,7 +69,11 @@ def make_model(tmp_path_factory):
 
     def make(character, opponent=None):
         layout = layouts.standard(character, opponent or character)
-        weights = np.random.default_rng(0).normal(0, 0.3, (layout.width, CHOICE_COUNT)).astype("f4")
+        weights = (
+            np.random.default_rng(0)
+            .normal(0, 0.3, (layout.width, CHOICE_COUNT))
+            .astype("f4")
+        )
         model = onnx.parser.parse_model(
             f"""<ir_version: 8, opset_import: ["" : 17]>
             player (float[n, {layout.width}] x) => (float[n, {CHOICE_COUNT}] y) {{ y = MatMul(x, w) }}"""
@@ -93,16 +112,25 @@ def chromium():
     path = shutil.which("chromium") or shutil.which("chromium-browser")
     if path is None:
         pytest.skip("there is no chromium on PATH")
-    flags = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    flags = [
+        "--disable-quic",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    ]
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=flags)
 
 
 @pytest.fixture
 def browse(chromium):
-    """Opens a report, and checks what holds for all: it loads nothing, and its text is whole at any window's width."""
-    page, trouble = chromium.new_page(), []
-    page.on("request", lambda request: request.is_navigation_request() or trouble.append(request.url))
+    """Opens a report, and checks what holds for all: it loads nothing, and its text is
+    whole at any window's width.
+    """
+    page = chromium.new_page()
+    trouble = []
+    page.on(
+        "request",
+        lambda request: request.is_navigation_request() or trouble.append(request.url),
+    )
     page.on("console", lambda message: trouble.append(message.text))
     misfits = """() => {
         const box = each => each.getBoundingClientRect(), found = [];
@@ -123,7 +151,10 @@ def browse(chromium):
         for width in (360, 1200):
             page.set_viewport_size({"width": width, "height": 800})
             assert page.evaluate(misfits) == []
-        assert (trouble, page.locator("script, img, a:not([href^='#'])").count()) == ([], 0)
+        assert (trouble, page.locator("script, img, a:not([href^='#'])").count()) == (
+            [],
+            0,
+        )
         return page
 
     return visit

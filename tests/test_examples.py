@@ -1,4 +1,7 @@
-"""The manual's examples. Blocks marked `python` are run. Those marked `py` need pyftg or a cluster, and are not."""
+"""The manual's examples.
+
+Blocks marked `python` are run. Those marked `py` need pyftg or a cluster, and are not.
+"""
 
 import re
 import shlex
@@ -16,7 +19,10 @@ from catneuro import CATNeuroClassifier, optimize
 from catneuro.cli.app import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = {page.name: page.read_text("utf-8") for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}
+PAGES = {
+    page.name: page.read_text("utf-8")
+    for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))
+}
 BRIEF = {"finalists": {"trials": 2, "epochs": 60, "networks": 1}}
 COMMANDS = typer.main.get_command(app)
 
@@ -27,12 +33,18 @@ def blocks(page, language):
 
 def commands(page):
     lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
-    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("catneuro ")]
+    return [
+        shlex.split(line, comments=True)[1:]
+        for line in lines
+        if line.startswith("catneuro ")
+    ]
 
 
 def run(page, **names):
     """With each budget cut to a second, and nothing else changed."""
-    exec(re.sub(r"budget_s=\d+", "budget_s=1", "\n".join(blocks(page, "python"))), names)
+    exec(
+        re.sub(r"budget_s=\d+", "budget_s=1", "\n".join(blocks(page, "python"))), names
+    )
     return names
 
 
@@ -49,8 +61,12 @@ def _users_folder(tmp_path, monkeypatch, model_file):
 @pytest.fixture
 def customers():
     rng = np.random.default_rng(0)
-    frame = pd.DataFrame({"age": rng.uniform(18, 80, 300), "plan": rng.choice(["basic", "plus"], 300)})
-    return frame.assign(churned=np.where((frame["plan"] == "basic") & (frame["age"] < 60), "yes", "no"))
+    frame = pd.DataFrame(
+        {"age": rng.uniform(18, 80, 300), "plan": rng.choice(["basic", "plus"], 300)}
+    )
+    return frame.assign(
+        churned=np.where((frame["plan"] == "basic") & (frame["age"] < 60), "yes", "no")
+    )
 
 
 def test_the_readmes_example_learns_and_exports():
@@ -60,7 +76,8 @@ def test_the_readmes_example_learns_and_exports():
 
 
 def test_the_python_page_runs():
-    CATNeuroClassifier(budget_s=0.1).fit(np.eye(20), np.arange(20) % 2)  # so that no budget goes on compiling
+    # so that no budget goes on compiling
+    CATNeuroClassifier(budget_s=0.1).fit(np.eye(20), np.arange(20) % 2)
     assert run("python.md")["score"].rounds == 100
 
 
@@ -89,15 +106,22 @@ def test_catgames_examples_run_and_its_plugins_work():
 
 def test_the_knowledge_source_takes_part_in_a_search(customers):
     Path("thrift.py").write_text(blocks("architecture.md", "python")[0])
-    settings = BRIEF | {"search": {"extra_sources": ["thrift:Thrift"]}, "training": {"epochs": 2, "racing": False}}
-    model = CATNeuroClassifier(generations=4, settings=settings, random_state=0, out="run")
+    settings = BRIEF | {
+        "search": {"extra_sources": ["thrift:Thrift"]},
+        "training": {"epochs": 2, "racing": False},
+    }
+    model = CATNeuroClassifier(
+        generations=4, settings=settings, random_state=0, out="run"
+    )
     model.fit(customers[["age", "plan"]], customers["churned"])
     assert "thrift:Thrift" in set(pd.read_parquet("run/trials.parquet")["source"])
 
 
 def test_no_page_has_python_that_is_not_run():
     source = Path(__file__).read_text("utf-8")
-    assert [page for page in PAGES if blocks(page, "python") and f'("{page}"' not in source] == []
+    assert [
+        page for page in PAGES if blocks(page, "python") and f'("{page}"' not in source
+    ] == []
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
@@ -111,17 +135,37 @@ def test_the_commands_for_a_table_run(customers):
     customers.to_csv("customers.csv", index=False)
     customers.head().drop(columns="churned").to_csv("new.csv", index=False)
     for arguments in commands("tables.md"):
-        # The last of an option counts. So short a search may have a front of one member.
-        limits = {"search": ["--config", "brief.yaml", "--generations", "2"], "export": ["--member", "1"]}
+        # The last of an option counts. So short a search may have a front of one
+        # member.
+        limits = {
+            "search": ["--config", "brief.yaml", "--generations", "2"],
+            "export": ["--member", "1"],
+        }
         COMMANDS([*arguments, *limits.get(arguments[0], [])], standalone_mode=False)
     assert len(pd.read_csv("predictions.csv")) == 5 and Path("small.onnx").is_file()
 
 
 def test_the_commands_that_play_in_the_simulator_run():
     COMMANDS(
-        ["play", "model.onnx", "--opponent", "idle", "--rounds", "2", "--log", "match.parquet"], standalone_mode=False
+        [
+            "play",
+            "model.onnx",
+            "--opponent",
+            "idle",
+            "--rounds",
+            "2",
+            "--log",
+            "match.parquet",
+        ],
+        standalone_mode=False,
     )
     for arguments in commands("fighter.md"):
-        if arguments[0] in ("play", "replay", "bundle") and not {"--real", "--connect"} & set(arguments):
-            assert not COMMANDS(["4" if each == "1000" else each for each in arguments], standalone_mode=False)
+        if arguments[0] in ("play", "replay", "bundle") and not {
+            "--real",
+            "--connect",
+        } & set(arguments):
+            assert not COMMANDS(
+                ["4" if each == "1000" else each for each in arguments],
+                standalone_mode=False,
+            )
     assert Path("round.gif").is_file() and Path("player/main.py").is_file()

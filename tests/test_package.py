@@ -1,4 +1,6 @@
-"""The package as users get it: an sdist, the wheel that is built from that, and that wheel outside the checkout."""
+"""The package as users get it: an sdist, the wheel that is built from that, and that
+wheel outside the checkout.
+"""
 
 import json
 import os
@@ -11,7 +13,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PACKAGES = ("catneuro", "catneuro_jit", "fightingice_bridge", "policy")
+PACKAGES = ("catneuro", "catneuro_base", "fightingice_bridge", "policy")
 
 IN_A_SPAWNED_PROCESS = """
 import json, multiprocessing, sys
@@ -20,7 +22,7 @@ def use():
     import catneuro
     from catneuro.cli.app import main
     heavy = sorted({"torch", "mlflow", "numpy"} & sys.modules.keys())
-    from catneuro.jobs.fighter.config import configured_matchup, fighter_config
+    from catneuro.tasks.fighter.config import configured_matchup, fighter_config
     fighter = configured_matchup(fighter_config("quick", {})).character.name
     print(json.dumps([catneuro.__file__, heavy, fighter]))
     sys.argv[1:] = "search t.csv --target y --config tiny.yaml --json".split()
@@ -38,7 +40,16 @@ TINY = {
 
 
 def build(target, source, out):
-    command = [sys.executable, "-m", "hatchling", "build", "--target", target, "--directory", out]
+    command = [
+        sys.executable,
+        "-m",
+        "hatchling",
+        "build",
+        "--target",
+        target,
+        "--directory",
+        out,
+    ]
     subprocess.run(command, cwd=source, check=True, capture_output=True)
     return next(out.iterdir())
 
@@ -49,13 +60,21 @@ def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("package")
     with tarfile.open(build("sdist", ROOT, folder / "sdist")) as sdist:
         sdist.extractall(folder / "source", filter="data")
-    return zipfile.ZipFile(build("wheel", next((folder / "source").iterdir()), folder / "wheel"))
+    return zipfile.ZipFile(
+        build("wheel", next((folder / "source").iterdir()), folder / "wheel")
+    )
 
 
 def test_the_wheel_holds_the_sources_their_data_and_the_configs_alone(wheel):
-    paths = [path.relative_to(ROOT) for package in PACKAGES for path in (ROOT / package).rglob("*.*")]
+    paths = [
+        path.relative_to(ROOT)
+        for package in PACKAGES
+        for path in (ROOT / package).rglob("*.*")
+    ]
     wanted = {path.as_posix() for path in paths if "__pycache__" not in path.parts}
-    wanted |= {f"catneuro/configs/{path.name}" for path in (ROOT / "configs").glob("*.yaml")}
+    wanted |= {
+        f"catneuro/configs/{path.name}" for path in (ROOT / "configs").glob("*.yaml")
+    }
     assert {name for name in wheel.namelist() if ".dist-info/" not in name} == wanted
 
 
@@ -63,9 +82,17 @@ def test_the_wheel_starts_light_and_searches_outside_the_checkout(wheel, tmp_pat
     wheel.extractall(tmp_path / "site")
     (tmp_path / "use.py").write_text(IN_A_SPAWNED_PROCESS)
     (tmp_path / "tiny.yaml").write_text(json.dumps(TINY))
-    (tmp_path / "t.csv").write_text("x,y\n" + "".join(f"{row / 7},{row % 9 / 2}\n" for row in range(60)))
+    (tmp_path / "t.csv").write_text(
+        "x,y\n" + "".join(f"{row / 7},{row % 9 / 2}\n" for row in range(60))
+    )
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
-    ended = subprocess.run([sys.executable, "use.py"], cwd=tmp_path, env=environment, capture_output=True, text=True)
+    ended = subprocess.run(
+        [sys.executable, "use.py"],
+        cwd=tmp_path,
+        env=environment,
+        capture_output=True,
+        text=True,
+    )
     assert ended.stdout.count("\n") == 2, ended.stderr
     facts, result = map(json.loads, ended.stdout.splitlines())
     assert facts == [str(tmp_path / "site/catneuro/__init__.py"), [], "TABBY"]

@@ -1,4 +1,7 @@
-"""The belief space of CATGame as published, and how the best of a generation update it. Higher fitness is better."""
+"""The belief space of CATGame as published, and how the best of a generation update it.
+
+Higher fitness is better.
+"""
 
 from typing import NamedTuple
 
@@ -13,17 +16,24 @@ _K_MEANS_ROUNDS = 10
 
 
 class Beliefs(NamedTuple):
-    """Nothing here is cleared when the problem changes: stale beliefs serve better than none."""
+    """Nothing here is cleared when the problem changes: stale beliefs serve better than
+    none.
+    """
 
     accepted: Integers
-    """This generation's best individuals, best first. The rest of the population follows in `ranking`."""
+    """This generation's best individuals, best first.
+
+    The rest of the population follows in `ranking`.
+    """
     ranking: Integers
     history: Floats
     """A ring of successive bests."""
     history_fitness: Floats
     history_count: Integers
     norms: Floats
-    """Row 0 has the lower bound of each coordinate's promising interval, and row 1 the upper."""
+    """Row 0 has the lower bound of each coordinate's promising interval, and row 1 the
+    upper.
+    """
     norm_fitness: Floats
     """The fitness of the point that set each bound."""
     centres: Floats
@@ -34,7 +44,8 @@ class Beliefs(NamedTuple):
 
 
 def new_beliefs(size: int, dimensions: int) -> Beliefs:
-    ranking, count = np.arange(size, dtype=np.int64), max(int(ACCEPTED_SHARE * size), 2)
+    ranking = np.arange(size, dtype=np.int64)
+    count = max(int(ACCEPTED_SHARE * size), 2)
     return Beliefs(
         accepted=ranking[:count],
         ranking=ranking,
@@ -52,13 +63,17 @@ def new_beliefs(size: int, dimensions: int) -> Beliefs:
 
 @inline
 def _remember(beliefs: Beliefs, positions: Floats, fitness: Floats) -> None:
-    best, count = beliefs.accepted[0], beliefs.history_count[0]
-    last, slot = (count - 1) % _HISTORY_LENGTH, count % _HISTORY_LENGTH
+    best = beliefs.accepted[0]
+    count = beliefs.history_count[0]
+    last = (count - 1) % _HISTORY_LENGTH
+    slot = count % _HISTORY_LENGTH
     if count > 0 and fitness[best] <= beliefs.history_fitness[last]:
         return
     is_new = count == 0
     for axis in range(positions.shape[1]):
-        is_new |= abs(positions[best, axis] - beliefs.history[last, axis]) > _HISTORY_SPACING
+        is_new |= (
+            abs(positions[best, axis] - beliefs.history[last, axis]) > _HISTORY_SPACING
+        )
     if is_new:
         for axis in range(positions.shape[1]):
             beliefs.history[slot, axis] = positions[best, axis]
@@ -68,40 +83,55 @@ def _remember(beliefs: Beliefs, positions: Floats, fitness: Floats) -> None:
 
 @inline
 def _update_norms(beliefs: Beliefs, positions: Floats, fitness: Floats) -> None:
-    """A bound moves to an accepted point that lies beyond it, or that is fitter than the point which set it."""
+    """A bound moves to an accepted point that lies beyond it, or that is fitter than
+    the point which set it.
+    """
     for axis in range(positions.shape[1]):
-        low, high = beliefs.norms[0, axis], beliefs.norms[1, axis]
-        low_fitness, high_fitness = beliefs.norm_fitness[0, axis], beliefs.norm_fitness[1, axis]
+        low = beliefs.norms[0, axis]
+        high = beliefs.norms[1, axis]
+        low_fitness = beliefs.norm_fitness[0, axis]
+        high_fitness = beliefs.norm_fitness[1, axis]
         for i in beliefs.accepted:
-            x, f = positions[np.uint32(i), axis], fitness[np.uint32(i)]
-            lowers, raises = (x < low) | (f > low_fitness), (x > high) | (f > high_fitness)
-            low, low_fitness = x if lowers else low, f if lowers else low_fitness
-            high, high_fitness = x if raises else high, f if raises else high_fitness
-        beliefs.norms[0, axis], beliefs.norms[1, axis] = low, high
-        beliefs.norm_fitness[0, axis], beliefs.norm_fitness[1, axis] = low_fitness, high_fitness
+            x = positions[np.uint32(i), axis]
+            f = fitness[np.uint32(i)]
+            lowers = (x < low) | (f > low_fitness)
+            raises = (x > high) | (f > high_fitness)
+            low = x if lowers else low
+            low_fitness = f if lowers else low_fitness
+            high = x if raises else high
+            high_fitness = f if raises else high_fitness
+        beliefs.norms[0, axis] = low
+        beliefs.norms[1, axis] = high
+        beliefs.norm_fitness[0, axis] = low_fitness
+        beliefs.norm_fitness[1, axis] = high_fitness
 
 
 @inline
 def _assign_clusters(beliefs: Beliefs, positions: Floats) -> bool:
     """Put each of the accepted with the nearer centre. True if any changed sides."""
-    changed, second = False, 0
+    changed = False
+    second = 0
     for place in range(len(beliefs.accepted)):
         lead = 0.0
         for axis in range(positions.shape[1]):
             x = positions[np.uint32(beliefs.accepted[place]), axis]
-            lead += (x - beliefs.centres[0, axis]) ** 2 - (x - beliefs.centres[1, axis]) ** 2
+            lead += (x - beliefs.centres[0, axis]) ** 2 - (
+                x - beliefs.centres[1, axis]
+            ) ** 2
         side = int(lead > 0)
         changed |= side != beliefs.cluster_of[place]
         beliefs.cluster_of[place] = side
         second += side
-    beliefs.cluster_size[0], beliefs.cluster_size[1] = len(beliefs.accepted) - second, second
+    beliefs.cluster_size[0] = len(beliefs.accepted) - second
+    beliefs.cluster_size[1] = second
     return changed
 
 
 @inline
 def _cluster(beliefs: Beliefs, positions: Floats, rng: np.random.Generator) -> None:
     """2-means of the accepted, from two of them drawn at random."""
-    accepted, count = beliefs.accepted, len(beliefs.accepted)
+    accepted = beliefs.accepted
+    count = len(beliefs.accepted)
     first = below(count, rng)
     second = below(count - 1, rng)
     second += second >= first
@@ -115,15 +145,20 @@ def _cluster(beliefs: Beliefs, positions: Floats, rng: np.random.Generator) -> N
             total = in_second = 0.0
             for place in range(count):
                 x = positions[np.uint32(accepted[place]), axis]
-                total, in_second = total + x, in_second + x * beliefs.cluster_of[place]
-            beliefs.centres[0, axis] = (total - in_second) / max(beliefs.cluster_size[0], 1.0)
+                total = total + x
+                in_second = in_second + x * beliefs.cluster_of[place]
+            beliefs.centres[0, axis] = (total - in_second) / max(
+                beliefs.cluster_size[0], 1.0
+            )
             beliefs.centres[1, axis] = in_second / max(beliefs.cluster_size[1], 1.0)
     for place in range(count - 1, -1, -1):
         beliefs.cluster_best[np.uint32(beliefs.cluster_of[place])] = accepted[place]
 
 
 @kernel
-def update_beliefs(beliefs: Beliefs, positions: Floats, fitness: Floats, rng: np.random.Generator) -> None:
+def update_beliefs(
+    beliefs: Beliefs, positions: Floats, fitness: Floats, rng: np.random.Generator
+) -> None:
     """Accept the best quarter of the population, and learn from them."""
     for i in range(len(fitness)):
         beliefs.ranking[np.uint32(place_of(fitness, i))] = i

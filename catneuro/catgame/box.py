@@ -1,4 +1,6 @@
-"""A user's bounds and integer parameters, as seen from the box [-1, 1] in which all searching is done."""
+"""A user's bounds and integer parameters, as seen from the box [-1, 1] in which all
+searching is done.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,29 +14,49 @@ from catneuro.culture.society import Floats
 class Box:
     def __init__(self, bounds: Any, integers: Sequence[int] = ()) -> None:
         try:
-            pairs = np.column_stack([bounds.lb, bounds.ub]) if hasattr(bounds, "lb") else bounds
+            pairs = (
+                np.column_stack([bounds.lb, bounds.ub])
+                if hasattr(bounds, "lb")
+                else bounds
+            )
             self.low, self.high = np.array(pairs, np.float64, ndmin=2).T
         except (TypeError, ValueError) as error:
-            raise CATGameError(f"Bounds must be a (low, high) pair for each parameter, not {bounds!r}.") from error
+            raise CATGameError(
+                f"Bounds must be a (low, high) pair for each parameter, not {bounds!r}."
+            ) from error
         self.dimensions = len(self.low)
         self.is_integer = np.zeros(self.dimensions, bool)
         try:
             self.is_integer[list(integers)] = True
         except (IndexError, TypeError) as error:
-            raise CATGameError(f"integers must list positions below {self.dimensions}, not {integers!r}.") from error
+            raise CATGameError(
+                f"integers must list positions below {self.dimensions}, not"
+                f" {integers!r}."
+            ) from error
         self.low = np.where(self.is_integer, np.ceil(self.low), self.low)
         self.high = np.where(self.is_integer, np.floor(self.high), self.high)
-        for axis in np.flatnonzero(~(np.isfinite(self.low) & np.isfinite(self.high) & (self.low <= self.high))):
+        for axis in np.flatnonzero(
+            ~(np.isfinite(self.low) & np.isfinite(self.high) & (self.low <= self.high))
+        ):
             holds = "a whole number" if self.is_integer[axis] else "a number"
             given = tuple(np.array(pairs, np.float64, ndmin=2)[axis].tolist())
-            raise CATGameError(f"The bounds of parameter {axis} must be finite and hold {holds}, not {given}.")
-        # Half a unit either side gives the end values of an integer as much room as the rest.
-        self._middle, self._radius = self.low / 2 + self.high / 2, self.high / 2 - self.low / 2 + self.is_integer / 2
+            raise CATGameError(
+                f"The bounds of parameter {axis} must be finite and hold {holds}, not"
+                f" {given}."
+            )
+        # Half a unit either side gives the end values of an integer as much room as the
+        # rest.
+        self._middle = self.low / 2 + self.high / 2
+        self._radius = self.high / 2 - self.low / 2 + self.is_integer / 2
 
     @property
     def units(self) -> Floats:
-        """For each integer parameter, the step in the box that changes it by one. 0 for the others."""
-        return np.divide(1, self._radius, out=np.zeros(self.dimensions), where=self.is_integer)
+        """For each integer parameter, the step in the box that changes it by one. 0 for
+        the others.
+        """
+        return np.divide(
+            1, self._radius, out=np.zeros(self.dimensions), where=self.is_integer
+        )
 
     def points(self, scaled: Floats) -> Floats:
         points = self._middle + scaled * self._radius

@@ -1,6 +1,9 @@
-"""The five knowledge sources with self-adapting steps. An individual moves only if that does it no harm.
+"""The five knowledge sources with self-adapting steps.
 
-Each individual carries its own step sizes. It varies them as it moves, and keeps the variations that succeed.
+An individual moves only if that does it no harm.
+
+Each individual carries its own step sizes. It varies them as it moves, and keeps the
+variations that succeed.
 """
 
 import numpy as np
@@ -8,7 +11,14 @@ from numpy.typing import NDArray
 
 from catneuro.catgame.beliefs import ACCEPTED_SHARE
 from catneuro.catgame.climb import Search, Spot
-from catneuro.catgame.sources import DOMAIN, HISTORY, LETTERS, NORMATIVE, SITUATIONAL, TOPOGRAPHIC
+from catneuro.catgame.sources import (
+    DOMAIN,
+    HISTORY,
+    LETTERS,
+    NORMATIVE,
+    SITUATIONAL,
+    TOPOGRAPHIC,
+)
 from catneuro.catgame.user_source import UserSources
 from catneuro.culture.distributor import Distributor
 from catneuro.culture.society import Floats
@@ -22,13 +32,23 @@ _LEAST_GENERATIONS = 10  # On a plateau, a new population would look converged.
 class Breed:
     """A population from its random start until it converges or stalls."""
 
-    def __init__(self, distributor: Distributor, own: UserSources, dimensions: int, rng: np.random.Generator) -> None:
-        self._distributor, self._own, self._rng = distributor, own, rng
+    def __init__(
+        self,
+        distributor: Distributor,
+        own: UserSources,
+        dimensions: int,
+        rng: np.random.Generator,
+    ) -> None:
+        self._distributor = distributor
+        self._own = own
+        self._rng = rng
         size = len(distributor.sources)
         strata = rng.permuted(np.tile(np.arange(size), (dimensions, 1)), axis=1).T
         self._points = (strata + rng.random((size, dimensions))) / size * 2 - 1
         self._past = self._points.copy()
-        self._weight, self._crossover, self._sigma = np.full(size, 0.5), rng.random(size), np.full(size, 0.5)
+        self._weight = np.full(size, 0.5)
+        self._crossover = rng.random(size)
+        self._sigma = np.full(size, 0.5)
         self.forget()
 
     @property
@@ -41,32 +61,58 @@ class Breed:
         if self._age < _LEAST_GENERATIONS:
             return False
         elite = np.sort(self._fitness)[len(self._fitness) // 2 :]
-        converged = elite[-1] - elite[0] <= _CONVERGED * abs(elite[-1]) or np.ptp(self._points, axis=0).max() < 1e-8
-        return converged or self._stalled > _STALLED_GENERATIONS + 10 * self._points.shape[1]
+        converged = (
+            elite[-1] - elite[0] <= _CONVERGED * abs(elite[-1])
+            or np.ptp(self._points, axis=0).max() < 1e-8
+        )
+        return (
+            converged
+            or self._stalled > _STALLED_GENERATIONS + 10 * self._points.shape[1]
+        )
 
     def forget(self) -> None:
-        """The problem has changed, so the next generation only evaluates everyone again."""
+        """The problem has changed, so the next generation only evaluates everyone
+        again.
+        """
         self._fitness = np.full(len(self._points), -np.inf)
         self._age = self._stalled = 0
 
-    def _proposals(self, sources: NDArray[np.int64], weight: Floats, crossover: Floats) -> Floats:
-        rng, x = self._rng, self._points
+    def _proposals(
+        self, sources: NDArray[np.int64], weight: Floats, crossover: Floats
+    ) -> Floats:
+        rng = self._rng
+        x = self._points
         size, dimensions = x.shape
         accepted = x[np.argsort(-self._fitness)[: max(int(ACCEPTED_SHARE * size), 2)]]
         leader = accepted[rng.integers(len(accepted), size=size)]
-        first, second, third = x[(np.arange(size) + rng.choice(size - 1, (3, 1), replace=False) + 1) % size]
+        first, second, third = x[
+            (np.arange(size) + rng.choice(size - 1, (3, 1), replace=False) + 1) % size
+        ]
         scale = weight[:, None]
-        cloud = rng.standard_normal((size, len(accepted))) @ (accepted - accepted.mean(0)) / np.sqrt(len(accepted))
+        cloud = (
+            rng.standard_normal((size, len(accepted)))
+            @ (accepted - accepted.mean(0))
+            / np.sqrt(len(accepted))
+        )
         one_axis = np.arange(dimensions) == rng.integers(dimensions, size=(size, 1))
         crossed = one_axis | (rng.random(x.shape) < crossover[:, None])
-        low, high = accepted.min(0), accepted.max(0)
+        low = accepted.min(0)
+        high = accepted.max(0)
         anywhere = rng.random((size, 1)) < 0.5
-        norm = np.where(anywhere, rng.uniform(-1, 1, x.shape), low + (high - low) * rng.random(x.shape))
+        norm = np.where(
+            anywhere,
+            rng.uniform(-1, 1, x.shape),
+            low + (high - low) * rng.random(x.shape),
+        )
         moves = {
             # About itself, shaped like the cloud of the accepted.
             SITUATIONAL: x + self._sigma[:, None] * cloud,
             # Towards a leader, and away from where someone once was.
-            HISTORY: np.where(crossed, x + scale * (leader - x + first - self._past[rng.permutation(size)]), x),
+            HISTORY: np.where(
+                crossed,
+                x + scale * (leader - x + first - self._past[rng.permutation(size)]),
+                x,
+            ),
             # The differential form. The gradient form is the climb.
             DOMAIN: np.where(crossed, x + scale * (leader - x + first - second), x),
             # One coordinate afresh, from the interval of the accepted or from anywhere.
@@ -78,8 +124,11 @@ class Breed:
         for source, moved in moves.items():
             proposals[sources == source] = moved[sources == source]
         for i in np.flatnonzero(sources >= len(LETTERS)):
-            proposals[i] = self._own.move(sources[i] - len(LETTERS), x[i], accepted, rng)
-        # Clipping would pile individuals on the walls, so one that would leave goes halfway to them.
+            proposals[i] = self._own.move(
+                sources[i] - len(LETTERS), x[i], accepted, rng
+            )
+        # Clipping would pile individuals on the walls, so one that would leave goes
+        # halfway to them.
         return np.where(np.abs(proposals) > 1, (x + np.sign(proposals)) / 2, proposals)
 
     def generation(self) -> Search[None]:
@@ -87,17 +136,33 @@ class Breed:
         if self._age == 1:
             self._fitness = yield self._points.copy()
             return
-        rng, size = self._rng, len(self._fitness)
-        sources = self._distributor.distribute(self._fitness, self._distributor.sources, rng)
-        weight = np.where(rng.random(size) < _RENEWAL, rng.uniform(0.2, 1.0, size), self._weight)
-        crossover = np.where(rng.random(size) < _RENEWAL, rng.uniform(-0.2, 1.2, size), self._crossover)
+        rng = self._rng
+        size = len(self._fitness)
+        sources = self._distributor.distribute(
+            self._fitness, self._distributor.sources, rng
+        )
+        weight = np.where(
+            rng.random(size) < _RENEWAL, rng.uniform(0.2, 1.0, size), self._weight
+        )
+        crossover = np.where(
+            rng.random(size) < _RENEWAL, rng.uniform(-0.2, 1.2, size), self._crossover
+        )
         proposals = self._proposals(sources, weight, crossover)
         fitness = yield proposals
-        self._stalled = 0 if fitness.max() > np.partition(self._fitness, -3)[-3] else self._stalled + 1
-        better, moves = fitness > self._fitness, fitness >= self._fitness
+        self._stalled = (
+            0
+            if fitness.max() > np.partition(self._fitness, -3)[-3]
+            else self._stalled + 1
+        )
+        better = fitness > self._fitness
+        moves = fitness >= self._fitness
         differential = better & np.isin(sources, (HISTORY, DOMAIN, TOPOGRAPHIC))
-        self._weight[differential], self._crossover[differential] = weight[differential], crossover[differential]
+        self._weight[differential] = weight[differential]
+        self._crossover[differential] = crossover[differential]
         # The one-fifth rule: the step holds steady when one move in five succeeds.
-        self._sigma *= np.where(sources == SITUATIONAL, np.where(better, 1.5, 1.5**-0.25), 1.0)
+        self._sigma *= np.where(
+            sources == SITUATIONAL, np.where(better, 1.5, 1.5**-0.25), 1.0
+        )
         self._past[better] = self._points[better]
-        self._points[moves], self._fitness[moves] = proposals[moves], fitness[moves]
+        self._points[moves] = proposals[moves]
+        self._fitness[moves] = fitness[moves]

@@ -1,4 +1,6 @@
-"""The dynamic Cones World (Waris, 7.1): a thousand cones on [-1, 1]², whose heights follow the logistic map."""
+"""The dynamic Cones World (Waris, 7.1): a thousand cones on [-1, 1]², whose heights
+follow the logistic map.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -10,10 +12,13 @@ from catneuro.catgame.errors import CATGameError
 from catneuro.culture.society import Floats, inline, kernel
 
 TOLERANCE = 0.001
-"""A landscape is solved within this fraction of its peak; by the strict test, within this height of it."""
+"""A landscape is solved within this fraction of its peak; by the strict test, within
+this height of it.
+"""
 
 _CONES = 1000
-_HEIGHTS, _SLOPES = (5.0, 20.0), (20.0, 30.0)
+_HEIGHTS = (5.0, 20.0)
+_SLOPES = (20.0, 30.0)
 _LOGISTIC_START = 0.45
 _SHIFT = 0.33
 _SIDE = 128
@@ -21,7 +26,9 @@ X, Y, HEIGHT, SLOPE = range(4)
 
 
 class Landscape(NamedTuple):
-    """Cones, and for each cell of a grid the few that can be the highest anywhere in it."""
+    """Cones, and for each cell of a grid the few that can be the highest anywhere in
+    it.
+    """
 
     cones: Floats
     """A row for each: X, Y, HEIGHT, SLOPE."""
@@ -34,7 +41,9 @@ class Landscape(NamedTuple):
         """Eq 7-1 for each row of `points`."""
         points = np.ascontiguousarray(points, np.float64)
         if points.ndim != 2 or points.shape[1] != 2 or not (np.abs(points) <= 1).all():
-            raise CATGameError("Points in Cones World are rows of two numbers from -1 to 1.")
+            raise CATGameError(
+                "Points in Cones World are rows of two numbers from -1 to 1."
+            )
         heights = np.empty(len(points))
         survey(self, points, len(points), heights)
         return heights
@@ -42,14 +51,18 @@ class Landscape(NamedTuple):
 
 def check_a(a: float) -> None:
     if not 0 < a <= 4:
-        raise CATGameError(f"A must be above 0 and at most 4, where the logistic map stays in [0, 1], not {a}.")
+        raise CATGameError(
+            "A must be above 0 and at most 4, where the logistic map stays in [0, 1],"
+            f" not {a}."
+        )
 
 
 def landscapes(a: float, rng: np.random.Generator) -> Iterator[Landscape]:
     """An endless sequence. One change precedes the first landscape."""
     check_a(a)
     low, high = np.transpose([(-1, 1), (-1, 1), _HEIGHTS, _SLOPES])
-    cones, logistic = rng.uniform(low, high, (_CONES, 4)), _LOGISTIC_START
+    cones = rng.uniform(low, high, (_CONES, 4))
+    logistic = _LOGISTIC_START
     while True:
         cones = cones.copy()
         logistic = _change(cones, cones[:, HEIGHT].max(), a, logistic, rng)
@@ -57,8 +70,14 @@ def landscapes(a: float, rng: np.random.Generator) -> Iterator[Landscape]:
 
 
 @kernel
-def _change(cones: Floats, tallest: float, a: float, logistic: float, rng: np.random.Generator) -> float:
-    """Move each height up or down by the next term of the map, but never above the tallest. Return the last term."""
+def _change(
+    cones: Floats, tallest: float, a: float, logistic: float, rng: np.random.Generator
+) -> float:
+    """Move each height up or down by the next term of the map, but never above the
+    tallest.
+
+    Return the last term.
+    """
     for cone in range(len(cones)):
         logistic = a * logistic * (1 - logistic)
         shift = _SHIFT * logistic * tallest
@@ -74,18 +93,32 @@ def _distance(cones: Floats, cone: int, x: float, y: float) -> float:
 
 @kernel
 def _split(
-    cones: Floats, side: int, coarse: tuple[np.ndarray, np.ndarray], fine: tuple[np.ndarray, np.ndarray]
+    cones: Floats,
+    side: int,
+    coarse: tuple[np.ndarray, np.ndarray],
+    fine: tuple[np.ndarray, np.ndarray],
 ) -> None:
-    """Halve the cells. A cone is dropped from a cell if at its highest there it is below another at its lowest."""
-    (starts, candidates), (new_starts, kept) = coarse, fine
-    count, radius = 0, np.sqrt(2.0) / side
+    """Halve the cells.
+
+    A cone is dropped from a cell if at its highest there it is below another at its
+    lowest.
+    """
+    starts, candidates = coarse
+    new_starts, kept = fine
+    count = 0
+    radius = np.sqrt(2.0) / side
     for row in range(side):
         for column in range(side):
-            x, y = (2 * row + 1) / side - 1, (2 * column + 1) / side - 1
+            x = (2 * row + 1) / side - 1
+            y = (2 * column + 1) / side - 1
             parent = row // 2 * (side // 2) + column // 2
             floor = -np.inf
             for cone in candidates[starts[parent] : starts[parent + 1]]:
-                floor = max(floor, cones[cone, HEIGHT] - cones[cone, SLOPE] * (_distance(cones, cone, x, y) + radius))
+                floor = max(
+                    floor,
+                    cones[cone, HEIGHT]
+                    - cones[cone, SLOPE] * (_distance(cones, cone, x, y) + radius),
+                )
             for cone in candidates[starts[parent] : starts[parent + 1]]:
                 nearest = max(_distance(cones, cone, x, y) - radius, 0.0)
                 kept[count] = cone
@@ -94,10 +127,17 @@ def _split(
 
 
 def _index(cones: Floats) -> tuple[NDArray[np.uint32], NDArray[np.uint16]]:
-    side, grid = 1, (np.array([0, len(cones)], np.uint32), np.arange(len(cones), dtype=np.uint16))
+    side = 1
+    grid = (
+        np.array([0, len(cones)], np.uint32),
+        np.arange(len(cones), dtype=np.uint16),
+    )
     while side < _SIDE:
         side *= 2
-        fine = np.zeros(side * side + 1, np.uint32), np.empty(4 * int(grid[0][-1]), np.uint16)
+        fine = (
+            np.zeros(side * side + 1, np.uint32),
+            np.empty(4 * int(grid[0][-1]), np.uint16),
+        )
         _split(cones, side, grid, fine)
         grid = fine
     return grid
@@ -113,11 +153,14 @@ def survey(landscape: Landscape, points: Floats, count: int, heights: Floats) ->
     """Write the heights of the first `count` points, which must lie in the square."""
     cones = landscape.cones
     for i in range(count):
-        x, y = points[i, 0], points[i, 1]
+        x = points[i, 0]
+        y = points[i, 1]
         cell = np.uint32(_cell_along(x) * _SIDE + _cell_along(y))
         height = -np.inf
         for place in range(landscape.starts[cell], landscape.starts[cell + 1]):
             cone = landscape.candidates[np.uint32(place)]
-            here = cones[cone, HEIGHT] - cones[cone, SLOPE] * _distance(cones, cone, x, y)
+            here = cones[cone, HEIGHT] - cones[cone, SLOPE] * _distance(
+                cones, cone, x, y
+            )
             height = here if here > height else height
         heights[i] = height

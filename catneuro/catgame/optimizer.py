@@ -20,17 +20,27 @@ _MOST_IDLE_BATCHES = 50
 
 
 def _in_bounds(search: Search[None], box: Box) -> Search[None]:
-    """The search in the user's coordinates. Integers make points recur, so with them known values are used again."""
+    """The search in the user's coordinates.
+
+    Integers make points recur, so with them known values are used again.
+    """
     known: dict[bytes, float] = {}
-    scaled, idle, recurs = next(search), 0, box.is_integer.any()
+    scaled = next(search)
+    idle = 0
+    recurs = box.is_integer.any()
     while True:
         points = box.points(scaled)
         if not recurs:
             scaled = search.send((yield points))
             continue
         keys = [point.tobytes() for point in points]
-        # Once nothing new turns up, known points are asked for again, or a small space would never end a budget.
-        new = {key: i for i, key in enumerate(keys) if key not in known or idle > _MOST_IDLE_BATCHES}
+        # Once nothing new turns up, known points are asked for again, or a small space
+        # would never end a budget.
+        new = {
+            key: i
+            for i, key in enumerate(keys)
+            if key not in known or idle > _MOST_IDLE_BATCHES
+        }
         idle = idle + 1 if all(key in known for key in keys) else 0
         if new:
             known.update(zip(new, (yield points[list(new.values())]), strict=True))
@@ -40,8 +50,8 @@ def _in_bounds(search: Search[None], box: Box) -> Search[None]:
 class Optimizer:
     """Ask for points, tell their values, and say when the problem has changed.
 
-    `x` and `fun` are the best point and value since the last change; `nfev` counts every value told.
-    The arguments are those of `optimize`.
+    `x` and `fun` are the best point and value since the last change; `nfev` counts
+    every value told. The arguments are those of `optimize`.
     """
 
     def __init__(
@@ -54,28 +64,43 @@ class Optimizer:
         sources: Sequence[str | Source] = (),
         seed: int | np.random.Generator | None = None,
     ) -> None:
-        self._box, rng = Box(bounds, integers), np.random.default_rng(seed)
+        self._box = Box(bounds, integers)
+        rng = np.random.default_rng(seed)
         self._engine: Population | AdaptiveSearch
         if isinstance(settings, Published):
-            self._engine = Population(distribution, settings, sources, self._box.dimensions, rng)
+            self._engine = Population(
+                distribution, settings, sources, self._box.dimensions, rng
+            )
         elif isinstance(settings, Adaptive | None):
-            self._engine = AdaptiveSearch(distribution, settings or Adaptive(), sources, self._box.units, rng)
+            self._engine = AdaptiveSearch(
+                distribution, settings or Adaptive(), sources, self._box.units, rng
+            )
         else:
-            raise CATGameError(f"settings must be an Adaptive() or a Published(), not {settings!r}.")
+            raise CATGameError(
+                f"settings must be an Adaptive() or a Published(), not {settings!r}."
+            )
         self.nfev = 0
         self.changed()
 
     def changed(self) -> None:
-        """The function is no longer what it was. Points that were asked for and not told are dropped."""
-        self.x, self.fun = np.full(self._box.dimensions, np.nan), np.nan
+        """The function is no longer what it was.
+
+        Points that were asked for and not told are dropped.
+        """
+        self.x = np.full(self._box.dimensions, np.nan)
+        self.fun = np.nan
         self._search: Search[None] | None = None
-        self._batch, self._told = np.empty((0, self._box.dimensions)), np.empty(0)
+        self._batch = np.empty((0, self._box.dimensions))
+        self._told = np.empty(0)
         self._asked = self._batch
 
     def ask(self, limit: int | None = None) -> Floats:
         """The next points, a row each. Their number varies, from 1 up to `limit`."""
         if len(self._asked):
-            raise CATGameError(f"Tell the values of the {len(self._asked)} points already asked for, before asking on.")
+            raise CATGameError(
+                f"Tell the values of the {len(self._asked)} points already asked for,"
+                " before asking on."
+            )
         if limit is not None and limit < 1:
             raise CATGameError(f"The limit must be at least 1, not {limit}.")
         if len(self._told) == len(self._batch):
@@ -90,19 +115,27 @@ class Optimizer:
         return self._asked.copy()
 
     def tell(self, values: ArrayLike) -> None:
-        """A value for each point of the last `ask`. NaN, infinity or None marks a point that failed."""
+        """A value for each point of the last `ask`.
+
+        NaN, infinity or None marks a point that failed.
+        """
         if not len(self._asked):
             raise CATGameError("There are no points to tell of. Call ask first.")
         try:
             told = np.array(values, np.float64).reshape(len(self._asked))
         except (TypeError, ValueError) as error:
-            raise CATGameError(f"Expected a number for each of {len(self._asked)} points, not {values!r}.") from error
+            raise CATGameError(
+                f"Expected a number for each of {len(self._asked)} points, not"
+                f" {values!r}."
+            ) from error
         fitness = np.where(np.isfinite(told), -told, -np.inf)
         best = fitness.argmax()
         if np.isfinite(told[best]) and not told[best] >= self.fun:
-            self.x, self.fun = self._asked[best].copy(), float(told[best])
+            self.x = self._asked[best].copy()
+            self.fun = float(told[best])
         self.nfev += len(told)
-        self._told, self._asked = np.append(self._told, fitness), self._asked[:0]
+        self._told = np.append(self._told, fitness)
+        self._asked = self._asked[:0]
 
 
 def optimize(
@@ -117,27 +150,52 @@ def optimize(
     sources: Sequence[str | Source] = (),
     seed: int | np.random.Generator | None = None,
 ) -> OptimizeResult:
-    """Minimise `function` within `bounds`, and return `x`, `fun`, `nfev`, `success` and `message`.
+    """Minimise `function` within `bounds`, and return `x`, `fun`, `nfev`, `success` and
+    `message`.
 
     Args:
-        function: Takes a point and returns a number. NaN or infinity marks a point that failed.
+        function: Takes a point and returns a number. NaN or infinity marks a point that
+            failed.
         bounds: A (low, high) pair for each parameter, or a `scipy.optimize.Bounds`.
         max_evaluations: The number of points to evaluate, probes included.
-        vectorized: `function` takes an array with a row for each point, and returns a number for each.
+        vectorized: `function` takes an array with a row for each point, and returns a
+            number for each.
         integers: The positions of the parameters that take whole numbers.
         distribution: A built-in game's name, or your own game as `module:object`.
         settings: `Adaptive()`, the default, or the dissertation's `Published()`.
         sources: Knowledge sources of your own, as objects or as `module:object`.
         seed: Makes the search repeatable.
     """
-    if not (isinstance(max_evaluations, numbers.Real) and 1 <= float(max_evaluations) < np.inf):
-        raise CATGameError(f"max_evaluations must be a number of at least 1, not {max_evaluations!r}.")
+    if not (
+        isinstance(max_evaluations, numbers.Real)
+        and 1 <= float(max_evaluations) < np.inf
+    ):
+        raise CATGameError(
+            f"max_evaluations must be a number of at least 1, not {max_evaluations!r}."
+        )
     optimizer = Optimizer(
-        bounds, integers=integers, distribution=distribution, settings=settings, sources=sources, seed=seed
+        bounds,
+        integers=integers,
+        distribution=distribution,
+        settings=settings,
+        sources=sources,
+        seed=seed,
     )
     while (left := int(max_evaluations) - optimizer.nfev) > 0:
         points = optimizer.ask(left)
-        optimizer.tell(function(points) if vectorized else [function(point) for point in points])
+        optimizer.tell(
+            function(points) if vectorized else [function(point) for point in points]
+        )
     success = not np.isnan(optimizer.fun)
-    message = "The budget of evaluations is spent." if success else "The function failed at every point."
-    return OptimizeResult(x=optimizer.x, fun=optimizer.fun, nfev=optimizer.nfev, success=success, message=message)
+    message = (
+        "The budget of evaluations is spent."
+        if success
+        else "The function failed at every point."
+    )
+    return OptimizeResult(
+        x=optimizer.x,
+        fun=optimizer.fun,
+        nfev=optimizer.nfev,
+        success=success,
+        message=message,
+    )

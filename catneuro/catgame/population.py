@@ -9,7 +9,15 @@ import numpy as np
 from catneuro.catgame.beliefs import new_beliefs, update_beliefs
 from catneuro.catgame.climb import Search
 from catneuro.catgame.errors import CATGameError
-from catneuro.catgame.sources import ANNEALED, CONSTANT, LADDER, LETTERS, influence, new_swarm, place_probes
+from catneuro.catgame.sources import (
+    ANNEALED,
+    CONSTANT,
+    LADDER,
+    LETTERS,
+    influence,
+    new_swarm,
+    place_probes,
+)
 from catneuro.catgame.user_source import Source, UserSources
 from catneuro.culture.distributor import Distributor
 from catneuro.culture.society import Floats, Rules
@@ -31,7 +39,10 @@ class Settings:
 
     def __post_init__(self) -> None:
         if not isinstance(self.population, int) or self.population < 4:
-            raise CATGameError(f"The population must be a whole number of at least 4, not {self.population!r}.")
+            raise CATGameError(
+                "The population must be a whole number of at least 4, not"
+                f" {self.population!r}."
+            )
 
 
 @dataclass(frozen=True)
@@ -45,12 +56,18 @@ class Published(Settings):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.domain not in ("gradient", "differential"):
-            raise CATGameError(f"Domain has the forms gradient and differential, not {self.domain!r}.")
+            raise CATGameError(
+                f"Domain has the forms gradient and differential, not {self.domain!r}."
+            )
         if not 0 < self.probe_step < 1:
-            raise CATGameError(f"The probe step must lie between 0 and 1, not {self.probe_step}.")
+            raise CATGameError(
+                f"The probe step must lie between 0 and 1, not {self.probe_step}."
+            )
 
 
-def new_distributor(distribution: str, settings: Settings, user_sources: UserSources) -> Distributor:
+def new_distributor(
+    distribution: str, settings: Settings, user_sources: UserSources
+) -> Distributor:
     rules = Rules(
         n_sources=len(LETTERS) + len(user_sources),
         ladder=user_sources.extend(LADDER, len(LETTERS)),
@@ -65,7 +82,8 @@ def new_distributor(distribution: str, settings: Settings, user_sources: UserSou
 class Population:
     """The arrays that the kernels work on.
 
-    The games anneal Domain's step and the older mechanisms do not, unless their name is given the suffix `-annealed`.
+    The games anneal Domain's step and the older mechanisms do not, unless their name is
+    given the suffix `-annealed`.
     """
 
     def __init__(
@@ -92,14 +110,21 @@ class Population:
         return self.swarm.positions[self.beliefs.accepted]
 
     def apply_user_sources(self, accepted: Floats) -> None:
-        """Move those whom `influence` left in place. `accepted` dates from before anyone moved."""
-        positions, sources = self.swarm.positions, self.distributor.sources
+        """Move those whom `influence` left in place.
+
+        `accepted` dates from before anyone moved.
+        """
+        positions = self.swarm.positions
+        sources = self.distributor.sources
         for i in np.flatnonzero(sources >= len(LETTERS)):
-            positions[i] = self.user_sources.move(sources[i] - len(LETTERS), positions[i], accepted, self._rng)
+            positions[i] = self.user_sources.move(
+                sources[i] - len(LETTERS), positions[i], accepted, self._rng
+            )
 
     def search(self) -> Search[None]:
         """Generations without end, for a function that compiled code cannot call."""
-        swarm, rng = self.swarm, self._rng
+        swarm = self.swarm
+        rng = self._rng
         while True:
             fitness = yield swarm.positions
             update_beliefs(self.beliefs, swarm.positions, fitness, rng)

@@ -1,4 +1,5 @@
-"""The five numeric knowledge sources as published (Waris, Table 2-1), in the box [-1, 1] of any dimension.
+"""The five numeric knowledge sources as published (Waris, Table 2-1), in the box [-1,
+1] of any dimension.
 
 Everyone moves in every generation: there is no selection and no elitism.
 """
@@ -8,7 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from catneuro.catgame.beliefs import Beliefs
-from catneuro.culture.society import Floats, Integers, Society, below, inline, kernel, spin
+from catneuro.culture.society import (
+    Floats,
+    Integers,
+    Society,
+    below,
+    inline,
+    kernel,
+    spin,
+)
 
 SITUATIONAL, HISTORY, DOMAIN, NORMATIVE, TOPOGRAPHIC = range(5)
 LETTERS = ("S", "H", "D", "N", "T")
@@ -21,10 +30,14 @@ _HISTORY_SIGMA = 0.25
 _NORMATIVE_SIGMA = 0.5
 _TOPOGRAPHIC_SIGMA = 1.0
 _GRADIENT_RATE = 0.003
-_DIFFERENTIAL_WEIGHT, _CROSSOVER = 0.5, 0.9
+_DIFFERENTIAL_WEIGHT = 0.5
+_CROSSOVER = 0.9
 
 ANNEALED = np.maximum(0.8 ** np.arange(53), 1e-5)
-"""The level of Domain's step at each length of streak in the games. The last holds for longer streaks."""
+"""The level of Domain's step at each length of streak in the games.
+
+The last holds for longer streaks.
+"""
 CONSTANT = np.array([0.3])
 """The level under weighted majority."""
 
@@ -36,21 +49,35 @@ class Swarm(NamedTuple):
     moved: Floats
     """Scratch for the next positions."""
     probes: Floats
-    """For each individual under Domain in turn, a point one small step along each axis."""
+    """For each individual under Domain in turn, a point one small step along each axis.
+    """
     probe_fitness: Floats
     queues: Integers
-    """Scratch: row k lists the individuals under source k, and `queued[k]` counts them."""
+    """Scratch: row k lists the individuals under source k, and `queued[k]` counts them.
+    """
     queued: Integers
     levels: Floats
     probe_step: float
     """0 chooses the differential form of Domain, which needs no probes."""
 
 
-def new_swarm(positions: Floats, n_sources: int, levels: Floats, probe_step: float) -> Swarm:
+def new_swarm(
+    positions: Floats, n_sources: int, levels: Floats, probe_step: float
+) -> Swarm:
     size, dimensions = positions.shape
     probes = np.zeros((size * dimensions if probe_step else 0, dimensions))
-    queues, queued = np.zeros((n_sources, size), np.int64), np.zeros(n_sources, np.int64)
-    return Swarm(positions, positions.copy(), probes, np.zeros(len(probes)), queues, queued, levels, probe_step)
+    queues = np.zeros((n_sources, size), np.int64)
+    queued = np.zeros(n_sources, np.int64)
+    return Swarm(
+        positions,
+        positions.copy(),
+        probes,
+        np.zeros(len(probes)),
+        queues,
+        queued,
+        levels,
+        probe_step,
+    )
 
 
 @inline
@@ -60,7 +87,10 @@ def _probe_offset(swarm: Swarm, x: float) -> float:
 
 @kernel
 def place_probes(swarm: Swarm, society: Society) -> int:
-    """Group individuals by source and fill `swarm.probes`. Return how many need a fitness before `influence`."""
+    """Group individuals by source and fill `swarm.probes`.
+
+    Return how many need a fitness before `influence`.
+    """
     for source in range(len(swarm.queued)):
         swarm.queued[source] = 0
     for i in range(len(society.sources)):
@@ -69,29 +99,42 @@ def place_probes(swarm: Swarm, society: Society) -> int:
         swarm.queued[source] += 1
     if swarm.probe_step == 0:
         return 0
-    count, dimensions = 0, swarm.positions.shape[1]
+    count = 0
+    dimensions = swarm.positions.shape[1]
     for place in range(swarm.queued[DOMAIN]):
         holder = np.uint32(swarm.queues[DOMAIN, place])
         for axis in range(dimensions):
             for other in range(dimensions):
                 x = swarm.positions[holder, other]
-                swarm.probes[count, other] = x + _probe_offset(swarm, x) * (other == axis)
+                swarm.probes[count, other] = x + _probe_offset(swarm, x) * (
+                    other == axis
+                )
             count += 1
     return count
 
 
 @inline
-def _scatter(swarm: Swarm, i: int, centre: int, sigma: float, rng: np.random.Generator) -> None:
+def _scatter(
+    swarm: Swarm, i: int, centre: int, sigma: float, rng: np.random.Generator
+) -> None:
     for axis in range(swarm.positions.shape[1]):
-        swarm.moved[i, axis] = swarm.positions[centre, axis] + sigma * rng.standard_normal()
+        swarm.moved[i, axis] = (
+            swarm.positions[centre, axis] + sigma * rng.standard_normal()
+        )
 
 
 @inline
-def _history(swarm: Swarm, beliefs: Beliefs, i: int, fitness: float, rng: np.random.Generator) -> None:
-    """Go part of the way to a past best if it was fitter. Otherwise, or once there, wander."""
+def _history(
+    swarm: Swarm, beliefs: Beliefs, i: int, fitness: float, rng: np.random.Generator
+) -> None:
+    """Go part of the way to a past best if it was fitter.
+
+    Otherwise, or once there, wander.
+    """
     past = below(min(beliefs.history_count[0], len(beliefs.history)), rng)
     for axis in range(swarm.positions.shape[1]):
-        x, goal = swarm.positions[i, axis], beliefs.history[past, axis]
+        x = swarm.positions[i, axis]
+        goal = beliefs.history[past, axis]
         if beliefs.history_fitness[past] > fitness and x != goal:
             swarm.moved[i, axis] = x + rng.random() * (goal - x)
         else:
@@ -99,9 +142,13 @@ def _history(swarm: Swarm, beliefs: Beliefs, i: int, fitness: float, rng: np.ran
 
 
 @inline
-def _normative(swarm: Swarm, beliefs: Beliefs, i: int, rng: np.random.Generator) -> None:
+def _normative(
+    swarm: Swarm, beliefs: Beliefs, i: int, rng: np.random.Generator
+) -> None:
     for axis in range(swarm.positions.shape[1]):
-        x, low, high = swarm.positions[i, axis], beliefs.norms[0, axis], beliefs.norms[1, axis]
+        x = swarm.positions[i, axis]
+        low = beliefs.norms[0, axis]
+        high = beliefs.norms[1, axis]
         if low < x < high:
             swarm.moved[i, axis] = x + _NORMATIVE_SIGMA * rng.standard_normal()
         else:
@@ -109,34 +156,64 @@ def _normative(swarm: Swarm, beliefs: Beliefs, i: int, rng: np.random.Generator)
 
 
 @inline
-def _gradient(swarm: Swarm, society: Society, i: int, place: int, rng: np.random.Generator) -> None:
-    """Go uphill by forward differences, in steps that shrink as the individual's streak grows."""
+def _gradient(
+    swarm: Swarm, society: Society, i: int, place: int, rng: np.random.Generator
+) -> None:
+    """Go uphill by forward differences, in steps that shrink as the individual's streak
+    grows.
+    """
     dimensions = swarm.positions.shape[1]
-    rate = _GRADIENT_RATE * swarm.levels[min(society.streak[i], len(swarm.levels) - 1)] * abs(rng.standard_normal())
+    rate = (
+        _GRADIENT_RATE
+        * swarm.levels[min(society.streak[i], len(swarm.levels) - 1)]
+        * abs(rng.standard_normal())
+    )
     for axis in range(dimensions):
         x = swarm.positions[i, axis]
-        slope = (swarm.probe_fitness[place * dimensions + axis] - society.fitness[i]) / _probe_offset(swarm, x)
+        slope = (
+            swarm.probe_fitness[place * dimensions + axis] - society.fitness[i]
+        ) / _probe_offset(swarm, x)
         swarm.moved[i, axis] = x + (slope * rate if np.isfinite(slope) else 0.0)
 
 
 @inline
-def _differential(swarm: Swarm, beliefs: Beliefs, i: int, rng: np.random.Generator) -> None:
-    """Differential evolution among the accepted: one of them, plus part of the difference between two more."""
-    accepted, positions = beliefs.accepted, swarm.positions
-    base, towards = accepted[below(len(accepted), rng)], accepted[below(len(accepted), rng)]
-    away, forced = accepted[below(len(accepted), rng)], below(positions.shape[1], rng)
+def _differential(
+    swarm: Swarm, beliefs: Beliefs, i: int, rng: np.random.Generator
+) -> None:
+    """Differential evolution among the accepted: one of them, plus part of the
+    difference between two more.
+    """
+    accepted = beliefs.accepted
+    positions = swarm.positions
+    base = accepted[below(len(accepted), rng)]
+    towards = accepted[below(len(accepted), rng)]
+    away = accepted[below(len(accepted), rng)]
+    forced = below(positions.shape[1], rng)
     for axis in range(positions.shape[1]):
-        mutant = positions[base, axis] + _DIFFERENTIAL_WEIGHT * (positions[towards, axis] - positions[away, axis])
-        swarm.moved[i, axis] = mutant if axis == forced or rng.random() < _CROSSOVER else positions[i, axis]
+        mutant = positions[base, axis] + _DIFFERENTIAL_WEIGHT * (
+            positions[towards, axis] - positions[away, axis]
+        )
+        swarm.moved[i, axis] = (
+            mutant
+            if axis == forced or rng.random() < _CROSSOVER
+            else positions[i, axis]
+        )
 
 
 @kernel
-def influence(swarm: Swarm, beliefs: Beliefs, society: Society, rng: np.random.Generator) -> None:
-    """Let each source move those who hold it, one source at a time. Holders of a user's source stay where they are."""
-    queues, queued = swarm.queues, swarm.queued
+def influence(
+    swarm: Swarm, beliefs: Beliefs, society: Society, rng: np.random.Generator
+) -> None:
+    """Let each source move those who hold it, one source at a time.
+
+    Holders of a user's source stay where they are.
+    """
+    queues = swarm.queues
+    queued = swarm.queued
     for source in range(len(queued)):
         for place in range(queued[source]):
-            i = queues[source, place] & 0xFFFFFFFF  # Tells the compiler that it is no negative index.
+            # Tells the compiler that it is no negative index.
+            i = queues[source, place] & 0xFFFFFFFF
             if source == SITUATIONAL:
                 _scatter(swarm, i, i, _SITUATIONAL_SIGMA, rng)
             elif source == HISTORY:
@@ -144,7 +221,13 @@ def influence(swarm: Swarm, beliefs: Beliefs, society: Society, rng: np.random.G
             elif source == NORMATIVE:
                 _normative(swarm, beliefs, i, rng)
             elif source == TOPOGRAPHIC:
-                _scatter(swarm, i, beliefs.cluster_best[spin(beliefs.cluster_size, rng)], _TOPOGRAPHIC_SIGMA, rng)
+                _scatter(
+                    swarm,
+                    i,
+                    beliefs.cluster_best[spin(beliefs.cluster_size, rng)],
+                    _TOPOGRAPHIC_SIGMA,
+                    rng,
+                )
             elif source == DOMAIN and swarm.probe_step:
                 _gradient(swarm, society, i, place, rng)
             elif source == DOMAIN:

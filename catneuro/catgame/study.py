@@ -1,4 +1,6 @@
-"""The Cones World study (Waris, 7.6): what to run, one world of it, and the tables that it yields."""
+"""The Cones World study (Waris, 7.6): what to run, one world of it, and the tables that
+it yields.
+"""
 
 import itertools
 import math
@@ -54,27 +56,44 @@ class Plan:
     def __post_init__(self) -> None:
         for name in ("runs", "landscapes", "generations", "sample_every"):
             if getattr(self, name) < 1:
-                raise CATGameError(f"{name} must be at least 1, not {getattr(self, name)}.")
+                raise CATGameError(
+                    f"{name} must be at least 1, not {getattr(self, name)}."
+                )
         for a in self.a_values:
             check_a(a)
         for distribution in self.distributions:
             _trial(self, distribution, np.random.default_rng(0))
         if self.generations < self.sample_every:
             raise CATGameError(
-                f"A landscape of {self.generations} generations would miss the sample taken every {self.sample_every}. "
-                "Raise --generations or lower --sample-every."
+                f"A landscape of {self.generations} generations would miss the sample"
+                f" taken every {self.sample_every}. Raise --generations or lower"
+                " --sample-every."
             )
-        cycles = self.settings.cooperative_generations + 1, self.settings.majority_every, Rules.stackelberg_every
+        cycles = (
+            self.settings.cooperative_generations + 1,
+            self.settings.majority_every,
+            Rules.stackelberg_every,
+        )
         if math.gcd(self.sample_every, period := math.lcm(*cycles)) > 1:
-            free = next(n for n in itertools.count(self.sample_every) if math.gcd(n, period) == 1)
+            free = next(
+                n
+                for n in itertools.count(self.sample_every)
+                if math.gcd(n, period) == 1
+            )
             raise CATGameError(
-                f"Sampling every {self.sample_every} generations would lock to the games' cycles of {cycles}. "
-                f"Try {free}."
+                f"Sampling every {self.sample_every} generations would lock to the"
+                f" games' cycles of {cycles}. Try {free}."
             )
 
     @property
     def total_generations(self) -> int:
-        return len(self.distributions) * len(self.a_values) * self.runs * self.landscapes * self.generations
+        return (
+            len(self.distributions)
+            * len(self.a_values)
+            * self.runs
+            * self.landscapes
+            * self.generations
+        )
 
 
 class World(NamedTuple):
@@ -86,9 +105,13 @@ class World(NamedTuple):
 
 
 def _rng(plan: Plan, a: float, run: int, stream: str) -> np.random.Generator:
-    """Streams are named, not counted, so that a result does not depend on what else is in the plan."""
+    """Streams are named, not counted, so that a result does not depend on what else is
+    in the plan.
+    """
     key = run, zlib.crc32(f"{float(a)} {stream}".encode())
-    return np.random.Generator(np.random.SFC64(np.random.SeedSequence(plan.seed, spawn_key=key)))
+    return np.random.Generator(
+        np.random.SFC64(np.random.SeedSequence(plan.seed, spawn_key=key))
+    )
 
 
 def _trial(plan: Plan, distribution: str, rng: np.random.Generator) -> Trial:
@@ -101,8 +124,11 @@ def _letters(plan: Plan) -> tuple[str, ...]:
 
 def _communities(plan: Plan, trial: Trial) -> dict[str, dict[str, Any]]:
     transitions = trial.census.transitions
-    exploration = community_exploration(EXPLORATION + trial.population.user_sources.exploration)
-    categories, ranks = category_of(exploration), importance(transitions)
+    exploration = community_exploration(
+        EXPLORATION + trial.population.user_sources.exploration
+    )
+    categories = category_of(exploration)
+    ranks = importance(transitions)
     origins, destinations = zip(*itertools.product(CATEGORIES, repeat=2), strict=True)
     return {
         "communities": {
@@ -120,9 +146,12 @@ def _communities(plan: Plan, trial: Trial) -> dict[str, dict[str, Any]]:
 
 
 def _snapshots(plan: Plan, trial: Trial, endings: list[np.ndarray]) -> dict[str, Any]:
-    """The least and the most segregated of the networks with which the landscapes ended."""
+    """The least and the most segregated of the networks with which the landscapes
+    ended.
+    """
     levels = np.array([segregation(trial.census, sources) for sources in endings])
-    picked, size = [levels.argmin(), levels.argmax()], plan.settings.population
+    picked = [levels.argmin(), levels.argmax()]
+    size = plan.settings.population
     rows, columns = np.divmod(np.tile(np.arange(size), 2), grid_width(size))
     return {
         "kind": np.repeat(["least", "most"], size),
@@ -134,31 +163,61 @@ def _snapshots(plan: Plan, trial: Trial, endings: list[np.ndarray]) -> dict[str,
 
 
 def _terrain(landscape: Landscape) -> pd.DataFrame:
-    x, y = (axis.ravel() for axis in np.meshgrid(*[np.linspace(-1, 1, _TERRAIN_POINTS)] * 2))
-    return pd.DataFrame({"x": x, "y": y, "height": landscape.heights(np.column_stack([x, y]))})
+    x, y = (
+        axis.ravel() for axis in np.meshgrid(*[np.linspace(-1, 1, _TERRAIN_POINTS)] * 2)
+    )
+    return pd.DataFrame(
+        {"x": x, "y": y, "height": landscape.heights(np.column_stack([x, y]))}
+    )
 
 
-def run_world(plan: Plan, a: float, run: int, pulse: Callable[[int], None] = lambda generations: None) -> World:
-    """Take every distribution through the same landscapes. Run 0 also keeps what the pictures need."""
-    trials = {name: _trial(plan, name, _rng(plan, a, run, name)) for name in plan.distributions}
+def run_world(
+    plan: Plan,
+    a: float,
+    run: int,
+    pulse: Callable[[int], None] = lambda generations: None,
+) -> World:
+    """Take every distribution through the same landscapes.
+
+    Run 0 also keeps what the pictures need.
+    """
+    trials = {
+        name: _trial(plan, name, _rng(plan, a, run, name))
+        for name in plan.distributions
+    }
     outcomes: dict[str, list[Any]] = {name: [] for name in trials}
     endings: dict[str, list[np.ndarray]] = {name: [] for name in trials}
-    for landscape in itertools.islice(landscapes(a, _rng(plan, a, run, "")), plan.landscapes):
+    for landscape in itertools.islice(
+        landscapes(a, _rng(plan, a, run, "")), plan.landscapes
+    ):
         for name, trial in trials.items():
             outcomes[name].append(trial.face(landscape, plan.generations, pulse))
             endings[name].append(trial.population.society.sources.copy())
     parts: dict[str, list[pd.DataFrame]] = {}
     for name, trial in trials.items():
-        record = dict(zip(outcomes[name][0]._fields, zip(*outcomes[name], strict=True), strict=True))
-        tables = {"landscapes": {"landscape": range(1, plan.landscapes + 1), **record}, **_communities(plan, trial)}
+        record = dict(
+            zip(
+                outcomes[name][0]._fields,
+                zip(*outcomes[name], strict=True),
+                strict=True,
+            )
+        )
+        tables = {
+            "landscapes": {"landscape": range(1, plan.landscapes + 1), **record},
+            **_communities(plan, trial),
+        }
         if run == 0:
             tables["snapshots"] = _snapshots(plan, trial, endings[name])
         for table, columns in tables.items():
-            parts.setdefault(table, []).append(pd.DataFrame({"distribution": name, "a": a, "run": run, **columns}))
+            parts.setdefault(table, []).append(
+                pd.DataFrame({"distribution": name, "a": a, "run": run, **columns})
+            )
     if run == 0 and a == max(plan.a_values):
         parts["terrain"] = [_terrain(landscape)]
     frames = {table: pd.concat(pieces) for table, pieces in parts.items()}
-    return World(a, frames, {name: trial.census.transitions for name, trial in trials.items()})
+    return World(
+        a, frames, {name: trial.census.transitions for name, trial in trials.items()}
+    )
 
 
 def gather(plan: Plan, worlds: Iterable[World]) -> dict[str, pd.DataFrame]:
@@ -173,6 +232,14 @@ def gather(plan: Plan, worlds: Iterable[World]) -> dict[str, pd.DataFrame]:
     names = np.array(community_names(_letters(plan)))
     for (name, a), counts in totals.items():
         origin, destination = counts.nonzero()
-        links = {"origin": names[origin], "destination": names[destination], "count": counts[origin, destination]}
-        parts["transitions"].append(pd.DataFrame({"distribution": name, "a": a, **links}))
-    return {table: pd.concat(pieces, ignore_index=True) for table, pieces in parts.items()}
+        links = {
+            "origin": names[origin],
+            "destination": names[destination],
+            "count": counts[origin, destination],
+        }
+        parts["transitions"].append(
+            pd.DataFrame({"distribution": name, "a": a, **links})
+        )
+    return {
+        table: pd.concat(pieces, ignore_index=True) for table, pieces in parts.items()
+    }

@@ -10,15 +10,34 @@ from catneuro.catgame.cones import TOLERANCE, Landscape, survey
 from catneuro.catgame.population import Population, Published
 from catneuro.catgame.sources import Swarm, influence, place_probes
 from catneuro.culture.distributor import DISTRIBUTIONS, distribute_by_number
-from catneuro.culture.measures import Census, count_transitions, diffusion, find_communities, new_census, segregation
+from catneuro.culture.measures import (
+    Census,
+    count_transitions,
+    diffusion,
+    find_communities,
+    new_census,
+    segregation,
+)
 from catneuro.culture.society import Floats, Society, kernel
 
-_BEST, _EVALUATIONS, _SOLVED_AT, _SPENT, _STRICTLY_AT, _SAMPLES, _SEGREGATION, _DIFFUSION = range(8)
+(
+    _BEST,
+    _EVALUATIONS,
+    _SOLVED_AT,
+    _SPENT,
+    _STRICTLY_AT,
+    _SAMPLES,
+    _SEGREGATION,
+    _DIFFUSION,
+) = range(8)
 _LINKS_PER_CALL = 1_000_000
 
 
 class Outcome(NamedTuple):
-    """A population's record on one landscape. A miss counts as all the generations and evaluations that it had."""
+    """A population's record on one landscape.
+
+    A miss counts as all the generations and evaluations that it had.
+    """
 
     solved: bool
     generations_to_solution: int
@@ -42,7 +61,10 @@ def _advance(
     record: Floats,
     rng: np.random.Generator,
 ) -> None:
-    """Run half-generations from `first` up to `last`. A user's game, numbered -1, is played between the halves."""
+    """Run half-generations from `first` up to `last`.
+
+    A user's game, numbered -1, is played between the halves.
+    """
     swarm, beliefs, society, census = state
     for half in range(first, last):
         if half % 2 == 0:
@@ -73,25 +95,57 @@ def _advance(
 
 
 class Trial:
-    """A change of landscape resets only the record: population, counters and beliefs carry on."""
+    """A change of landscape resets only the record: population, counters and beliefs
+    carry on.
+    """
 
     def __init__(
-        self, distribution: str, settings: Published, sources: Sequence[str], interval: int, rng: np.random.Generator
+        self,
+        distribution: str,
+        settings: Published,
+        sources: Sequence[str],
+        interval: int,
+        rng: np.random.Generator,
     ) -> None:
-        self.population = population = Population(distribution, settings, sources, 2, rng)
-        self.census = new_census(population.society.neighbours, len(population.society.weights))
-        self._state = population.swarm, population.beliefs, population.society, self.census
-        self._interval, self._rng = interval, rng
+        self.population = population = Population(
+            distribution, settings, sources, 2, rng
+        )
+        self.census = new_census(
+            population.society.neighbours, len(population.society.weights)
+        )
+        self._state = (
+            population.swarm,
+            population.beliefs,
+            population.society,
+            self.census,
+        )
+        self._interval = interval
+        self._rng = rng
         name = population.distributor.distribution
         self._game = DISTRIBUTIONS.index(name) if name in DISTRIBUTIONS else -1
 
-    def face(self, landscape: Landscape, generations: int, pulse: Callable[[int], None]) -> Outcome:
-        """Run on `landscape`. `pulse` is told of finished generations several times a second, and may raise."""
-        population, record = self.population, np.zeros(8)
+    def face(
+        self, landscape: Landscape, generations: int, pulse: Callable[[int], None]
+    ) -> Outcome:
+        """Run on `landscape`.
+
+        `pulse` is told of finished generations several times a second, and may raise.
+        """
+        population = self.population
+        record = np.zeros(8)
         record[_BEST] = -np.inf
 
         def advance(first: int, last: int) -> None:
-            _advance(first, last, self._game, self._interval, landscape, self._state, record, self._rng)
+            _advance(
+                first,
+                last,
+                self._game,
+                self._interval,
+                landscape,
+                self._state,
+                record,
+                self._rng,
+            )
 
         if self._game >= 0 and not population.user_sources:
             stride = max(_LINKS_PER_CALL // population.society.neighbours.size, 1)
@@ -103,7 +157,11 @@ class Trial:
             for generation in range(generations):
                 advance(2 * generation, 2 * generation + 1)
                 if self._game < 0:
-                    population.distributor.distribute(population.society.fitness, population.society.sources, self._rng)
+                    population.distributor.distribute(
+                        population.society.fitness,
+                        population.society.sources,
+                        self._rng,
+                    )
                 accepted = population.accepted_points()
                 advance(2 * generation + 1, 2 * generation + 2)
                 population.apply_user_sources(accepted)

@@ -1,4 +1,6 @@
-"""Knowledge sources from a user's own module, numbered after the five that are built in."""
+"""Knowledge sources from a user's own module, numbered after the five that are built
+in.
+"""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -13,10 +15,18 @@ from catneuro.culture.society import Floats
 
 
 class Source(Protocol):
-    """It may also have `exploration`, from 1 (exploits) to 5 (explores), which places it on the ladder. Default: 3."""
+    """It may also have `exploration`, from 1 (exploits) to 5 (explores), which places
+    it on the ladder.
 
-    def influence(self, point: Floats, accepted: Floats, rng: np.random.Generator) -> ArrayLike:
-        """Where `point` goes next. `accepted` has this generation's best points, best first.
+    Default: 3.
+    """
+
+    def influence(
+        self, point: Floats, accepted: Floats, rng: np.random.Generator
+    ) -> ArrayLike:
+        """Where `point` goes next.
+
+        `accepted` has this generation's best points, best first.
 
         Every coordinate is scaled to [-1, 1], and the answer is clipped to that.
         """
@@ -24,27 +34,50 @@ class Source(Protocol):
 
 class UserSources:
     def __init__(self, sources: Sequence[str | Source]) -> None:
-        self._sources = [load_plugin(source, "influence") if isinstance(source, str) else source for source in sources]
-        self.exploration = tuple(getattr(source, "exploration", NEUTRAL) for source in self._sources)
+        self._sources = [
+            load_plugin(source, "influence") if isinstance(source, str) else source
+            for source in sources
+        ]
+        self.exploration = tuple(
+            getattr(source, "exploration", NEUTRAL) for source in self._sources
+        )
         for source, exploration in zip(self._sources, self.exploration, strict=True):
             if not callable(getattr(source, "influence", None)):
-                raise CATGameError(f"A knowledge source needs a method influence, which {source!r} lacks.")
+                raise CATGameError(
+                    f"A knowledge source needs a method influence, which {source!r}"
+                    " lacks."
+                )
             if not isinstance(exploration, int | float) or not 1 <= exploration <= 5:
-                raise CATGameError(f"The exploration of a source is a number from 1 to 5, not {exploration!r}.")
+                raise CATGameError(
+                    "The exploration of a source is a number from 1 to 5, not"
+                    f" {exploration!r}."
+                )
 
     def __len__(self) -> int:
         return len(self._sources)
 
     def extend(self, ladder: Sequence[int], first: int) -> tuple[int, ...]:
-        """The ladder with a rung for each of these sources, numbered from `first`. Explorers stand low on it."""
+        """The ladder with a rung for each of these sources, numbered from `first`.
+
+        Explorers stand low on it.
+        """
         rungs = list(ladder)
         for number, exploration in enumerate(self.exploration, first):
             rungs.insert(1 + round((5 - exploration) / 4 * (len(rungs) - 2)), number)
         return tuple(rungs)
 
-    def move(self, which: int, point: Floats, accepted: Floats, rng: np.random.Generator) -> Floats:
+    def move(
+        self, which: int, point: Floats, accepted: Floats, rng: np.random.Generator
+    ) -> Floats:
         source = self._sources[which]
         moved = np.asarray(source.influence(point.copy(), accepted.copy(), rng))
-        if moved.shape != point.shape or moved.dtype.kind not in "fiu" or np.isnan(moved).any():
-            raise CATGameError(f"{type(source).__name__}.influence must return {len(point)} numbers, not {moved!r}.")
+        if (
+            moved.shape != point.shape
+            or moved.dtype.kind not in "fiu"
+            or np.isnan(moved).any()
+        ):
+            raise CATGameError(
+                f"{type(source).__name__}.influence must return {len(point)} numbers,"
+                f" not {moved!r}."
+            )
         return moved.clip(-1.0, 1.0)

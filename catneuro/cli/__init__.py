@@ -1,1 +1,4 @@
-"""The command line. It holds no logic of its own, and imports a job only when its command runs."""
+"""The command line.
+
+It holds no logic of its own, and imports a job only when its command runs.
+"""

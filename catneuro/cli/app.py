@@ -16,7 +16,8 @@ from catneuro.cli.report import report
 from catneuro.cli.search import resume, search, ui
 from catneuro.cli.tables import export, predict
 from catneuro.cli.truth_table import truth_table
-from catneuro.jobs.stopping import INTERRUPTED_STATUS
+from catneuro.runs.stopping import INTERRUPTED_STATUS
+from catneuro_base.errors import CATNeuroError
 
 app = typer.Typer(
     help="Find small neural networks with a Cultural Algorithm.",
@@ -25,24 +26,32 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (search, resume, predict, export, learn, play, replay, exploit, bundle, compare, report, ui):
+for command in (
+    search,
+    resume,
+    predict,
+    export,
+    learn,
+    play,
+    replay,
+    exploit,
+    bundle,
+    compare,
+    report,
+    ui,
+):
     app.command()(command)
 app.command()(cones)
 app.command()(truth_table)
 
-_PACKAGES = ("catneuro", "fightingice_bridge", "policy")
 
 _interrupted = threading.Event()
 
 
-def _is_bad_input(error: Exception) -> bool:
-    """Each package reports bad input with its own subclass of ValueError. Anything but that or I/O is a bug."""
-    ours = isinstance(error, ValueError) and type(error).__module__.partition(".")[0] in _PACKAGES
-    return ours or isinstance(error, OSError)
-
-
 def _raise_again(unraisable: Any) -> None:
-    """Ctrl-C during a compile can land in a callback of LLVM's, which swallows it and leaves the compile broken."""
+    """Ctrl-C during a compile can land in a callback of LLVM's, which swallows it and
+    leaves the compile broken.
+    """
     if issubclass(unraisable.exc_type, KeyboardInterrupt):
         _interrupted.set()
         threading.Timer(0.01, _thread.interrupt_main).start()
@@ -59,7 +68,7 @@ def main() -> None:
     except Exception as error:
         if _interrupted.is_set():
             sys.exit(INTERRUPTED_STATUS)
-        if not _is_bad_input(error):
+        if not isinstance(error, CATNeuroError | OSError):
             raise
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

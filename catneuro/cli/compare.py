@@ -8,15 +8,21 @@ import typer
 from catneuro.cli import options, tables
 from catneuro.cli.job_options import Source, job_config
 from catneuro.cli.options import show
-from catneuro.jobs.stopping import stopping_promptly
+from catneuro.runs.stopping import stopping_promptly
 
 
 def comparison_summary(result: Mapping[str, Any]) -> str:
     """What `compare` and `resume` print."""
     width = max(len(each["arm"]) for each in result["results"])
-    lines = [f"Means over the runs ({result['runs']}), at {result['trainings']:,} trainings:"]
+    lines = [
+        f"Means over the runs ({result['runs']}), at {result['trainings']:,} trainings:"
+    ]
     for each in result["results"]:
-        share = "not at all" if each["share"] is None else f"in {each['share']:.0%} of the trainings"
+        share = (
+            "not at all"
+            if each["share"] is None
+            else f"in {each['share']:.0%} of the trainings"
+        )
         losses = f"loss {each['loss']:.5g}, test loss {each['test_loss']:.5g}"
         lines.append(f"{each['arm']:{width}}  {losses}; matches random search {share}")
     for each in result["hypotheses"]:
@@ -31,20 +37,44 @@ def compare(
     source: Source,
     distribution: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="May be repeated. Default: stag-hunt and weighted-majority."),
+        typer.Option(
+            metavar="NAME",
+            help="May be repeated. Default: stag-hunt and weighted-majority.",
+        ),
     ] = None,
     variant: Annotated[
         list[str] | None,
-        typer.Option(metavar="CONFIG", help="Other search and training settings to compare. May be repeated."),
+        typer.Option(
+            metavar="CONFIG",
+            help="Other search and training settings to compare. May be repeated.",
+        ),
     ] = None,
-    runs: Annotated[int, typer.Option(min=1, max=10_000, help="Searches of each kind, each with its own seed.")] = 10,
+    runs: Annotated[
+        int,
+        typer.Option(
+            min=1, max=10_000, help="Searches of each kind, each with its own seed."
+        ),
+    ] = 10,
     trainings: Annotated[
-        int | None, typer.Option(min=1, help="Candidates that each search trains. Default: ten generations' worth.")
+        int | None,
+        typer.Option(
+            min=1,
+            help="Candidates that each search trains. Default: ten generations' worth.",
+        ),
     ] = None,
     inheritance: Annotated[
-        bool | None, typer.Option(help="Whether candidates start from their parents' weights. Default: the config's.")
+        bool | None,
+        typer.Option(
+            help=(
+                "Whether candidates start from their parents' weights. Default: the"
+                " config's."
+            )
+        ),
     ] = None,
-    rounds: Annotated[int, typer.Option(min=2, help="Rounds that a fighter's winners play each opponent.")] = 40,
+    rounds: Annotated[
+        int,
+        typer.Option(min=2, help="Rounds that a fighter's winners play each opponent."),
+    ] = 40,
     target: tables.Targets = None,
     task: tables.Task = None,
     metric: tables.Metric = None,
@@ -64,7 +94,9 @@ def compare(
     opponent_character: options.OpponentCharacter = None,
     rules: options.Rules = None,
     table: options.PolicyTable = None,
-    max_weights: Annotated[int | None, typer.Option(min=1, help="Most learned numbers in a network.")] = None,
+    max_weights: Annotated[
+        int | None, typer.Option(min=1, help="Most learned numbers in a network.")
+    ] = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
     device: options.Device = None,
@@ -72,13 +104,17 @@ def compare(
     out: options.OutFolder = None,
     as_json: options.Json = False,
 ) -> None:
-    """Repeat searches over distributions, variants and seeds, with random search and NEAT as controls."""
+    """Repeat searches over distributions, variants and seeds, with random search and
+    NEAT as controls.
+    """
     settings = job_config(context.params | {"distribution": None})
-    from catneuro.jobs.compare.job import compare_fighter, compare_table
-    from catneuro.jobs.compare.plan import Request
-    from catneuro.jobs.workers import on_cluster
+    from catneuro.runs.workers import on_cluster
+    from catneuro.studies.compare.job import compare_fighter, compare_table
+    from catneuro.studies.compare.plan import Request
 
-    request = Request(distribution or (), variant or (), runs, trainings, inheritance, rounds)
+    request = Request(
+        distribution or (), variant or (), runs, trainings, inheritance, rounds
+    )
     with on_cluster(scheduler):
         result = (compare_table if target else compare_fighter)(settings, request, out)
     show(result, comparison_summary(result), as_json)

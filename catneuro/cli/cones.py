@@ -18,10 +18,17 @@ def cones_summary(result: Mapping[str, Any]) -> str:
         "evaluations_to_solution": "evaluations",
         "segregation": "segregation",
     }
-    formats = {"generations": "{:,.0f}".format, "evaluations": "{:,.0f}".format, "segregation": "{:.3f}".format}
+    formats = {
+        "generations": "{:,.0f}".format,
+        "evaluations": "{:,.0f}".format,
+        "segregation": "{:.3f}".format,
+    }
     table = pd.DataFrame(result["results"])[list(columns)].rename(columns=columns)
     heading = f"Mean cost of a solution, from landscape {result['from_landscape']} on:"
-    return f"{heading}\n{table.to_string(index=False, formatters=formats)}\nReport: {result['report']}"
+    return (
+        f"{heading}\n{table.to_string(index=False, formatters=formats)}\nReport:"
+        f" {result['report']}"
+    )
 
 
 def cones(
@@ -29,33 +36,75 @@ def cones(
         list[str] | None,
         typer.Option(
             metavar="NAME",
-            help="stag-hunt, prisoners-dilemma, stackelberg, stackelberg-published, weighted-majority, majority, "
-            "auction, roulette, random or module:object. The suffix -annealed gives any of them the games' "
-            "shrinking step. May be repeated. Default: the dissertation's four, and weighted-majority-annealed.",
+            help=(
+                "stag-hunt, prisoners-dilemma, stackelberg, stackelberg-published,"
+                " weighted-majority, majority, "
+                "auction, roulette, random or module:object. The suffix -annealed gives"
+                " any of them the games' "
+                "shrinking step. May be repeated. Default: the dissertation's four, and"
+                " weighted-majority-annealed."
+            ),
         ),
     ] = None,
     a: Annotated[
         list[float] | None,
-        typer.Option(metavar="VALUE", help="The logistic map's A. May be repeated. Default: 1.0, 3.1, 3.6 and 3.9."),
+        typer.Option(
+            metavar="VALUE",
+            help=(
+                "The logistic map's A. May be repeated. Default: 1.0, 3.1, 3.6 and 3.9."
+            ),
+        ),
     ] = None,
-    runs: Annotated[int | None, typer.Option(help="Runs at each A. Default: 4; the dissertation has 200.")] = None,
-    landscapes: Annotated[int | None, typer.Option(help="Landscapes in a run. Default: 50.")] = None,
-    generations: Annotated[int | None, typer.Option(help="Generations on a landscape. Default: 2500.")] = None,
+    runs: Annotated[
+        int | None,
+        typer.Option(help="Runs at each A. Default: 4; the dissertation has 200."),
+    ] = None,
+    landscapes: Annotated[
+        int | None, typer.Option(help="Landscapes in a run. Default: 50.")
+    ] = None,
+    generations: Annotated[
+        int | None, typer.Option(help="Generations on a landscape. Default: 2500.")
+    ] = None,
     sample_every: Annotated[
-        int | None, typer.Option(help="Generations between samples of the social measures. Default: 53.")
+        int | None,
+        typer.Option(
+            help="Generations between samples of the social measures. Default: 53."
+        ),
     ] = None,
-    population: Annotated[int | None, typer.Option(help="Individuals. Default: 36.")] = None,
+    population: Annotated[
+        int | None, typer.Option(help="Individuals. Default: 36.")
+    ] = None,
     topology: Annotated[
-        str | None, typer.Option(help="ring, square, hexagonal (default), octagonal, hexadecagonal or global.")
+        str | None,
+        typer.Option(
+            help=(
+                "ring, square, hexagonal (default), octagonal, hexadecagonal or global."
+            )
+        ),
     ] = None,
     source: Annotated[
-        list[str] | None, typer.Option(metavar="MODULE:OBJECT", help="A knowledge source of your own. May be repeated.")
+        list[str] | None,
+        typer.Option(
+            metavar="MODULE:OBJECT",
+            help="A knowledge source of your own. May be repeated.",
+        ),
     ] = None,
-    domain: Annotated[str | None, typer.Option(help="The form of Domain: gradient (default) or differential.")] = None,
-    probe_step: Annotated[float | None, typer.Option(help="The step of Domain's probes. Default: 1e-4.")] = None,
-    majority_every: Annotated[int | None, typer.Option(help="Generations between votes. Default: 3.")] = None,
+    domain: Annotated[
+        str | None,
+        typer.Option(help="The form of Domain: gradient (default) or differential."),
+    ] = None,
+    probe_step: Annotated[
+        float | None, typer.Option(help="The step of Domain's probes. Default: 1e-4.")
+    ] = None,
+    majority_every: Annotated[
+        int | None, typer.Option(help="Generations between votes. Default: 3.")
+    ] = None,
     own_progress: Annotated[
-        bool, typer.Option("--own-progress", help="In the Prisoner's Dilemma, judge each by its own last fitness.")
+        bool,
+        typer.Option(
+            "--own-progress",
+            help="In the Prisoner's Dilemma, judge each by its own last fitness.",
+        ),
     ] = False,
     seed: Seed = 0,
     workers: Workers = None,
@@ -64,7 +113,7 @@ def cones(
     as_json: Json = False,
 ) -> None:
     """Compare distribution games on the dynamic Cones World."""
-    from catneuro.jobs.cones import plan_from, run_cones
+    from catneuro.studies.cones import plan_from, run_cones
 
     plan = plan_from(
         distributions=distribution,

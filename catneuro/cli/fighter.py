@@ -8,39 +8,57 @@ import typer
 
 from catneuro.cli import options
 from catneuro.cli.options import show, started_s
-from catneuro.jobs.stopping import stopping_promptly
+from catneuro.runs.stopping import stopping_promptly
 
 
 def fighter_summary(result: Mapping[str, Any]) -> str:
     """What `search` and `resume` print for a fighter."""
     return (
-        f"{result['model']} plays {result['character']} with {result['weights']:,} weights, "
-        f"the best of {result['evaluated']:,} candidates in {result['generations']} generations.\n"
-        f"Test loss {result['distilled_test_loss']:.4f} as distilled, {result['test_loss']:.4f} as it plays.\n"
-        f"Against its teacher and the teacher's snapshots it won "
-        f"{result['win_share']:.0%} of {result['rounds']} rounds ({result['mean_hp_difference']:+.0f} HP).\n"
-        f"Try it: catneuro play {result['model']} --opponent look-ahead --rounds 100"
+        f"{result['model']} plays {result['character']} with {result['weights']:,}"
+        f" weights, the best of {result['evaluated']:,} candidates in"
+        f" {result['generations']} generations.\nTest loss"
+        f" {result['distilled_test_loss']:.4f} as distilled, {result['test_loss']:.4f}"
+        " as it plays.\nAgainst its teacher and the teacher's snapshots it won"
+        f" {result['win_share']:.0%} of {result['rounds']} rounds"
+        f" ({result['mean_hp_difference']:+.0f} HP).\nTry it: catneuro play"
+        f" {result['model']} --opponent look-ahead --rounds 100"
     )
 
 
 def learning_summary(result: Mapping[str, Any]) -> str:
-    return "{table} has {rows:,} rows for {character} against {opponent}.".format(**result)
+    return "{table} has {rows:,} rows for {character} against {opponent}.".format(
+        **result
+    )
 
 
 @stopping_promptly()
 def learn(
-    out: Annotated[Path, typer.Option(metavar="TABLE", help="The Parquet file to write.")],
-    config: Annotated[str, typer.Option(help="A YAML file, or a shipped config.")] = "fighter",
+    out: Annotated[
+        Path, typer.Option(metavar="TABLE", help="The Parquet file to write.")
+    ],
+    config: Annotated[
+        str, typer.Option(help="A YAML file, or a shipped config.")
+    ] = "fighter",
     game: options.Game = None,
     character: options.Character = None,
     opponent_character: options.OpponentCharacter = None,
     rules: options.Rules = None,
     selection: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="Which actions get rollouts: policy, epsilon-greedy, standard or tactic."),
+        typer.Option(
+            metavar="NAME",
+            help=(
+                "Which actions get rollouts: policy, epsilon-greedy, standard or"
+                " tactic."
+            ),
+        ),
     ] = None,
     from_matches: Annotated[
-        list[Path] | None, typer.Option(metavar="LOG", help="Prepare for the opponent in this match log. Repeatable.")
+        list[Path] | None,
+        typer.Option(
+            metavar="LOG",
+            help="Prepare for the opponent in this match log. Repeatable.",
+        ),
     ] = None,
     budget: options.Budget = None,
     workers: options.Workers = None,
@@ -48,12 +66,19 @@ def learn(
     as_json: options.Json = False,
 ) -> None:
     """Learn a policy table, for `catneuro search CONFIG --table TABLE`."""
-    from catneuro.jobs.fighter.config import learning_config
-    from catneuro.jobs.fighter.learn import learn
+    from catneuro.tasks.fighter.config import learning_config
+    from catneuro.tasks.fighter.learn import learn
 
-    chosen = {"game": game, "character": character, "opponent_character": opponent_character, "rules": rules}
+    chosen = {
+        "game": game,
+        "character": character,
+        "opponent_character": opponent_character,
+        "rules": rules,
+    }
     given = {**chosen, "workers": workers, "seed": seed, "learn.selection": selection}
-    result = learn(learning_config(config, given, budget), out, from_matches or (), started_s())
+    result = learn(
+        learning_config(config, given, budget), out, from_matches or (), started_s()
+    )
     show(result, learning_summary(result), as_json)
 
 
@@ -63,61 +88,117 @@ def play(
         str,
         typer.Option(
             metavar="NAME|MODEL",
-            help="A model file; in the simulator also look-ahead, random or idle; in the real game one of its own, "
-            "such as MctsAi23i.",
+            help=(
+                "A model file; in the simulator also look-ahead, random or idle; in the"
+                " real game one of its own, "
+                "such as MctsAi23i."
+            ),
         ),
     ] = "look-ahead",
-    rounds: Annotated[int, typer.Option(min=1, max=10_000_000, help="Rounds to play.")] = 10,
-    side: Annotated[Literal["p1", "p2", "both"], typer.Option(help="The model's side.")] = "both",
+    rounds: Annotated[
+        int, typer.Option(min=1, max=10_000_000, help="Rounds to play.")
+    ] = 10,
+    side: Annotated[
+        Literal["p1", "p2", "both"], typer.Option(help="The model's side.")
+    ] = "both",
     game: options.Game = None,
     character: options.Character = None,
     opponent_character: options.OpponentCharacter = None,
     rules: options.Rules = None,
-    real: Annotated[bool, typer.Option("--real", help="Start the game in --game, play, and stop it.")] = False,
-    watch: Annotated[bool, typer.Option("--watch", help="With --real: show the game's window.")] = False,
-    connect: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Play in a running game.")] = None,
-    log: Annotated[Path | None, typer.Option(metavar="FILE", help="Record every frame, as Parquet.")] = None,
+    real: Annotated[
+        bool,
+        typer.Option("--real", help="Start the game in --game, play, and stop it."),
+    ] = False,
+    watch: Annotated[
+        bool, typer.Option("--watch", help="With --real: show the game's window.")
+    ] = False,
+    connect: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Play in a running game.")
+    ] = None,
+    log: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Record every frame, as Parquet."),
+    ] = None,
     workers: options.Workers = None,
     seed: options.OptionalSeed = None,
     as_json: options.Json = False,
 ) -> None:
     """Play a model, in the simulator or in the real game."""
-    from catneuro.jobs.fighter.play import Play, play_model
+    from catneuro.tasks.fighter.play import Play, play_model
 
     who = character, opponent_character, rules
-    result = play_model(Play(model, opponent, rounds, side, game, *who, real, watch, connect, log, seed, workers))
-    margin = "" if result["margin"] is None else f" (95% interval: {result['margin']:.0f} either way)"
+    result = play_model(
+        Play(
+            model,
+            opponent,
+            rounds,
+            side,
+            game,
+            *who,
+            real,
+            watch,
+            connect,
+            log,
+            seed,
+            workers,
+        )
+    )
+    margin = (
+        ""
+        if result["margin"] is None
+        else f" (95% interval: {result['margin']:.0f} either way)"
+    )
     text = (
-        f"{result['character']} won {result['wins']} and drew {result['draws']} of {result['rounds']} rounds against "
-        f"{opponent}. Mean HP difference {result['mean_hp_difference']:+.0f}{margin}."
+        f"{result['character']} won {result['wins']} and drew {result['draws']} of"
+        f" {result['rounds']} rounds against {opponent}. Mean HP difference"
+        f" {result['mean_hp_difference']:+.0f}{margin}."
     )
     if result.get("distinct_rounds", rounds) < rounds:
-        text += f" Only {result['distinct_rounds']} of the rounds differ in their result or length."
+        text += (
+            f" Only {result['distinct_rounds']} of the rounds differ in their result or"
+            " length."
+        )
     show(result, text, as_json)
 
 
 def replay(
-    files: Annotated[list[Path], typer.Argument(help="Match logs or traces, or folders of them.")],
+    files: Annotated[
+        list[Path], typer.Argument(help="Match logs or traces, or folders of them.")
+    ],
     game: options.Game = None,
     rules: options.Rules = None,
-    check: Annotated[bool, typer.Option("--check", help="Exit with 1 where the simulator first differs.")] = False,
-    gif: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw a round of the first file.")] = None,
-    number: Annotated[int, typer.Option("--round", min=1, help="The round to draw.")] = 1,
+    check: Annotated[
+        bool,
+        typer.Option("--check", help="Exit with 1 where the simulator first differs."),
+    ] = False,
+    gif: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Draw a round of the first file."),
+    ] = None,
+    number: Annotated[
+        int, typer.Option("--round", min=1, help="The round to draw.")
+    ] = 1,
     as_json: options.Json = False,
 ) -> None:
     """List recorded rounds, check the simulator against them, or draw one."""
-    from catneuro.jobs.fighter.replay import draw, replay
+    from catneuro.tasks.fighter.replay import draw, replay
 
     result = replay(files, game, rules, check)
     if gif:
         draw(files[0], game, number, gif)
     rounds = result["rounds"]
     lines = [
-        "{file}, round {round}: {characters[0]} {hp[0]} HP, {characters[1]} {hp[1]} HP, {frames} frames".format(**each)
+        "{file}, round {round}: {characters[0]} {hp[0]} HP, {characters[1]} {hp[1]} HP,"
+        " {frames} frames".format(**each)
         for each in rounds
     ]
-    agreed = f"The simulator agrees with all {sum(each['frames'] for each in rounds):,} frames of {len(rounds)} rounds."
-    show(result, (result["difference"] or agreed) if check else "\n".join(lines), as_json)
+    agreed = (
+        f"The simulator agrees with all {sum(each['frames'] for each in rounds):,}"
+        f" frames of {len(rounds)} rounds."
+    )
+    show(
+        result, (result["difference"] or agreed) if check else "\n".join(lines), as_json
+    )
     if result["difference"]:
         raise typer.Exit(1)
 
@@ -128,26 +209,37 @@ def bundle(
     as_json: options.Json = False,
 ) -> None:
     """Write a folder that plays a model in the real game, without CATNeuro installed."""
-    from catneuro.jobs.fighter.bundle import bundle
+    from catneuro.tasks.fighter.bundle import bundle
 
-    show(bundle(model, out), f"In {out}: pip install -r requirements.txt, then python main.py --help", as_json)
+    show(
+        bundle(model, out),
+        f"In {out}: pip install -r requirements.txt, then python main.py --help",
+        as_json,
+    )
 
 
 def exploit(
     model: Annotated[Path, typer.Argument(help="A fighter's model.onnx.")],
-    budget: Annotated[float, typer.Option(min=1, metavar="SECONDS", help="Wall time for the whole command.")] = 60,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Keep the best response, as a model.")] = None,
+    budget: Annotated[
+        float,
+        typer.Option(min=1, metavar="SECONDS", help="Wall time for the whole command."),
+    ] = 60,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Keep the best response, as a model."),
+    ] = None,
     workers: options.Workers = None,
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:
     """Measure how exploitable a model is, by learning a fresh player against it alone."""
-    from catneuro.jobs.fighter.exploit import exploit
+    from catneuro.tasks.fighter.exploit import exploit
 
     result = exploit(model, budget, out, workers, seed, started_s())
     text = (
-        f"A best response, learned from {result['states_tried']:,} states, won {result['wins']} of {result['rounds']} "
-        f"rounds against the model. Its mean HP difference: {result['mean_hp_difference']:+.0f} "
-        f"(95% interval: {result['margin']:.0f} either way). Lower is better for the model."
+        f"A best response, learned from {result['states_tried']:,} states, won"
+        f" {result['wins']} of {result['rounds']} rounds against the model. Its mean HP"
+        f" difference: {result['mean_hp_difference']:+.0f} (95% interval:"
+        f" {result['margin']:.0f} either way). Lower is better for the model."
     )
     show(result, text, as_json)

@@ -10,21 +10,51 @@ import typer
 
 _STARTED = time.monotonic()
 
-Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
-Seed = Annotated[int, typer.Option(min=0, help="Seed for all random choices.")]
-Workers = Annotated[int | None, typer.Option(min=1, help="Worker threads. Default: all cores.")]
-Device = Annotated[str | None, typer.Option(metavar="NAME", help="cpu, cuda, cuda:N or auto.")]
-PolicyTable = Annotated[Path | None, typer.Option(metavar="FILE", help="Search on this policy table.")]
-Scheduler = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="Use the workers of this Dask scheduler, as tcp://HOST:PORT.")
+Json = Annotated[
+    bool, typer.Option("--json", help="Print the result as one JSON object.")
 ]
-OutFolder = Annotated[Path | None, typer.Option(help="A new or empty folder for the results. Default: one in runs/.")]
-Budget = Annotated[float | None, typer.Option(metavar="SECONDS", help="Wall time for the whole command.")]
-Game = Annotated[Path | None, typer.Option(metavar="DIR", help="Your FightingICE folder.")]
-Character = Annotated[str | None, typer.Option(metavar="NAME", help="The character that the model plays.")]
-OpponentCharacter = Annotated[str | None, typer.Option(metavar="NAME", help="The character that it plays against.")]
-Rules = Annotated[Literal["7.0", "7.1"] | None, typer.Option(help="The game's version, if its folder does not tell.")]
-OptionalSeed = Annotated[int | None, typer.Option(min=0, help="Seed for all random choices.")]
+Seed = Annotated[int, typer.Option(min=0, help="Seed for all random choices.")]
+Workers = Annotated[
+    int | None, typer.Option(min=1, help="Worker threads. Default: all cores.")
+]
+Device = Annotated[
+    str | None, typer.Option(metavar="NAME", help="cpu, cuda, cuda:N or auto.")
+]
+PolicyTable = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Search on this policy table.")
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ADDRESS",
+        help="Use the workers of this Dask scheduler, as tcp://HOST:PORT.",
+    ),
+]
+OutFolder = Annotated[
+    Path | None,
+    typer.Option(help="A new or empty folder for the results. Default: one in runs/."),
+]
+Budget = Annotated[
+    float | None,
+    typer.Option(metavar="SECONDS", help="Wall time for the whole command."),
+]
+Game = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Your FightingICE folder.")
+]
+Character = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The character that the model plays.")
+]
+OpponentCharacter = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="The character that it plays against."),
+]
+Rules = Annotated[
+    Literal["7.0", "7.1"] | None,
+    typer.Option(help="The game's version, if its folder does not tell."),
+]
+OptionalSeed = Annotated[
+    int | None, typer.Option(min=0, help="Seed for all random choices.")
+]
 
 
 def show(result: Mapping[str, Any], text: str, as_json: bool) -> None:
@@ -33,5 +63,8 @@ def show(result: Mapping[str, Any], text: str, as_json: bool) -> None:
 
 
 def started_s() -> float:
-    """How long this command has been running. Call it after the imports, which a budget must count."""
+    """How long this command has been running.
+
+    Call it after the imports, which a budget must count.
+    """
     return time.monotonic() - _STARTED

@@ -13,7 +13,7 @@ from catneuro.cli.cones import cones_summary
 from catneuro.cli.fighter import fighter_summary, learning_summary
 from catneuro.cli.job_options import Source, job_config
 from catneuro.cli.options import show, started_s
-from catneuro.jobs.stopping import stopping_promptly
+from catneuro.runs.stopping import stopping_promptly
 
 
 def _summary(result: Mapping[str, Any]) -> str:
@@ -23,7 +23,9 @@ def _summary(result: Mapping[str, Any]) -> str:
         return cones_summary(result)
     if "hypotheses" in result:
         return comparison_summary(result)
-    summary = tables.table_summary(result) if "task" in result else fighter_summary(result)
+    summary = (
+        tables.table_summary(result) if "task" in result else fighter_summary(result)
+    )
     return summary + (f"\nReport: {result['report']}" if result["report"] else "")
 
 
@@ -51,9 +53,15 @@ def search(
     rules: options.Rules = None,
     table: options.PolicyTable = None,
     budget: options.Budget = None,
-    generations: Annotated[int | None, typer.Option(min=1, help="Stop after this many generations.")] = None,
-    distribution: Annotated[str | None, typer.Option(metavar="NAME", help="How sources are dealt.")] = None,
-    max_weights: Annotated[int | None, typer.Option(min=1, help="Most learned numbers in the model.")] = None,
+    generations: Annotated[
+        int | None, typer.Option(min=1, help="Stop after this many generations.")
+    ] = None,
+    distribution: Annotated[
+        str | None, typer.Option(metavar="NAME", help="How sources are dealt.")
+    ] = None,
+    max_weights: Annotated[
+        int | None, typer.Option(min=1, help="Most learned numbers in the model.")
+    ] = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
     device: options.Device = None,
@@ -61,17 +69,19 @@ def search(
     out: options.OutFolder = None,
     as_json: options.Json = False,
 ) -> None:
-    """Search architectures for a fighter, or with --target for a table of your own, and write model.onnx."""
+    """Search architectures for a fighter, or with --target for a table of your own, and
+    write model.onnx.
+    """
     settings = job_config(context.params)
     if target:
-        from catneuro.jobs.table.job import search_table
+        from catneuro.tasks.table.job import search_table
 
         job = partial(search_table, settings)
     else:
-        from catneuro.jobs.fighter.job import search_fighter
+        from catneuro.tasks.fighter.job import search_fighter
 
         job = partial(search_fighter, settings)
-    from catneuro.jobs.workers import on_cluster
+    from catneuro.runs.workers import on_cluster
 
     with on_cluster(scheduler):
         result = job(out, started_s())
@@ -82,28 +92,57 @@ def search(
 def resume(
     run: Annotated[Path, typer.Argument(help="A run folder.")],
     budget: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="A new total of wall time, with what is already spent.")
+        float | None,
+        typer.Option(
+            metavar="SECONDS",
+            help="A new total of wall time, with what is already spent.",
+        ),
     ] = None,
-    generations: Annotated[int | None, typer.Option(min=1, help="A new total of generations.")] = None,
-    table: Annotated[Path | None, typer.Option(metavar="FILE", help="Where the run's table is now.")] = None,
-    validation: Annotated[Path | None, typer.Option(metavar="FILE", help="Where its validation table is now.")] = None,
-    workers: Annotated[int | None, typer.Option(min=1, help="Worker threads. Default: as before.")] = None,
+    generations: Annotated[
+        int | None, typer.Option(min=1, help="A new total of generations.")
+    ] = None,
+    table: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Where the run's table is now.")
+    ] = None,
+    validation: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Where its validation table is now."),
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="Worker threads. Default: as before.")
+    ] = None,
     scheduler: options.Scheduler = None,
     device: options.Device = None,
     as_json: options.Json = False,
 ) -> None:
-    """Go on with a run that was cut short, extend a finished search, or log one to MLflow."""
-    from catneuro.jobs.run.resume import resume
-    from catneuro.jobs.workers import on_cluster
+    """Go on with a run that was cut short, extend a finished search, or log one to
+    MLflow.
+    """
+    from catneuro.runs.resume import resume
+    from catneuro.runs.workers import on_cluster
 
-    files = {key: str(path.resolve()) for key, path in {"table": table, "validation": validation}.items() if path}
+    files = {
+        key: str(path.resolve())
+        for key, path in {"table": table, "validation": validation}.items()
+        if path
+    }
     with on_cluster(scheduler):
-        result = resume(run, started_s(), {"workers": workers, "device": device, **files}, budget, generations)
+        result = resume(
+            run,
+            started_s(),
+            {"workers": workers, "device": device, **files},
+            budget,
+            generations,
+        )
     show(result, _summary(result), as_json)
 
 
-def ui(port: Annotated[int, typer.Option(min=1, max=65535, help="The port on 127.0.0.1.")] = 5000) -> None:
+def ui(
+    port: Annotated[
+        int, typer.Option(min=1, max=65535, help="The port on 127.0.0.1.")
+    ] = 5000,
+) -> None:
     """Serve the MLflow UI, for this computer only."""
-    from catneuro.jobs.run.mlflow_store import serve_ui
+    from catneuro.runs.mlflow_store import serve_ui
 
     serve_ui(port)

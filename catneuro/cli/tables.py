@@ -17,41 +17,66 @@ def _column(text: str, *names: str) -> Any:
     return typer.Option(*names, metavar="COLUMN", help=text)
 
 
-Targets = Annotated[list[str] | None, _column("The column to predict. Repeat it for several values or soft labels.")]
+Targets = Annotated[
+    list[str] | None,
+    _column("The column to predict. Repeat it for several values or soft labels."),
+]
 Task = Annotated[
-    Literal["classification", "soft-labels", "regression"] | None, typer.Option(help="Default: inferred and stated.")
+    Literal["classification", "soft-labels", "regression"] | None,
+    typer.Option(help="Default: inferred and stated."),
 ]
 Metric = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="log_loss, accuracy, balanced_accuracy, f1 or roc_auc; rmse, mae or r2."),
+    typer.Option(
+        metavar="NAME",
+        help="log_loss, accuracy, balanced_accuracy, f1 or roc_auc; rmse, mae or r2.",
+    ),
 ]
-Validation = Annotated[Path | None, typer.Option(metavar="FILE", help="A second table, to choose the model on.")]
+Validation = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="A second table, to choose the model on."),
+]
 Group = Annotated[str | None, _column("Hold out whole groups of rows by this column.")]
 Time = Annotated[str | None, _column("Hold out the latest rows by this column.")]
 Weight = Annotated[str | None, _column("Sample weights.")]
 Categorical = Annotated[list[str] | None, _column("Read this column as categories.")]
-Numeric = Annotated[list[str] | None, _column("Keep this column as numbers, even if it looks like an identifier.")]
+Numeric = Annotated[
+    list[str] | None,
+    _column("Keep this column as numbers, even if it looks like an identifier."),
+]
 Ignore = Annotated[list[str] | None, _column("Leave this column out.")]
-Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="The CSV file's text encoding. Default: utf-8.")]
-Decimal = Annotated[Literal[".", ","] | None, typer.Option(help="The decimal mark, if the table leaves it open.")]
-Dates = Annotated[Literal["dmy", "mdy"] | None, typer.Option(help="Day or month first, if the table leaves it open.")]
-Config = Annotated[str | None, typer.Option(metavar="FILE", help="A YAML file of further settings for a table.")]
+Encoding = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="The CSV file's text encoding. Default: utf-8."),
+]
+Decimal = Annotated[
+    Literal[".", ","] | None,
+    typer.Option(help="The decimal mark, if the table leaves it open."),
+]
+Dates = Annotated[
+    Literal["dmy", "mdy"] | None,
+    typer.Option(help="Day or month first, if the table leaves it open."),
+]
+Config = Annotated[
+    str | None,
+    typer.Option(metavar="FILE", help="A YAML file of further settings for a table."),
+]
 
 
 def table_summary(result: Mapping[str, Any]) -> str:
     """What `search` and `resume` print for a table."""
-    part, usual = (
-        "test" if "test_loss" in result else "validation",
-        "rmse" if result["task"] == "regression" else "log_loss",
-    )
+    part = "test" if "test_loss" in result else "validation"
+    usual = "rmse" if result["task"] == "regression" else "log_loss"
     figures = {usual: result[f"{part}_loss"], result["metric"]: result[f"{part}_score"]}
     networks = f" in {result['networks']} networks" * (result["networks"] > 1)
     return (
-        f"{result['model']} has {result['weights']:,} weights{networks} ({result['bytes']:,} bytes), "
-        f"from {result['evaluated']:,} candidates in {result['generations']} generations.\n"
-        f"On the {part} rows: {', '.join(f'{name} {value:.5g}' for name, value in figures.items())}.\n"
+        f"{result['model']} has {result['weights']:,} weights{networks}"
+        f" ({result['bytes']:,} bytes), from {result['evaluated']:,} candidates in"
+        f" {result['generations']} generations.\nOn the {part} rows:"
+        f" {', '.join(f'{name} {value:.5g}' for name, value in figures.items())}.\n"
         + "".join(
-            f"Member {number}: {each['weights']:,} weights, {result['metric']} {each[f'{part}_score']:.5g}.\n"
+            f"Member {number}: {each['weights']:,} weights, {result['metric']}"
+            f" {each[f'{part}_score']:.5g}.\n"
             for number, each in enumerate(result["front"][1:], 2)
         )
         + f"Use it: catneuro predict {shlex.quote(str(result['model']))} TABLE"
@@ -59,10 +84,18 @@ def table_summary(result: Mapping[str, Any]) -> str:
 
 
 def predict(
-    model: Annotated[Path, typer.Argument(help="A table's model.onnx, or its run folder.")],
-    table: Annotated[Path, typer.Argument(help="A CSV or Parquet file with the model's columns.")],
+    model: Annotated[
+        Path, typer.Argument(help="A table's model.onnx, or its run folder.")
+    ],
+    table: Annotated[
+        Path, typer.Argument(help="A CSV or Parquet file with the model's columns.")
+    ],
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A CSV or Parquet file. Default: CSV on standard output.")
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="A CSV or Parquet file. Default: CSV on standard output.",
+        ),
     ] = None,
     encoding: Encoding = None,
     decimal: Decimal = None,
@@ -70,28 +103,45 @@ def predict(
     as_json: options.Json = False,
 ) -> None:
     """Predict for each row of a table."""
-    from catneuro.jobs.table.predictions import predictions, write_predictions
+    from catneuro.tasks.table.predictions import predictions, write_predictions
 
     result = predictions(model, table, encoding or "utf-8", decimal, dates)
     if out or not as_json:
         write_predictions(result, out)
     if out or as_json:
         written = {"out": out} if out else result.to_dict("list")
-        show({"rows": len(result), **written}, f"{out} has predictions for {len(result):,} rows.", as_json)
+        show(
+            {"rows": len(result), **written},
+            f"{out} has predictions for {len(result):,} rows.",
+            as_json,
+        )
 
 
 def export(
     run: Annotated[Path, typer.Argument(help="A finished search's run folder.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The new ONNX file.")],
-    member: Annotated[int, typer.Option(min=1, help="1 is the model that the search handed over.")] = 1,
+    member: Annotated[
+        int, typer.Option(min=1, help="1 is the model that the search handed over.")
+    ] = 1,
     float_inputs: Annotated[
-        bool, typer.Option("--float-inputs", help="Take one float matrix, and use no text operators.")
+        bool,
+        typer.Option(
+            "--float-inputs", help="Take one float matrix, and use no text operators."
+        ),
     ] = False,
     as_json: options.Json = False,
 ) -> None:
     """Write one of a search's models as an ONNX file."""
-    from catneuro.jobs.table.models import export_member
+    from catneuro.tasks.table.models import export_member
 
     result = export_member(run, member, float_inputs, out)
-    text = f"{out} has {result['weights']:,} weights in {result['bytes']:,} bytes, at opset {result['opset']}."
-    show(result, text + (f" {result['inputs']} describes its input." if "inputs" in result else ""), as_json)
+    text = (
+        f"{out} has {result['weights']:,} weights in {result['bytes']:,} bytes, at"
+        f" opset {result['opset']}."
+    )
+    show(
+        result,
+        text
+        + (f" {result['inputs']} describes its input." if "inputs" in result else ""),
+        as_json,
+    )

@@ -1,4 +1,6 @@
-"""The Cultural Algorithm for any domain: topologies, distribution games and social measures."""
+"""The Cultural Algorithm for any domain: topologies, distribution games and social
+measures.
+"""
 
 import lazy_loader
 

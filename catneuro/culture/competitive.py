@@ -1,8 +1,19 @@
-"""The mechanisms that came before the games (Waris, chapter 3): wheels, votes and the auction."""
+"""The mechanisms that came before the games (Waris, chapter 3): wheels, votes and the
+auction.
+"""
 
 import numpy as np
 
-from catneuro.culture.society import Integers, Society, below, count_streaks, inline, is_due, kernel, spin
+from catneuro.culture.society import (
+    Integers,
+    Society,
+    below,
+    count_streaks,
+    inline,
+    is_due,
+    kernel,
+    spin,
+)
 
 _REINJECTED_SHARE = 0.2
 _LEAST_TOKEN = 1e-6
@@ -10,11 +21,18 @@ _LEAST_TOKEN = 1e-6
 
 @inline
 def _fitness_scale(society: Society) -> tuple[float, float]:
-    """The offset and the factor that bring fitness into [0, 1]. Where all are equal, all get 1."""
+    """The offset and the factor that bring fitness into [0, 1]. Where all are equal,
+    all get 1.
+    """
     low = high = society.fitness[0]
     for fitness in society.fitness:
-        low, high = min(low, fitness), max(high, fitness)
-    return (low, 1 / (high - low)) if high - low > 1e-300 else (low - 1 - abs(low), 1 / (1 + abs(low)))
+        low = min(low, fitness)
+        high = max(high, fitness)
+    return (
+        (low, 1 / (high - low))
+        if high - low > 1e-300
+        else (low - 1 - abs(low), 1 / (1 + abs(low)))
+    )
 
 
 @inline
@@ -38,7 +56,9 @@ def _shuffle(order: Integers, rng: np.random.Generator) -> None:
 
 @kernel
 def _reinject(society: Society, rng: np.random.Generator) -> None:
-    """Give each source that was left with nobody a fifth of the population, drawn with replacement."""
+    """Give each source that was left with nobody a fifth of the population, drawn with
+    replacement.
+    """
     holders = society.votes
     for k in range(len(holders)):
         holders[k] = 0.0
@@ -53,21 +73,27 @@ def _reinject(society: Society, rng: np.random.Generator) -> None:
 
 @inline
 def _vote(society: Society, weighted: bool, rng: np.random.Generator) -> None:
-    """Eq 3-1: the neighbours and one spin of the wheel vote. Ties go to the spin, or else to the next source on."""
+    """Eq 3-1: the neighbours and one spin of the wheel vote.
+
+    Ties go to the spin, or else to the next source on.
+    """
     if is_due(society, society.majority_every):
         _weigh_sources(society)
-        votes, n_sources = society.votes, len(society.votes)
+        votes = society.votes
+        n_sources = len(society.votes)
         for i in range(len(society.sources)):
             direct = spin(society.weights, rng)
             for k in range(n_sources):
                 votes[k] = k == direct
             for n in range(society.neighbours.shape[1]):
                 votes[society.sources[society.neighbours[i, n]]] += 1.0
-            winner, most = direct, -1.0
+            winner = direct
+            most = -1.0
             for step in range(direct, direct + n_sources):
                 k = step - n_sources * (step >= n_sources)
                 total = votes[k] * (society.weights[k] if weighted else 1.0)
-                winner, most = k if total > most else winner, total if total > most else most
+                winner = k if total > most else winner
+                most = total if total > most else most
             society.chosen[i] = winner
         _reinject(society, rng)
     count_streaks(society)
@@ -104,8 +130,11 @@ def at_random(society: Society, rng: np.random.Generator) -> None:
 
 @inline
 def _bid(society: Society, source: int, rng: np.random.Generator) -> tuple[int, int]:
-    """One of the source's unspent tokens, drawn in proportion to its value; row -1 if it has none."""
-    total, token = 0.0, (-1, 0)
+    """One of the source's unspent tokens, drawn in proportion to its value; row -1 if
+    it has none.
+    """
+    total = 0.0
+    token = (-1, 0)
     for row in range(len(society.purse)):
         for holder in range(len(society.sources)):
             value = society.purse[row, holder]
@@ -118,11 +147,14 @@ def _bid(society: Society, source: int, rng: np.random.Generator) -> tuple[int, 
 
 @kernel
 def auction(society: Society, rng: np.random.Generator) -> None:
-    """Section 3.3: a source holds a token for each individual that it lately influenced, worth that one's fitness.
+    """Section 3.3: a source holds a token for each individual that it lately
+    influenced, worth that one's fitness.
 
-    Individuals come up in random order. The sources present around each bid a token; the highest wins and is spent.
+    Individuals come up in random order. The sources present around each bid a token;
+    the highest wins and is spent.
     """
-    size, present = len(society.sources), society.votes
+    size = len(society.sources)
+    present = society.votes
     low, scale = _fitness_scale(society)
     latest = society.clock[0] % len(society.tokens)
     for i in range(size):
@@ -138,11 +170,14 @@ def auction(society: Society, rng: np.random.Generator) -> None:
                 present[k] = k == society.sources[i]
             for n in range(society.neighbours.shape[1]):
                 present[society.sources[society.neighbours[i, n]]] = 1.0
-            highest, spent = 0.0, (-1, 0)
+            highest = 0.0
+            spent = (-1, 0)
             for k in range(len(present)):
                 token = _bid(society, k, rng) if present[k] else (-1, 0)
                 if token[0] >= 0 and society.purse[token] > highest:
-                    highest, spent, society.chosen[i] = society.purse[token], token, k
+                    highest = society.purse[token]
+                    spent = token
+                    society.chosen[i] = k
             if highest > 0:
                 society.purse[spent] = 0.0
         _reinject(society, rng)

@@ -7,11 +7,30 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from catneuro.culture.competitive import at_random, auction, majority, roulette, weighted_majority
-from catneuro.culture.cooperative import prisoners_dilemma, stackelberg, stackelberg_published, stag_hunt
+from catneuro.culture.competitive import (
+    at_random,
+    auction,
+    majority,
+    roulette,
+    weighted_majority,
+)
+from catneuro.culture.cooperative import (
+    prisoners_dilemma,
+    stackelberg,
+    stackelberg_published,
+    stag_hunt,
+)
 from catneuro.culture.errors import CultureError, unknown
 from catneuro.culture.plugins import load_plugin
-from catneuro.culture.society import MEMORY, Integers, Rules, Society, inline, new_society, settle
+from catneuro.culture.society import (
+    MEMORY,
+    Integers,
+    Rules,
+    Society,
+    inline,
+    new_society,
+    settle,
+)
 from catneuro.culture.user_game import Game, checked_sources, play_game
 
 _GAMES = {
@@ -33,7 +52,10 @@ _FITNESS_LIMIT = 1e290
 
 @inline
 def distribute_by_number(game: int, society: Society, rng: np.random.Generator) -> None:
-    """Play `DISTRIBUTIONS[game]`. A compiled loop that took the game itself as an argument could not be cached."""
+    """Play `DISTRIBUTIONS[game]`.
+
+    A compiled loop that took the game itself as an argument could not be cached.
+    """
     if game == 0:
         stag_hunt(society, rng)
     elif game == 1:
@@ -64,7 +86,9 @@ def _user_game(name: str) -> Game | None:
 
 
 def check_distribution(name: str) -> str:
-    """Return `name` if it is one of `DISTRIBUTIONS` or a game that can be loaded as `module:object`."""
+    """Return `name` if it is one of `DISTRIBUTIONS` or a game that can be loaded as
+    `module:object`.
+    """
     _user_game(name)
     return name
 
@@ -72,7 +96,9 @@ def check_distribution(name: str) -> str:
 class Distributor:
     """Deals knowledge sources to one population, generation after generation."""
 
-    def __init__(self, distribution: str, neighbours: NDArray[np.integer], rules: Rules) -> None:
+    def __init__(
+        self, distribution: str, neighbours: NDArray[np.integer], rules: Rules
+    ) -> None:
         self.distribution = distribution
         self.society = new_society(neighbours, rules)
         self._user_game = _user_game(distribution)
@@ -83,18 +109,31 @@ class Distributor:
         """The sources last dealt; before the first generation, each in turn."""
         return self.society.sources.astype(np.int64)
 
-    def distribute(self, fitness: ArrayLike, sources: ArrayLike, rng: np.random.Generator) -> Integers:
-        """Everyone's next source. Call it once in every generation: the games keep their own rhythm.
+    def distribute(
+        self, fitness: ArrayLike, sources: ArrayLike, rng: np.random.Generator
+    ) -> Integers:
+        """Everyone's next source.
 
-        Higher fitness is better. NaN and minus infinity count as the worst fitness present.
+        Call it once in every generation: the games keep their own rhythm.
+
+        Higher fitness is better. NaN and minus infinity count as the worst fitness
+        present.
         """
-        society, values = self.society, np.asarray(fitness, np.float64)
+        society = self.society
+        values = np.asarray(fitness, np.float64)
         if values.shape != society.fitness.shape:
-            raise CultureError(f"Expected {len(society.fitness)} fitness values, but got the shape {values.shape}.")
-        society.sources[:] = society.chosen[:] = checked_sources(sources, society, "The sources")
+            raise CultureError(
+                f"Expected {len(society.fitness)} fitness values, but got the shape"
+                f" {values.shape}."
+            )
+        society.sources[:] = society.chosen[:] = checked_sources(
+            sources, society, "The sources"
+        )
         valid = values > -np.inf
         worst = values[valid].min() if valid.any() else 0.0
-        society.fitness[:] = np.where(valid, values, worst).clip(-_FITNESS_LIMIT, _FITNESS_LIMIT)
+        society.fitness[:] = np.where(valid, values, worst).clip(
+            -_FITNESS_LIMIT, _FITNESS_LIMIT
+        )
         if self._user_game is None:
             _GAMES[self.distribution](society, rng)
         else:
@@ -104,11 +143,15 @@ class Distributor:
 
     def state(self) -> dict[str, Any]:
         """All that the game remembers, as strict JSON can hold it."""
-        arrays = {name: getattr(self.society, name).tolist() for name in ("sources", *MEMORY)}
+        arrays = {
+            name: getattr(self.society, name).tolist() for name in ("sources", *MEMORY)
+        }
         return {**arrays, "memories": copy.deepcopy(self._memories)}
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        """Go on from the `state` of a distributor that was made with the same arguments."""
+        """Go on from the `state` of a distributor that was made with the same
+        arguments.
+        """
         try:
             for name in MEMORY:
                 array = getattr(self.society, name)
@@ -118,4 +161,6 @@ class Distributor:
             )
             self._memories = copy.deepcopy(list(state["memories"]))
         except (KeyError, TypeError, ValueError, OverflowError) as error:
-            raise CultureError(f"The saved state of {self.distribution} does not fit: {error!r}") from error
+            raise CultureError(
+                f"The saved state of {self.distribution} does not fit: {error!r}"
+            ) from error

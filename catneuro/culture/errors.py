@@ -3,12 +3,19 @@
 import difflib
 from collections.abc import Iterable
 
+from catneuro_base.errors import CATNeuroError
 
-class CultureError(ValueError):
+
+class CultureError(CATNeuroError):
     """A topology, a game or its rules cannot be used. The message names the cause."""
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> CultureError:
     choices = list(known)
-    hint = "".join(f" Did you mean {close!r}?" for close in difflib.get_close_matches(name, choices, n=1))
-    return CultureError(f"There is no {kind} {name!r}.{hint} Choose one of: {', '.join(choices)}.")
+    hint = "".join(
+        f" Did you mean {close!r}?"
+        for close in difflib.get_close_matches(name, choices, n=1)
+    )
+    return CultureError(
+        f"There is no {kind} {name!r}.{hint} Choose one of: {', '.join(choices)}."
+    )

@@ -1,4 +1,6 @@
-"""The flow of knowledge between communities (Waris, 7.5.3): their importance, and explorative balance."""
+"""The flow of knowledge between communities (Waris, 7.5.3): their importance, and
+explorative balance.
+"""
 
 from collections.abc import Sequence
 
@@ -13,17 +15,29 @@ _DAMPING = 0.85
 
 
 def _members(community: int) -> list[int]:
-    return [source for source in range(community.bit_length()) if community >> source & 1]
+    return [
+        source for source in range(community.bit_length()) if community >> source & 1
+    ]
 
 
 def community_names(letters: Sequence[str]) -> list[str]:
     """A label such as D_N_T for each bit mask. The empty community is *."""
-    return ["_".join(sorted(letters[k] for k in _members(mask))) or "*" for mask in range(1 << len(letters))]
+    return [
+        "_".join(sorted(letters[k] for k in _members(mask))) or "*"
+        for mask in range(1 << len(letters))
+    ]
 
 
 def community_exploration(exploration: Sequence[float]) -> Floats:
-    """Listing 7-1: for each bit mask, the mean place of its sources on the scale from 1 (exploits) to 5 (explores)."""
-    return np.array([np.mean([exploration[k] for k in _members(mask)] or 0) for mask in range(1 << len(exploration))])
+    """Listing 7-1: for each bit mask, the mean place of its sources on the scale from 1
+    (exploits) to 5 (explores).
+    """
+    return np.array(
+        [
+            np.mean([exploration[k] for k in _members(mask)] or 0)
+            for mask in range(1 << len(exploration))
+        ]
+    )
 
 
 def category_of(exploration: Floats) -> Integers:

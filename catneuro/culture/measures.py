@@ -31,14 +31,23 @@ class Census(NamedTuple):
     """Memberships before a distribution, as `find_communities` writes them."""
     after: NDArray[np.bool_]
     transitions: Integers
-    """[b, a] counts individuals who were in community b before a distribution and in a after it."""
+    """[b, a] counts individuals who were in community b before a distribution and in a
+    after it.
+    """
 
 
 def new_census(neighbours: NDArray[np.uint32], n_sources: int) -> Census:
     if n_sources > _MOST_SOURCES:
-        raise CultureError(f"Communities are tracked for at most {_MOST_SOURCES} sources, not {n_sources}.")
-    size, communities = len(neighbours), 1 << n_sources
-    district = [np.unique([i, *circle, *neighbours[circle].ravel()]) for i, circle in enumerate(neighbours)]
+        raise CultureError(
+            f"Communities are tracked for at most {_MOST_SOURCES} sources, not"
+            f" {n_sources}."
+        )
+    size = len(neighbours)
+    communities = 1 << n_sources
+    district = [
+        np.unique([i, *circle, *neighbours[circle].ravel()])
+        for i, circle in enumerate(neighbours)
+    ]
     return Census(
         neighbours=neighbours,
         district=np.array(district, np.uint32),
@@ -54,9 +63,14 @@ def new_census(neighbours: NDArray[np.uint32], n_sources: int) -> Census:
 
 @kernel
 def segregation(census: Census, sources: Sources) -> float:
-    """Eq 7-4: how far the mix of sources within two hops is from an even one. At most 2 - 2 / n_sources."""
-    holders, (size, reach) = census.holders, census.district.shape
-    total, even = 0.0, reach / len(holders)
+    """Eq 7-4: how far the mix of sources within two hops is from an even one.
+
+    At most 2 - 2 / n_sources.
+    """
+    holders = census.holders
+    size, reach = census.district.shape
+    total = 0.0
+    even = reach / len(holders)
     for i in range(size):
         for k in range(len(holders)):
             holders[k] = 0.0
@@ -69,13 +83,18 @@ def segregation(census: Census, sources: Sources) -> float:
 
 @kernel
 def diffusion(census: Census, positions: Floats) -> float:
-    """Eq 7-3: the root-mean-square difference between the coordinates of neighbours, averaged over all links."""
-    total, dimensions = 0.0, positions.shape[1]
+    """Eq 7-3: the root-mean-square difference between the coordinates of neighbours,
+    averaged over all links.
+    """
+    total = 0.0
+    dimensions = positions.shape[1]
     for i in range(len(positions)):
         for n in range(census.neighbours.shape[1]):
             squares = 0.0
             for axis in range(dimensions):
-                squares += (positions[i, axis] - positions[census.neighbours[i, n], axis]) ** 2
+                squares += (
+                    positions[i, axis] - positions[census.neighbours[i, n], axis]
+                ) ** 2
             total += np.sqrt(squares)
     return total / (census.neighbours.size * np.sqrt(dimensions))
 
@@ -90,15 +109,22 @@ def _count_around(census: Census, sources: Sources) -> None:
 
 
 @kernel
-def find_communities(census: Census, sources: Sources, memberships: NDArray[np.bool_]) -> None:
-    """Mark [i, c] for each community c that individual i is in. Column 0 marks those who are in none.
+def find_communities(
+    census: Census, sources: Sources, memberships: NDArray[np.bool_]
+) -> None:
+    """Mark [i, c] for each community c that individual i is in.
 
-    A neighbourhood's items are its sources, each with its number of holders. A pattern of items is frequent if it
-    covers three individuals and recurs in a tenth of all neighbourhoods; its sources then make a community. With so
-    few sources, counting every pattern gives what FP-growth would.
+    Column 0 marks those who are in none.
+
+    A neighbourhood's items are its sources, each with its number of holders. A pattern
+    of items is frequent if it covers three individuals and recurs in a tenth of all
+    neighbourhoods; its sources then make a community. With so few sources, counting
+    every pattern gives what FP-growth would.
     """
     _count_around(census, sources)
-    around, alike, covered = census.around, census.alike, census.covered
+    around = census.around
+    alike = census.alike
+    covered = census.covered
     least = max(int(_SUPPORT * len(sources)), 1)
     for i in range(len(sources)):
         present = 0
@@ -114,7 +140,10 @@ def find_communities(census: Census, sources: Sources, memberships: NDArray[np.b
         alone = True
         for community in range(1, len(covered)):
             support = 0
-            if community & present == community and covered[community] >= _LEAST_COVERED:
+            if (
+                community & present == community
+                and covered[community] >= _LEAST_COVERED
+            ):
                 for j in range(len(alike)):
                     support += alike[j] & community == community
             memberships[i, community] = support >= least
@@ -129,4 +158,6 @@ def count_transitions(census: Census) -> None:
         for origin in range(len(census.transitions)):
             if census.before[i, origin]:
                 for destination in range(len(census.transitions)):
-                    census.transitions[origin, destination] += census.after[i, destination]
+                    census.transitions[origin, destination] += census.after[
+                        i, destination
+                    ]

@@ -9,9 +9,12 @@ from catneuro.culture.errors import CultureError
 
 
 def load_plugin(name: str, *methods: str) -> Any:
-    """The object called `name`, which must have `methods`. A class is instantiated, with no arguments.
+    """The object called `name`, which must have `methods`.
 
-    The working folder is searched after the installed packages, since a console script leaves it off the path.
+    A class is instantiated, with no arguments.
+
+    The working folder is searched after the installed packages, since a console script
+    leaves it off the path.
     """
     if (here := str(Path.cwd())) not in sys.path:
         sys.path.append(here)
@@ -20,6 +23,10 @@ def load_plugin(name: str, *methods: str) -> Any:
         plugin = found() if isinstance(found, type) else found
     except (ImportError, AttributeError, SyntaxError, TypeError, ValueError) as error:
         raise CultureError(f"Cannot load {name!r} as module:object: {error}") from error
-    if missing := [method for method in methods if not callable(getattr(plugin, method, None))]:
-        raise CultureError(f"{name} must have {', '.join(methods)}, but lacks {', '.join(missing)}.")
+    if missing := [
+        method for method in methods if not callable(getattr(plugin, method, None))
+    ]:
+        raise CultureError(
+            f"{name} must have {', '.join(methods)}, but lacks {', '.join(missing)}."
+        )
     return plugin

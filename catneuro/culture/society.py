@@ -1,4 +1,8 @@
-"""What a distribution game sees: the rules of a domain, and a population as plain arrays. Higher fitness is better."""
+"""What a distribution game sees: the rules of a domain, and a population as plain
+arrays.
+
+Higher fitness is better.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from catneuro.culture.errors import CultureError
-from catneuro_jit import compiler
+from catneuro_base.jit import compiler
 
-# Kernels allocate nothing, so they need no reference counts, which would otherwise cost more than the games do.
+# Kernels allocate nothing, so they need no reference counts, which would otherwise cost
+# more than the games do.
 kernel = compiler(_nrt=False)
 # For helpers of kernels. These cannot be called from Python.
 inline = compiler(_nrt=False, forceinline=True, no_cpython_wrapper=True)
@@ -30,43 +35,76 @@ class Rules:
 
     n_sources: int
     ladder: tuple[int, ...] = ()
-    """The source for each rung of local fitness, from the worst in a neighbourhood to the best."""
+    """The source for each rung of local fitness, from the worst in a neighbourhood to
+    the best.
+    """
     rank_weights: tuple[tuple[float, ...], ...] = ()
-    """A row of weights over sources for each ordinal rank, best first. Ranks are stretched to fit the rows."""
+    """A row of weights over sources for each ordinal rank, best first.
+
+    Ranks are stretched to fit the rows.
+    """
     repeatable: tuple[int, ...] = ()
-    """The sources that a draw from `rank_weights` may give back to their holder. Others are left out of its draw."""
+    """The sources that a draw from `rank_weights` may give back to their holder.
+
+    Others are left out of its draw.
+    """
     evaluative_ladder: tuple[int, ...] = ()
-    """Every source, from exploitative to explorative. Stag-Hunt's evaluation steps along it, wrapping at both ends;
-    without it, those who did not improve take the locally dominant source."""
+    """Every source, from exploitative to explorative. Stag-Hunt's evaluation steps
+    along it, wrapping at both ends; without it, those who did not improve take the
+    locally dominant source.
+    """
     cooperative_generations: int = 5
     """Stag-Hunt cooperates for this many generations, then evaluates for one."""
     majority_every: int = 3
-    """Generations between rounds of weighted majority, and of majority, auction, roulette and random."""
+    """Generations between rounds of weighted majority, and of majority, auction,
+    roulette and random.
+    """
     stackelberg_every: int = 7
     own_progress: bool = False
-    """In the Prisoner's Dilemma, judge each neighbour against its own last fitness, as the dissertation's text does.
-    Its results come from judging them all against the last fitness of the player in the middle."""
+    """In the Prisoner's Dilemma, judge each neighbour against its own last fitness, as
+    the dissertation's text does. Its results come from judging them all against the
+    last fitness of the player in the middle.
+    """
 
     def __post_init__(self) -> None:
         sources = set(range(self.n_sources))
         if not 1 <= self.n_sources <= 255:
-            raise CultureError(f"There must be from 1 to 255 knowledge sources, not {self.n_sources}.")
+            raise CultureError(
+                f"There must be from 1 to 255 knowledge sources, not {self.n_sources}."
+            )
         if bool(self.ladder) == bool(self.rank_weights):
-            raise CultureError("The rules need either a ladder or rank_weights, and not both.")
+            raise CultureError(
+                "The rules need either a ladder or rank_weights, and not both."
+            )
         if strangers := {*self.ladder, *self.repeatable} - sources:
-            raise CultureError(f"Sources are numbered 0 to {self.n_sources - 1}, but the rules name {strangers}.")
+            raise CultureError(
+                f"Sources are numbered 0 to {self.n_sources - 1}, but the rules name"
+                f" {strangers}."
+            )
         if self.evaluative_ladder and sorted(self.evaluative_ladder) != sorted(sources):
-            raise CultureError(f"The evaluative ladder must hold every source once, not {self.evaluative_ladder}.")
+            raise CultureError(
+                "The evaluative ladder must hold every source once, not"
+                f" {self.evaluative_ladder}."
+            )
         for row in self.rank_weights:
-            if len(row) != self.n_sources or not all(0 <= weight < np.inf for weight in row):
-                raise CultureError(f"Each rank needs {self.n_sources} weights of 0 or more, not {row}.")
+            if len(row) != self.n_sources or not all(
+                0 <= weight < np.inf for weight in row
+            ):
+                raise CultureError(
+                    f"Each rank needs {self.n_sources} weights of 0 or more, not {row}."
+                )
         for name in ("cooperative_generations", "majority_every", "stackelberg_every"):
             if getattr(self, name) < 1:
-                raise CultureError(f"{name} must be at least 1, not {getattr(self, name)}.")
+                raise CultureError(
+                    f"{name} must be at least 1, not {getattr(self, name)}."
+                )
 
 
 class Society(NamedTuple):
-    """A population and its `Rules`. A game reads `fitness` and `sources`, and writes `chosen` and `streak`."""
+    """A population and its `Rules`.
+
+    A game reads `fitness` and `sources`, and writes `chosen` and `streak`.
+    """
 
     neighbours: NDArray[np.uint32]
     fitness: Floats
@@ -76,16 +114,22 @@ class Society(NamedTuple):
     clock: Integers
     """One number: the generations played."""
     streak: Integers
-    """Generations for which each individual has held its course. Numeric steps shrink as it grows."""
+    """Generations for which each individual has held its course.
+
+    Numeric steps shrink as it grows.
+    """
     previous: Floats
     """Fitness a generation ago."""
     checkpoint: Floats
     """Fitness at Stag-Hunt's last evaluation."""
     tokens: Floats
-    """The auction's bids: everyone's fitness in the last few generations, a row for each."""
+    """The auction's bids: everyone's fitness in the last few generations, a row for
+    each.
+    """
     token_owners: Sources
     weights: Floats
-    """Scratch, a number per source, like `votes`. `order` and `purse` are scratch too."""
+    """Scratch, a number per source, like `votes`. `order` and `purse` are scratch too.
+    """
     votes: Floats
     order: Integers
     purse: Floats
@@ -99,15 +143,25 @@ class Society(NamedTuple):
     own_progress: bool
 
 
-# The fields that carry over from one generation to the next, besides the sources themselves.
+# The fields that carry over from one generation to the next, besides the sources
+# themselves.
 MEMORY = ("clock", "streak", "previous", "checkpoint", "tokens", "token_owners")
 
 
 def new_society(neighbours: NDArray[np.integer], rules: Rules) -> Society:
     """A society before its first generation, with sources dealt in turn."""
-    size, n_sources = len(neighbours), rules.n_sources
-    if neighbours.ndim != 2 or not neighbours.size or neighbours.min() < 0 or neighbours.max() >= size:
-        raise CultureError(f"Neighbours must be a row for each individual, of numbers from 0 to {size - 1}.")
+    size = len(neighbours)
+    n_sources = rules.n_sources
+    if (
+        neighbours.ndim != 2
+        or not neighbours.size
+        or neighbours.min() < 0
+        or neighbours.max() >= size
+    ):
+        raise CultureError(
+            "Neighbours must be a row for each individual, of numbers from 0 to"
+            f" {size - 1}."
+        )
     dealt = (np.arange(size) % n_sources).astype(np.uint8)
     lowest = np.finfo(np.float64).min
     return Society(
@@ -138,7 +192,10 @@ def new_society(neighbours: NDArray[np.integer], rules: Rules) -> Society:
 
 @inline
 def below(limit: int, rng: np.random.Generator) -> int:
-    """A uniform integer in [0, limit). Compiled, `rng.integers` allocates and is several times slower."""
+    """A uniform integer in [0, limit).
+
+    Compiled, `rng.integers` allocates and is several times slower.
+    """
     return int(rng.random() * limit)
 
 
@@ -148,7 +205,9 @@ def spin(weights: Floats, rng: np.random.Generator) -> int:
     total = 0.0
     for weight in weights:
         total += weight
-    mark, reached, index = rng.random() * total, 0.0, 0
+    mark = rng.random() * total
+    reached = 0.0
+    index = 0
     for k in range(len(weights) - 1):
         reached += weights[k]
         index += reached <= mark
@@ -157,10 +216,15 @@ def spin(weights: Floats, rng: np.random.Generator) -> int:
 
 @inline
 def place_of(values: Floats, index: int) -> int:
-    """The position of `index` in a stable sort from high to low. Counting has no branch to mispredict."""
+    """The position of `index` in a stable sort from high to low.
+
+    Counting has no branch to mispredict.
+    """
     place = 0
     for other in range(len(values)):
-        place += (values[other] > values[index]) | ((values[other] == values[index]) & (other < index))
+        place += (values[other] > values[index]) | (
+            (values[other] == values[index]) & (other < index)
+        )
     return place
 
 
@@ -171,9 +235,13 @@ def is_due(society: Society, every: int) -> bool:
 
 @inline
 def count_streaks(society: Society) -> None:
-    """The counter of Listings 6-2 to 6-5: it rises while an individual keeps its source."""
+    """The counter of Listings 6-2 to 6-5: it rises while an individual keeps its
+    source.
+    """
     for i in range(len(society.sources)):
-        society.streak[i] = (society.streak[i] + 1) * (society.chosen[i] == society.sources[i])
+        society.streak[i] = (society.streak[i] + 1) * (
+            society.chosen[i] == society.sources[i]
+        )
 
 
 @kernel

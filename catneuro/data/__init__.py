@@ -1,1 +1,3 @@
-"""Reading tables, their fitted encodings, their splits, and rows as the trainer takes them."""
+"""Reading tables, their fitted encodings, their splits, and rows as the trainer takes
+them.
+"""

@@ -1,4 +1,4 @@
-"""From raw columns to a network's inputs. `catneuro/export/table_graph.py` writes the same steps in ONNX."""
+"""What is fitted to each column: its scale, its bins and its categories."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -14,16 +14,19 @@ from catneuro.data.limits import MAX_CATEGORIES
 from catneuro.data.rows import DataError
 from catneuro.data.spelling import MISSING, slips, trimmed
 
-LINEAR_UP_TO, CLIP_AT = 4.0, 1e4  # deviations; between the two, a scaled number grows as its logarithm
+# deviations; between the two, a scaled number grows as its logarithm
+LINEAR_UP_TO = 4.0
+CLIP_AT = 1e4
 LARGEST = 1e30  # anything beyond counts as infinite
 DAY_S = 86_400.0
 PERIODS_S = (DAY_S, 7 * DAY_S, 365.2425 * DAY_S)
 
 _FAR_FROM_ZERO = 100  # deviations, past which float32 would lose digits that matter
-_MOST_EDGES, _MOST_BINNED = 80, 64
+_MOST_EDGES = 80
+_MOST_BINNED = 64
 _MOST_LEVELS = 4000
-_SAMPLE_CELLS, _SAMPLE_ROWS = 3_000_000, 100_000
-_CHUNK_ROWS = 16_384
+_SAMPLE_CELLS = 3_000_000
+_SAMPLE_ROWS = 100_000
 
 
 def _loosely(text: str) -> str:
@@ -33,7 +36,9 @@ def _loosely(text: str) -> str:
 
 @dataclass(frozen=True)
 class Column:
-    """A number has `origin` taken off at full precision; all that follows is in float32."""
+    """A number has `origin` taken off at full precision; all that follows is in
+    float32.
+    """
 
     name: str
     form: Form
@@ -43,7 +48,8 @@ class Column:
     flagged: bool = False  # whether an input says that the cell is missing
     periods_s: tuple[float, ...] = ()
     edges: tuple[float, ...] = ()
-    codes: dict[str, int] = field(default_factory=dict)  # by spelling; rare and unknown categories are 0
+    # by spelling; rare and unknown categories are 0
+    codes: dict[str, int] = field(default_factory=dict)
 
     @property
     def levels(self) -> int:
@@ -63,14 +69,20 @@ class Column:
 
     def as_floats(self, values: Values) -> np.ndarray:
         if self.codes:
-            codes = [self.codes.get(self.known_as(each), 0) for each in values.categories]
+            codes = [
+                self.codes.get(self.known_as(each), 0) for each in values.categories
+            ]
             return np.array(codes, np.float32)[values.codes]
-        return np.clip(values.astype(float) - self.origin, -LARGEST, LARGEST).astype(np.float32)
+        return np.clip(values.astype(float) - self.origin, -LARGEST, LARGEST).astype(
+            np.float32
+        )
 
 
 @dataclass(frozen=True)
 class Encoding:
-    """The inputs, in order: scaled numbers, flags of missing cells, waves of dates, positions in bins, categories."""
+    """The inputs, in order: scaled numbers, flags of missing cells, waves of dates,
+    positions in bins, categories.
+    """
 
     columns: tuple[Column, ...]
 
@@ -93,10 +105,20 @@ class Encoding:
 
     @cached_property
     def waves(self) -> tuple[list[int], np.ndarray, np.ndarray]:
-        """The place, the turns in a second and the shift of a sine and a cosine for each period of each date."""
-        pairs = [(place, period) for place, column in enumerate(self.numbers) for period in column.periods_s] * 2
+        """The place, the turns in a second and the shift of a sine and a cosine for
+        each period of each date.
+        """
+        pairs = [
+            (place, period)
+            for place, column in enumerate(self.numbers)
+            for period in column.periods_s
+        ] * 2
         shifts = np.repeat(np.array([0, 0.25], np.float32), len(pairs) // 2)
-        return [place for place, _ in pairs], np.array([1 / period for _, period in pairs], np.float32), shifts
+        return (
+            [place for place, _ in pairs],
+            np.array([1 / period for _, period in pairs], np.float32),
+            shifts,
+        )
 
     @property
     def number_width(self) -> int:
@@ -104,75 +126,99 @@ class Encoding:
 
     @cached_property
     def scaling(self) -> tuple[np.ndarray, np.ndarray]:
-        centres, scales = np.array([(each.centre, each.scale) for each in self.numbers], np.float32).reshape(-1, 2).T
+        centres, scales = (
+            np.array([(each.centre, each.scale) for each in self.numbers], np.float32)
+            .reshape(-1, 2)
+            .T
+        )
         return centres, scales
 
-    def encode(self, values: Mapping[str, Values], rows: np.ndarray) -> np.ndarray:
-        width, coded = self.number_width, self.number_width + len(self.binned)
-        dense = np.empty((len(rows), coded + len(self.categories)), np.float32)
-        for place, column in enumerate(self.categories, coded):
-            dense[:, place] = column.as_floats(values[column.name][rows])
-        for start in range(0, len(rows) if width else 0, _CHUNK_ROWS):
-            chunk = rows[start : start + _CHUNK_ROWS]
-            raw = np.array([column.as_floats(values[column.name][chunk]) for column in self.numbers])
-            dense[start : start + _CHUNK_ROWS, :coded] = self._encode_numbers(raw).T
-        return dense
-
-    def _encode_numbers(self, raw: np.ndarray) -> np.ndarray:
-        """A row of `raw`, and of the result, is a column of the table."""
-        (centres, scales), missing = (each[:, None] for each in self.scaling), np.isnan(raw)
-        filled = np.where(missing, centres, raw)
-        with np.errstate(over="ignore"):
-            standard = ((filled - centres) / scales).clip(-CLIP_AT, CLIP_AT)
-        inner = standard.clip(-LINEAR_UP_TO, LINEAR_UP_TO)
-        scaled = inner + np.sign(standard) * np.log(1 + np.abs(standard - inner))
-        places, speeds, shifts = self.waves
-        turns = filled[places] * speeds[:, None]
-        waves = np.sin((turns - np.floor(turns) + shifts[:, None]) * np.float32(2 * np.pi))
-        edges = {place: self.numbers[place].edges for place in self.binned}
-        positions = [np.interp(filled[place], each, np.arange(len(each))) for place, each in edges.items()]
-        return np.vstack([scaled, missing[self.flagged], waves, *positions], dtype=np.float32)
+    def matrix(self, values: Mapping[str, Values], rows: np.ndarray) -> np.ndarray:
+        """Those rows as floats, with a column for each of `columns`."""
+        matrix = np.empty((len(rows), len(self.columns)), np.float32)
+        for place, column in enumerate(self.columns):
+            matrix[:, place] = column.as_floats(values[column.name][rows])
+        return matrix
 
 
 def _number(name: str, form: Form, values: np.ndarray) -> Column | None:
     """Centre and scale ignore the farthest values, unless those are all that varies."""
-    known, flagged = values[np.abs(values) < LARGEST].astype(float), bool(np.isnan(values).any())
+    known = values[np.abs(values) < LARGEST].astype(float)
+    flagged = bool(np.isnan(values).any())
     if not len(known) or (np.ptp(known) < 1 / LARGEST and len(known) == len(values)):
         return None
     sample = known[:: -(-len(known) // _SAMPLE_ROWS)]
     tame = sample.clip(*np.quantile(sample, [0.002, 0.998], method="nearest"))
-    centre, scale = float(tame.mean()), float(tame.std() if np.ptp(tame) else known.std() if np.ptp(known) else 1)
-    origin = float(np.median(sample)) if form.kind == "date" or abs(centre) > _FAR_FROM_ZERO * scale else 0.0
-    periods = [each for each in PERIODS_S if form.kind == "date" and np.ptp(known) > each and np.ptp(known % each)]
-    return Column(name, form, origin, centre - origin, max(scale, 1 / LARGEST), flagged, tuple(periods))
+    centre = float(tame.mean())
+    scale = float(tame.std() if np.ptp(tame) else known.std() if np.ptp(known) else 1)
+    origin = (
+        float(np.median(sample))
+        if form.kind == "date" or abs(centre) > _FAR_FROM_ZERO * scale
+        else 0.0
+    )
+    periods = [
+        each
+        for each in PERIODS_S
+        if form.kind == "date" and np.ptp(known) > each and np.ptp(known % each)
+    ]
+    return Column(
+        name,
+        form,
+        origin,
+        centre - origin,
+        max(scale, 1 / LARGEST),
+        flagged,
+        tuple(periods),
+    )
 
 
-def _category(name: str, form: Form, values: pd.Categorical, most: int) -> Column | None:
+def _category(
+    name: str, form: Form, values: pd.Categorical, most: int
+) -> Column | None:
     """All spellings of a missing cell are one category."""
-    spelt = pd.Series(np.bincount(values.codes, minlength=len(values.categories)), values.categories)
+    spelt = pd.Series(
+        np.bincount(values.codes, minlength=len(values.categories)), values.categories
+    )
     spelt = spelt[spelt > 0]
-    plain = {each: "" if trimmed(each) in MISSING else trimmed(each) for each in spelt.index}
+    plain = {
+        each: "" if trimmed(each) in MISSING else trimmed(each) for each in spelt.index
+    }
     usual = slips(spelt.groupby(plain).sum().to_dict())
     plain = {each: usual.get(text, text) for each, text in plain.items()}
     counts = spelt.groupby(plain).sum().sort_values(ascending=False, kind="stable")
     if len(counts) > MAX_CATEGORIES:
         raise DataError(
-            f"The column {name!r} has {len(counts):,} categories, and the limit is {MAX_CATEGORIES:,}. "
-            "Leave it out with --ignore."
+            f"The column {name!r} has {len(counts):,} categories, and the limit is"
+            f" {MAX_CATEGORIES:,}. Leave it out with --ignore."
         )
     common = counts.index[counts >= min(5, 2 + len(values) // 2000)][:most]
     if len(counts) < 2 or not len(common):
         return None
     codes = {each: code for code, each in enumerate(common, 1)}
     codes |= dict.fromkeys(MISSING, codes[""]) if "" in codes else {}
-    return Column(name, form, codes=codes | {each: codes[plain[each]] for each in plain if plain[each] in codes})
+    return Column(
+        name,
+        form,
+        codes=codes
+        | {each: codes[plain[each]] for each in plain if plain[each] in codes},
+    )
 
 
 def _with_bins(
-    columns: Sequence[Column], values: Mapping[str, Values], rows: np.ndarray, targets: np.ndarray | None, room: float
+    columns: Sequence[Column],
+    values: Mapping[str, Values],
+    rows: np.ndarray,
+    targets: np.ndarray | None,
+    room: float,
 ) -> list[Column]:
-    """Bins go to the numbers that explain most, as far as there is room for their edges."""
-    numbers = [column for column in columns if not column.codes and column.form.kind != "boolean"]
+    """Bins go to the numbers that explain most, as far as there is room for their
+    edges.
+    """
+    numbers = [
+        column
+        for column in columns
+        if not column.codes and column.form.kind != "boolean"
+    ]
     count = int(min(len(numbers), _MOST_BINNED, room // 6))
     if not count:
         return list(columns)
@@ -184,10 +230,17 @@ def _with_bins(
         known = np.abs(floats) < LARGEST
         if known.sum() > 2:
             most = int(min(_MOST_EDGES, room / count))
-            edges, gain = bin_edges(floats[known], None if wanted is None else wanted[known], most)
-            found |= {column.name: (gain, tuple(edges.tolist()))} if len(edges) > 2 else {}
+            edges, gain = bin_edges(
+                floats[known], None if wanted is None else wanted[known], most
+            )
+            found |= (
+                {column.name: (gain, tuple(edges.tolist()))} if len(edges) > 2 else {}
+            )
     chosen = set(sorted(found, key=lambda name: -found[name][0])[:count])
-    return [replace(each, edges=found[each.name][1]) if each.name in chosen else each for each in columns]
+    return [
+        replace(each, edges=found[each.name][1]) if each.name in chosen else each
+        for each in columns
+    ]
 
 
 def fit_encoding(
@@ -197,13 +250,34 @@ def fit_encoding(
     targets: np.ndarray | None,
     max_weights: int | None = None,
 ) -> Encoding:
-    """From those rows alone, without the columns that do not vary there. Without `targets`, bins are quantiles."""
+    """From those rows alone, without the columns that do not vary there.
+
+    Without `targets`, bins are quantiles.
+    """
     room = max_weights or np.inf
-    levels = int(min(_MOST_LEVELS, max(2, room / 4 / max(1, sum(form.kind == "category" for form in forms.values())))))
+    levels = int(
+        min(
+            _MOST_LEVELS,
+            max(
+                2,
+                room
+                / 4
+                / max(1, sum(form.kind == "category" for form in forms.values())),
+            ),
+        )
+    )
     fitted = [
-        _category(name, form, values[name][rows], levels)
-        if form.kind == "category"
-        else _number(name, form, values[name][rows])
+        (
+            _category(name, form, values[name][rows], levels)
+            if form.kind == "category"
+            else _number(name, form, values[name][rows])
+        )
         for name, form in forms.items()
     ]
-    return Encoding(tuple(_with_bins(list(filter(None, fitted)), values, rows, targets, min(room / 8, 1e9))))
+    return Encoding(
+        tuple(
+            _with_bins(
+                list(filter(None, fitted)), values, rows, targets, min(room / 8, 1e9)
+            )
+        )
+    )

@@ -19,7 +19,9 @@ _LISTED = 12
 
 def plain_name(name: str) -> str:
     """The same for names that differ only in letter case, spaces and underscores."""
-    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name)).strip().casefold()
+    return (
+        re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name)).strip().casefold()
+    )
 
 
 def listed(names: Sequence[Any]) -> str:
@@ -35,25 +37,42 @@ def is_text_file(frame: pd.DataFrame) -> bool:
 def skipped_rows(frame: pd.DataFrame) -> list[str]:
     """A note on the rows of its file that held no example, if there were any."""
     count = frame.attrs.get("skipped_rows")
-    return [f"Skipped {count:,} rows that are empty or repeat the header."] if count else []
+    return (
+        [f"Skipped {count:,} rows that are empty or repeat the header."]
+        if count
+        else []
+    )
 
 
 def as_frame(data: Any) -> pd.DataFrame:
-    """No cell is copied. Columns without names are called x0, x1 and so on, and `attrs["unnamed"]` says so."""
+    """No cell is copied.
+
+    Columns without names are called x0, x1 and so on, and `attrs["unnamed"]` says so.
+    """
     if hasattr(data, "tocsr"):
-        raise DataError("Sparse matrices are not supported. Pass a dense one, as from .toarray().")
+        raise DataError(
+            "Sparse matrices are not supported. Pass a dense one, as from .toarray()."
+        )
     if not isinstance(data, pd.DataFrame):
         if hasattr(data, "__arrow_c_stream__") and not isinstance(data, pd.Series):
             data = pa.table(data).to_pandas()
-        elif isinstance(data, dict) or (isinstance(data, list) and data and isinstance(data[0], dict)):
+        elif isinstance(data, dict) or (
+            isinstance(data, list) and data and isinstance(data[0], dict)
+        ):
             data = pd.DataFrame(data)
         else:
             data = pd.DataFrame(_matrix(data), copy=False)
     require_size(*data.shape)
     unnamed = not any(isinstance(name, str | tuple) for name in data.columns)
-    names = [f"x{place}" if unnamed else str(name) or f"Unnamed: {place}" for place, name in enumerate(data.columns)]
+    names = [
+        f"x{place}" if unnamed else str(name) or f"Unnamed: {place}"
+        for place, name in enumerate(data.columns)
+    ]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise DataError(f"The table has more than one column called {listed(repeated)}. Give each its own name.")
+        raise DataError(
+            f"The table has more than one column called {listed(repeated)}. Give each"
+            " its own name."
+        )
     frame = data.copy(deep=False)
     frame.columns = pd.Index(names)
     frame.attrs = {**data.attrs, "unnamed": unnamed}
@@ -61,35 +80,54 @@ def as_frame(data: Any) -> pd.DataFrame:
 
 
 def _matrix(data: Any) -> np.ndarray:
-    matrix = np.array(data, object) if isinstance(data, list | tuple) else np.asarray(data)
+    matrix = (
+        np.array(data, object) if isinstance(data, list | tuple) else np.asarray(data)
+    )
     if matrix.ndim > 2:
         raise DataError(
-            f"The data has the shape {matrix.shape}. Images and sequences are not supported yet: "
-            "give a table, with a row for each example."
+            f"The data has the shape {matrix.shape}. Images and sequences are not"
+            " supported yet: give a table, with a row for each example."
         )
     if matrix.ndim < 2:
         raise DataError(
-            f"Expected a 2D table, but got the shape {matrix.shape}. Reshape your data to rows of equal length: "
-            "with array.reshape(-1, 1) if it is one column, or array.reshape(1, -1) if it is one row."
+            f"Expected a 2D table, but got the shape {matrix.shape}. Reshape your data"
+            " to rows of equal length: with array.reshape(-1, 1) if it is one column,"
+            " or array.reshape(1, -1) if it is one row."
         )
     return matrix
 
 
-def find_columns(frame: pd.DataFrame, names: Sequence[str], table: str = "The table") -> list[str]:
+def find_columns(
+    frame: pd.DataFrame, names: Sequence[str], table: str = "The table"
+) -> list[str]:
     """The frame's own spelling of each name."""
     by_plain_name: dict[str, list[str]] = {}
     for column in frame.columns:
         by_plain_name.setdefault(plain_name(column), []).append(column)
     asked = set(names)
     matches = [
-        [name] if name in frame.columns else [c for c in by_plain_name.get(plain_name(name), []) if c not in asked]
+        (
+            [name]
+            if name in frame.columns
+            else [c for c in by_plain_name.get(plain_name(name), []) if c not in asked]
+        )
         for name in names
     ]
-    if absent := [name for name, found in zip(names, matches, strict=True) if not found]:
-        close = difflib.get_close_matches(absent[0], [each for each in frame.columns if each not in asked], n=1)
-        hint = f"Did you mean {close[0]!r}?" if close else f"Its columns are {listed(list(frame.columns))}."
+    if absent := [
+        name for name, found in zip(names, matches, strict=True) if not found
+    ]:
+        close = difflib.get_close_matches(
+            absent[0], [each for each in frame.columns if each not in asked], n=1
+        )
+        hint = (
+            f"Did you mean {close[0]!r}?"
+            if close
+            else f"Its columns are {listed(list(frame.columns))}."
+        )
         raise DataError(f"{table} has no column {listed(absent)}. {hint}")
     for name, found in zip(names, matches, strict=True):
         if len(found) > 1:
-            raise DataError(f"{table} has several columns that could be {name!r}: {listed(found)}.")
+            raise DataError(
+                f"{table} has several columns that could be {name!r}: {listed(found)}."
+            )
     return [found[0] for found in matches]

@@ -10,7 +10,14 @@ MAX_CATEGORIES = 100_000
 
 
 def require_size(rows: int, columns: int) -> None:
-    limits = (columns, MAX_COLUMNS, "columns"), (rows, MAX_ROWS, "rows"), (rows * columns, MAX_CELLS, "cells")
+    limits = (
+        (columns, MAX_COLUMNS, "columns"),
+        (rows, MAX_ROWS, "rows"),
+        (rows * columns, MAX_CELLS, "cells"),
+    )
     for count, limit, what in limits:
         if count > limit:
-            raise DataError(f"The table has over {limit:,} {what}, which is the limit. Use a part of it.")
+            raise DataError(
+                f"The table has over {limit:,} {what}, which is the limit. Use a part"
+                " of it."
+            )

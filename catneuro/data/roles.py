@@ -14,27 +14,50 @@ class Roles(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
-    targets: tuple[str, ...] = Field(min_length=1, description="The columns to predict.")
-    task: TaskName | None = Field(None, description="Default: inferred from the targets.")
+    targets: tuple[str, ...] = Field(
+        min_length=1, description="The columns to predict."
+    )
+    task: TaskName | None = Field(
+        None, description="Default: inferred from the targets."
+    )
     weight: str | None = Field(None, description="A column of sample weights.")
-    group: str | None = Field(None, description="Rows with the same value here are held out together.")
-    time: str | None = Field(None, description="The latest rows by this column are held out.")
-    categorical: tuple[str, ...] = Field((), description="Columns to read as categories, whatever they hold.")
-    numeric: tuple[str, ...] = Field((), description="Columns to keep as numbers, even if they look like identifiers.")
+    group: str | None = Field(
+        None, description="Rows with the same value here are held out together."
+    )
+    time: str | None = Field(
+        None, description="The latest rows by this column are held out."
+    )
+    categorical: tuple[str, ...] = Field(
+        (), description="Columns to read as categories, whatever they hold."
+    )
+    numeric: tuple[str, ...] = Field(
+        (),
+        description="Columns to keep as numbers, even if they look like identifiers.",
+    )
     ignore: tuple[str, ...] = Field((), description="Columns to leave out.")
-    decimal: Decimal | None = Field(None, description="The decimal mark, where the table does not show it.")
-    dates: DateOrder | None = Field(None, description="Day or month first, where the table does not show it.")
+    decimal: Decimal | None = Field(
+        None, description="The decimal mark, where the table does not show it."
+    )
+    dates: DateOrder | None = Field(
+        None, description="Day or month first, where the table does not show it."
+    )
 
 
 def resolved(frame: pd.DataFrame, roles: Roles) -> Roles:
     """With every name as the frame spells it."""
     lists = {
-        key: tuple(find_columns(frame, getattr(roles, key))) for key in ("targets", "categorical", "numeric", "ignore")
+        key: tuple(find_columns(frame, getattr(roles, key)))
+        for key in ("targets", "categorical", "numeric", "ignore")
     }
     singles = {
-        key: find_columns(frame, [name])[0] for key in ("weight", "group", "time") if (name := getattr(roles, key))
+        key: find_columns(frame, [name])[0]
+        for key in ("weight", "group", "time")
+        if (name := getattr(roles, key))
     }
     named = [*lists["targets"], *singles.values()]
     if twice := [name for name in named if named.count(name) > 1]:
-        raise DataError(f"The column {twice[0]!r} can be only one of a target, the weights, the group and the time.")
+        raise DataError(
+            f"The column {twice[0]!r} can be only one of a target, the weights, the"
+            " group and the time."
+        )
     return roles.model_copy(update=lists | singles)

@@ -1,1 +1,3 @@
-"""Graphs, their five operations and distance, assembly, and lowering to a list of operations."""
+"""Graphs, their five operations and distance, assembly, and lowering to a list of
+operations.
+"""

@@ -14,7 +14,10 @@ Schedule = Literal["anneal", "cosine", "plateau", "constant"]
 
 @dataclass(frozen=True)
 class Dense:
-    """A module's layer. A gated one is multiplied by a second, linear layer of the same width."""
+    """A module's layer.
+
+    A gated one is multiplied by a second, linear layer of the same width.
+    """
 
     width: int
     activation: Activation = "relu"
@@ -29,7 +32,9 @@ class Norm:
 
 @dataclass(frozen=True)
 class Slot:
-    """A blueprint's node: a place for a module of some species, whose widths it multiplies by `scale`."""
+    """A blueprint's node: a place for a module of some species, whose widths it
+    multiplies by `scale`.
+    """
 
     species: int
     scale: float = 1.0
@@ -41,7 +46,9 @@ Cell = Dense | Norm | Slot
 
 @dataclass(frozen=True)
 class Recipe:
-    """A blueprint's genes for how it is trained, and for how it reads binned numbers and categories."""
+    """A blueprint's genes for how it is trained, and for how it reads binned numbers
+    and categories.
+    """
 
     dropout: float = 0.0  # after every dense layer
     weight_decay: float = 0.0
@@ -61,10 +68,12 @@ class Edge:
 
 @dataclass(frozen=True)
 class Graph:
-    """Nodes 0 to `inputs` - 1 are the inputs, node `inputs` is the output, and every other node has a cell.
+    """Nodes 0 to `inputs` - 1 are the inputs, node `inputs` is the output, and every
+    other node has a cell.
 
-    It has no cycle, counting disabled edges, and always an enabled path from some input to the output. Edges are in
-    order of innovation. Only blueprints have a learning rate and a density, and a recipe if their space has recipes.
+    It has no cycle, counting disabled edges, and always an enabled path from some input
+    to the output. Edges are in order of innovation. Only blueprints have a learning
+    rate and a density, and a recipe if their space has recipes.
     """
 
     inputs: int
@@ -72,7 +81,8 @@ class Graph:
     edges: tuple[Edge, ...]
     learning_rate: float | None = None
     recipe: Recipe | None = None
-    density: float = 1.0  # share of the connections that training keeps, in layers that are wider to match
+    # share of the connections that training keeps, in layers that are wider to match
+    density: float = 1.0
 
     @property
     def output(self) -> int:
@@ -90,16 +100,24 @@ class Graph:
 
     @cached_property
     def trimmed(self) -> dict[int, list[int]]:
-        """The sources of each cell and of the output, in topological order, along enabled input-output paths only."""
-        return _trimmed(self.inputs, tuple((edge.source, edge.target) for edge in self.edges if edge.enabled))
+        """The sources of each cell and of the output, in topological order, along
+        enabled input-output paths only.
+        """
+        return _trimmed(
+            self.inputs,
+            tuple((edge.source, edge.target) for edge in self.edges if edge.enabled),
+        )
 
 
 @lru_cache(maxsize=1024)  # relatives mostly differ in their cells alone
 def _trimmed(inputs: int, pairs: tuple[tuple[int, int], ...]) -> dict[int, list[int]]:
-    digraph, output = nx.DiGraph(), inputs
+    digraph = nx.DiGraph()
+    output = inputs
     digraph.add_nodes_from(range(inputs + 1))
     digraph.add_edges_from(pairs)
-    fed = {node for layer in nx.bfs_layers(digraph, list(range(inputs))) for node in layer}
+    fed = {
+        node for layer in nx.bfs_layers(digraph, list(range(inputs))) for node in layer
+    }
     live = fed & (nx.ancestors(digraph, output) | {output})
     return {
         node: sorted(live.intersection(digraph.predecessors(node)))
@@ -125,8 +143,13 @@ class Counters:
 
 
 def minimal(inputs: int, cell: Cell) -> tuple[Graph, Counters]:
-    """Every input into one cell, and that into the output. A population starts from one such graph, so genes align."""
+    """Every input into one cell, and that into the output.
+
+    A population starts from one such graph, so genes align.
+    """
     counters = Counters(node=inputs + 1)
     node = counters.new_node()
-    edges = [counters.new_edge(source, node) for source in range(inputs)] + [counters.new_edge(node, inputs)]
+    edges = [counters.new_edge(source, node) for source in range(inputs)] + [
+        counters.new_edge(node, inputs)
+    ]
     return Graph(inputs, {node: cell}, tuple(edges)), counters

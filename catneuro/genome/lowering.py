@@ -1,12 +1,24 @@
-"""Assembly of a blueprint with its modules (Waris 9.3), and its lowering to a program."""
+"""Assembly of a blueprint with its modules (Waris 9.3), and its lowering to a network."""
 
 import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from catneuro.genome.graph import Dense, Graph, Join, Norm, Recipe, Slot
-from catneuro.genome.program import Activate, Dropout, Embed, Input, Linear, Merge, Multiply, Normalise, Program
+from catneuro.network.network import (
+    Activate,
+    Dropout,
+    Embed,
+    Linear,
+    Merge,
+    Multiply,
+    Network,
+    Normalise,
+)
+from catneuro.network.values import Input
 
 Parts = tuple[str, ...]  # values that stand side by side, not yet copied together
 
@@ -15,10 +27,16 @@ _SHRINK_STEPS = 8
 
 @dataclass(frozen=True)
 class Assembly:
-    """A blueprint, and the module of each species that it uses. Repeated modules share structure, not weights."""
+    """A blueprint, and the module of each species that it uses.
+
+    Repeated modules share structure, not weights.
+    """
 
     blueprint: Graph
     modules: dict[int, Graph]
+
+    def to_json(self) -> dict[str, Any]:
+        return TypeAdapter(Assembly).dump_python(self, mode="json")
 
 
 def species_used(blueprint: Graph) -> list[int]:
@@ -27,16 +45,21 @@ def species_used(blueprint: Graph) -> list[int]:
 
 
 def cell_name(node: int, place: int) -> str:
-    """Operations are named by blueprint node and place in the module, so that relatives share names and weights."""
+    """Operations are named by blueprint node and place in the module, so that relatives
+    share names and weights.
+    """
     return f"n{node}.{place}"
 
 
 class _Builder:
-    def __init__(self, inputs: Sequence[Input], concatenate_up_to: int, recipe: Recipe) -> None:
+    def __init__(
+        self, inputs: Sequence[Input], concatenate_up_to: int, recipe: Recipe
+    ) -> None:
         self.ops: list[Any] = []
         self._widths = {unit.name: unit.width for unit in inputs}
         self._raw = set(self._widths)
-        self._limit, self._recipe = concatenate_up_to, recipe
+        self._limit = concatenate_up_to
+        self._recipe = recipe
 
     def add(self, op: Any) -> Parts:
         self.ops.append(op)
@@ -46,11 +69,24 @@ class _Builder:
     def read(self, unit: Input, shrink: float) -> Parts:
         if not unit.levels:
             return (unit.name,)
-        recipe, name = self._recipe, f"{unit.name}.embedded"
-        step, width = (recipe.bin_step, recipe.bin_width) if unit.ordered else (0, recipe.category_width)
+        recipe = self._recipe
+        name = f"{unit.name}.embedded"
+        step, width = (
+            (recipe.bin_step, recipe.bin_width)
+            if unit.ordered
+            else (0, recipe.category_width)
+        )
         levels = tuple(-(-level // max(step, 1)) for level in unit.levels)
         self._raw.add(name)
-        return self.add(Embed(name, (unit.name,), (unit.width * max(1, round(width * shrink**0.5)),), levels, step))
+        return self.add(
+            Embed(
+                name,
+                (unit.name,),
+                (unit.width * max(1, round(width * shrink**0.5)),),
+                levels,
+                step,
+            )
+        )
 
     def _sum(self, name: str, sources: Sequence[Parts]) -> Parts:
         """Centre each source in the width of the widest, and add them up."""
@@ -58,15 +94,24 @@ class _Builder:
         offsets = [
             (max(totals) - total) // 2 + start
             for parts, total in zip(sources, totals, strict=True)
-            for start in itertools.accumulate((self._widths[part] for part in parts[:-1]), initial=0)
+            for start in itertools.accumulate(
+                (self._widths[part] for part in parts[:-1]), initial=0
+            )
         ]
-        return self.add(Merge(name, tuple(itertools.chain(*sources)), (max(totals),), tuple(offsets)))
+        return self.add(
+            Merge(
+                name, tuple(itertools.chain(*sources)), (max(totals),), tuple(offsets)
+            )
+        )
 
     def join(self, name: str, incoming: Iterable[Parts], how: Join) -> Parts:
         sources = list(dict.fromkeys(incoming))
         learned = [parts for parts in sources if self._raw.isdisjoint(parts)]
-        if how == "sum" and len(learned) > 1:  # raw inputs mean different things, so they stay side by side
-            sources = [parts for parts in sources if parts not in learned] + [self._sum(f"{name}.sum", learned)]
+        # raw inputs mean different things, so they stay side by side
+        if how == "sum" and len(learned) > 1:
+            sources = [parts for parts in sources if parts not in learned] + [
+                self._sum(f"{name}.sum", learned)
+            ]
         parts = tuple(dict.fromkeys(itertools.chain(*sources)))
         if len(sources) > 1 and sum(self._widths[part] for part in parts) > self._limit:
             return self._sum(f"{name}.fit", sources)
@@ -81,20 +126,31 @@ class _Builder:
             gate = self.add(Linear(f"{name}.gate", parts, shape))
             value = self.add(Multiply(f"{name}.gated", value + gate, shape))
         if self._recipe.dropout:
-            value = self.add(Dropout(f"{name}.dropped", value, shape, self._recipe.dropout))
+            value = self.add(
+                Dropout(f"{name}.dropped", value, shape, self._recipe.dropout)
+            )
         return value
 
     def norm(self, name: str, parts: Parts, cell: Norm) -> Parts:
         whole = parts if len(parts) == 1 else self._sum(f"{name}.all", [parts])
-        return self.add(Normalise(f"{name}.norm", whole, (self._widths[whole[0]],), cell.over))
+        return self.add(
+            Normalise(f"{name}.norm", whole, (self._widths[whole[0]],), cell.over)
+        )
 
-    def module(self, at: int, parts: Parts, module: Graph, slot: Slot, shrink: float) -> Parts:
+    def module(
+        self, at: int, parts: Parts, module: Graph, slot: Slot, shrink: float
+    ) -> Parts:
         values = {0: parts}
         for place, (node, sources) in enumerate(module.trimmed.items()):
-            label, cell = cell_name(at, place), module.cells.get(node)
-            values[node] = self.join(label, (values[source] for source in sources), slot.join)
+            label = cell_name(at, place)
+            cell = module.cells.get(node)
+            values[node] = self.join(
+                label, (values[source] for source in sources), slot.join
+            )
             if isinstance(cell, Dense):
-                values[node] = self.dense(label, values[node], cell, slot.scale * shrink)
+                values[node] = self.dense(
+                    label, values[node], cell, slot.scale * shrink
+                )
             elif isinstance(cell, Norm):
                 values[node] = self.norm(label, values[node], cell)
         return values[module.output]
@@ -102,20 +158,24 @@ class _Builder:
 
 @dataclass(frozen=True)
 class Lowering:
-    """Turns assemblies into programs for one task."""
+    """Turns assemblies into networks for one task."""
 
     inputs: tuple[Input, ...]
     outputs: int
     concatenate_up_to: int
     max_weights: int | None = None
 
-    def __call__(self, assembly: Assembly) -> Program:
-        """Past `max_weights` all widths shrink in proportion. The result is still too large if width 1 would be."""
+    def __call__(self, assembly: Assembly) -> Network:
+        """Past `max_weights` all widths shrink in proportion.
+
+        The result is still too large if width 1 would be.
+        """
         widest = assembly.blueprint.density**-0.5
-        program = self._lower(assembly, widest)
-        if self.max_weights is None or program.weight_count <= self.max_weights:
-            return program
-        fits, too_large = 0.0, widest
+        network = self._lower(assembly, widest)
+        if self.max_weights is None or network.weight_count <= self.max_weights:
+            return network
+        fits = 0.0
+        too_large = widest
         for _ in range(_SHRINK_STEPS):
             middle = (fits + too_large) / 2
             if self._lower(assembly, middle).weight_count <= self.max_weights:
@@ -124,17 +184,32 @@ class Lowering:
                 too_large = middle
         return self._lower(assembly, fits)
 
-    def _lower(self, assembly: Assembly, shrink: float) -> Program:
+    def _lower(self, assembly: Assembly, shrink: float) -> Network:
         blueprint = assembly.blueprint
-        builder = _Builder(self.inputs, self.concatenate_up_to, blueprint.recipe or Recipe())
+        builder = _Builder(
+            self.inputs, self.concatenate_up_to, blueprint.recipe or Recipe()
+        )
         read = set(itertools.chain(*blueprint.trimmed.values()))
-        values = {node: builder.read(unit, shrink) for node, unit in enumerate(self.inputs) if node in read}
+        values = {
+            node: builder.read(unit, shrink)
+            for node, unit in enumerate(self.inputs)
+            if node in read
+        }
         for node, sources in blueprint.trimmed.items():
-            incoming, slot = [values[source] for source in sources], blueprint.cells.get(node)
+            incoming = [values[source] for source in sources]
+            slot = blueprint.cells.get(node)
             if isinstance(slot, Slot):
                 parts = builder.join(f"n{node}", incoming, slot.join)
-                values[node] = builder.module(node, parts, assembly.modules[slot.species], slot, shrink)
+                values[node] = builder.module(
+                    node, parts, assembly.modules[slot.species], slot, shrink
+                )
             else:
-                builder.add(Linear("output", builder.join("output", incoming, "concatenate"), (self.outputs,)))
-        program = Program(self.inputs, tuple(builder.ops))
-        return program if blueprint.density == 1 else program.thinned(blueprint.density)
+                builder.add(
+                    Linear(
+                        "output",
+                        builder.join("output", incoming, "concatenate"),
+                        (self.outputs,),
+                    )
+                )
+        network = Network(self.inputs, tuple(builder.ops))
+        return network if blueprint.density == 1 else network.thinned(blueprint.density)

@@ -1,4 +1,6 @@
-"""Drawings of a network: its blueprint from the inputs down to the output, and each of its modules."""
+"""Drawings of a network: its blueprint from the inputs down to the output, and each of
+its modules.
+"""
 
 import functools
 import io
@@ -13,13 +15,17 @@ from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from catneuro.genome.graph import Dense, Graph, Norm, Slot
 from catneuro.genome.lowering import Assembly, cell_name, species_used
-from catneuro.genome.program import Input
+from catneuro.network.values import Input
 from catneuro.report.charts import element
 from catneuro.report.layout import Point, lay_out
 from catneuro.report.page import COLORS
 
 # In pixels of the page.
-_TEXT, _LETTER, _LINE, _PADDING, _ARROW = 12, 7.0, 15, 6, 6
+_TEXT = 12
+_LETTER = 7.0
+_LINE = 15
+_PADDING = 6
+_ARROW = 6
 _SMALLEST_SCALE = 0.7  # below which a drawing scrolls sideways
 _SHARP_UP_TO = 3e6  # the area of a picture that is still drawn at twice the size
 
@@ -27,8 +33,11 @@ _GREY, _INK = COLORS[-2:]
 
 
 @dataclass(frozen=True)
-class Network:
-    """An assembly as it was built. `widths` are those of its program's operations, by name."""
+class Architecture:
+    """An assembly as it was built.
+
+    `widths` are those of its network's operations, by name.
+    """
 
     assembly: Assembly
     inputs: Sequence[Input]
@@ -42,16 +51,22 @@ class _Box(NamedTuple):
 
     @property
     def size(self) -> Point:
-        return _LETTER * max(map(len, self.lines)) + 3 * _PADDING, _LINE * len(self.lines) + 2 * _PADDING
+        return (
+            _LETTER * max(map(len, self.lines)) + 3 * _PADDING,
+            _LINE * len(self.lines) + 2 * _PADDING,
+        )
 
 
 def _tint(color: str) -> str:
-    return "#" + "".join(f"{round(255 - 0.12 * (255 - part)):02x}" for part in ImageColor.getrgb(color))
+    return "#" + "".join(
+        f"{round(255 - 0.12 * (255 - part)):02x}" for part in ImageColor.getrgb(color)
+    )
 
 
 def _curve(start: Point, end: Point, arrow: bool) -> list[Point]:
     """The four points of a Bézier curve that stops short of its arrowhead."""
-    (x0, y0), (x1, y1) = start, (end[0], end[1] - _ARROW * arrow)
+    x0, y0 = start
+    x1, y1 = (end[0], end[1] - _ARROW * arrow)
     return [(x0, y0), (x0, (y0 + y1) / 2), (x1, (y0 + y1) / 2), (x1, y1)]
 
 
@@ -64,41 +79,77 @@ def _listed(points: Sequence[Point]) -> list[str]:
 
 
 class Drawing:
-    """One graph, with a box for each node that lies on a path from an input to the output."""
+    """One graph, with a box for each node that lies on a path from an input to the
+    output.
+    """
 
     def __init__(self, title: str, graph: Graph, boxes: dict[int, _Box]) -> None:
-        edges = [(source, node) for node, sources in graph.trimmed.items() for source in sources]
+        edges = [
+            (source, node)
+            for node, sources in graph.trimmed.items()
+            for source in sources
+        ]
         digraph = nx.DiGraph(sorted(edges))
-        self.title, self._boxes = title, {node: boxes[node] for node in digraph}
-        self.layout = lay_out(digraph, {node: box.size for node, box in self._boxes.items()})
+        self.title = title
+        self._boxes = {node: boxes[node] for node in digraph}
+        self.layout = lay_out(
+            digraph, {node: box.size for node, box in self._boxes.items()}
+        )
 
     def _texts(self, node: int) -> Iterator[tuple[str, Point]]:
         """Each line, with the middle of its baseline."""
-        (x, y), box = self.layout.corners[node], self._boxes[node]
+        x, y = self.layout.corners[node]
+        box = self._boxes[node]
         for number, line in enumerate(box.lines, 1):
             yield line, (x + box.size[0] / 2, y + _PADDING + _LINE * number - 3.5)
 
     def svg(self) -> Element:
-        """A node and the lines that leave it are one group, which the page highlights under the pointer."""
-        groups, width, height = [], round(self.layout.width), round(self.layout.height)
+        """A node and the lines that leave it are one group, which the page highlights
+        under the pointer.
+        """
+        groups = []
+        width = round(self.layout.width)
+        height = round(self.layout.height)
         for node, box in self._boxes.items():
-            (x, y), lines = self.layout.corners[node], self.layout.lines[node]
-            curves = "".join("M{}C{} {} {}".format(*_listed(_curve(*line))) for line in lines)
-            heads = "".join("M{}L{} {}z".format(*_listed(_arrowhead(*end))) for _, end, arrow in lines if arrow)
-            place = {"x": f"{x:.1f}", "y": f"{y:.1f}", "width": box.size[0], "height": box.size[1]}
-            shapes = [element("path", d=curves), element("path", d=heads, class_="heads")]
+            x, y = self.layout.corners[node]
+            lines = self.layout.lines[node]
+            curves = "".join(
+                "M{}C{} {} {}".format(*_listed(_curve(*line))) for line in lines
+            )
+            heads = "".join(
+                "M{}L{} {}z".format(*_listed(_arrowhead(*end)))
+                for _, end, arrow in lines
+                if arrow
+            )
+            place = {
+                "x": f"{x:.1f}",
+                "y": f"{y:.1f}",
+                "width": box.size[0],
+                "height": box.size[1],
+            }
+            shapes = [
+                element("path", d=curves),
+                element("path", d=heads, class_="heads"),
+            ]
             shapes.append(element("rect", **place, rx=6, fill=_tint(box.color)))
-            texts = (element("text", line, x=f"{a:.1f}", y=f"{b:.1f}") for line, (a, b) in self._texts(node))
+            texts = (
+                element("text", line, x=f"{a:.1f}", y=f"{b:.1f}")
+                for line, (a, b) in self._texts(node)
+            )
             groups.append(element("g", *shapes, *texts, color=box.color))
         style = f"width:{width}px;min-width:{_SMALLEST_SCALE * width:.0f}px;font-size:{_TEXT}px"
-        return element("svg", *groups, viewBox=f"0 0 {width} {height}", style=style, class_="graph")
+        return element(
+            "svg", *groups, viewBox=f"0 0 {width} {height}", style=style, class_="graph"
+        )
 
     def paint(self, draw: ImageDraw.ImageDraw, origin: Point, scale: int) -> None:
         def placed(points: Any) -> Any:
             return (scale * (np.array(points) + origin)).ravel().tolist()
 
         t = np.linspace(0, 1, 17)[:, None]
-        along = np.hstack([(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3])
+        along = np.hstack(
+            [(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3]
+        )
         draw.text(placed((8, -8)), self.title, _INK, _font(scale * (_TEXT + 3)), "ls")
         for node, box in self._boxes.items():
             for start, end, arrow in self.layout.lines[node]:
@@ -107,7 +158,9 @@ class Drawing:
                     draw.polygon(placed(_arrowhead(*end)), box.color)
             corner = np.array(self.layout.corners[node])
             looks = 6 * scale, _tint(box.color), box.color, scale
-            draw.rounded_rectangle(np.round(placed([corner, corner + box.size])).tolist(), *looks)
+            draw.rounded_rectangle(
+                np.round(placed([corner, corner + box.size])).tolist(), *looks
+            )
             for line, point in self._texts(node):
                 draw.text(placed(point), line, _INK, _font(scale * _TEXT), "ms")
 
@@ -121,24 +174,41 @@ def _color(species: int) -> str:
     return COLORS[species % (len(COLORS) - 2)]
 
 
-def _slot_box(node: int, slot: Slot, network: Network) -> _Box:
-    module, lines = network.assembly.modules[slot.species], [f"module {slot.species + 1}"]
-    learned = [each for each in network.assembly.blueprint.trimmed[node] if each >= len(network.inputs)]
+def _slot_box(node: int, slot: Slot, network: Architecture) -> _Box:
+    module = network.assembly.modules[slot.species]
+    lines = [f"module {slot.species + 1}"]
+    learned = [
+        each
+        for each in network.assembly.blueprint.trimmed[node]
+        if each >= len(network.inputs)
+    ]
     lines += ["sums modules"] * (slot.join == "sum" and len(learned) > 1)
     for place, each in enumerate(module.trimmed):
         if isinstance(cell := module.cells.get(each), Dense):
-            lines.append(f"dense {network.widths.get(cell_name(node, place), '')}".strip())
+            lines.append(
+                f"dense {network.widths.get(cell_name(node, place), '')}".strip()
+            )
         elif isinstance(cell, Norm):
             lines.append(f"{cell.over} norm")
     return _Box(lines, _color(slot.species))
 
 
-def _blueprint(network: Network, title: str) -> Drawing:
-    blueprint, widths, boxes = network.assembly.blueprint, network.widths, {}
+def _blueprint(network: Architecture, title: str) -> Drawing:
+    blueprint = network.assembly.blueprint
+    widths = network.widths
+    boxes = {}
     for node, unit in enumerate(network.inputs):
         embedded = widths.get(f"{unit.name}.embedded")
-        boxes[node] = _Box([unit.name, f"{unit.width:,} wide", *[f"embedded in {embedded or 0:,}"] * bool(embedded)])
-    boxes[blueprint.output] = _Box(["output", f"dense {widths.get('output', '')}".strip()])
+        boxes[node] = _Box(
+            [
+                unit.name,
+                f"{unit.width:,} wide",
+                *[f"embedded in {embedded or 0:,}"] * bool(embedded),
+            ]
+        )
+    boxes[blueprint.output] = _Box(
+        ["output", f"dense {widths.get('output', '')}".strip()]
+    )
     for node in blueprint.trimmed:
         if isinstance(slot := blueprint.cells.get(node), Slot):
             boxes[node] = _slot_box(node, slot, network)
@@ -160,23 +230,30 @@ def _module(species: int, module: Graph) -> Drawing:
     return Drawing(f"Module {species + 1}", module, boxes)
 
 
-def drawings(network: Network, title: str = "Blueprint") -> list[Drawing]:
+def drawings(network: Architecture, title: str = "Blueprint") -> list[Drawing]:
     """The blueprint, then the modules that it uses."""
     assembly = network.assembly
-    modules = [_module(species, assembly.modules[species]) for species in species_used(assembly.blueprint)]
+    modules = [
+        _module(species, assembly.modules[species])
+        for species in species_used(assembly.blueprint)
+    ]
     return [_blueprint(network, title), *modules]
 
 
-def picture(network: Network, title: str) -> bytes:
+def picture(network: Architecture, title: str) -> bytes:
     """A PNG file, with the modules in a column beside the blueprint."""
     blueprint, *modules = drawings(network, title)
-    left, gap = max(blueprint.layout.width, 1.2 * _LETTER * len(title)) + 40, 40
+    left = max(blueprint.layout.width, 1.2 * _LETTER * len(title)) + 40
+    gap = 40
     tops = np.cumsum([gap, *(each.layout.height + gap for each in modules)]).tolist()
     width = left + max((each.layout.width for each in modules), default=0) + gap
     height = max(blueprint.layout.height + 1.5 * gap, tops[-1])
     scale = 2 if width * height < _SHARP_UP_TO else 1
-    image, file = Image.new("RGB", (round(scale * width), round(scale * height)), "white"), io.BytesIO()
-    for each, origin in zip([blueprint, *modules], [(12, gap), *((left, top) for top in tops)], strict=False):
+    image = Image.new("RGB", (round(scale * width), round(scale * height)), "white")
+    file = io.BytesIO()
+    for each, origin in zip(
+        [blueprint, *modules], [(12, gap), *((left, top) for top in tops)], strict=False
+    ):
         each.paint(ImageDraw.Draw(image), origin, scale)
     image.save(file, "png", compress_level=1)
     return file.getvalue()

@@ -1,1 +1,3 @@
-"""The architecture search: graph knowledge sources, populations and ranking, as an ask/tell loop."""
+"""The architecture search: graph knowledge sources, populations and ranking, as an
+ask/tell loop.
+"""

@@ -1,8 +1,9 @@
 """Connections to a running game, made and ended in the ways that cannot freeze it.
 
-The game's listener dies for good if a client connects and leaves without a byte, so nothing here probes a port. A
-lockstep game freezes for good if a player closes normally while its keys are awaited, so every connection is set to
-end with a reset, which holds even when this process is killed.
+The game's listener dies for good if a client connects and leaves without a byte, so
+nothing here probes a port. A lockstep game freezes for good if a player closes normally
+while its keys are awaited, so every connection is set to end with a reset, which holds
+even when this process is killed.
 """
 
 import contextlib
@@ -20,8 +21,10 @@ from fightingice_bridge.game.errors import GameError
 
 DEFAULT_PORT = 31415
 
-_PLAY, _RUN = b"\x01", b"\x02"
-_STATE_FOLLOWS, _ALL_OVER = b"\x01", b"\x00"
+_PLAY = b"\x01"
+_RUN = b"\x02"
+_STATE_FOLLOWS = b"\x01"
+_ALL_OVER = b"\x00"
 _LARGEST_BLOCK = 1 << 24  # a frame is 27 kB
 _LINGER = struct.Struct("HH" if sys.platform == "win32" else "ii")
 _RETRY_S = 0.1
@@ -52,16 +55,24 @@ class Connection:
         self._socket.close()
 
     def close_gently_later(self) -> None:
-        """Give up the reset. Safe only once the game awaits nothing more on this connection."""
-        with contextlib.suppress(OSError):  # macOS refuses options on a socket whose peer has gone
-            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _LINGER.pack(0, 0))
+        """Give up the reset.
+
+        Safe only once the game awaits nothing more on this connection.
+        """
+        # macOS refuses options on a socket whose peer has gone
+        with contextlib.suppress(OSError):
+            self._socket.setsockopt(
+                socket.SOL_SOCKET, socket.SO_LINGER, _LINGER.pack(0, 0)
+            )
 
     def read_reply(self) -> Any:
         with self._explained():
             return wire.Reply.FromString(self._read_block())
 
     def read_state(self) -> tuple[Any, bytes] | None:
-        """The next `State` and the bytes that it came in, or None when the game has no more to send."""
+        """The next `State` and the bytes that it came in, or None when the game has no
+        more to send.
+        """
         with self._explained():
             marker = self._read(1)
             if marker == _ALL_OVER:
@@ -99,13 +110,19 @@ class Connection:
             yield
         except TimeoutError:
             raise GameError(
-                f"The game at {self.address} did not answer for {self._timeout_s:g} s. Restart it: it stops answering "
-                "for good once any program has connected and left without sending anything, as port checks do."
+                f"The game at {self.address} did not answer for {self._timeout_s:g} s."
+                " Restart it: it stops answering for good once any program has"
+                " connected and left without sending anything, as port checks do."
             ) from None
         except OSError as error:
-            raise GameError(f"The connection to the game at {self.address} was lost ({error}).") from None
+            raise GameError(
+                f"The connection to the game at {self.address} was lost ({error})."
+            ) from None
         except DecodeError as error:
-            raise GameError(f"The program at {self.address} does not talk like FightingICE 7 ({error}).") from None
+            raise GameError(
+                f"The program at {self.address} does not talk like FightingICE 7"
+                f" ({error})."
+            ) from None
 
 
 def _connect(host: str, port: int, timeout_s: float) -> socket.socket:
@@ -116,43 +133,73 @@ def _connect(host: str, port: int, timeout_s: float) -> socket.socket:
         try:
             return socket.create_connection((host, port), timeout_s)
         except (OSError, UnicodeError) as error:
-            if not isinstance(error, ConnectionRefusedError) or time.monotonic() > deadline:
+            if (
+                not isinstance(error, ConnectionRefusedError)
+                or time.monotonic() > deadline
+            ):
                 raise GameError(
-                    f"No game is listening at {host}:{port} ({error}). "
-                    f"Start FightingICE with --pyftg-mode --limithp 400 400 --port {port}."
+                    f"No game is listening at {host}:{port} ({error}). Start"
+                    f" FightingICE with --pyftg-mode --limithp 400 400 --port {port}."
                 ) from None
         time.sleep(_RETRY_S)
 
 
-def join(host: str, port: int, player_index: int, name: str, timeout_s: float) -> Connection:
-    """Take a player's place. This throws out whoever holds it, so ask for the game first."""
-    return Connection(host, port, _PLAY + wire.block(wire.Join(is_p1=player_index == 0, name=name)), timeout_s)
+def join(
+    host: str, port: int, player_index: int, name: str, timeout_s: float
+) -> Connection:
+    """Take a player's place.
+
+    This throws out whoever holds it, so ask for the game first.
+    """
+    return Connection(
+        host,
+        port,
+        _PLAY + wire.block(wire.Join(is_p1=player_index == 0, name=name)),
+        timeout_s,
+    )
 
 
 def request_game(
-    host: str, port: int, characters: Sequence[str], players: Sequence[str], timeout_s: float
+    host: str,
+    port: int,
+    characters: Sequence[str],
+    players: Sequence[str],
+    timeout_s: float,
 ) -> Connection:
-    """Ask for one game, again and again while the last one is winding up. Keep the result open until it is over.
+    """Ask for one game, again and again while the last one is winding up.
 
-    Asking for several at once would get too few, since the game never resets its count of games played.
+    Keep the result open until it is over.
+
+    Asking for several at once would get too few, since the game never resets its count
+    of games played.
     """
     run = wire.Run(
-        character_1=characters[0], character_2=characters[1], player_1=players[0], player_2=players[1], games=1
+        character_1=characters[0],
+        character_2=characters[1],
+        player_1=players[0],
+        player_2=players[1],
+        games=1,
     )
     deadline = time.monotonic() + timeout_s
     while True:
         with contextlib.ExitStack() as unless_accepted:
-            connection = unless_accepted.enter_context(Connection(host, port, _RUN + wire.block(run), timeout_s))
+            connection = unless_accepted.enter_context(
+                Connection(host, port, _RUN + wire.block(run), timeout_s)
+            )
             reply = connection.read_reply()
             connection.close_gently_later()
             if not reply.refused:
                 unless_accepted.pop_all()
                 return connection
         if "auto mode" in reply.text:
-            raise GameError(f"The game at {connection.address} takes no requests. Start it with --pyftg-mode.")
+            raise GameError(
+                f"The game at {connection.address} takes no requests. Start it with"
+                " --pyftg-mode."
+            )
         if time.monotonic() > deadline:
             raise GameError(
-                f"The game at {connection.address} refused to start for {timeout_s:g} s, saying {reply.text!r} "
-                "Let the game that it is playing finish, or restart it if it is frozen."
+                f"The game at {connection.address} refused to start for {timeout_s:g}"
+                f" s, saying {reply.text!r} Let the game that it is playing finish, or"
+                " restart it if it is frozen."
             )
         time.sleep(_RETRY_S)

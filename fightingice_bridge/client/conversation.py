@@ -1,4 +1,6 @@
-"""One request to a running game, played through: join, answer every frame, and report each round."""
+"""One request to a running game, played through: join, answer every frame, and report
+each round.
+"""
 
 import contextlib
 import selectors
@@ -22,7 +24,8 @@ class RoundResult:
     own_hp: int
     opponent_hp: int
     frames: int
-    skipped_frames: int  # those that the game ran without asking us, which happens only in real time
+    # those that the game ran without asking us, which happens only in real time
+    skipped_frames: int
     recorded: Round | None = field(default=None, repr=False, compare=False)
 
 
@@ -37,18 +40,31 @@ class Conversation:
     """`players` are ours, by index; results are those of the one at `me`."""
 
     def __init__(
-        self, players: Mapping[int, Player], me: int, characters: Sequence[str], names: Sequence[str], record: bool
+        self,
+        players: Mapping[int, Player],
+        me: int,
+        characters: Sequence[str],
+        names: Sequence[str],
+        record: bool,
     ) -> None:
-        self._players, self._me, self._characters, self._names = players, me, characters, names
+        self._players = players
+        self._me = me
+        self._characters = characters
+        self._names = names
         self._recorder = Recorder(players[me].controller) if record else None
         self._started = False
         self._frames_in_round = self._frames_in_all = 0
-        # Not left to the game's announcement, which can go to a connection that an earlier client abandoned.
+        # Not left to the game's announcement, which can go to a connection that an
+        # earlier client abandoned.
         for index in players:
             self._start_game(index, characters)
 
-    def rounds(self, server: Server, request: bool = True) -> Generator[RoundResult, None, None]:
-        """Play until the game has no more. Leaving sooner, in any way, resets the connections, and it plays on.
+    def rounds(
+        self, server: Server, request: bool = True
+    ) -> Generator[RoundResult, None, None]:
+        """Play until the game has no more.
+
+        Leaving sooner, in any way, resets the connections, and it plays on.
 
         Without `request`, it is for another program to ask for the game.
         """
@@ -56,11 +72,27 @@ class Conversation:
             selector = stack.enter_context(selectors.DefaultSelector())
             if request:
                 stack.enter_context(
-                    request_game(server.host, server.port, self._characters, self._names, server.timeout_s)
+                    request_game(
+                        server.host,
+                        server.port,
+                        self._characters,
+                        self._names,
+                        server.timeout_s,
+                    )
                 )
             for index in self._players:
-                connection = join(server.host, server.port, index, self._names[index], server.timeout_s)
-                selector.register(stack.enter_context(connection), selectors.EVENT_READ, (index, connection))
+                connection = join(
+                    server.host,
+                    server.port,
+                    index,
+                    self._names[index],
+                    server.timeout_s,
+                )
+                selector.register(
+                    stack.enter_context(connection),
+                    selectors.EVENT_READ,
+                    (index, connection),
+                )
             while selector.get_map():
                 if not (ready := selector.select(server.timeout_s)):
                     raise GameError(self._explain_silence(server, request))
@@ -71,8 +103,9 @@ class Conversation:
                         yield result
         if not self._frames_in_all:
             raise GameError(
-                f"The game ended without sending {self._names[self._me]} a frame. "
-                "Either a jar of that name in its data/ai played instead, or another client took the place."
+                f"The game ended without sending {self._names[self._me]} a frame."
+                " Either a jar of that name in its data/ai played instead, or another"
+                " client took the place."
             )
 
     def _start_game(self, index: int, characters: Sequence[str]) -> None:
@@ -82,7 +115,9 @@ class Conversation:
             if self._recorder:
                 self._recorder.start_game()
 
-    def _handle(self, index: int, connection: Connection, state: Any, payload: bytes) -> RoundResult | None:
+    def _handle(
+        self, index: int, connection: Connection, state: Any, payload: bytes
+    ) -> RoundResult | None:
         self._started = True
         if state.kind == Kind.GAME_START:
             self._start_game(index, _pair(state.game.character_names))
@@ -100,30 +135,53 @@ class Conversation:
         return None
 
     def _finish_round(self, result: Any) -> RoundResult:
-        hps, frames = _pair(result.remaining_hps), result.elapsed_frame
-        skipped, self._frames_in_round = max(0, frames - self._frames_in_round), 0
-        recorded = self._recorder.finish_round(result.current_round, frames) if self._recorder else None
-        return RoundResult(self._me, hps[self._me], hps[1 - self._me], frames, skipped, recorded)
+        hps = _pair(result.remaining_hps)
+        frames = result.elapsed_frame
+        skipped = max(0, frames - self._frames_in_round)
+        self._frames_in_round = 0
+        recorded = (
+            self._recorder.finish_round(result.current_round, frames)
+            if self._recorder
+            else None
+        )
+        return RoundResult(
+            self._me, hps[self._me], hps[1 - self._me], frames, skipped, recorded
+        )
 
     def _explain_silence(self, server: Server, requested: bool) -> str:
-        silence = f"The game at {server.host}:{server.port} sent nothing for {server.timeout_s:g} s"
+        silence = (
+            f"The game at {server.host}:{server.port} sent nothing for"
+            f" {server.timeout_s:g} s"
+        )
         if not self._started and not requested:
-            return f"{silence}: no other program asked it for a game with an outside player on this side."
+            return (
+                f"{silence}: no other program asked it for a game with an outside"
+                " player on this side."
+            )
         if not self._started:
             return (
-                f"{silence} after agreeing to play. Either {self._names[1 - self._me]!r} is not exactly the name of a "
-                "jar in its data/ai, so that it waits for an outside player, or it lacks one of the characters "
-                f"({' and '.join(self._characters)}) and needs a restart."
+                f"{silence} after agreeing to play. Either"
+                f" {self._names[1 - self._me]!r} is not exactly the name of a jar in"
+                " its data/ai, so that it waits for an outside player, or it lacks one"
+                f" of the characters ({' and '.join(self._characters)}) and needs a"
+                " restart."
             )
         if self._frames_in_all <= 1:
             return (
-                f"{silence} at the first frame, and needs a restart. The likely cause is that the opponent was written "
-                "for the game's old interface, as Thunder and MctsAi were, and needs an adapter."
+                f"{silence} at the first frame, and needs a restart. The likely cause"
+                " is that the opponent was written for the game's old interface, as"
+                " Thunder and MctsAi were, and needs an adapter."
             )
-        return f"{silence} in the middle of a game. Its other player may have crashed or left; restart the game."
+        return (
+            f"{silence} in the middle of a game. Its other player may have crashed or"
+            " left; restart the game."
+        )
 
 
 def _pair(values: Sequence[Any]) -> Sequence[Any]:
     if len(values) != 2:
-        raise GameError(f"The game sent {list(values)} where FightingICE 7 sends one value for each player.")
+        raise GameError(
+            f"The game sent {list(values)} where FightingICE 7 sends one value for each"
+            " player."
+        )
     return values

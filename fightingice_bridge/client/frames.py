@@ -1,7 +1,9 @@
-"""Turns the game's frames, from our own client or from pyftg, into the simulator's FIGHT records.
+"""Turns the game's frames, from our own client or from pyftg, into the simulator's
+FIGHT records.
 
-A frame gives bodies where the rules need sprite positions, and attack parameters where they need the action behind
-the attack. Both are recovered through the model's move tables, which also shows when the game's tables differ.
+A frame gives bodies where the rules need sprite positions, and attack parameters where
+they need the action behind the attack. Both are recovered through the model's move
+tables, which also shows when the game's tables differ.
 """
 
 import operator
@@ -54,26 +56,36 @@ def _number(value: Any) -> int:
 
 
 class FrameReader:
-    """Reads the frames of one pairing of characters. Key histories stay empty, since no frame carries them."""
+    """Reads the frames of one pairing of characters.
 
-    def __init__(self, roster: np.void, character_names: Sequence[str], *, warn: bool = True) -> None:
+    Key histories stay empty, since no frame carries them.
+    """
+
+    def __init__(
+        self, roster: np.void, character_names: Sequence[str], *, warn: bool = True
+    ) -> None:
         moves = roster["builds"]["moves"]
         self._names = list(character_names)
         self._widths = roster["builds"]["width"].tolist()
-        self._bodies = moves[["body_left", "body_right", "body_top", "body_bottom"]].tolist()
+        self._bodies = moves[
+            ["body_left", "body_right", "body_top", "body_bottom"]
+        ].tolist()
         self._parameters = structured_to_unstructured(moves[list(ATTACK_PARAMETERS)])
         self._parameter_rows = moves[list(ATTACK_PARAMETERS)].tolist()
         self.may_warn = warn  # it does so once
 
     def fight(self, frame: Any) -> np.void | None:
-        """The state after the frame, or None for the empty frames with which a round begins."""
+        """The state after the frame, or None for the empty frames with which a round
+        begins.
+        """
         if frame.empty_flag:
             return None
         fighters = frame.character_data
         if len(fighters) != 2 or fighters[0] is None:
             raise GameError(
-                "The game is in sound-only play (--blind-player) and hides the fighters. "
-                "This player needs frame data: start the game without --blind-player."
+                "The game is in sound-only play (--blind-player) and hides the"
+                " fighters. This player needs frame data: start the game without"
+                " --blind-player."
             )
         fight = np.zeros(1, FIGHT)[0]
         fight["frame"] = frame.current_frame_number + 1
@@ -83,17 +95,28 @@ class FrameReader:
         fight["projectile_count"] = len(projectiles)
         for slot, projectile in enumerate(projectiles):
             owner = 0 if projectile.player_number else 1
-            fight["projectiles"][slot] = self._attack(owner, projectile, _number(fighters[owner].action))
+            fight["projectiles"][slot] = self._attack(
+                owner, projectile, _number(fighters[owner].action)
+            )
         return fight
 
     def _fighter(self, index: int, fighter: Any) -> tuple[Any, ...]:
-        action, posture = _number(fighter.action), _number(fighter.state)
+        action = _number(fighter.action)
+        posture = _number(fighter.state)
         if not (0 <= action < ACTION_COUNT and 0 <= posture < len(Posture)):
-            raise GameError(f"The game sent action number {action} in posture {posture}, which FightingICE 7 lacks.")
+            raise GameError(
+                f"The game sent action number {action} in posture {posture}, which"
+                " FightingICE 7 lacks."
+            )
         left, right, top, bottom = self._bodies[index][action]
         size = (fighter.right - fighter.left, fighter.bottom - fighter.top)
         if size != (right - left, bottom - top):
-            self._warn(index, action, f"a body of {size[0]} by {size[1]}, not {right - left} by {bottom - top}")
+            self._warn(
+                index,
+                action,
+                f"a body of {size[0]} by {size[1]}, not {right - left} by"
+                f" {bottom - top}",
+            )
         attack = fighter.attack_data
         return (
             fighter.hp,
@@ -118,17 +141,38 @@ class FrameReader:
         box = attack.current_hit_area
         action = self._action_behind(owner, _parameters_of(attack), owners_action)
         place = (box.left, box.right, box.top, box.bottom)
-        return (owner, action, attack.current_frame, *place, attack.speed_x, attack.speed_y)
+        return (
+            owner,
+            action,
+            attack.current_frame,
+            *place,
+            attack.speed_x,
+            attack.speed_y,
+        )
 
-    def _action_behind(self, owner: int, parameters: tuple[int, ...], owners_action: int) -> int:
-        """The action with the fewest other parameters. Actions that tie make the same attack, so any of them serves."""
+    def _action_behind(
+        self, owner: int, parameters: tuple[int, ...], owners_action: int
+    ) -> int:
+        """The action with the fewest other parameters.
+
+        Actions that tie make the same attack, so any of them serves.
+        """
         if parameters == self._parameter_rows[owner][owners_action]:
             return owners_action
         differs = self._parameters[owner] != parameters
         action = int(differs.sum(axis=1).argmin())
         if differs[action].any():
-            compared = zip(ATTACK_PARAMETERS, parameters, self._parameter_rows[owner][action], strict=True)
-            differences = [f"{name} {int(sent)}, not {known}" for name, sent, known in compared if sent != known]
+            compared = zip(
+                ATTACK_PARAMETERS,
+                parameters,
+                self._parameter_rows[owner][action],
+                strict=True,
+            )
+            differences = [
+                f"{name} {int(sent)}, not {known}"
+                for name, sent, known in compared
+                if sent != known
+            ]
             self._warn(owner, action, "; ".join(differences))
         return action
 
@@ -136,8 +180,9 @@ class FrameReader:
         if self.may_warn:
             self.may_warn = False
             warnings.warn(
-                f"The game's move data differ from the model's: {self._names[index]}'s {Action(action).name} has "
-                f"{difference}. The model plays on, but may be weaker. Learn one from this game's folder with --game.",
+                f"The game's move data differ from the model's: {self._names[index]}'s"
+                f" {Action(action).name} has {difference}. The model plays on, but may"
+                " be weaker. Learn one from this game's folder with --game.",
                 MoveDataWarning,
                 stacklevel=1,
             )

@@ -15,7 +15,8 @@ from fightingice_bridge.game.characters import Rules, character_names
 from fightingice_bridge.game.errors import GameError
 
 JAR = "FightingICE.jar"
-KEYBOARD = "Keyboard"  # a person at the game's window; without a window, a fighter that stands still
+# a person at the game's window; without a window, a fighter that stands still
+KEYBOARD = "Keyboard"
 
 _CLASS_VERSION_OF_JAVA_0 = 44
 _JAVA_ANSWER_S = 30
@@ -34,77 +35,129 @@ class Installation:
             raise GameError(f"The game folder {folder} does not exist.")
         if not (folder / JAR).is_file():
             inner = next(folder.glob(f"*/{JAR}"), None)
-            hint = f"Did you mean {inner.parent}?" if inner else "Give the folder of a FightingICE 7 download."
-            raise GameError(f"{folder} has no {JAR}, so the real game cannot be started from it. {hint}")
+            hint = (
+                f"Did you mean {inner.parent}?"
+                if inner
+                else "Give the folder of a FightingICE 7 download."
+            )
+            raise GameError(
+                f"{folder} has no {JAR}, so the real game cannot be started from it."
+                f" {hint}"
+            )
         if not (folder / "data" / "characters").is_dir():
-            raise GameError(f"{folder} has no data/characters. Unpack the game's resource archive there as well.")
+            raise GameError(
+                f"{folder} has no data/characters. Unpack the game's resource archive"
+                " there as well."
+            )
         try:
             with zipfile.ZipFile(folder / JAR) as jar:
                 entries = jar.namelist()
                 class_version = int.from_bytes(jar.read("Main.class")[6:8], "big")
         except (OSError, KeyError, zipfile.BadZipFile) as error:
-            raise GameError(f"{folder / JAR} is damaged, or is not the game: {error}") from None
+            raise GameError(
+                f"{folder / JAR} is damaged, or is not the game: {error}"
+            ) from None
         if "service/SocketServer.class" not in entries:
-            raise GameError(f"The game in {folder} is older than 7.0 and has no socket interface. Use 7.0 or 7.1.")
-        # No release states its number anywhere. The style trackers came with 7.1, in the same release as its rules.
-        version: Rules = "7.1" if any(entry.startswith("styletrackers/") for entry in entries) else "7.0"
+            raise GameError(
+                f"The game in {folder} is older than 7.0 and has no socket interface."
+                " Use 7.0 or 7.1."
+            )
+        # No release states its number anywhere. The style trackers came with 7.1, in
+        # the same release as its rules.
+        version: Rules = (
+            "7.1"
+            if any(entry.startswith("styletrackers/") for entry in entries)
+            else "7.0"
+        )
         return cls(folder, version, class_version - _CLASS_VERSION_OF_JAVA_0)
 
     def opponent(self, name: str) -> str:
-        """The game's own spelling of a built-in AI. It would take any other for an outside player and wait."""
-        known = [*sorted(jar.stem for jar in (self.folder / "data" / "ai").glob("*.jar")), KEYBOARD]
-        matches = [spelling for spelling in known if spelling.casefold() == name.casefold()]
+        """The game's own spelling of a built-in AI. It would take any other for an
+        outside player and wait.
+        """
+        known = [
+            *sorted(jar.stem for jar in (self.folder / "data" / "ai").glob("*.jar")),
+            KEYBOARD,
+        ]
+        matches = [
+            spelling for spelling in known if spelling.casefold() == name.casefold()
+        ]
         if not matches:
-            raise GameError(f"{self.folder / 'data' / 'ai'} has no opponent {name!r}. Choose from: {', '.join(known)}.")
+            raise GameError(
+                f"{self.folder / 'data' / 'ai'} has no opponent {name!r}. Choose from:"
+                f" {', '.join(known)}."
+            )
         return name if name in matches else matches[0]
 
     def require_character(self, name: str) -> None:
         known = character_names(self.folder)
         if name not in known:
             raise GameError(
-                f"The game in {self.folder} has no character {name!r}. It has: {', '.join(known) or 'none'}. "
-                "A model plays only the characters that it was learned for: learn one with --game."
+                f"The game in {self.folder} has no character {name!r}. It has:"
+                f" {', '.join(known) or 'none'}. A model plays only the characters that"
+                " it was learned for: learn one with --game."
             )
 
     def require_pictures(self) -> None:
         if not (self.folder / "data" / "graphics").is_dir():
-            raise GameError(f"Watching needs data/graphics in {self.folder}. Unpack the game's resource archive there.")
+            raise GameError(
+                f"Watching needs data/graphics in {self.folder}. Unpack the game's"
+                " resource archive there."
+            )
 
     def class_path(self) -> str:
-        """The game and its libraries, of whose native parts only this system's are taken."""
+        """The game and its libraries, of whose native parts only this system's are
+        taken.
+        """
         lib = self.folder / "lib"
         system = {"win32": "windows", "darwin": "macos"}.get(sys.platform, "linux")
-        processor = "arm64" if platform.machine().lower() in ("arm64", "aarch64") else "amd64"
+        processor = (
+            "arm64" if platform.machine().lower() in ("arm64", "aarch64") else "amd64"
+        )
         libraries = [
             jar
             for jar in sorted(lib.rglob("*.jar"))
-            if "natives" not in jar.relative_to(lib).parts or jar.parts[-3:-1] == (system, processor)
+            if "natives" not in jar.relative_to(lib).parts
+            or jar.parts[-3:-1] == (system, processor)
         ]
         if not libraries:
-            raise GameError(f"{lib} holds none of the game's libraries. Unpack the whole download again.")
+            raise GameError(
+                f"{lib} holds none of the game's libraries. Unpack the whole download"
+                " again."
+            )
         return os.pathsep.join(str(jar) for jar in [self.folder / JAR, *libraries])
 
     def java(self) -> Path:
         """The first Java that is new enough, of JAVA_HOME's and the one on PATH."""
         home = os.environ.get("JAVA_HOME")
-        commands = [shutil.which("java", path=Path(home, "bin")) if home else None, shutil.which("java")]
+        commands = [
+            shutil.which("java", path=Path(home, "bin")) if home else None,
+            shutil.which("java"),
+        ]
         found = []
         for command in filter(None, dict.fromkeys(commands)):
             program, version = _ask_java(command)
             if version >= self.oldest_java:
                 return program
-            found.append(f"{command} is Java {version}" if version else f"{command} does not run")
+            found.append(
+                f"{command} is Java {version}" if version else f"{command} does not run"
+            )
         raise GameError(
-            f"The game needs Java {self.oldest_java} or later, but {' and '.join(found) or 'no Java was found'}. "
-            "Install one, and put it on PATH or set JAVA_HOME."
+            f"The game needs Java {self.oldest_java} or later, but"
+            f" {' and '.join(found) or 'no Java was found'}. Install one, and put it on"
+            " PATH or set JAVA_HOME."
         )
 
 
 def _ask_java(command: str) -> tuple[Path, int]:
-    """The program behind a `java` command, and its version or 0. Ending a mere wrapper would leave the game running."""
+    """The program behind a `java` command, and its version or 0. Ending a mere wrapper
+    would leave the game running.
+    """
     try:
         answer = subprocess.run(
-            [command, "-XshowSettings:properties", "-version"], capture_output=True, timeout=_JAVA_ANSWER_S
+            [command, "-XshowSettings:properties", "-version"],
+            capture_output=True,
+            timeout=_JAVA_ANSWER_S,
         )
     except (OSError, subprocess.TimeoutExpired):
         return Path(command), 0

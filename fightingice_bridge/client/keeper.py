@@ -1,7 +1,9 @@
-"""Runs a command for only as long as the process that asked for it lives: `python keeper.py FOLDER COMMAND...`.
+"""Runs a command for only as long as the process that asked for it lives: `python
+keeper.py FOLDER COMMAND...`.
 
-Standard input is a pipe from that process, which every system closes however the process dies. On its end, or on any
-byte, the command is killed and FOLDER, its scratch folder, is removed. Imports only the standard library.
+Standard input is a pipe from that process, which every system closes however the
+process dies. On its end, or on any byte, the command is killed and FOLDER, its scratch
+folder, is removed. Imports only the standard library.
 """
 
 import ctypes
@@ -22,7 +24,9 @@ def _die_with_the_keeper() -> None:
 
 def keep(folder: str, command: list[str]) -> int:
     before_start = _die_with_the_keeper if sys.platform == "linux" else None
-    child = subprocess.Popen(command, cwd=folder, stdin=subprocess.DEVNULL, preexec_fn=before_start)
+    child = subprocess.Popen(
+        command, cwd=folder, stdin=subprocess.DEVNULL, preexec_fn=before_start
+    )
 
     def kill_when_released() -> None:
         os.read(sys.stdin.fileno(), 1)

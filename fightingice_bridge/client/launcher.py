@@ -1,4 +1,6 @@
-"""Starts the real game on loopback for the length of a `with` block, and leaves nothing of it behind."""
+"""Starts the real game on loopback for the length of a `with` block, and leaves nothing
+of it behind.
+"""
 
 import contextlib
 import os
@@ -33,7 +35,9 @@ class _Output:
         self.settled = threading.Event()  # ready, or never going to be
         self._last_lines: deque[str] = deque(maxlen=3)
         self._exceptions: deque[str] = deque(maxlen=3)
-        self.reader = threading.Thread(target=self._read, args=(process.stdout,), daemon=True)
+        self.reader = threading.Thread(
+            target=self._read, args=(process.stdout,), daemon=True
+        )
         self.reader.start()
 
     def _read(self, lines: Iterator[str]) -> None:
@@ -50,7 +54,9 @@ class _Output:
         return "".join(f"\nThe game said: {line}" for line in list(self._exceptions))
 
     def last_words(self) -> str:
-        return self.complaints() or "".join(f"\nThe game said: {line}" for line in list(self._last_lines))
+        return self.complaints() or "".join(
+            f"\nThe game said: {line}" for line in list(self._last_lines)
+        )
 
 
 @contextlib.contextmanager
@@ -61,9 +67,11 @@ def launch(
     round_frames: int = ROUND_FRAMES,
     watch: bool = False,
 ) -> Iterator[int]:
-    """Run the game with the competition's 400 HP: unseen and in lockstep, or in a window and in real time.
+    """Run the game with the competition's 400 HP: unseen and in lockstep, or in a
+    window and in real time.
 
-    Yields its port. The game writes logs where it runs, so it runs in a scratch folder: the installation is only read.
+    Yields its port. The game writes logs where it runs, so it runs in a scratch folder:
+    the installation is only read.
     """
     if watch:
         installation.require_pictures()
@@ -72,16 +80,36 @@ def launch(
         str(installation.java()),
         *(["-XstartOnFirstThread"] if watch and sys.platform == "darwin" else []),
         "-XX:-UsePerfData",  # a killed Java would leave that file behind
-        *("-cp", installation.class_path(), "Main", "--pyftg-mode", "--port", str(port)),
-        *("--limithp", str(COMPETITION_HP), str(COMPETITION_HP), "-r", str(rounds_per_game), "-f", str(round_frames)),
+        *(
+            "-cp",
+            installation.class_path(),
+            "Main",
+            "--pyftg-mode",
+            "--port",
+            str(port),
+        ),
+        *(
+            "--limithp",
+            str(COMPETITION_HP),
+            str(COMPETITION_HP),
+            "-r",
+            str(rounds_per_game),
+            "-f",
+            str(round_frames),
+        ),
         *(["--grey-bg"] if watch else ["--lightweight-mode", "--input-sync"]),
     ]
-    with tempfile.TemporaryDirectory(prefix="fightingice-", ignore_cleanup_errors=True) as scratch:
+    with tempfile.TemporaryDirectory(
+        prefix="fightingice-", ignore_cleanup_errors=True
+    ) as scratch:
         _copy_data(installation.folder, Path(scratch), with_media=watch)
         with _kept(command, scratch) as output:
             output.settled.wait(_START_S)
             if not output.ready:
-                raise GameError(f"The game in {installation.folder} did not start.{output.last_words()}")
+                raise GameError(
+                    f"The game in {installation.folder} did not"
+                    f" start.{output.last_words()}"
+                )
             try:
                 yield port
             except GameError as error:
@@ -90,7 +118,8 @@ def launch(
 
 @contextlib.contextmanager
 def _kept(command: list[str], scratch: str) -> Iterator[_Output]:
-    # A process group of its own keeps Ctrl-C, and a signal to our whole group, away from the keeper.
+    # A process group of its own keeps Ctrl-C, and a signal to our whole group, away
+    # from the keeper.
     with subprocess.Popen(
         [sys.executable, "-I", "-S", keeper.__file__, scratch, *command],
         env=os.environ | {"SERVER_HOST": LOOPBACK},
@@ -107,8 +136,10 @@ def _kept(command: list[str], scratch: str) -> Iterator[_Output]:
         try:
             yield output
         finally:
-            with contextlib.suppress(OSError):  # the keeper has gone already if the game has
-                os.write(process.stdin.fileno(), b"\n")  # closing is not enough if a fork of ours holds the pipe too
+            # the keeper has gone already if the game has
+            with contextlib.suppress(OSError):
+                # closing is not enough if a fork of ours holds the pipe too
+                os.write(process.stdin.fileno(), b"\n")
             process.wait()
             output.reader.join()
 
@@ -120,7 +151,9 @@ def _free_port() -> int:
 
 
 def _copy_data(game: Path, scratch: Path, with_media: bool) -> None:
-    """A copy, since links need privileges on Windows and would let an AI's own files through to the installation."""
+    """A copy, since links need privileges on Windows and would let an AI's own files
+    through to the installation.
+    """
     (scratch / "data" / "ai").mkdir(parents=True)
     try:
         for folder, _, names in os.walk(game / "data", followlinks=True):
@@ -130,4 +163,6 @@ def _copy_data(game: Path, scratch: Path, with_media: bool) -> None:
                 if with_media or Path(name).suffix.lower() not in _PICTURES_AND_SOUNDS:
                     shutil.copyfile(Path(folder, name), target / name)
     except OSError as error:
-        raise GameError(f"The data of the game in {game} could not be copied to {scratch}: {error}") from None
+        raise GameError(
+            f"The data of the game in {game} could not be copied to {scratch}: {error}"
+        ) from None

@@ -1,4 +1,6 @@
-"""Plays the model.onnx beside this file in a running FightingICE. `python main.py --help` lists the options."""
+"""Plays the model.onnx beside this file in a running FightingICE. `python main.py
+--help` lists the options.
+"""
 
 import argparse
 import sys
@@ -13,7 +15,10 @@ from fightingice_bridge.game.errors import GameError
 
 
 def _announce(result: RoundResult) -> None:
-    print(f"As P{result.player_index + 1}: {result.own_hp} HP to {result.opponent_hp}", flush=True)
+    print(
+        f"As P{result.player_index + 1}: {result.own_hp} HP to {result.opponent_hp}",
+        flush=True,
+    )
 
 
 def main() -> int:
@@ -23,19 +28,49 @@ def main() -> int:
     )
     parser.add_argument("--host", default=LOOPBACK, help="where the game runs")
     parser.add_argument("--port", type=int, default=DEFAULT_PORT, help="its port")
-    parser.add_argument("--side", choices=["p1", "p2", "both"], default="p1", help="our side")
+    parser.add_argument(
+        "--side", choices=["p1", "p2", "both"], default="p1", help="our side"
+    )
     parser.add_argument("--rounds", type=int, default=3, help="rounds to play")
-    parser.add_argument("--opponent", default="MctsAi23i", help="an AI in the game's data/ai")
-    parser.add_argument("--join", action="store_true", help="ask for no game, but join one that an organiser starts")
-    parser.add_argument("--rules", choices=["7.0", "7.1"], help="the game's version, if not the one that was learned")
-    parser.add_argument("--timeout", type=float, default=TIMEOUT_S, help="seconds to wait for a silent game")
+    parser.add_argument(
+        "--opponent", default="MctsAi23i", help="an AI in the game's data/ai"
+    )
+    parser.add_argument(
+        "--join",
+        action="store_true",
+        help="ask for no game, but join one that an organiser starts",
+    )
+    parser.add_argument(
+        "--rules",
+        choices=["7.0", "7.1"],
+        help="the game's version, if not the one that was learned",
+    )
+    parser.add_argument(
+        "--timeout",
+        type=float,
+        default=TIMEOUT_S,
+        help="seconds to wait for a silent game",
+    )
     options = parser.parse_args()
     if not 0 < options.port < 65536 or options.timeout <= 0:
         parser.error("the port must be from 1 to 65535, and the timeout above 0")
     try:
-        controller = Controller(Path(__file__).with_name("model.onnx"), rules=options.rules)
-        match = RealMatch(controller, None if options.join else options.opponent, options.rounds, options.side)
-        play_connected(match, options.host, options.port, timeout_s=options.timeout, on_round=_announce)
+        controller = Controller(
+            Path(__file__).with_name("model.onnx"), rules=options.rules
+        )
+        match = RealMatch(
+            controller,
+            None if options.join else options.opponent,
+            options.rounds,
+            options.side,
+        )
+        play_connected(
+            match,
+            options.host,
+            options.port,
+            timeout_s=options.timeout,
+            on_round=_announce,
+        )
     except GameError as error:
         print(f"Error: {error}", file=sys.stderr)
         return 2

@@ -1,4 +1,6 @@
-"""A given number of rounds in the real game: one that we start, or one that is running already."""
+"""A given number of rounds in the real game: one that we start, or one that is running
+already.
+"""
 
 import contextlib
 import dataclasses
@@ -32,9 +34,10 @@ _STOCK_CHARACTERS = ("ZEN", "GARNET", "LUD", "NEZ")
 class RealMatch:
     """Who plays whom, and how much.
 
-    `opponent` is the name of a jar in the game's data/ai, or a second controller. With None we ask for no game, and
-    join one that another program asks for. A jar plays the character that our model was learned against, unless
-    `opponent_character` names another. With `side` "both", P1 comes first and gets the odd round.
+    `opponent` is the name of a jar in the game's data/ai, or a second controller. With
+    None we ask for no game, and join one that another program asks for. A jar plays the
+    character that our model was learned against, unless `opponent_character` names
+    another. With `side` "both", P1 comes first and gets the odd round.
     """
 
     controller: Controller
@@ -49,19 +52,30 @@ class RealMatch:
         if self.side not in ("p1", "p2", "both"):
             raise GameError(f"The side must be p1, p2 or both, not {self.side!r}.")
         if self.opponent is self.controller:
-            raise GameError("One controller cannot play both sides. Make a second one from the same model.")
+            raise GameError(
+                "One controller cannot play both sides. Make a second one from the same"
+                " model."
+            )
         if isinstance(self.opponent, Controller):
             self.opponent.model.matchup.require_character(self.characters[1])
 
     @property
     def controllers(self) -> list[Controller]:
-        return [each for each in (self.controller, self.opponent) if isinstance(each, Controller)]
+        return [
+            each
+            for each in (self.controller, self.opponent)
+            if isinstance(each, Controller)
+        ]
 
     @property
     def characters(self) -> tuple[str, str]:
         """Ours, then the opponent's."""
         matchup = self.controller.model.matchup
-        usual = self.opponent.model.matchup.character if isinstance(self.opponent, Controller) else matchup.opponent
+        usual = (
+            self.opponent.model.matchup.character
+            if isinstance(self.opponent, Controller)
+            else matchup.opponent
+        )
         return matchup.character.name, self.opponent_character or usual.name
 
     @property
@@ -85,13 +99,24 @@ def play_launched(
     for character in match.characters:
         installation.require_character(character)
     if not isinstance(match.opponent, Controller):
-        match = dataclasses.replace(match, opponent=installation.opponent(match.opponent or ""))
+        match = dataclasses.replace(
+            match, opponent=installation.opponent(match.opponent or "")
+        )
 
     def rounds() -> Generator[RoundResult, None, None]:
         per_game = max(match.rounds_by_side)
         with (
-            launch(installation, rounds_per_game=per_game, round_frames=round_frames, watch=watch) as port,
-            contextlib.closing(_counted_rounds(match, Server(LOOPBACK, port, timeout_s), log is not None)) as played,
+            launch(
+                installation,
+                rounds_per_game=per_game,
+                round_frames=round_frames,
+                watch=watch,
+            ) as port,
+            contextlib.closing(
+                _counted_rounds(
+                    match, Server(LOOPBACK, port, timeout_s), log is not None
+                )
+            ) as played,
         ):
             yield from itertools.islice(played, match.rounds)
 
@@ -109,29 +134,49 @@ def play_connected(
 ) -> list[RoundResult]:
     """Play in a game that is running, and leave it ready for its next client.
 
-    Its games have a length of its own choosing. Rounds beyond a side's share are played, but not counted.
+    Its games have a length of its own choosing. Rounds beyond a side's share are
+    played, but not counted.
     """
     if match.opponent is not None:
         _require_plausible_characters(match)
-    return _collect(_counted_rounds(match, Server(host, port, timeout_s), log is not None), log, on_round)
+    return _collect(
+        _counted_rounds(match, Server(host, port, timeout_s), log is not None),
+        log,
+        on_round,
+    )
 
 
 def _require_plausible_characters(match: RealMatch) -> None:
-    """A game dies if it is asked for a character that it lacks, and it cannot be asked which ones it has."""
+    """A game dies if it is asked for a character that it lacks, and it cannot be asked
+    which ones it has.
+    """
     matchups = [each.model.matchup for each in match.controllers]
-    learned = [character.name for each in matchups for character in (each.character, each.opponent)]
-    known = [name for name in dict.fromkeys([*_STOCK_CHARACTERS, *learned]) if name != BUILT_IN]
+    learned = [
+        character.name
+        for each in matchups
+        for character in (each.character, each.opponent)
+    ]
+    known = [
+        name
+        for name in dict.fromkeys([*_STOCK_CHARACTERS, *learned])
+        if name != BUILT_IN
+    ]
     for name in match.characters:
         if name == BUILT_IN:
             raise GameError(
-                f"{BUILT_IN} is the built-in fighter, which the real game does not have. "
-                "Learn a model for one of the game's characters, with --game."
+                f"{BUILT_IN} is the built-in fighter, which the real game does not"
+                " have. Learn a model for one of the game's characters, with --game."
             )
         if name not in known:
-            raise GameError(f"The game is not known to have a character {name!r}. Choose from: {', '.join(known)}.")
+            raise GameError(
+                f"The game is not known to have a character {name!r}. Choose from:"
+                f" {', '.join(known)}."
+            )
 
 
-def _counted_rounds(match: RealMatch, server: Server, record: bool) -> Generator[RoundResult, None, None]:
+def _counted_rounds(
+    match: RealMatch, server: Server, record: bool
+) -> Generator[RoundResult, None, None]:
     ours = [Player(each) for each in match.controllers]
     names = NAME, match.opponent if isinstance(match.opponent, str) else f"{NAME}2"
     fruitless = 0
@@ -139,24 +184,35 @@ def _counted_rounds(match: RealMatch, server: Server, record: bool) -> Generator
         players = dict(zip((me, 1 - me), ours, strict=False))
         order = slice(None, None, -1 if me else 1)
         while wanted > 0:
-            conversation = Conversation(players, me, match.characters[order], names[order], record)
+            conversation = Conversation(
+                players, me, match.characters[order], names[order], record
+            )
             fruitless += 1
-            with contextlib.closing(conversation.rounds(server, request=match.opponent is not None)) as results:
+            with contextlib.closing(
+                conversation.rounds(server, request=match.opponent is not None)
+            ) as results:
                 for result in results:
-                    fruitless, wanted = 0, wanted - 1
+                    fruitless = 0
+                    wanted = wanted - 1
                     if wanted >= 0:
                         yield result
             if fruitless == _MOST_GAMES_WITHOUT_A_RESULT:
                 raise GameError(
-                    f"{fruitless} games in a row ended without a result, as they do for a player that is late in "
-                    "real time. Free the machine, or start the game with --input-sync."
+                    f"{fruitless} games in a row ended without a result, as they do for"
+                    " a player that is late in real time. Free the machine, or start"
+                    " the game with --input-sync."
                 )
             if fruitless:
-                warnings.warn("A game ended without a result, so another is played in its place.", stacklevel=1)
+                warnings.warn(
+                    "A game ended without a result, so another is played in its place.",
+                    stacklevel=1,
+                )
 
 
 def _collect(
-    played: Generator[RoundResult, None, None], log: Path | None, on_round: OnRound | None
+    played: Generator[RoundResult, None, None],
+    log: Path | None,
+    on_round: OnRound | None,
 ) -> list[RoundResult]:
     if log is not None and (log.is_dir() or not log.parent.is_dir()):
         raise GameError(f"The log {log} must be a file in a folder that exists.")
@@ -174,7 +230,8 @@ def _collect(
         if log is None:
             list(recordings())
         else:
-            from fightingice_bridge.match_log import write_log  # needs pyarrow, which playing does not
+            # needs pyarrow, which playing does not
+            from fightingice_bridge.match_log import write_log
 
             write_log(log, recordings())
     return results

@@ -13,21 +13,29 @@ NAME = "CATNeuro"
 class Player:
     def __init__(self, controller: Controller) -> None:
         self.controller = controller
-        self._reader = FrameReader(controller.roster, [each.name for each in controller.characters])
+        self._reader = FrameReader(
+            controller.roster, [each.name for each in controller.characters]
+        )
 
     def start_game(self, player_index: int, character_names: Sequence[str]) -> None:
         self.controller.start_game(player_index, character_names)
-        self._reader = FrameReader(self.controller.roster, character_names, warn=self._reader.may_warn)
+        self._reader = FrameReader(
+            self.controller.roster, character_names, warn=self._reader.may_warn
+        )
 
     def start_round(self) -> None:
         self.controller.start_round()
 
     def key(self, delayed_frame: Any) -> int:
         fight = self._reader.fight(delayed_frame)
-        if fight is not None and fight["frame"] == 1 and not fight["players"]["hp"].any():
+        if (
+            fight is not None
+            and fight["frame"] == 1
+            and not fight["players"]["hp"].any()
+        ):
             warnings.warn(
-                "The game has no HP limit, so HP starts at 0 and nobody is knocked out. "
-                "Start the game with --limithp 400 400.",
+                "The game has no HP limit, so HP starts at 0 and nobody is knocked out."
+                " Start the game with --limithp 400 400.",
                 stacklevel=1,
             )
         return self.controller.key(fight)

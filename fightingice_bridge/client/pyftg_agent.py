@@ -1,4 +1,6 @@
-"""A model as an AI for a user's own pyftg script. pyftg checks no types, so it is not imported."""
+"""A model as an AI for a user's own pyftg script. pyftg checks no types, so it is not
+imported.
+"""
 
 import logging
 from collections.abc import Callable
@@ -14,16 +16,20 @@ logger = logging.getLogger(__name__)
 
 
 class PyftgAgent:
-    """Use as `gateway.register_ai("CATNeuro", PyftgAgent("model.onnx"))`, one agent per player.
+    """Use as `gateway.register_ai("CATNeuro", PyftgAgent("model.onnx"))`, one agent per
+    player.
 
-    An exception that reached pyftg would leave a lockstep game frozen. So a failure during a game is logged at once
-    and kept in `error`, the fighter stands still for the rest of that game, and `close` raises it when all is over.
+    An exception that reached pyftg would leave a lockstep game frozen. So a failure
+    during a game is logged at once and kept in `error`, the fighter stands still for
+    the rest of that game, and `close` raises it when all is over.
     """
 
     def __init__(self, model: Controller | Path | str, name: str = NAME) -> None:
         self.error: Exception | None = None
         self._name = name
-        self._player = Player(model if isinstance(model, Controller) else Controller(model))
+        self._player = Player(
+            model if isinstance(model, Controller) else Controller(model)
+        )
         self._frame: Any = None
         self._word = 0
         self._failed = False
@@ -36,7 +42,11 @@ class PyftgAgent:
 
     def initialize(self, game_data: Any, player_number: bool) -> None:
         self._failed = False
-        self._attempt(self._player.start_game, 0 if player_number else 1, game_data.character_names)
+        self._attempt(
+            self._player.start_game,
+            0 if player_number else 1,
+            game_data.character_names,
+        )
 
     def get_non_delay_frame_data(self, frame_data: Any) -> None:
         """Discarded: the competition allows only the delayed frame."""
@@ -63,17 +73,26 @@ class PyftgAgent:
         """pyftg has called `round_end` already."""
 
     def close(self) -> None:
-        error, self.error = self.error, None
+        error = self.error
+        self.error = None
         if error is not None:
             raise error
 
-    def _attempt(self, action: Callable[..., int | None], *arguments: Any) -> int | None:
+    def _attempt(
+        self, action: Callable[..., int | None], *arguments: Any
+    ) -> int | None:
         if self._failed:
             return None
         try:
             return action(*arguments)
         except Exception as error:
-            self._failed, self.error = True, error
+            self._failed = True
+            self.error = error
             is_a_bug = not isinstance(error, GameError)
-            logger.error("%s stands still for the rest of this game: %s", self._name, error, exc_info=is_a_bug)
+            logger.error(
+                "%s stands still for the rest of this game: %s",
+                self._name,
+                error,
+                exc_info=is_a_bug,
+            )
             return None

@@ -1,4 +1,7 @@
-"""Records real rounds for a match log. This is the only reader of the undelayed frame, and no player reads from it."""
+"""Records real rounds for a match log.
+
+This is the only reader of the undelayed frame, and no player reads from it.
+"""
 
 import dataclasses
 import warnings
@@ -14,12 +17,15 @@ from fightingice_bridge.rounds import UNKNOWN_KEY, Round
 
 
 class Recorder:
-    """Keeps the states that one controller's connection brings, and the keys of both players where they are ours."""
+    """Keeps the states that one controller's connection brings, and the keys of both
+    players where they are ours.
+    """
 
     def __init__(self, controller: Controller) -> None:
         self._controller = controller
         self._last_answers = [0, 0]
-        # By player and round, because two connections do not reach a round's end together; then by frame.
+        # By player and round, because two connections do not reach a round's end
+        # together; then by frame.
         self._answers: dict[tuple[int, int], dict[int, int]] = defaultdict(dict)
         self.start_game()
 
@@ -33,20 +39,33 @@ class Recorder:
         """Keep an encoded State of a frame, and the key word that was sent back."""
         present = wire.decode_undelayed(payload)
         answers = self._answers[player_index, present.current_round]
-        if present.current_frame_number == 0:  # it ran with the last keys of the round before
-            answers[0] = self._last_answers[player_index] if present.current_round > 1 else 0
-        answers[present.current_frame_number + 1] = self._last_answers[player_index] = answer
+        # it ran with the last keys of the round before
+        if present.current_frame_number == 0:
+            answers[0] = (
+                self._last_answers[player_index] if present.current_round > 1 else 0
+            )
+        answers[present.current_frame_number + 1] = self._last_answers[player_index] = (
+            answer
+        )
         if player_index != self._controller.player_index:
             return
         # In real time, a frame that was skipped can still arrive as a delayed one.
         for frame in (present, wire.decode_state(payload).delayed):
             row = frame.current_frame_number + 1
-            if frame.character_data and row not in self._fights and (fight := self._reader.fight(frame)) is not None:
+            if (
+                frame.character_data
+                and row not in self._fights
+                and (fight := self._reader.fight(frame)) is not None
+            ):
                 self._fights[row] = fight
 
     def finish_round(self, number: int, frames: int) -> Round:
-        """The round that has just ended. A frame that was never seen repeats the one before."""
-        seen, self._fights = self._fights, {}
+        """The round that has just ended.
+
+        A frame that was never seen repeats the one before.
+        """
+        seen = self._fights
+        self._fights = {}
         hp_limit = max(0, int(seen[min(seen)]["players"]["hp"].max())) if seen else 0
         fights = np.empty(frames + 1, FIGHT)
         fights[0] = new_fight(self._controller.roster, hp_limit)
@@ -54,14 +73,23 @@ class Recorder:
             fights[row] = seen.get(row, fights[row - 1])
         if unseen := sum(row not in seen for row in range(1, frames + 1)):
             warnings.warn(
-                f"The game never sent {unseen} frames of a round. The log repeats earlier ones.", stacklevel=1
+                f"The game never sent {unseen} frames of a round. The log repeats"
+                " earlier ones.",
+                stacklevel=1,
             )
 
         keys = np.full((frames, 2), UNKNOWN_KEY)
         for index in range(2):
             answers = self._answers.pop((index, number), {})
-            # An answer is known to have come in time only if the frame that it was for was sent too.
-            in_time = [frame for frame in range(frames) if frame in answers and frame + 1 in answers]
+            # An answer is known to have come in time only if the frame that it was for
+            # was sent too.
+            in_time = [
+                frame
+                for frame in range(frames)
+                if frame in answers and frame + 1 in answers
+            ]
             keys[in_time, index] = [answers[frame] for frame in in_time]
-        played = Round.from_fights(self._controller.characters, self._controller.rules, hp_limit, fights, keys)
+        played = Round.from_fights(
+            self._controller.characters, self._controller.rules, hp_limit, fights, keys
+        )
         return dataclasses.replace(played, our_side=self._controller.player_index)

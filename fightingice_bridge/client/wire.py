@@ -1,7 +1,9 @@
-"""The game's protobuf messages, described here so that no generated code ties us to one protobuf version.
+"""The game's protobuf messages, described here so that no generated code ties us to one
+protobuf version.
 
-Fields carry the names that pyftg's objects use, so the same code reads a frame from either. Fields that nothing here
-needs (audio, screen, the stale projectile slots) are not described, and the parser passes over them.
+Fields carry the names that pyftg's objects use, so the same code reads a frame from
+either. Fields that nothing here needs (audio, screen, the stale projectile slots) are
+not described, and the parser passes over them.
 """
 
 import enum
@@ -11,7 +13,10 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 
 class Kind(enum.IntEnum):
-    """What a `State` announces. Only a frame is answered, and the last round ends with GAME_END alone."""
+    """What a `State` announces.
+
+    Only a frame is answered, and the last round ends with GAME_END alone.
+    """
 
     GAME_START = 1
     FRAME = 3
@@ -19,13 +24,18 @@ class Kind(enum.IntEnum):
     GAME_END = 5
 
 
-# One `number:name[:type]` per field. The type is int32 unless given, and a star marks a list.
+# One `number:name[:type]` per field. The type is int32 unless given, and a star marks a
+# list.
 _MESSAGES = {
-    "Run": "1:character_1:string 2:character_2:string 3:player_1:string 4:player_2:string 5:games",
+    "Run": (
+        "1:character_1:string 2:character_2:string 3:player_1:string 4:player_2:string"
+        " 5:games"
+    ),
     "Reply": "1:refused 2:text:string",
     "Join": "1:is_p1:bool 2:name:string",
     "Keys": "1:A:bool 2:B:bool 3:C:bool 4:U:bool 5:R:bool 6:D:bool 7:L:bool",
-    # Field 4, the undelayed frame, is left out on purpose: what a player is handed cannot contain it.
+    # Field 4, the undelayed frame, is left out on purpose: what a player is handed
+    # cannot contain it.
     "State": "1:kind 2:is_control:bool 3:delayed:Frame 7:game:Game 8:result:Result",
     "Undelayed": "4:frame:Frame",
     "Game": "1:max_hps:*int32 3:character_names:*string 4:ai_names:*string",
@@ -45,8 +55,14 @@ _MESSAGES = {
 
 def _message_classes() -> dict[str, Any]:
     field_type = descriptor_pb2.FieldDescriptorProto
-    scalars = {"int32": field_type.TYPE_INT32, "bool": field_type.TYPE_BOOL, "string": field_type.TYPE_STRING}
-    file = descriptor_pb2.FileDescriptorProto(name="fightingice_bridge.proto", package="bridge", syntax="proto3")
+    scalars = {
+        "int32": field_type.TYPE_INT32,
+        "bool": field_type.TYPE_BOOL,
+        "string": field_type.TYPE_STRING,
+    }
+    file = descriptor_pb2.FileDescriptorProto(
+        name="fightingice_bridge.proto", package="bridge", syntax="proto3"
+    )
     for message_name, fields in _MESSAGES.items():
         message = file.message_type.add(name=message_name)
         for field in fields.split():
@@ -55,13 +71,22 @@ def _message_classes() -> dict[str, Any]:
             message.field.add(
                 name=name,
                 number=int(number),
-                label=field_type.LABEL_REPEATED if written_type.startswith("*") else field_type.LABEL_OPTIONAL,
+                label=(
+                    field_type.LABEL_REPEATED
+                    if written_type.startswith("*")
+                    else field_type.LABEL_OPTIONAL
+                ),
                 type=scalars.get(element, field_type.TYPE_MESSAGE),
                 type_name=None if element in scalars else f".bridge.{element}",
             )
     pool = descriptor_pool.DescriptorPool()
     pool.Add(file)
-    return {name: message_factory.GetMessageClass(pool.FindMessageTypeByName(f"bridge.{name}")) for name in _MESSAGES}
+    return {
+        name: message_factory.GetMessageClass(
+            pool.FindMessageTypeByName(f"bridge.{name}")
+        )
+        for name in _MESSAGES
+    }
 
 
 _CLASSES = _message_classes()
@@ -71,19 +96,26 @@ Run, Reply, Join, Keys, State, Undelayed = (
 
 
 def decode_state(payload: bytes) -> Any:
-    """A `State` as a player may see it: the undelayed frame is dropped, not even kept among the unknown fields."""
+    """A `State` as a player may see it: the undelayed frame is dropped, not even kept
+    among the unknown fields.
+    """
     state = State.FromString(payload)
     state.DiscardUnknownFields()
     return state
 
 
 def decode_undelayed(payload: bytes) -> Any:
-    """The present `Frame` inside an encoded `State`. For match logs only: a player that reads it is cheating."""
+    """The present `Frame` inside an encoded `State`.
+
+    For match logs only: a player that reads it is cheating.
+    """
     return Undelayed.FromString(payload).frame
 
 
 def keys_message(word: int) -> Any:
-    """The `Keys` for a key word, whose bits are A, B, C, up, down, left and right from the lowest up."""
+    """The `Keys` for a key word, whose bits are A, B, C, up, down, left and right from
+    the lowest up.
+    """
     return Keys(**{flag: bool(word >> bit & 1) for bit, flag in enumerate("ABCUDLR")})
 
 

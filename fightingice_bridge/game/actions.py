@@ -19,7 +19,10 @@ class AttackType(IntEnum):
 
 
 class Action(IntEnum):
-    """Numbered as the rows of a character's `Motion.csv`. Each B move directly follows its A move."""
+    """Numbered as the rows of a character's `Motion.csv`.
+
+    Each B move directly follows its A move.
+    """
 
     NEUTRAL = 0
     STAND = 1

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from catneuro_jit import compiler, inlined
+from catneuro_base.jit import compiler, inlined
 from fightingice_bridge.game.actions import Action, AttackType, Posture
 from fightingice_bridge.game.state import body, centre, enter, halve, overlap
 
@@ -21,9 +21,13 @@ def _guard_recovery(action: int, attack_type: int) -> int:
     if Action.STAND_GUARD_RECOV <= action <= Action.AIR_GUARD_RECOV:
         return action
     stops_high_and_middle = action == Action.STAND_GUARD or action == Action.AIR_GUARD
-    if stops_high_and_middle and (attack_type == AttackType.HIGH or attack_type == AttackType.MIDDLE):
+    if stops_high_and_middle and (
+        attack_type == AttackType.HIGH or attack_type == AttackType.MIDDLE
+    ):
         return Action.STAND_GUARD_RECOV.value
-    if action == Action.CROUCH_GUARD and (attack_type == AttackType.HIGH or attack_type == AttackType.LOW):
+    if action == Action.CROUCH_GUARD and (
+        attack_type == AttackType.HIGH or attack_type == AttackType.LOW
+    ):
         return Action.CROUCH_GUARD_RECOV.value
     return _UNGUARDED
 
@@ -31,10 +35,14 @@ def _guard_recovery(action: int, attack_type: int) -> int:
 @compiler(_nrt=False)
 def apply_hit(fight: Any, roster: Any, owner: int, action: int) -> None:
     """Apply the attack that `owner` made with `action` to the other player."""
-    attacker, attacker_build = fight.players[owner], roster.builds[owner]
-    victim, victim_build = fight.players[1 - owner], roster.builds[1 - owner]
+    attacker = fight.players[owner]
+    attacker_build = roster.builds[owner]
+    victim = fight.players[1 - owner]
+    victim_build = roster.builds[1 - owner]
     move = attacker_build.moves[action]
-    direction = 1 if centre(attacker, attacker_build) <= centre(victim, victim_build) else -1
+    direction = (
+        1 if centre(attacker, attacker_build) <= centre(victim, victim_build) else -1
+    )
     attacker.hit_count += 1
     attacker.last_hit_frame = fight.frame
     bonus = 20 // attacker.hit_count if attacker.hit_count >= 4 else 0

@@ -1,13 +1,14 @@
 """Key words, the memory that the game keeps of them, and the action that they ask for.
 
-A key word holds one bit per key. A lever is a direction written as on a numeric keypad: 6 is forward, 2 is down.
+A key word holds one bit per key. A lever is a direction written as on a numeric keypad:
+6 is forward, 2 is down.
 """
 
 from typing import Any
 
 import numpy as np
 
-from catneuro_jit import inlined
+from catneuro_base.jit import inlined
 from fightingice_bridge.game.actions import Action, Posture
 
 A, B, C, UP, DOWN, LEFT, RIGHT = (1 << bit for bit in range(7))
@@ -16,12 +17,14 @@ NEUTRAL_LEVER = 5
 
 _WINDOW = (1 << 30) - 1  # the game remembers 30 words
 
-# Commands depend only on the newest runs (stretches of one lever other than 5), so those are kept, not the words.
+# Commands depend only on the newest runs (stretches of one lever other than 5), so
+# those are kept, not the words.
 KEY_HISTORY = np.dtype(
     [
         ("word", "i4"),  # the newest word
         ("pressed", "i4"),  # the buttons that went down with it
-        ("run_levers", "i4"),  # four bits a run, newest lowest, as read when facing right
+        # four bits a run, newest lowest, as read when facing right
+        ("run_levers", "i4"),
         ("run_ends", "i4"),  # bit k: a run's last word is k frames old
         ("run_joined", "i4"),  # bit k: no neutral word lay just before run k
     ],
@@ -29,10 +32,17 @@ KEY_HISTORY = np.dtype(
 )
 
 _LEVER_OF_WORD = np.array(
-    [5 + 3 * bool(w & UP) - 3 * bool(w & DOWN) + bool(w & RIGHT) - bool(w & LEFT) for w in range(128)], np.int8
+    [
+        5 + 3 * bool(w & UP) - 3 * bool(w & DOWN) + bool(w & RIGHT) - bool(w & LEFT)
+        for w in range(128)
+    ],
+    np.int8,
 )
 _MIRRORED = np.array([0, 3, 2, 1, 6, 5, 4, 9, 8, 7], np.int8)
-_WORD_OF_LEVER = np.array([0, DOWN | LEFT, DOWN, DOWN | RIGHT, LEFT, 0, RIGHT, UP | LEFT, UP, UP | RIGHT], np.int8)
+_WORD_OF_LEVER = np.array(
+    [0, DOWN | LEFT, DOWN, DOWN | RIGHT, LEFT, 0, RIGHT, UP | LEFT, UP, UP | RIGHT],
+    np.int8,
+)
 
 
 def _by_lever(default: Action, exceptions: dict[int, Action]) -> np.ndarray:
@@ -52,9 +62,12 @@ _GROUND_MOVES = _by_lever(
     },
 )
 _GROUND_ATTACKS = _by_lever(
-    Action.STAND_A, {2: Action.CROUCH_A, 3: Action.CROUCH_FA, 4: Action.THROW_A, 6: Action.STAND_FA}
+    Action.STAND_A,
+    {2: Action.CROUCH_A, 3: Action.CROUCH_FA, 4: Action.THROW_A, 6: Action.STAND_FA},
 )
-_AIR_ATTACKS = _by_lever(Action.AIR_A, {2: Action.AIR_DA, 6: Action.AIR_FA, 8: Action.AIR_UA})
+_AIR_ATTACKS = _by_lever(
+    Action.AIR_A, {2: Action.AIR_DA, 6: Action.AIR_FA, 8: Action.AIR_UA}
+)
 
 
 @inlined
@@ -74,19 +87,24 @@ def word_of(lever: int, facing_right: int) -> int:
 
 @inlined
 def forget_keys(history: Any) -> None:
-    history.word = history.pressed = history.run_levers = history.run_ends = history.run_joined = 0
+    history.word = history.pressed = history.run_levers = history.run_ends = (
+        history.run_joined
+    ) = 0
 
 
 @inlined
 def remember_word(history: Any, word: int) -> None:
-    lever, previous = lever_of(word, 1), lever_of(history.word, 1)
+    lever = lever_of(word, 1)
+    previous = lever_of(history.word, 1)
     ends = history.run_ends << 1
     if lever != NEUTRAL_LEVER:
         if lever == previous:
             ends &= ~2
         else:
             history.run_levers = (history.run_levers << 4 | lever) & 0xFFFF
-            history.run_joined = (history.run_joined << 1 | (previous != NEUTRAL_LEVER)) & 0xF
+            history.run_joined = (
+                history.run_joined << 1 | (previous != NEUTRAL_LEVER)
+            ) & 0xF
         ends |= 1
     history.run_ends = ends & _WINDOW
     history.pressed = word & ~history.word & BUTTONS
@@ -95,11 +113,17 @@ def remember_word(history: Any, word: int) -> None:
 
 @inlined
 def run_lever(history: Any, run: int, facing_right: int) -> int:
-    """The lever of a remembered run, counting from 0 for the newest; 5 if the game has forgotten it."""
+    """The lever of a remembered run, counting from 0 for the newest; 5 if the game has
+    forgotten it.
+    """
     ends = history.run_ends
     for _ in range(run):
         ends &= ends - 1
-    return _as_faced(history.run_levers >> 4 * run & 15, facing_right) if ends else NEUTRAL_LEVER
+    return (
+        _as_faced(history.run_levers >> 4 * run & 15, facing_right)
+        if ends
+        else NEUTRAL_LEVER
+    )
 
 
 @inlined
@@ -111,11 +135,21 @@ def _wanted_attack(history: Any, lever: int, airborne: bool, facing_right: int) 
         return Action.STAND_D_DF_FC.value if motion == 236 else Action.STAND.value
     heavy = 1 if history.pressed & B else 0
     if motion == 236:
-        return heavy + (Action.AIR_D_DF_FA.value if airborne else Action.STAND_D_DF_FA.value)
-    if motion == 623 or (motion == 323 and history.run_joined & 4 and run_lever(history, 3, facing_right) == 6):
-        return heavy + (Action.AIR_F_D_DFA.value if airborne else Action.STAND_F_D_DFA.value)
+        return heavy + (
+            Action.AIR_D_DF_FA.value if airborne else Action.STAND_D_DF_FA.value
+        )
+    if motion == 623 or (
+        motion == 323
+        and history.run_joined & 4
+        and run_lever(history, 3, facing_right) == 6
+    ):
+        return heavy + (
+            Action.AIR_F_D_DFA.value if airborne else Action.STAND_F_D_DFA.value
+        )
     if motion == 214:
-        return heavy + (Action.AIR_D_DB_BA.value if airborne else Action.STAND_D_DB_BA.value)
+        return heavy + (
+            Action.AIR_D_DB_BA.value if airborne else Action.STAND_D_DB_BA.value
+        )
     return heavy + (_AIR_ATTACKS[lever] if airborne else _GROUND_ATTACKS[lever])
 
 

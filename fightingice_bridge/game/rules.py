@@ -1,11 +1,13 @@
-"""One frame of FightingICE: commands, hits, ageing of attacks, movement, then bodies and walls.
+"""One frame of FightingICE: commands, hits, ageing of attacks, movement, then bodies
+and walls.
 
-P1 always goes first within a phase and P2 sees the result, so the game is not quite symmetric.
+P1 always goes first within a phase and P2 sees the result, so the game is not quite
+symmetric.
 """
 
 from typing import Any
 
-from catneuro_jit import compiler, inlined
+from catneuro_base.jit import compiler, inlined
 from fightingice_bridge.game.actions import Action, Posture
 from fightingice_bridge.game.errors import GameError
 from fightingice_bridge.game.hits import apply_hit, connects
@@ -26,13 +28,19 @@ from fightingice_bridge.game.state import (
 )
 
 _COMBO_FRAMES = 30
-_TOO_MANY_PROJECTILES = f"These characters put over {MAX_PROJECTILES} projectiles in flight, the simulator's limit."
+_TOO_MANY_PROJECTILES = (
+    f"These characters put over {MAX_PROJECTILES} projectiles in flight, the"
+    " simulator's limit."
+)
 
 
 @inlined
 def in_cancel_window(player: Any, build: Any) -> bool:
     move = build.moves[player.action]
-    return player.hit_confirm != 0 and move.cancel_frame <= move.length - player.remaining_frames
+    return (
+        player.hit_confirm != 0
+        and move.cancel_frame <= move.length - player.remaining_frames
+    )
 
 
 @inlined
@@ -43,7 +51,10 @@ def allowed(player: Any, build: Any, action: int) -> bool:
         return False
     if player.control:
         return True
-    return in_cancel_window(player, build) and build.moves[player.action].cancel_level >= wanted.level
+    return (
+        in_cancel_window(player, build)
+        and build.moves[player.action].cancel_level >= wanted.level
+    )
 
 
 @inlined
@@ -54,15 +65,24 @@ def attempt(player: Any, build: Any, action: int) -> None:
 
 @inlined
 def press(player: Any, build: Any, word: int) -> None:
-    """A frame's first phase for one player: take its key word, and start the action that the keys ask for."""
+    """A frame's first phase for one player: take its key word, and start the action
+    that the keys ask for.
+    """
     remember_word(player.keys, word)
     if player.control or player.hit_confirm:
-        attempt(player, build, wanted_action(player.keys, player.posture, player.facing_right))
+        attempt(
+            player,
+            build,
+            wanted_action(player.keys, player.posture, player.facing_right),
+        )
 
 
 @inlined
 def _run_projectiles(fight: Any, roster: Any) -> None:
-    """Hit with, move and expire the projectiles. Nothing in between reads them, so one pass serves both phases."""
+    """Hit with, move and expire the projectiles.
+
+    Nothing in between reads them, so one pass serves both phases.
+    """
     kept = 0
     for slot in range(fight.projectile_count):
         shot = fight.projectiles[slot]
@@ -84,7 +104,9 @@ def _run_projectiles(fight: Any, roster: Any) -> None:
 @inlined
 def _strike(fight: Any, roster: Any, owner: int) -> bool:
     attack = fight.players[owner].attack
-    if attack.action == NO_ATTACK or not connects(attack, fight.players[1 - owner], roster.builds[1 - owner]):
+    if attack.action == NO_ATTACK or not connects(
+        attack, fight.players[1 - owner], roster.builds[1 - owner]
+    ):
         return False
     apply_hit(fight, roster, owner, attack.action)
     return True
@@ -101,12 +123,15 @@ def _place_attack(player: Any, build: Any) -> None:
 
 @inlined
 def _settle_attack(fight: Any, roster: Any, owner: int, connected: bool) -> None:
-    player, build = fight.players[owner], roster.builds[owner]
+    player = fight.players[owner]
+    build = roster.builds[owner]
     attack = player.attack
     if connected:
         player.hit_confirm = 1
         attack.action = NO_ATTACK
-    interrupted = not roster.rules_7_0 and (player.posture == Posture.DOWN or player.remaining_frames <= 0)
+    interrupted = not roster.rules_7_0 and (
+        player.posture == Posture.DOWN or player.remaining_frames <= 0
+    )
     if interrupted or fight.frame - player.last_hit_frame > _COMBO_FRAMES:
         player.hit_count = 0
     if attack.action != NO_ATTACK:
@@ -143,14 +168,20 @@ def _next_action(player: Any, build: Any) -> int:
         return Action.RISE.value
     if player.posture == Posture.AIR or not on_floor(player, build):
         return Action.AIR.value
-    return Action.CROUCH.value if player.posture == Posture.CROUCH else Action.STAND.value
+    return (
+        Action.CROUCH.value if player.posture == Posture.CROUCH else Action.STAND.value
+    )
 
 
 @inlined
 def _launch(fight: Any, owner: int, build: Any) -> None:
-    """Create the current action's attack. Harmless actions make one too, a point with no damage."""
+    """Create the current action's attack.
+
+    Harmless actions make one too, a point with no damage.
+    """
     player = fight.players[owner]
-    move, attack = build.moves[player.action], player.attack
+    move = build.moves[player.action]
+    attack = player.attack
     attack.owner = owner
     attack.action = player.action
     attack.age = 0
@@ -167,7 +198,8 @@ def _launch(fight: Any, owner: int, build: Any) -> None:
 
 @inlined
 def _move(fight: Any, roster: Any, index: int) -> None:
-    player, build = fight.players[index], roster.builds[index]
+    player = fight.players[index]
+    build = roster.builds[index]
     _fall(player, build, roster.rules_7_0)
     player.remaining_frames -= 1
     if player.remaining_frames <= 0:
@@ -176,7 +208,9 @@ def _move(fight: Any, roster: Any, index: int) -> None:
     if player.remaining_frames == move.length - move.start_up:
         _launch(fight, index, build)
     if player.control:
-        faces_right = centre(player, build) < centre(fight.players[1 - index], roster.builds[1 - index])
+        faces_right = centre(player, build) < centre(
+            fight.players[1 - index], roster.builds[1 - index]
+        )
         if faces_right != (player.facing_right != 0):
             shift = 2 * build.pivot - build.width
             player.x += -shift if faces_right else shift
@@ -185,7 +219,10 @@ def _move(fight: Any, roster: Any, index: int) -> None:
 
 @inlined
 def _push_apart(fight: Any, roster: Any) -> None:
-    p1, p2, build1, build2 = fight.players[0], fight.players[1], roster.builds[0], roster.builds[1]
+    p1 = fight.players[0]
+    p2 = fight.players[1]
+    build1 = roster.builds[0]
+    build2 = roster.builds[1]
     if not overlap(body(p1, build1), body(p2, build2)):
         return
     if abs(p1.speed_x) > abs(p2.speed_x):

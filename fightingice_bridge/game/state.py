@@ -1,13 +1,14 @@
 """The state of a round, as NumPy records that compiled code reads by field name.
 
-x grows to the right and y downward. A fighter's `x` and `y` are its sprite's top-left corner. Player 0 is P1.
+x grows to the right and y downward. A fighter's `x` and `y` are its sprite's top-left
+corner. Player 0 is P1.
 """
 
 from typing import Any
 
 import numpy as np
 
-from catneuro_jit import inlined
+from catneuro_base.jit import inlined
 from fightingice_bridge.game.actions import ACTION_COUNT, Action
 from fightingice_bridge.game.keys import KEY_HISTORY
 
@@ -27,25 +28,32 @@ def integer_fields(names: str) -> list[tuple[str, str]]:
 # One row of Motion.csv, in the order of its columns.
 MOVE = np.dtype(
     integer_fields(
-        "length push_x push_y body_left body_right body_top body_bottom posture "
-        "attack_left attack_right attack_top attack_bottom shot_x shot_y start_up active hit_damage guard_damage "
-        "entry_energy hit_energy guard_energy given_energy impact_x impact_y guard_stun attack_type knock_down "
-        "cancel_frame cancel_level level control landing"
+        "length push_x push_y body_left body_right body_top body_bottom posture"
+        " attack_left attack_right attack_top attack_bottom shot_x shot_y start_up"
+        " active hit_damage guard_damage entry_energy hit_energy guard_energy"
+        " given_energy impact_x impact_y guard_stun attack_type knock_down cancel_frame"
+        " cancel_level level control landing"
     ),
     align=True,
 )
-BUILD = np.dtype([("moves", MOVE, ACTION_COUNT), *integer_fields("width pivot start_offset")], align=True)
+BUILD = np.dtype(
+    [("moves", MOVE, ACTION_COUNT), *integer_fields("width pivot start_offset")],
+    align=True,
+)
 
-# All that stays fixed in a round: both characters' numbers, and whether the rules are those of game 7.0.
+# All that stays fixed in a round: both characters' numbers, and whether the rules are
+# those of game 7.0.
 ROSTER = np.dtype([("builds", BUILD, 2), ("rules_7_0", "i4")], align=True)
 
 # `action` is the one that made the attack, or NO_ATTACK. Only projectiles use `owner`.
-ATTACK = np.dtype(integer_fields("owner action age left right top bottom speed_x speed_y"), align=True)
+ATTACK = np.dtype(
+    integer_fields("owner action age left right top bottom speed_x speed_y"), align=True
+)
 FIGHTER = np.dtype(
     [
         *integer_fields(
-            "hp energy x y speed_x speed_y posture action remaining_frames facing_right control "
-            "hit_confirm hit_count last_hit_frame"
+            "hp energy x y speed_x speed_y posture action remaining_frames facing_right"
+            " control hit_confirm hit_count last_hit_frame"
         ),
         ("attack", ATTACK),
         ("keys", KEY_HISTORY),
@@ -53,9 +61,14 @@ FIGHTER = np.dtype(
     align=True,
 )
 
-# `frame` is the number of the next frame to run, so the state after frame n has n + 1. Projectiles are oldest first.
+# `frame` is the number of the next frame to run, so the state after frame n has n + 1.
+# Projectiles are oldest first.
 FIGHT = np.dtype(
-    [*integer_fields("frame projectile_count"), ("players", FIGHTER, 2), ("projectiles", ATTACK, MAX_PROJECTILES)],
+    [
+        *integer_fields("frame projectile_count"),
+        ("players", FIGHTER, 2),
+        ("projectiles", ATTACK, MAX_PROJECTILES),
+    ],
     align=True,
 )
 
@@ -87,7 +100,9 @@ def copy_fight(source: Any, target: Any) -> None:
 
 @inlined
 def span(player: Any, build: Any, left: int, right: int) -> tuple[int, int]:
-    """Where offsets within the sprite, given for a fighter facing right, lie on the stage."""
+    """Where offsets within the sprite, given for a fighter facing right, lie on the
+    stage.
+    """
     if player.facing_right:
         return player.x + left, player.x + right
     return player.x + build.width - right, player.x + build.width - left
@@ -119,14 +134,24 @@ def on_floor(player: Any, build: Any) -> bool:
 
 
 @inlined
-def overlap(first: tuple[int, int, int, int], second: tuple[int, int, int, int]) -> bool:
+def overlap(
+    first: tuple[int, int, int, int], second: tuple[int, int, int, int]
+) -> bool:
     """Boxes that only touch overlap too."""
-    return first[0] <= second[1] and second[0] <= first[1] and first[2] <= second[3] and second[2] <= first[3]
+    return (
+        first[0] <= second[1]
+        and second[0] <= first[1]
+        and first[2] <= second[3]
+        and second[2] <= first[3]
+    )
 
 
 @inlined
 def enter(player: Any, build: Any, action: int, clean: bool) -> None:
-    """Start an action, or repeat the current one without restarting it. A clean start ends the live attack."""
+    """Start an action, or repeat the current one without restarting it.
+
+    A clean start ends the live attack.
+    """
     move = build.moves[action]
     if action != player.action:
         player.remaining_frames = move.length

@@ -1,4 +1,6 @@
-"""A Collective Learning Automaton for any problem: respond to some stimuli, then evaluate them together."""
+"""A Collective Learning Automaton for any problem: respond to some stimuli, then
+evaluate them together.
+"""
 
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import astuple, dataclass
@@ -30,13 +32,19 @@ class Belief:
     chances: dict[Any, float]
     """The probability of each legal response being the next."""
     weights: dict[Any, float]
-    """Each legal response's share of the weight. This is what was learned; `chances` includes borrowing."""
+    """Each legal response's share of the weight.
+
+    This is what was learned; `chances` includes borrowing.
+    """
     uses: int
 
     @property
     def best(self) -> Any:
         """The likeliest response, and among those the heaviest."""
-        return max(self.chances, key=lambda response: (self.chances[response], self.weights[response]))
+        return max(
+            self.chances,
+            key=lambda response: (self.chances[response], self.weights[response]),
+        )
 
 
 @dataclass(frozen=True)
@@ -57,20 +65,36 @@ class Automaton:
     >>> automaton.belief("green").best
     'right'
 
-    `responses` is a count, or the responses themselves. Stimuli and responses are any hashable values. One automaton
-    serves one thread at a time.
+    `responses` is a count, or the responses themselves. Stimuli and responses are any
+    hashable values. One automaton serves one thread at a time.
     """
 
-    def __init__(self, responses: int | Iterable[Hashable], settings: Settings | None = None, seed: int = 0) -> None:
-        self.responses: tuple[Any, ...] = tuple(responses if isinstance(responses, Iterable) else range(responses))
+    def __init__(
+        self,
+        responses: int | Iterable[Hashable],
+        settings: Settings | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.responses: tuple[Any, ...] = tuple(
+            responses if isinstance(responses, Iterable) else range(responses)
+        )
         self.settings = settings or Settings()
-        self._columns = {response: column for column, response in enumerate(self.responses)}
+        self._columns = {
+            response: column for column, response in enumerate(self.responses)
+        }
         if not self.responses or len(self._columns) < len(self.responses):
-            raise AutomatonError(f"An automaton needs at least one response, and no two alike, not {responses!r}.")
+            raise AutomatonError(
+                "An automaton needs at least one response, and no two alike, not"
+                f" {responses!r}."
+            )
         if not isinstance(seed, int | np.integer) or seed < 0:
-            raise AutomatonError(f"The seed is a whole number, 0 or more, not {seed!r}.")
+            raise AutomatonError(
+                f"The seed is a whole number, 0 or more, not {seed!r}."
+            )
         stream = np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
-        self._memory = new_memory(self.settings, _FIRST_CAPACITY, len(self.responses), stream)
+        self._memory = new_memory(
+            self.settings, _FIRST_CAPACITY, len(self.responses), stream
+        )
         self._all_legal = np.ones((1, len(self.responses)), bool)
         self._rows = Rows()
         self._history = bytearray()
@@ -85,7 +109,9 @@ class Automaton:
         """The responses that some stimulus supports, the most potent first."""
         tactics = [
             Tactic(response, potency(tactic), int(tactic["supporters"]))
-            for response, tactic in zip(self.responses, self._memory.tactics, strict=True)
+            for response, tactic in zip(
+                self.responses, self._memory.tactics, strict=True
+            )
             if tactic["supporters"]
         ]
         return sorted(tactics, key=lambda tactic: -tactic.potency)
@@ -94,89 +120,163 @@ class Automaton:
     def thresholds(self) -> Thresholds:
         """Those in force, which differ from the settings' only if they adapt."""
         shift_z = float(self._memory.common["shift_z"][0])
-        return Thresholds(*(shifted(value, shift_z) for value in astuple(self.settings.thresholds)))
+        return Thresholds(
+            *(shifted(value, shift_z) for value in astuple(self.settings.thresholds))
+        )
 
-    def respond(self, stimulus: Hashable, legal: Iterable[Hashable] | None = None) -> Any:
-        """Choose among the `legal` responses, by default all, and add the choice to the history."""
+    def respond(
+        self, stimulus: Hashable, legal: Iterable[Hashable] | None = None
+    ) -> Any:
+        """Choose among the `legal` responses, by default all, and add the choice to the
+        history.
+        """
         mask = self._mask(legal)
         choices = self._respond(self._rows.of([stimulus]), mask)
         self._history += choices.tobytes()
         return self.responses[choices["response"][0]]
 
     def evaluate(self, evaluation: float) -> None:
-        """Learn from the history, and clear it. 0 says that all its responses were wrong, and 1 that all were right."""
+        """Learn from the history, and clear it. 0 says that all its responses were
+        wrong, and 1 that all were right.
+        """
         if not self._history:
-            raise AutomatonError("There is no history to evaluate. Call respond() at least once before evaluate().")
+            raise AutomatonError(
+                "There is no history to evaluate. Call respond() at least once before"
+                " evaluate()."
+            )
         history = np.frombuffer(self._history.copy(), CHOICE)
-        evaluate_all(self._memory, history, np.array([len(history)], np.int64), _evaluations([evaluation], 1))
+        evaluate_all(
+            self._memory,
+            history,
+            np.array([len(history)], np.int64),
+            _evaluations([evaluation], 1),
+        )
         self.forget()
 
     def forget(self) -> None:
         """Clear the history without learning from it."""
         self._history.clear()
 
-    def respond_batch(self, stimuli: Iterable[Hashable], legal: ArrayLike | None = None) -> NDArray[Any]:
-        """One choice for each stimulus: `choices["response"]` are positions in `responses`.
+    def respond_batch(
+        self, stimuli: Iterable[Hashable], legal: ArrayLike | None = None
+    ) -> NDArray[Any]:
+        """One choice for each stimulus: `choices["response"]` are positions in
+        `responses`.
 
-        `legal` is a boolean array of stimuli by responses, and may differ between visits to a stimulus. The choices
-        join no history. Slice, stack or drop them freely, and hand them to `evaluate_batch` when their results come.
+        `legal` is a boolean array of stimuli by responses, and may differ between
+        visits to a stimulus. The choices join no history. Slice, stack or drop them
+        freely, and hand them to `evaluate_batch` when their results come.
         """
         rows = self._rows.of(stimuli)
         if legal is None:
             return self._respond(rows, self._all_legal)
-        mask, shape = np.require(legal, requirements=["C", "W"]), (len(rows), len(self.responses))
+        mask = np.require(legal, requirements=["C", "W"])
+        shape = (len(rows), len(self.responses))
         if mask.dtype != bool or mask.shape != shape:
-            raise AutomatonError(f"`legal` must be booleans of shape {shape}, not {mask.dtype} of shape {mask.shape}.")
+            raise AutomatonError(
+                f"`legal` must be booleans of shape {shape}, not {mask.dtype} of shape"
+                f" {mask.shape}."
+            )
         if not (has_legal := mask.any(axis=1)).all():
-            raise AutomatonError(f"No response is legal in row {has_legal.argmin()} of the batch.")
+            raise AutomatonError(
+                f"No response is legal in row {has_legal.argmin()} of the batch."
+            )
         return self._respond(rows, mask)
 
-    def evaluate_batch(self, choices: NDArray[Any], evaluations: ArrayLike, lengths: ArrayLike | None = None) -> None:
+    def evaluate_batch(
+        self,
+        choices: NDArray[Any],
+        evaluations: ArrayLike,
+        lengths: ArrayLike | None = None,
+    ) -> None:
         """Learn from many histories in turn, each with one evaluation from 0 to 1.
 
-        Each row of `choices` is a history, so a flat array is histories of one. Histories of different lengths are
-        laid end to end, and `lengths` cuts them apart.
+        Each row of `choices` is a history, so a flat array is histories of one.
+        Histories of different lengths are laid end to end, and `lengths` cuts them
+        apart.
         """
         flat = self._checked_choices(choices)
-        cuts = np.full(len(choices), np.prod(choices.shape[1:], dtype=int)) if lengths is None else np.array(lengths)
-        if cuts.size and (cuts.ndim != 1 or cuts.dtype.kind not in "iu" or cuts.min() < 1 or cuts.max() > len(flat)):
-            raise AutomatonError(f"Each history's length is a whole number from 1 to {len(flat)}, not as in {cuts}.")
+        cuts = (
+            np.full(len(choices), np.prod(choices.shape[1:], dtype=int))
+            if lengths is None
+            else np.array(lengths)
+        )
+        if cuts.size and (
+            cuts.ndim != 1
+            or cuts.dtype.kind not in "iu"
+            or cuts.min() < 1
+            or cuts.max() > len(flat)
+        ):
+            raise AutomatonError(
+                f"Each history's length is a whole number from 1 to {len(flat)}, not as"
+                f" in {cuts}."
+            )
         if cuts.sum() != len(flat):
-            raise AutomatonError(f"The histories' lengths add up to {cuts.sum()}, but there are {len(flat)} choices.")
-        evaluate_all(self._memory, flat, cuts.astype(np.int64), _evaluations(evaluations, len(cuts)))
+            raise AutomatonError(
+                f"The histories' lengths add up to {cuts.sum()}, but there are"
+                f" {len(flat)} choices."
+            )
+        evaluate_all(
+            self._memory,
+            flat,
+            cuts.astype(np.int64),
+            _evaluations(evaluations, len(cuts)),
+        )
 
-    def belief(self, stimulus: Hashable, legal: Iterable[Hashable] | None = None) -> Belief:
-        """Look without changing anything. `legal` defaults to all that have been legal for this stimulus."""
+    def belief(
+        self, stimulus: Hashable, legal: Iterable[Hashable] | None = None
+    ) -> Belief:
+        """Look without changing anything.
+
+        `legal` defaults to all that have been legal for this stimulus.
+        """
         try:
             row = self._rows.get(stimulus, len(self._rows))
         except TypeError as error:
             raise unhashable(error) from None
         memory = resized(self._memory, 1, first=row)
-        weights, chances = memory.weights[0], np.zeros(len(self.responses))
+        weights = memory.weights[0]
+        chances = np.zeros(len(self.responses))
         mask = weights > 0 if legal is None and weights.any() else self._mask(legal)[0]
         role, confidence = describe_first(memory, mask, chances)
 
         def by_response(values: NDArray[np.float64]) -> dict[Any, float]:
-            return {self.responses[column]: float(values[column]) for column in np.flatnonzero(mask)}
+            return {
+                self.responses[column]: float(values[column])
+                for column in np.flatnonzero(mask)
+            }
 
-        shares, uses = by_response(weights / weights[mask].sum()), int(memory.stimulants["uses"][0])
+        shares = by_response(weights / weights[mask].sum())
+        uses = int(memory.stimulants["uses"][0])
         return Belief(ROLES[role], confidence, by_response(chances), shares, uses)
 
-    def save(self, path: str | Path, encode: Callable[[Any], Any] | None = None) -> None:
+    def save(
+        self, path: str | Path, encode: Callable[[Any], Any] | None = None
+    ) -> None:
         """Write all that is needed to go on exactly as if there had been no break.
 
-        Numbers, text, bytes, None, and tuples and frozensets of them are saved as they are. For stimuli or responses of
-        another type, `encode` turns one into those, and `load` is given the way back.
+        Numbers, text, bytes, None, and tuples and frozensets of them are saved as they
+        are. For stimuli or responses of another type, `encode` turns one into those,
+        and `load` is given the way back.
         """
-        memory, history = resized(self._memory, len(self._rows)), np.frombuffer(bytes(self._history), CHOICE)
-        write(Path(path), Saved(self.settings, list(self.responses), self.stimuli, memory, history), encode)
+        memory = resized(self._memory, len(self._rows))
+        history = np.frombuffer(bytes(self._history), CHOICE)
+        write(
+            Path(path),
+            Saved(self.settings, list(self.responses), self.stimuli, memory, history),
+            encode,
+        )
 
     @classmethod
-    def load(cls, path: str | Path, decode: Callable[[Any], Hashable] | None = None) -> Self:
+    def load(
+        cls, path: str | Path, decode: Callable[[Any], Hashable] | None = None
+    ) -> Self:
         saved = read(Path(path), decode)
         automaton = cls(saved.responses, saved.settings)
         automaton._memory = saved.memory
-        automaton._rows.update({stimulus: row for row, stimulus in enumerate(saved.stimuli)})
+        automaton._rows.update(
+            {stimulus: row for row, stimulus in enumerate(saved.stimuli)}
+        )
         automaton._history += automaton._checked_choices(saved.history).tobytes()
         return automaton
 
@@ -186,38 +286,66 @@ class Automaton:
         mask = np.zeros_like(self._all_legal)
         for response in legal:
             if response not in self._columns:
-                raise AutomatonError(f"{response!r} is listed as legal, but is not one of this automaton's responses.")
+                raise AutomatonError(
+                    f"{response!r} is listed as legal, but is not one of this"
+                    " automaton's responses."
+                )
             mask[0, self._columns[response]] = True
         if not mask.any():
             raise AutomatonError("No response is legal. List at least one.")
         return mask
 
-    def _respond(self, rows: NDArray[np.int64], mask: NDArray[np.bool_]) -> NDArray[Any]:
+    def _respond(
+        self, rows: NDArray[np.int64], mask: NDArray[np.bool_]
+    ) -> NDArray[Any]:
         if len(self._rows) > (capacity := len(self._memory.stimulants)):
-            self._memory = resized(self._memory, max(len(self._rows), capacity * 3 // 2))
+            self._memory = resized(
+                self._memory, max(len(self._rows), capacity * 3 // 2)
+            )
         choices = np.zeros(len(rows), CHOICE)
         respond_all(self._memory, rows, mask, choices)
         return choices
 
     def _checked_choices(self, choices: NDArray[Any]) -> NDArray[Any]:
         """The compiled loops check no bounds, so what they index with is checked here."""
-        if not isinstance(choices, np.ndarray) or choices.dtype.names != CHOICE.names or choices.ndim == 0:
-            raise AutomatonError("Evaluate an array of the choices that respond_batch() gave, not just the responses.")
+        if (
+            not isinstance(choices, np.ndarray)
+            or choices.dtype.names != CHOICE.names
+            or choices.ndim == 0
+        ):
+            raise AutomatonError(
+                "Evaluate an array of the choices that respond_batch() gave, not just"
+                " the responses."
+            )
         flat = np.require(choices, CHOICE, ["C", "W"]).ravel()
-        for name, count in zip(("row", "response"), self._memory.weights.shape, strict=True):
+        for name, count in zip(
+            ("row", "response"), self._memory.weights.shape, strict=True
+        ):
             if len(flat) and not 0 <= flat[name].min() <= flat[name].max() < count:
                 raise AutomatonError("These choices were not made by this automaton.")
         if not self._memory.weights[flat["row"], flat["response"]].all():
-            raise AutomatonError("These choices were not made by this automaton: one of them has never been legal.")
+            raise AutomatonError(
+                "These choices were not made by this automaton: one of them has never"
+                " been legal."
+            )
         return flat
 
 
 def _evaluations(evaluations: ArrayLike, histories: int) -> NDArray[np.float64]:
     values = np.asarray(evaluations)
     if values.dtype.kind not in "biuf":
-        raise AutomatonError(f"An evaluation is a number from 0 to 1, not {values.ravel().tolist()[0]!r}.")
+        raise AutomatonError(
+            "An evaluation is a number from 0 to 1, not"
+            f" {values.ravel().tolist()[0]!r}."
+        )
     if values.shape != (histories,):
-        raise AutomatonError(f"Give one evaluation for each history: shape ({histories},), not {values.shape}.")
+        raise AutomatonError(
+            f"Give one evaluation for each history: shape ({histories},), not"
+            f" {values.shape}."
+        )
     if not (is_in_range := (values >= 0) & (values <= 1)).all():
-        raise AutomatonError(f"An evaluation is a number from 0 to 1, not {values[is_in_range.argmin()]}.")
+        raise AutomatonError(
+            "An evaluation is a number from 0 to 1, not"
+            f" {values[is_in_range.argmin()]}."
+        )
     return values.astype(np.float64)

@@ -1,6 +1,8 @@
-"""How sure a stimulant is of its primary respondent: two tests of a difference of proportions.
+"""How sure a stimulant is of its primary respondent: two tests of a difference of
+proportions.
 
-The dissertation names the tests but gives no formulas. These are the ones that fit its published results.
+The dissertation names the tests but gives no formulas. These are the ones that fit its
+published results.
 """
 
 import math
@@ -13,11 +15,22 @@ from policy.automata.memory import inner
 
 
 @inner
-def rank(weights: NDArray[np.float64], legal: NDArray[np.bool_] | None) -> tuple[int, float, float, float]:
-    """The primary respondent, the largest and second largest weights, and the sum of all, among the legal."""
-    primary, best, second, total = 0, 0.0, 0.0, 0.0
+def rank(
+    weights: NDArray[np.float64], legal: NDArray[np.bool_] | None
+) -> tuple[int, float, float, float]:
+    """The primary respondent, the largest and second largest weights, and the sum of
+    all, among the legal.
+    """
+    primary = 0
+    best = 0.0
+    second = 0.0
+    total = 0.0
     for respondent in range(len(weights)):
-        weight = weights[respondent] if legal is None else weights[respondent] * legal[respondent]
+        weight = (
+            weights[respondent]
+            if legal is None
+            else weights[respondent] * legal[respondent]
+        )
         primary = respondent if weight > best else primary
         second = max(second, min(best, weight))
         best = max(best, weight)
@@ -32,11 +45,18 @@ def _difference_z(larger: float, smaller: float, uses: int) -> float:
 
 
 @inner
-def reject_and_tie(best: float, second: float, total: float, respondents: int, uses: int) -> tuple[float, float]:
-    """The z-scores of the primary respondent against chance, and against the secondary. A forced choice is sure."""
+def reject_and_tie(
+    best: float, second: float, total: float, respondents: int, uses: int
+) -> tuple[float, float]:
+    """The z-scores of the primary respondent against chance, and against the secondary.
+
+    A forced choice is sure.
+    """
     if respondents == 1:
         return math.inf, math.inf
-    return _difference_z(best / total, 1 / respondents, uses), _difference_z(best / total, second / total, uses)
+    return _difference_z(best / total, 1 / respondents, uses), _difference_z(
+        best / total, second / total, uses
+    )
 
 
 @inner

@@ -1,7 +1,8 @@
 """The designs of Armstrong's six experiments (chapter 4), as lists of treatments.
 
-Experiments 1, 3 and 5 try a grid of thresholds on a game. Experiments 2, 4 and 6 look closely at three settings from
-the grid before them. To each of those three we add a control, which has borrowing switched off.
+Experiments 1, 3 and 5 try a grid of thresholds on a game. Experiments 2, 4 and 6 look
+closely at three settings from the grid before them. To each of those three we add a
+control, which has borrowing switched off.
 """
 
 from dataclasses import replace
@@ -18,7 +19,8 @@ COLLECTION_LENGTHS = (1, 2, 4, 6, 12)
 class Treatment(NamedTuple):
     game: Game
     settings: Settings
-    case: str = ""  # "strong", "average" or "weak", where she picked these thresholds as such
+    # "strong", "average" or "weak", where she picked these thresholds as such
+    case: str = ""
     featured: bool = False  # whether she draws its curves
 
     @property
@@ -78,7 +80,11 @@ _DESIGNS = {
 
 def threshold_grid(levels: tuple[float, ...]) -> list[Thresholds]:
     """Every setting of the four thresholds to these levels that is in order."""
-    return [Thresholds(s, w, i, d) for s, w, i, d in product(levels, repeat=4) if w <= s and d <= i <= s]
+    return [
+        Thresholds(s, w, i, d)
+        for s, w, i, d in product(levels, repeat=4)
+        if w <= s and d <= i <= s
+    ]
 
 
 def single(game: Game, settings: Settings) -> list[Treatment]:
@@ -92,12 +98,18 @@ def single(game: Game, settings: Settings) -> list[Treatment]:
 
 def design(number: int) -> Design:
     if number not in _DESIGNS:
-        raise AutomatonError(f"The experiments are numbered 1 to {len(_DESIGNS)}, so there is no {number}.")
+        raise AutomatonError(
+            f"The experiments are numbered 1 to {len(_DESIGNS)}, so there is no"
+            f" {number}."
+        )
     return _DESIGNS[number]
 
 
 def treatments(design: Design, settings: Settings) -> list[Treatment]:
-    """The whole design, with all but the thresholds from `settings`. In each game the Standard one comes first."""
+    """The whole design, with all but the thresholds from `settings`.
+
+    In each game the Standard one comes first.
+    """
     cases = {case.thresholds: case for case in design.cases}
     grid = dict.fromkeys([*threshold_grid(design.levels), *cases])
     listed = []
@@ -106,7 +118,20 @@ def treatments(design: Design, settings: Settings) -> list[Treatment]:
         listed.append(Treatment(game, replace(settings, selection="standard")))
         for thresholds in grid:
             name, _, featured = cases.get(thresholds, Case("", thresholds, ()))
-            listed.append(Treatment(game, replace(settings, thresholds=thresholds), name, (state, length) in featured))
+            listed.append(
+                Treatment(
+                    game,
+                    replace(settings, thresholds=thresholds),
+                    name,
+                    (state, length) in featured,
+                )
+            )
             if name:
-                listed.append(Treatment(game, replace(settings, thresholds=thresholds, borrowing=False), name))
+                listed.append(
+                    Treatment(
+                        game,
+                        replace(settings, thresholds=thresholds, borrowing=False),
+                        name,
+                    )
+                )
     return listed

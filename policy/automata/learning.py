@@ -1,4 +1,6 @@
-"""The compensation and update policies (Armstrong, postulates 8 and 9), and the admission of legal respondents."""
+"""The compensation and update policies (Armstrong, postulates 8 and 9), and the
+admission of legal respondents.
+"""
 
 import math
 from typing import Any
@@ -18,46 +20,64 @@ _BELOW_ANTICIPATED = 0.96, 0.98
 _ALL_WRONG = 0.85, 0.90
 _REWARD = 0.1
 
-# Two evaluations this close are equal: 5/6 must meet five confident responses in six, even as a 32-bit float.
+# Two evaluations this close are equal: 5/6 must meet five confident responses in six,
+# even as a 32-bit float.
 _SAME_EVALUATION = 1e-6
 
-# A learned anticipation is a mean over about this many evaluations, and a surprise counts up to this many deviations.
+# A learned anticipation is a mean over about this many evaluations, and a surprise
+# counts up to this many deviations.
 _ANTICIPATION_SPAN = 50
 _GREATEST_SURPRISE = 2.0
 
-# A committed response moves the anticipation slowly. Measured against itself, even the best would drift and be lost.
+# A committed response moves the anticipation slowly. Measured against itself, even the
+# best would drift and be lost.
 _COMMITTED_WEIGHT = 0.1
 
-# Only ratios of weights matter. Keeping them in this range lets an automaton run for ever.
+# Only ratios of weights matter. Keeping them in this range lets an automaton run for
+# ever.
 _WEIGHT_RANGE = 1e50
 
 
 @inner
 def review(memory: Memory, row: int) -> None:
     """Bring a stimulant's confidences and role up to date with its weights."""
-    stimulant, weights = memory.stimulants[row], memory.weights[row]
+    stimulant = memory.stimulants[row]
+    weights = memory.weights[row]
     stimulant.primary, best, second, total = rank(weights, None)
-    stimulant.reject_z, stimulant.tie_z = reject_and_tie(best, second, total, stimulant.respondents, stimulant.uses)
+    stimulant.reject_z, stimulant.tie_z = reject_and_tie(
+        best, second, total, stimulant.respondents, stimulant.uses
+    )
     if not 1 / _WEIGHT_RANGE < total < _WEIGHT_RANGE:
         for respondent in range(len(weights)):
             if weights[respondent] > 0:
-                weights[respondent] = max(weights[respondent] / total, _WEIGHT_RANGE**-2.0)
+                weights[respondent] = max(
+                    weights[respondent] / total, _WEIGHT_RANGE**-2.0
+                )
         _, best, second, _ = rank(weights, None)
-    stimulant.best, stimulant.second = best, second
+    stimulant.best = best
+    stimulant.second = second
     if memory.common[0].tactical:
         change_role(memory, row)
 
 
 @inner
 def admit(memory: Memory, row: int, legal: NDArray[np.bool_]) -> bool:
-    """Give each respondent that is legal for the first time the mean weight. Return whether `legal` is narrowed."""
-    stimulant, weights = memory.stimulants[row], memory.weights[row]
+    """Give each respondent that is legal for the first time the mean weight.
+
+    Return whether `legal` is narrowed.
+    """
+    stimulant = memory.stimulants[row]
+    weights = memory.weights[row]
     legal_count = newcomers = 0
     for respondent in range(len(legal)):
         legal_count += legal[respondent]
         newcomers += legal[respondent] & (weights[respondent] == 0)
     if newcomers:
-        mean = rank(weights, None)[3] / stimulant.respondents if stimulant.respondents else 1.0
+        mean = (
+            rank(weights, None)[3] / stimulant.respondents
+            if stimulant.respondents
+            else 1.0
+        )
         for respondent in range(len(legal)):
             if legal[respondent] and weights[respondent] == 0:
                 weights[respondent] = mean
@@ -78,25 +98,37 @@ def _is_lenient(history: NDArray[Any], threshold: float) -> bool:
 
 
 @inner
-def _counted_compensation(history: NDArray[Any], evaluation: float, threshold: float) -> tuple[float, float]:
-    """Postulate 8: the history should have got its confident and its following responses right."""
+def _counted_compensation(
+    history: NDArray[Any], evaluation: float, threshold: float
+) -> tuple[float, float]:
+    """Postulate 8: the history should have got its confident and its following
+    responses right.
+    """
     if evaluation == 0:
         return _ALL_WRONG
     anticipated = 0
     for index in range(len(history)):
         anticipated += history[index].manner >= FOLLOWED
     surprise = evaluation - anticipated / len(history)
-    if evaluation == 1 or surprise > _SAME_EVALUATION or _is_lenient(history, threshold):
+    if (
+        evaluation == 1
+        or surprise > _SAME_EVALUATION
+        or _is_lenient(history, threshold)
+    ):
         return 1 + _REWARD * evaluation, 1 + _REWARD * evaluation
     return _BELOW_ANTICIPATED if surprise < -_SAME_EVALUATION else _AS_ANTICIPATED
 
 
 @inner
-def _learned_compensation(stimulant: Any, evaluation: float, manner: int) -> tuple[float, float]:
-    """Our extension, for worlds where a right response need not score: compare with what this stimulus has had.
+def _learned_compensation(
+    stimulant: Any, evaluation: float, manner: int
+) -> tuple[float, float]:
+    """Our extension, for worlds where a right response need not score: compare with
+    what this stimulus has had.
 
-    Rewards and penalties are symmetric, in standard deviations of the stimulus's evaluations. Postulate 8's rewards are
-    larger than its penalties, so under noise whichever respondent was played most would gain most.
+    Rewards and penalties are symmetric, in standard deviations of the stimulus's
+    evaluations. Postulate 8's rewards are larger than its penalties, so under noise
+    whichever respondent was played most would gain most.
     """
     surprise = evaluation - stimulant.expected
     rate = 1 / min(stimulant.uses + 1, _ANTICIPATION_SPAN)
@@ -107,7 +139,10 @@ def _learned_compensation(stimulant: Any, evaluation: float, manner: int) -> tup
         return 1.0, 1.0
     if abs(surprise) <= _SAME_EVALUATION:
         return (1 + _REWARD, 1 + _REWARD) if evaluation == 1 else _AS_ANTICIPATED
-    deviations = min(max(surprise / math.sqrt(stimulant.variance), -_GREATEST_SURPRISE), _GREATEST_SURPRISE)
+    deviations = min(
+        max(surprise / math.sqrt(stimulant.variance), -_GREATEST_SURPRISE),
+        _GREATEST_SURPRISE,
+    )
     return 1 + _REWARD * deviations, 1 + _REWARD * deviations
 
 
@@ -115,17 +150,26 @@ def _learned_compensation(stimulant: Any, evaluation: float, manner: int) -> tup
 def evaluate(memory: Memory, history: NDArray[Any], evaluation: float) -> None:
     """Share one evaluation, from 0 to 1, among a history of choices."""
     common = memory.common[0]
-    confident, other = _counted_compensation(history, evaluation, common.compensation_threshold)
+    confident, other = _counted_compensation(
+        history, evaluation, common.compensation_threshold
+    )
     for index in range(len(history)):
         choice = history[index]
         stimulant = memory.stimulants[choice.row]
         if common.learns_anticipation:
-            confident, other = _learned_compensation(stimulant, evaluation, choice.manner)
+            confident, other = _learned_compensation(
+                stimulant, evaluation, choice.manner
+            )
         compensation = confident if choice.manner == CONFIDENT else other
         if choice.manner == FOLLOWED:
             credit(memory, choice, compensation)
-        # Postulate 9 also withholds penalties at the greatest confidence, but then nothing could be unlearned.
-        is_saturated = selection_z(stimulant) >= MAX_Z and choice.response == stimulant.primary
-        memory.weights[choice.row, choice.response] *= min(compensation, 1.0) if is_saturated else compensation
+        # Postulate 9 also withholds penalties at the greatest confidence, but then
+        # nothing could be unlearned.
+        is_saturated = (
+            selection_z(stimulant) >= MAX_Z and choice.response == stimulant.primary
+        )
+        memory.weights[choice.row, choice.response] *= (
+            min(compensation, 1.0) if is_saturated else compensation
+        )
         stimulant.uses += 1
         review(memory, choice.row)

@@ -1,7 +1,9 @@
-"""An automaton's whole state as plain arrays: the state transition matrix, the tactics and the random stream.
+"""An automaton's whole state as plain arrays: the state transition matrix, the tactics
+and the random stream.
 
-A row is a stimulant and a column a respondent. A row of zeros is a stimulant not yet met. Confidences are kept as
-z-scores, as are the thresholds they meet, so that choosing and learning need no normal distribution function.
+A row is a stimulant and a column a respondent. A row of zeros is a stimulant not yet
+met. Confidences are kept as z-scores, as are the thresholds they meet, so that choosing
+and learning need no normal distribution function.
 """
 
 from statistics import NormalDist
@@ -10,28 +12,34 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from catneuro_jit import compiler
+from catneuro_base.jit import compiler
 from policy.automata.settings import MAX_CONFIDENCE, MIN_CONFIDENCE, Settings
 
-# None of the compiled code allocates, and counting references to five arrays at each call would cost more than the
-# work itself. An `inner` function is for compiled callers only.
+# None of the compiled code allocates, and counting references to five arrays at each
+# call would cost more than the work itself. An `inner` function is for compiled callers
+# only.
 entry = compiler(_nrt=False, no_cfunc_wrapper=True)
-inner = compiler(_nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True, forceinline=True)
+inner = compiler(
+    _nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True, forceinline=True
+)
 
 NONE = -1
 
-# A stimulant's status. A dependent one is a follower while it has a tactic to follow, and otherwise a seeker.
+# A stimulant's status. A dependent one is a follower while it has a tactic to follow,
+# and otherwise a seeker.
 DEPENDENT, INDEPENDENT, SUPPORTER = range(3)
 
 STIMULANT = np.dtype(
     [
         ("uses", "i8"),  # responses evaluated
         ("best", "f8"),  # the largest weight
-        ("second", "f8"),  # the next, which equals it where there are several primary respondents
+        # the next, which equals it where there are several primary respondents
+        ("second", "f8"),
         ("reject_z", "f8"),
         ("tie_z", "f8"),
         ("tactic_era", "i8"),  # `tactic` holds for as long as this is the present era
-        ("expected", "f8"),  # the evaluation anticipated, and the variance about it, where these are learned
+        # the evaluation anticipated, and the variance about it, where these are learned
+        ("expected", "f8"),
         ("variance", "f8"),
         ("primary", "i8"),
         ("respondents", "i4"),  # how many have ever been legal
@@ -43,26 +51,51 @@ STIMULANT = np.dtype(
     align=True,
 )
 
-# Potency is the mean compensation, from a first observation of 1: 1 + surplus / (uses + 1). A tactic's `term` is the
-# era in which it was founded, or 0. A local record counts only if its term matches, so a resignation visits no row.
+# Potency is the mean compensation, from a first observation of 1: 1 + surplus / (uses +
+# 1). A tactic's `term` is the era in which it was founded, or 0. A local record counts
+# only if its term matches, so a resignation visits no row.
 LOCAL_TACTIC = np.dtype([("term", "i8"), ("surplus", "f4"), ("uses", "u4")], align=True)
-TACTIC = np.dtype([("term", "i8"), ("surplus", "f8"), ("uses", "i8"), ("supporters", "i8")], align=True)
+TACTIC = np.dtype(
+    [("term", "i8"), ("surplus", "f8"), ("uses", "i8"), ("supporters", "i8")],
+    align=True,
+)
 
 COMMON = np.dtype(
     [
         ("random", "u8"),
         ("era", "i8"),  # goes up whenever a tactic is founded or resigns
         ("shift_z", "f8"),  # what adaptation has added to the four thresholds
-        *[(f"{name}_z", "f8") for name in ("support", "withdrawal", "independence", "dependence", "reject", "tie")],
+        *[
+            (f"{name}_z", "f8")
+            for name in (
+                "support",
+                "withdrawal",
+                "independence",
+                "dependence",
+                "reject",
+                "tie",
+            )
+        ],
         ("compensation_threshold", "f8"),
-        *[(name, "?") for name in ("tactical", "borrowing", "adaptive", "learns_anticipation")],
+        *[
+            (name, "?")
+            for name in ("tactical", "borrowing", "adaptive", "learns_anticipation")
+        ],
     ],
     align=True,
 )
 
-# One entry of a history: the response, and what the update needs to know of how it was chosen.
+# One entry of a history: the response, and what the update needs to know of how it was
+# chosen.
 CHOICE = np.dtype(
-    [("row", "i8"), ("term", "i8"), ("selection_z", "f8"), ("response", "i4"), ("manner", "i1")], align=True
+    [
+        ("row", "i8"),
+        ("term", "i8"),
+        ("selection_z", "f8"),
+        ("response", "i4"),
+        ("manner", "i1"),
+    ],
+    align=True,
 )
 
 
@@ -80,7 +113,9 @@ def z_score(confidence: float) -> float:
 
 def shifted(confidence: float, shift_z: float) -> float:
     """A threshold after adaptation."""
-    moved = 100 * NormalDist().cdf(z_score(confidence) + shift_z) if shift_z else confidence
+    moved = (
+        100 * NormalDist().cdf(z_score(confidence) + shift_z) if shift_z else confidence
+    )
     return min(max(moved, MIN_CONFIDENCE), MAX_CONFIDENCE)
 
 
@@ -88,12 +123,19 @@ MAX_Z = z_score(MAX_CONFIDENCE)
 
 
 def new_memory(settings: Settings, rows: int, respondents: int, seed: int) -> Memory:
-    """`seed` is the random stream's first state: 64 well-mixed bits, as a SeedSequence gives."""
+    """`seed` is the random stream's first state: 64 well-mixed bits, as a SeedSequence
+    gives.
+    """
     common = np.zeros(1, COMMON)
-    confidences = {**vars(settings.thresholds), "reject": settings.reject_threshold, "tie": settings.tie_threshold}
+    confidences = {
+        **vars(settings.thresholds),
+        "reject": settings.reject_threshold,
+        "tie": settings.tie_threshold,
+    }
     for name, confidence in confidences.items():
         common[f"{name}_z"] = z_score(confidence)
-    common["random"], common["era"] = seed, 1
+    common["random"] = seed
+    common["era"] = 1
     common["compensation_threshold"] = settings.compensation_threshold
     common["tactical"] = settings.selection == "tactic"
     common["borrowing"] = settings.selection == "tactic" and settings.borrowing
@@ -101,11 +143,20 @@ def new_memory(settings: Settings, rows: int, respondents: int, seed: int) -> Me
     common["learns_anticipation"] = settings.anticipation == "learned"
     shape = rows, respondents
     local_tactics = np.zeros(shape, LOCAL_TACTIC)
-    return Memory(np.zeros(rows, STIMULANT), np.zeros(shape), local_tactics, np.zeros(respondents, TACTIC), common)
+    return Memory(
+        np.zeros(rows, STIMULANT),
+        np.zeros(shape),
+        local_tactics,
+        np.zeros(respondents, TACTIC),
+        common,
+    )
 
 
 def resized(memory: Memory, rows: int, first: int = 0) -> Memory:
-    """A copy of `rows` rows from `first` on, empty beyond the end. The rest is copied whole."""
+    """A copy of `rows` rows from `first` on, empty beyond the end.
+
+    The rest is copied whole.
+    """
 
     def resize(array: NDArray[Any]) -> NDArray[Any]:
         kept = array[first : first + rows]
@@ -114,12 +165,20 @@ def resized(memory: Memory, rows: int, first: int = 0) -> Memory:
         return copy
 
     stimulants, weights, local_tactics, tactics, common = memory
-    return Memory(resize(stimulants), resize(weights), resize(local_tactics), tactics.copy(), common.copy())
+    return Memory(
+        resize(stimulants),
+        resize(weights),
+        resize(local_tactics),
+        tactics.copy(),
+        common.copy(),
+    )
 
 
 @inner
 def random_below(memory: Memory, count: int) -> int:
-    """A whole number from 0 to `count` - 1, by SplitMix64 (Steele, Lea and Flood, 2014)."""
+    """A whole number from 0 to `count` - 1, by SplitMix64 (Steele, Lea and Flood,
+    2014).
+    """
     common = memory.common[0]
     common.random += np.uint64(0x9E3779B97F4A7C15)
     bits = common.random

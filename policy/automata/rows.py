@@ -15,8 +15,9 @@ _FIBONACCI = np.uint64(0x9E3779B97F4A7C15)
 class Rows(dict[Hashable, int]):
     """Gives a new stimulus the next row.
 
-    A dict of a million keys misses the processor's cache four times a look-up, which takes longer than the response
-    itself. So arrays of integers first try a flat table of recent keys, and only what that lacks goes to the dict.
+    A dict of a million keys misses the processor's cache four times a look-up, which
+    takes longer than the response itself. So arrays of integers first try a flat table
+    of recent keys, and only what that lacks goes to the dict.
     """
 
     def __init__(self) -> None:
@@ -24,13 +25,20 @@ class Rows(dict[Hashable, int]):
 
     def __missing__(self, stimulus: Hashable) -> int:
         if stimulus != stimulus:
-            raise AutomatonError(f"{stimulus!r} cannot be a stimulus: it is not equal to itself, so it never recurs.")
+            raise AutomatonError(
+                f"{stimulus!r} cannot be a stimulus: it is not equal to itself, so it"
+                " never recurs."
+            )
         self[stimulus] = row = len(self)
         return row
 
     def of(self, stimuli: Iterable[Hashable]) -> NDArray[np.int64]:
         if isinstance(stimuli, np.ndarray):
-            if stimuli.ndim == 1 and stimuli.dtype.kind in "iu" and np.can_cast(stimuli.dtype, np.int64):
+            if (
+                stimuli.ndim == 1
+                and stimuli.dtype.kind in "iu"
+                and np.can_cast(stimuli.dtype, np.int64)
+            ):
                 return self._of_integers(stimuli.astype(np.int64))
             stimuli = stimuli.tolist()
         try:
@@ -39,7 +47,10 @@ class Rows(dict[Hashable, int]):
             raise unhashable(error) from None
 
     def _slots(self, keys: NDArray[np.int64]) -> NDArray[Any]:
-        return ((keys.view(np.uint64) * _FIBONACCI) >> np.uint64(65 - len(self._recent).bit_length())).view(np.int64)
+        return (
+            (keys.view(np.uint64) * _FIBONACCI)
+            >> np.uint64(65 - len(self._recent).bit_length())
+        ).view(np.int64)
 
     def _of_integers(self, keys: NDArray[np.int64]) -> NDArray[np.int64]:
         found = self._recent.take(self._slots(keys), axis=0)
@@ -53,7 +64,8 @@ class Rows(dict[Hashable, int]):
         if (wanted := len(self) * _SLOTS_PER_STIMULUS) > len(self._recent):
             entries = np.concatenate([self._recent[self._recent[:, 1] > 0], entries])
             self._recent = np.zeros((1 << wanted.bit_length(), 2), np.int64)
-        # Each entry is written as one item, so that two keys that meet in a slot cannot mix.
+        # Each entry is written as one item, so that two keys that meet in a slot cannot
+        # mix.
         self._recent.view("V16")[self._slots(entries[:, 0])] = entries.view("V16")
 
 

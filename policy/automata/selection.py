@@ -1,7 +1,9 @@
-"""The Standard and the Tactic-Based selection policies (Armstrong, sections 2.5.9 and 3.3.6).
+"""The Standard and the Tactic-Based selection policies (Armstrong, sections 2.5.9 and
+3.3.6).
 
-`plan` says how a stimulant would choose, and changes nothing. `respond` carries a plan out, and `chance` gives its
-odds. `narrowed` says that `legal` leaves out some respondent that has been legal for the stimulant before.
+`plan` says how a stimulant would choose, and changes nothing. `respond` carries a plan
+out, and `chance` gives its odds. `narrowed` says that `legal` leaves out some
+respondent that has been legal for the stimulant before.
 """
 
 from typing import Any, NamedTuple
@@ -10,10 +12,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from policy.automata.confidence import rank, reject_and_tie, selection_z
-from policy.automata.memory import DEPENDENT, INDEPENDENT, NONE, SUPPORTER, Memory, inner, random_below
+from policy.automata.memory import (
+    DEPENDENT,
+    INDEPENDENT,
+    NONE,
+    SUPPORTER,
+    Memory,
+    inner,
+    random_below,
+)
 from policy.automata.tactics import adopt, find_tactic
 
-# The manners of choosing. The first two are random responses; a history is expected to get the last two right.
+# The manners of choosing. The first two are random responses; a history is expected to
+# get the last two right.
 ANY, TIED, PREFERRED, FOLLOWED, CONFIDENT = range(5)
 
 ROLES = ("seeker", "follower", "independent", "supporter")
@@ -28,27 +39,47 @@ class Plan(NamedTuple):
 
 
 @inner
-def _standard_plan(memory: Memory, row: int, legal: NDArray[np.bool_], narrowed: bool) -> Plan:
-    stimulant, common = memory.stimulants[row], memory.common[0]
-    primary, best, second = stimulant.primary, stimulant.best, stimulant.second
-    reject_z, tie_z, respondents = stimulant.reject_z, stimulant.tie_z, int(stimulant.respondents)
+def _standard_plan(
+    memory: Memory, row: int, legal: NDArray[np.bool_], narrowed: bool
+) -> Plan:
+    stimulant = memory.stimulants[row]
+    common = memory.common[0]
+    primary = stimulant.primary
+    best = stimulant.best
+    second = stimulant.second
+    reject_z = stimulant.reject_z
+    tie_z = stimulant.tie_z
+    respondents = int(stimulant.respondents)
     if narrowed:
         respondents = 0
         for is_legal in legal:
             respondents += is_legal
         primary, best, second, total = rank(memory.weights[row], legal)
-        reject_z, tie_z = reject_and_tie(best, second, total, respondents, stimulant.uses)
-    manner = ANY if reject_z < common.reject_z else TIED if tie_z < common.tie_z else PREFERRED
+        reject_z, tie_z = reject_and_tie(
+            best, second, total, respondents, stimulant.uses
+        )
+    manner = (
+        ANY
+        if reject_z < common.reject_z
+        else TIED
+        if tie_z < common.tie_z
+        else PREFERRED
+    )
     return Plan(manner, primary, best, second, respondents)
 
 
 @inner
 def plan(memory: Memory, row: int, legal: NDArray[np.bool_], narrowed: bool) -> Plan:
-    stimulant, common = memory.stimulants[row], memory.common[0]
+    stimulant = memory.stimulants[row]
+    common = memory.common[0]
     if legal[stimulant.primary]:
-        is_confident = stimulant.reject_z >= common.reject_z and stimulant.tie_z >= common.tie_z
+        is_confident = (
+            stimulant.reject_z >= common.reject_z and stimulant.tie_z >= common.tie_z
+        )
         if is_confident or stimulant.status == SUPPORTER:
-            return Plan(CONFIDENT if is_confident else PREFERRED, stimulant.primary, 0.0, 0.0, 0)
+            return Plan(
+                CONFIDENT if is_confident else PREFERRED, stimulant.primary, 0.0, 0.0, 0
+            )
     if common.borrowing and stimulant.status != INDEPENDENT:
         is_known = stimulant.tactic_era == common.era and not narrowed
         tactic = stimulant.tactic if is_known else find_tactic(memory, row, legal)
@@ -58,23 +89,35 @@ def plan(memory: Memory, row: int, legal: NDArray[np.bool_], narrowed: bool) -> 
 
 
 @inner
-def respond(memory: Memory, row: int, legal: NDArray[np.bool_], narrowed: bool, choice: Any) -> None:
+def respond(
+    memory: Memory, row: int, legal: NDArray[np.bool_], narrowed: bool, choice: Any
+) -> None:
     """Choose a response, and record it in `choice`."""
     stimulant = memory.stimulants[row]
     manner, response, best, second, _ = plan(memory, row, legal, narrowed)
-    if manner == ANY or (manner == TIED and (best == second or random_below(memory, 2) == 0)):
+    if manner == ANY or (
+        manner == TIED and (best == second or random_below(memory, 2) == 0)
+    ):
         while True:
             response = random_below(memory, len(legal))
-            if legal[response] and (manner == ANY or memory.weights[row, response] == second):
+            if legal[response] and (
+                manner == ANY or memory.weights[row, response] == second
+            ):
                 break
     if stimulant.status == DEPENDENT and manner != CONFIDENT and not narrowed:
-        stimulant.tactic, stimulant.tactic_era = response if manner == FOLLOWED else NONE, memory.common[0].era
+        stimulant.tactic = response if manner == FOLLOWED else NONE
+        stimulant.tactic_era = memory.common[0].era
     choice.term = adopt(memory, row, response) if manner == FOLLOWED else 0
-    choice.row, choice.response, choice.manner, choice.selection_z = row, response, manner, selection_z(stimulant)
+    choice.row = row
+    choice.response = response
+    choice.manner = manner
+    choice.selection_z = selection_z(stimulant)
 
 
 @inner
-def chance(memory: Memory, row: int, legal: NDArray[np.bool_], planned: Plan, response: int) -> float:
+def chance(
+    memory: Memory, row: int, legal: NDArray[np.bool_], planned: Plan, response: int
+) -> float:
     """The probability that the plan ends in this response."""
     if planned.manner == ANY:
         return legal[response] / planned.respondents
@@ -94,4 +137,8 @@ def chance(memory: Memory, row: int, legal: NDArray[np.bool_], planned: Plan, re
 @inner
 def role(stimulant: Any, planned: Plan) -> int:
     """An index into ROLES."""
-    return int(planned.manner == FOLLOWED) if stimulant.status == DEPENDENT else stimulant.status + 1
+    return (
+        int(planned.manner == FOLLOWED)
+        if stimulant.status == DEPENDENT
+        else stimulant.status + 1
+    )

@@ -1,4 +1,7 @@
-"""What can be chosen about an automaton. Confidences are one-sided and in percent, so they start at 50."""
+"""What can be chosen about an automaton.
+
+Confidences are one-sided and in percent, so they start at 50.
+"""
 
 from dataclasses import astuple, dataclass
 from numbers import Real
@@ -12,13 +15,21 @@ MAX_CONFIDENCE = 99.99
 Selection = Literal["standard", "tactic"]
 Anticipation = Literal["counted", "learned"]
 
-_NO_HIGHER_THAN = (("withdrawal", "support"), ("independence", "support"), ("dependence", "independence"))
+_NO_HIGHER_THAN = (
+    ("withdrawal", "support"),
+    ("independence", "support"),
+    ("dependence", "independence"),
+)
 
 
 def _check_confidence(name: str, value: float) -> None:
-    if not isinstance(value, Real) or not MIN_CONFIDENCE <= float(value) <= MAX_CONFIDENCE:
+    if (
+        not isinstance(value, Real)
+        or not MIN_CONFIDENCE <= float(value) <= MAX_CONFIDENCE
+    ):
         raise AutomatonError(
-            f"The {name} threshold is a percentage from {MIN_CONFIDENCE:g} to {MAX_CONFIDENCE:g}, not {value!r}."
+            f"The {name} threshold is a percentage from {MIN_CONFIDENCE:g} to"
+            f" {MAX_CONFIDENCE:g}, not {value!r}."
         )
 
 
@@ -42,8 +53,8 @@ class Thresholds:
         for lower, upper in _NO_HIGHER_THAN:
             if values[lower] > values[upper]:
                 raise AutomatonError(
-                    f"The thresholds are out of order: {lower} ({values[lower]:g}) must not be above "
-                    f"{upper} ({values[upper]:g})."
+                    f"The thresholds are out of order: {lower} ({values[lower]:g}) must"
+                    f" not be above {upper} ({values[upper]:g})."
                 )
 
     @classmethod
@@ -53,8 +64,8 @@ class Thresholds:
             support, withdrawal, independence, dependence = map(float, text.split(","))
         except ValueError:
             raise AutomatonError(
-                "Thresholds are four numbers (support, withdrawal, independence, dependence) such as 70,70,70,70, "
-                f"not {text!r}."
+                "Thresholds are four numbers (support, withdrawal, independence,"
+                f" dependence) such as 70,70,70,70, not {text!r}."
             ) from None
         return cls(support, withdrawal, independence, dependence)
 
@@ -67,26 +78,45 @@ class Settings:
     """The defaults are Armstrong's best for a game that does not change."""
 
     selection: Selection = "tactic"
-    """With "standard" there are no tactics and no roles, and the next three settings do nothing."""
+    """With "standard" there are no tactics and no roles, and the next three settings do
+    nothing.
+    """
     thresholds: Thresholds = Thresholds()
     borrowing: bool = True
-    """False is the control: supporters still commit early, but no stimulant follows a tactic."""
+    """False is the control: supporters still commit early, but no stimulant follows a
+    tactic.
+    """
     adaptive: bool = False
-    """Raise the thresholds while supporters keep changing their minds, and lower them while they do not."""
+    """Raise the thresholds while supporters keep changing their minds, and lower them
+    while they do not.
+    """
     anticipation: Anticipation = "counted"
-    """A history is expected to score its share of confident and following responses, or what each stimulus has."""
+    """A history is expected to score its share of confident and following responses, or
+    what each stimulus has.
+    """
     reject_threshold: float = 95.0
     """The confidence needed that the primary respondent is above chance."""
     tie_threshold: float = 98.0
     """The confidence needed that the primary respondent is above the secondary."""
     compensation_threshold: float = MIN_CONFIDENCE
-    """A history chosen with less confidence than this is rewarded for any evaluation above 0, if "counted"."""
+    """A history chosen with less confidence than this is rewarded for any evaluation
+    above 0, if "counted".
+    """
 
     def __post_init__(self) -> None:
-        for name, names in ("selection", get_args(Selection)), ("anticipation", get_args(Anticipation)):
+        for name, names in (
+            ("selection", get_args(Selection)),
+            ("anticipation", get_args(Anticipation)),
+        ):
             if getattr(self, name) not in names:
-                raise AutomatonError(f"The {name} is {' or '.join(map(repr, names))}, not {getattr(self, name)!r}.")
+                raise AutomatonError(
+                    f"The {name} is {' or '.join(map(repr, names))}, not"
+                    f" {getattr(self, name)!r}."
+                )
         if not isinstance(self.thresholds, Thresholds):
-            raise AutomatonError(f"Give the thresholds as Thresholds(70, 70, 70, 70), not {self.thresholds!r}.")
+            raise AutomatonError(
+                "Give the thresholds as Thresholds(70, 70, 70, 70), not"
+                f" {self.thresholds!r}."
+            )
         for name in "reject", "tie", "compensation":
             _check_confidence(name, getattr(self, f"{name}_threshold"))

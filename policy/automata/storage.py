@@ -1,4 +1,7 @@
-"""An automaton's file: NumPy's zip of arrays, one of which is a JSON header. Loading it runs no code."""
+"""An automaton's file: NumPy's zip of arrays, one of which is a JSON header.
+
+Loading it runs no code.
+"""
 
 import json
 import os
@@ -16,7 +19,8 @@ from policy.automata.errors import AutomatonError
 from policy.automata.memory import NONE, Memory, new_memory
 from policy.automata.settings import Settings, Thresholds
 
-FORMAT, VERSION = "catneuro-automaton", 1
+FORMAT = "catneuro-automaton"
+VERSION = 1
 
 Convert = Callable[[Any], Any] | None
 
@@ -30,7 +34,9 @@ class Saved(NamedTuple):
 
 
 def _to_json(value: Any, encode: Convert) -> Any:
-    """No hashable value is a list or a dict, so those are free to stand for the types that JSON lacks."""
+    """No hashable value is a list or a dict, so those are free to stand for the types
+    that JSON lacks.
+    """
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, np.integer | np.float32 | np.float16 | np.bool_):
@@ -43,8 +49,8 @@ def _to_json(value: Any, encode: Convert) -> Any:
         return {"bytes": value.hex()}
     if encode is None:
         raise AutomatonError(
-            f"{value!r} cannot be saved as it is. Give save() an `encode` that turns it into numbers, text and tuples, "
-            "and load() the matching `decode`."
+            f"{value!r} cannot be saved as it is. Give save() an `encode` that turns it"
+            " into numbers, text and tuples, and load() the matching `decode`."
         )
     return {"encoded": _to_json(encode(value), None)}
 
@@ -59,7 +65,9 @@ def _from_json(value: Any, decode: Convert) -> Any:
     if "bytes" in value:
         return bytes.fromhex(value["bytes"])
     if decode is None:
-        raise AutomatonError("This automaton was saved with `encode`. Give load() the matching `decode`.")
+        raise AutomatonError(
+            "This automaton was saved with `encode`. Give load() the matching `decode`."
+        )
     return decode(_from_json(value["encoded"], None))
 
 
@@ -81,13 +89,20 @@ def write(path: Path, saved: Saved, encode: Convert) -> None:
 
 
 def _checked_memory(arrays: dict[str, NDArray[Any]], empty: Memory) -> Memory:
-    """The compiled loops check no bounds, so every array must have its shape, and every index its range."""
+    """The compiled loops check no bounds, so every array must have its shape, and every
+    index its range.
+    """
     for name, expected in empty._asdict().items():
         if arrays[name].shape != expected.shape:
-            raise ValueError(f"{name} has shape {arrays[name].shape}, not {expected.shape}")
+            raise ValueError(
+                f"{name} has shape {arrays[name].shape}, not {expected.shape}"
+            )
         np.copyto(expected, arrays[name], casting="equiv")
     for name, least in ("primary", 0), ("supported", 0), ("tactic", NONE):
-        if ((empty.stimulants[name] < least) | (empty.stimulants[name] >= len(empty.tactics))).any():
+        if (
+            (empty.stimulants[name] < least)
+            | (empty.stimulants[name] >= len(empty.tactics))
+        ).any():
             raise ValueError(f"a stimulant's {name} is not a response")
     return empty
 
@@ -102,18 +117,36 @@ def read(path: Path, decode: Convert) -> Saved:
                 raise ValueError(f"its format is {header['format']!r}")
             if header["version"] > VERSION:
                 raise AutomatonError(
-                    f"{path} is a {FORMAT} file of version {header['version']}, and this CATNeuro reads up to "
-                    f"version {VERSION}. Upgrade CATNeuro."
+                    f"{path} is a {FORMAT} file of version {header['version']}, and"
+                    f" this CATNeuro reads up to version {VERSION}. Upgrade CATNeuro."
                 )
-            settings = Settings(**header["settings"] | {"thresholds": Thresholds(**header["settings"]["thresholds"])})
-            responses, stimuli = (list(_from_json(header[name], decode)) for name in ("responses", "stimuli"))
+            settings = Settings(
+                **header["settings"]
+                | {"thresholds": Thresholds(**header["settings"]["thresholds"])}
+            )
+            responses, stimuli = (
+                list(_from_json(header[name], decode))
+                for name in ("responses", "stimuli")
+            )
             if len(set(stimuli)) < len(stimuli):
                 raise AutomatonError(
-                    f"Two stimuli in {path} load as equal. `encode` and `decode` must keep them apart."
+                    f"Two stimuli in {path} load as equal. `encode` and `decode` must"
+                    " keep them apart."
                 )
-            memory = _checked_memory(arrays, new_memory(settings, len(stimuli), len(responses), 0))
+            memory = _checked_memory(
+                arrays, new_memory(settings, len(stimuli), len(responses), 0)
+            )
             return Saved(settings, responses, stimuli, memory, arrays["history"])
         except AutomatonError:
             raise
-        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
-            raise AutomatonError(f"{path} is not a saved automaton, or is damaged: {error}.") from error
+        except (
+            zipfile.BadZipFile,
+            zlib.error,
+            EOFError,
+            KeyError,
+            TypeError,
+            ValueError,
+        ) as error:
+            raise AutomatonError(
+                f"{path} is not a saved automaton, or is damaged: {error}."
+            ) from error

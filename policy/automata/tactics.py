@@ -5,17 +5,28 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from catneuro_jit import compiler
+from catneuro_base.jit import compiler
 from policy.automata.confidence import selection_z
-from policy.automata.memory import DEPENDENT, INDEPENDENT, NONE, SUPPORTER, Memory, inner, z_score
+from policy.automata.memory import (
+    DEPENDENT,
+    INDEPENDENT,
+    NONE,
+    SUPPORTER,
+    Memory,
+    inner,
+    z_score,
+)
 
-# A reward and a penalty that cancel leave a tactic effective, whichever way their sum is rounded.
+# A reward and a penalty that cancel leave a tactic effective, whichever way their sum
+# is rounded.
 _LEAST_SURPLUS = -1e-6
 
-# Adaptive thresholds settle where this share of new supporters back another respondent than they did last.
+# Adaptive thresholds settle where this share of new supporters back another respondent
+# than they did last.
 _REVERSAL_SHARE = 0.1
 _ADAPTATION_STEP_Z = 0.02
-_LOWEST_SUPPORT_Z, _HIGHEST_SUPPORT_Z = z_score(60), z_score(99)
+_LOWEST_SUPPORT_Z = z_score(60)
+_HIGHEST_SUPPORT_Z = z_score(99)
 
 
 @compiler(_nrt=False, forceinline=True)
@@ -26,16 +37,21 @@ def potency(tactic: Any) -> float:
 
 @inner
 def _is_effective(memory: Memory, row: int, respondent: int) -> bool:
-    local, term = memory.local_tactics[row, respondent], memory.tactics[respondent].term
+    local = memory.local_tactics[row, respondent]
+    term = memory.tactics[respondent].term
     return term != 0 and local.term == term and local.surplus >= _LEAST_SURPLUS
 
 
 @inner
 def find_tactic(memory: Memory, row: int, legal: NDArray[np.bool_]) -> int:
-    """The stimulant's most potent effective tactic; else the most potent, then oldest, it has not tried; else NONE."""
-    found, found_merit = NONE, (False, 0.0, 0)
+    """The stimulant's most potent effective tactic; else the most potent, then oldest,
+    it has not tried; else NONE.
+    """
+    found = NONE
+    found_merit = (False, 0.0, 0)
     for respondent in range(len(legal)):
-        tactic, local = memory.tactics[respondent], memory.local_tactics[row, respondent]
+        tactic = memory.tactics[respondent]
+        local = memory.local_tactics[row, respondent]
         if tactic.term == 0 or not legal[respondent]:
             continue
         if local.term != tactic.term:
@@ -45,23 +61,32 @@ def find_tactic(memory: Memory, row: int, legal: NDArray[np.bool_]) -> int:
         else:
             continue
         if merit > found_merit:
-            found, found_merit = respondent, merit
+            found = respondent
+            found_merit = merit
     return found
 
 
 @inner
 def adopt(memory: Memory, row: int, respondent: int) -> int:
-    """Put a tactic on the stimulant's own list, unless it is there, and return its term."""
-    local, term = memory.local_tactics[row, respondent], memory.tactics[respondent].term
+    """Put a tactic on the stimulant's own list, unless it is there, and return its
+    term.
+    """
+    local = memory.local_tactics[row, respondent]
+    term = memory.tactics[respondent].term
     if local.term != term:
-        local.term, local.surplus, local.uses = term, 0.0, 0
+        local.term = term
+        local.surplus = 0.0
+        local.uses = 0
     return term
 
 
 @inner
 def credit(memory: Memory, choice: Any, compensation: float) -> None:
-    """Count a follower's compensation towards both potencies, unless the tactic has resigned since it chose."""
-    tactic, local = memory.tactics[choice.response], memory.local_tactics[choice.row, choice.response]
+    """Count a follower's compensation towards both potencies, unless the tactic has
+    resigned since it chose.
+    """
+    tactic = memory.tactics[choice.response]
+    local = memory.local_tactics[choice.row, choice.response]
     if tactic.term != choice.term:
         return
     tactic.surplus += compensation - 1
@@ -80,7 +105,10 @@ def _has_proven_tactic(memory: Memory, row: int) -> bool:
     if stimulant.tactic_era == memory.common[0].era and stimulant.tactic == NONE:
         return False
     for respondent in range(len(memory.tactics)):
-        if _is_effective(memory, row, respondent) and memory.local_tactics[row, respondent].uses > 0:
+        if (
+            _is_effective(memory, row, respondent)
+            and memory.local_tactics[row, respondent].uses > 0
+        ):
             return True
     return False
 
@@ -96,31 +124,45 @@ def _withdraw(memory: Memory, stimulant: Any) -> None:
 
 @inner
 def _adapt(common: Any, is_reversal: bool) -> None:
-    """One Robbins-Monro step. The support threshold stays between 60 and 99, or between those and its setting."""
+    """One Robbins-Monro step.
+
+    The support threshold stays between 60 and 99, or between those and its setting.
+    """
     shift = common.shift_z + _ADAPTATION_STEP_Z * (is_reversal - _REVERSAL_SHARE)
-    lowest, highest = min(_LOWEST_SUPPORT_Z - common.support_z, 0.0), max(_HIGHEST_SUPPORT_Z - common.support_z, 0.0)
+    lowest = min(_LOWEST_SUPPORT_Z - common.support_z, 0.0)
+    highest = max(_HIGHEST_SUPPORT_Z - common.support_z, 0.0)
     common.shift_z = min(max(shift, lowest), highest)
 
 
 @inner
 def _support_primary(memory: Memory, stimulant: Any) -> None:
-    common, tactic = memory.common[0], memory.tactics[stimulant.primary]
+    common = memory.common[0]
+    tactic = memory.tactics[stimulant.primary]
     if stimulant.status == SUPPORTER:
         _withdraw(memory, stimulant)
     if common.adaptive:
-        _adapt(common, stimulant.has_supported and stimulant.supported != stimulant.primary)
-    stimulant.status, stimulant.supported, stimulant.has_supported = SUPPORTER, stimulant.primary, True
+        _adapt(
+            common, stimulant.has_supported and stimulant.supported != stimulant.primary
+        )
+    stimulant.status = SUPPORTER
+    stimulant.supported = stimulant.primary
+    stimulant.has_supported = True
     tactic.supporters += 1
     if tactic.supporters == 1:
         common.era += 1
-        tactic.term, tactic.surplus, tactic.uses = common.era, 0.0, 0
+        tactic.term = common.era
+        tactic.surplus = 0.0
+        tactic.uses = 0
 
 
 @inner
 def _depend(memory: Memory, row: int) -> None:
-    """A stimulant that falls back forgets which tactics it has tried, since its world may have changed."""
+    """A stimulant that falls back forgets which tactics it has tried, since its world
+    may have changed.
+    """
     stimulant = memory.stimulants[row]
-    stimulant.status, stimulant.tactic_era = DEPENDENT, 0
+    stimulant.status = DEPENDENT
+    stimulant.tactic_era = 0
     for respondent in range(len(memory.tactics)):
         memory.local_tactics[row, respondent].term = 0
 
@@ -128,12 +170,15 @@ def _depend(memory: Memory, row: int) -> None:
 @inner
 def change_role(memory: Memory, row: int) -> None:
     """Move a stimulant across whichever threshold its selection confidence has passed."""
-    stimulant, common = memory.stimulants[row], memory.common[0]
+    stimulant = memory.stimulants[row]
+    common = memory.common[0]
     z = selection_z(stimulant) - common.shift_z
     is_supporter = stimulant.status == SUPPORTER
     # A forced response is no evidence that the respondent is worth borrowing.
     has_one_primary = stimulant.best > stimulant.second and stimulant.respondents > 1
-    if has_one_primary and z >= (common.withdrawal_z if is_supporter else common.support_z):
+    if has_one_primary and z >= (
+        common.withdrawal_z if is_supporter else common.support_z
+    ):
         if not is_supporter or stimulant.supported != stimulant.primary:
             _support_primary(memory, stimulant)
         return

@@ -1,7 +1,9 @@
-"""The TruthTable game (Armstrong, sections 3.4 and 4.1): find a right output for each of 300 inputs.
+"""The TruthTable game (Armstrong, sections 3.4 and 4.1): find a right output for each
+of 300 inputs.
 
-An automaton masters six inputs in the initial phase, and all 300, which repeat them, in the secondary phase. In a
-task-switching game a tertiary phase then moves the targets to those of the next state. Only the last phase is recorded.
+An automaton masters six inputs in the initial phase, and all 300, which repeat them, in
+the secondary phase. In a task-switching game a tertiary phase then moves the targets to
+those of the next state. Only the last phase is recorded.
 """
 
 from collections.abc import Iterator
@@ -14,23 +16,40 @@ from numpy.typing import NDArray
 from policy.automata.confidence import percent, selection_z
 from policy.automata.errors import AutomatonError
 from policy.automata.learning import admit, evaluate
-from policy.automata.memory import CHOICE, Memory, entry, inner, new_memory, random_below
+from policy.automata.memory import (
+    CHOICE,
+    Memory,
+    entry,
+    inner,
+    new_memory,
+    random_below,
+)
 from policy.automata.selection import ROLES, TIED, chance, plan, respond, role
 from policy.automata.settings import Settings
 
-INPUTS, OUTPUTS = 300, 6
-TEST_INTERVAL, MAX_CONTESTS = 500, 100_000
+INPUTS = 300
+OUTPUTS = 6
+TEST_INTERVAL = 500
+MAX_CONTESTS = 100_000
 MASTERY = 99.9
 
-# A state is named for the number of different answers among its inputs. The dissertation's figures of the first
-# targets are lost, and these are the ones that give its Table 12. The second targets are our choice: each state's
-# pairs overlap as little as six outputs allow, which gives the lowest TBL advantage, as her rule for one target does.
-_FIRST_TARGETS = {1: (0, 0, 0, 0, 0, 0), 2: (0, 0, 0, 1, 1, 1), 3: (0, 0, 1, 1, 2, 2), 6: (0, 1, 3, 4, 5, 2)}
+# A state is named for the number of different answers among its inputs. The
+# dissertation's figures of the first targets are lost, and these are the ones that give
+# its Table 12. The second targets are our choice: each state's pairs overlap as little
+# as six outputs allow, which gives the lowest TBL advantage, as her rule for one target
+# does.
+_FIRST_TARGETS = {
+    1: (0, 0, 0, 0, 0, 0),
+    2: (0, 0, 0, 1, 1, 1),
+    3: (0, 0, 1, 1, 2, 2),
+    6: (0, 1, 3, 4, 5, 2),
+}
 _SECOND_TARGET_OFFSET = {1: 3, 2: 3, 3: 3, 6: 1}
 NEXT_STATE = {1: 2, 2: 3, 3: 6, 6: 1}
 STATES = tuple(_FIRST_TARGETS)
 
-# What a test records: the score and the random responses in percent, then counts of tactics and of stimulants.
+# What a test records: the score and the random responses in percent, then counts of
+# tactics and of stimulants.
 MEASURES = ("score", "random", "tactics", *ROLES)
 _SCORE, _RANDOM, _TACTICS, _FIRST_ROLE = range(4)
 
@@ -52,25 +71,39 @@ class Game:
 
     def __post_init__(self) -> None:
         if self.state not in STATES:
-            raise AutomatonError(f"The game's state is one of {', '.join(map(str, STATES))}, not {self.state}.")
+            raise AutomatonError(
+                f"The game's state is one of {', '.join(map(str, STATES))}, not"
+                f" {self.state}."
+            )
         if not 1 <= self.collection_length <= TEST_INTERVAL:
             raise AutomatonError(
-                f"The collection length is from 1 to {TEST_INTERVAL}, the contests between two tests, "
-                f"not {self.collection_length}."
+                f"The collection length is from 1 to {TEST_INTERVAL}, the contests"
+                f" between two tests, not {self.collection_length}."
             )
         if self.targets not in (1, 2):
             raise AutomatonError(f"An input has 1 or 2 targets, not {self.targets}.")
 
     def phases(self) -> Iterator[NDArray[np.int64]]:
         """Each phase's right outputs, as an array of inputs by targets."""
-        layout = [(self.state, OUTPUTS), (self.state, INPUTS), (NEXT_STATE[self.state], INPUTS)]
+        layout = [
+            (self.state, OUTPUTS),
+            (self.state, INPUTS),
+            (NEXT_STATE[self.state], INPUTS),
+        ]
         for state, inputs in layout if self.switching else layout[:2]:
             first = np.resize(np.array(_FIRST_TARGETS[state], np.int64), inputs)
-            yield np.stack([first, (first + _SECOND_TARGET_OFFSET[state]) % OUTPUTS][: self.targets], axis=1)
+            yield np.stack(
+                [first, (first + _SECOND_TARGET_OFFSET[state]) % OUTPUTS][
+                    : self.targets
+                ],
+                axis=1,
+            )
 
     @property
     def advantage(self) -> int:
-        """Postulate 12, TBL alpha, of the last phase: the ordered pairs of inputs that share a target."""
+        """Postulate 12, TBL alpha, of the last phase: the ordered pairs of inputs that
+        share a target.
+        """
         counts = np.bincount(list(self.phases())[-1].ravel())
         return int(counts @ (counts - 1))
 
@@ -80,11 +113,18 @@ class Game:
         *_, before, after = self.phases()
         moved = ~(after[:OUTPUTS, :, None] == before[:OUTPUTS, None, :]).any(axis=2)
         is_known = np.isin(after[:OUTPUTS], before)
-        return Change(float(moved.mean()), float((moved & is_known).mean()), len(np.setdiff1d(after, before)))
+        return Change(
+            float(moved.mean()),
+            float((moved & is_known).mean()),
+            len(np.setdiff1d(after, before)),
+        )
 
 
 class Trials(NamedTuple):
-    """The last phase of several automata. Each one's last test is carried on to the end."""
+    """The last phase of several automata.
+
+    Each one's last test is carried on to the end.
+    """
 
     tests: NDArray[np.float64]  # automata x test points x MEASURES
     terminations: NDArray[np.int64]  # contests
@@ -92,9 +132,18 @@ class Trials(NamedTuple):
 
 
 @inner
-def _test(memory: Memory, targets: NDArray[np.int64], legal: NDArray[np.bool_], measures: NDArray[Any]) -> bool:
-    """Measure the policy exactly, where she sampled it 30 times an input. Return whether the phase is mastered."""
-    score, drawn = 0.0, 0
+def _test(
+    memory: Memory,
+    targets: NDArray[np.int64],
+    legal: NDArray[np.bool_],
+    measures: NDArray[Any],
+) -> bool:
+    """Measure the policy exactly, where she sampled it 30 times an input.
+
+    Return whether the phase is mastered.
+    """
+    score = 0.0
+    drawn = 0
     for index in range(len(measures)):
         measures[index] = 0
     for row in range(len(targets)):
@@ -105,20 +154,29 @@ def _test(memory: Memory, targets: NDArray[np.int64], legal: NDArray[np.bool_], 
         measures[_FIRST_ROLE + role(memory.stimulants[row], planned)] += 1
     for respondent in range(OUTPUTS):
         measures[_TACTICS] += memory.tactics[respondent].supporters > 0
-    measures[_SCORE], measures[_RANDOM] = 100 * score / len(targets), 100 * drawn / len(targets)
+    measures[_SCORE] = 100 * score / len(targets)
+    measures[_RANDOM] = 100 * drawn / len(targets)
     if measures[_SCORE] <= MASTERY:
         return False
     confidence = 0.0
     for row in range(len(targets)):
         confidence += percent(selection_z(memory.stimulants[row])) / 100
-    return measures[_SCORE] * confidence / len(targets) > MASTERY  # Postulate 13, the confident accuracy
+    # Postulate 13, the confident accuracy
+    return measures[_SCORE] * confidence / len(targets) > MASTERY
 
 
 @entry
 def _play_phase(
-    memory: Memory, targets: NDArray[np.int64], legal: NDArray[np.bool_], history: NDArray[Any], tests: NDArray[Any]
+    memory: Memory,
+    targets: NDArray[np.int64],
+    legal: NDArray[np.bool_],
+    history: NDArray[Any],
+    tests: NDArray[Any],
 ) -> tuple[int, bool]:
-    """Train and test in turn. Return the last test point, and whether the phase was mastered there."""
+    """Train and test in turn.
+
+    Return the last test point, and whether the phase was mastered there.
+    """
     for row in range(len(targets)):
         admit(memory, row, legal)
     contests = 0
@@ -128,7 +186,9 @@ def _play_phase(
             for index in range(len(history)):
                 row = random_below(memory, len(targets))
                 respond(memory, row, legal, False, history[index])
-                right += (history[index].response == targets[row, 0]) | (history[index].response == targets[row, -1])
+                right += (history[index].response == targets[row, 0]) | (
+                    history[index].response == targets[row, -1]
+                )
             evaluate(memory, history, right / len(history))
             contests += len(history)
         if _test(memory, targets, legal, tests[point]):
@@ -138,12 +198,17 @@ def _play_phase(
 
 def play(game: Game, settings: Settings, seeds: NDArray[np.uint64]) -> Trials:
     """Take one new automaton for each seed through the game."""
-    phases, legal, history = list(game.phases()), np.ones(OUTPUTS, bool), np.zeros(game.collection_length, CHOICE)
+    phases = list(game.phases())
+    legal = np.ones(OUTPUTS, bool)
+    history = np.zeros(game.collection_length, CHOICE)
     tests = np.empty((len(seeds), MAX_CONTESTS // TEST_INTERVAL + 1, len(MEASURES)))
-    points, mastered = np.empty(len(seeds), np.int64), np.empty(len(seeds), bool)
+    points = np.empty(len(seeds), np.int64)
+    mastered = np.empty(len(seeds), bool)
     for index, seed in enumerate(seeds):
         memory = new_memory(settings, INPUTS, OUTPUTS, seed)
         for targets in phases:
-            points[index], mastered[index] = _play_phase(memory, targets, legal, history, tests[index])
+            points[index], mastered[index] = _play_phase(
+                memory, targets, legal, history, tests[index]
+            )
         tests[index, points[index] + 1 :] = tests[index, points[index]]
     return Trials(tests, points * TEST_INTERVAL, mastered)

@@ -23,14 +23,19 @@ def match(tabby, *players):
 
 
 def words_of(tabby, players, home, seed, disturb_at=None):
-    """Both players' keys for 600 frames. At `disturb_at` the true state alone is changed out of recognition."""
+    """Both players' keys for 600 frames.
+
+    At `disturb_at` the true state alone is changed out of recognition.
+    """
     rosters = rosters_of(tabby, tabby, "7.1")
-    bouts, words = new_bouts(rosters, np.array([home]), np.array([seed]), 400), np.zeros((1, ROUND_FRAMES, 2), "u1")
+    bouts = new_bouts(rosters, np.array([home]), np.array([seed]), 400)
+    words = np.zeros((1, ROUND_FRAMES, 2), "u1")
     arena = Arena(rosters, players, 1)
     if disturb_at is not None:
         bouts["end_frame"] = disturb_at
         arena.run(bouts, words=words)
-        bouts["fight"]["players"]["x"], bouts["fight"]["players"]["energy"] = [400, 480], 300
+        bouts["fight"]["players"]["x"] = [400, 480]
+        bouts["fight"]["players"]["energy"] = 300
     bouts["end_frame"] = 600
     arena.run(bouts, words=words)
     return words[0, :600]
@@ -40,19 +45,28 @@ def words_of(tabby, players, home, seed, disturb_at=None):
 @given(st.integers(0, 1), st.integers(0, 2**32))
 def test_no_player_sees_the_undelayed_state(tabby, model, home, seed):
     players = model, BuiltIn.LOOK_AHEAD
-    assert (words_of(tabby, players, home, seed) == words_of(tabby, players, home, seed, disturb_at=100)).all()
+    assert (
+        words_of(tabby, players, home, seed)
+        == words_of(tabby, players, home, seed, disturb_at=100)
+    ).all()
 
 
 def test_the_delay_is_exactly_fifteen_frames(tabby, model):
-    """The opponent's key in frame t first shows after frame t, so it can change our key in frame t + 15, no sooner."""
-    rosters, first_changes = rosters_of(tabby, tabby, "7.1"), []
+    """The opponent's key in frame t first shows after frame t, so it can change our key
+    in frame t + 15, no sooner.
+    """
+    rosters = rosters_of(tabby, tabby, "7.1")
+    first_changes = []
     for jump in (False, True):
-        bouts, words = new_bouts(rosters, np.zeros(200, int), np.arange(200), 400), np.zeros((200, 200, 2), "u1")
+        bouts = new_bouts(rosters, np.zeros(200, int), np.arange(200), 400)
+        words = np.zeros((200, 200, 2), "u1")
         arena = Arena(rosters, (model, BuiltIn.IDLE), len(bouts))
         bouts["end_frame"] = 100
         arena.run(bouts, words=words)
         away = bouts["seats"][:, 1]
-        away["words"][:, 100 % 64], away["wake"], away["watch_from"] = 8 * jump, 101, 101
+        away["words"][:, 100 % 64] = 8 * jump
+        away["wake"] = 101
+        away["watch_from"] = 101
         bouts["end_frame"] = 200
         arena.run(bouts, words=words)
         first_changes.append(words[:, :, 0])
@@ -65,7 +79,10 @@ def test_the_controller_presses_the_keys_that_the_arena_does(tabby, model, home)
     controller.start_game(home, [tabby.name] * 2)
     words = words_of(tabby, (model, BuiltIn.RANDOM), home, controller.seed)
     fights = Round.from_keys((tabby, tabby), "7.1", 400, words).fights()
-    keys = [controller.key(fights[frame - 14] if frame >= 15 else None) for frame in range(1, 600)]
+    keys = [
+        controller.key(fights[frame - 14] if frame >= 15 else None)
+        for frame in range(1, 600)
+    ]
     assert keys == words[1:, home].tolist()
     assert len(set(keys)) > 8
 
@@ -86,5 +103,10 @@ def test_a_match_depends_on_its_seed_and_not_on_its_threads(tabby, model):
 
 def test_a_score_counts_wins_and_draws():
     score = Score(np.array([30, 0, -10, 20]))
-    assert (score.rounds, score.wins, score.draws, score.mean_hp_difference) == (4, 2, 1, 10)
+    assert (score.rounds, score.wins, score.draws, score.mean_hp_difference) == (
+        4,
+        2,
+        1,
+        10,
+    )
     assert score.margin == pytest.approx(1.96 * np.sqrt(1000 / 3) / 2)

@@ -15,8 +15,13 @@ def test_it_passes_gymnasiums_checker(model_file):
 
 
 def test_standing_still_runs_out_the_clock_against_the_idle_and_is_knocked_out_by_the_look_ahead():
-    for opponent, ending, reward in (("idle", [False, True], 0), ("look-ahead", [True, False], -400)):
-        env, total, ended = FightEnv(opponent), 0.0, [False]
+    for opponent, ending, reward in (
+        ("idle", [False, True], 0),
+        ("look-ahead", [True, False], -400),
+    ):
+        env = FightEnv(opponent)
+        total = 0.0
+        ended = [False]
         env.reset(seed=0)
         while not any(ended):
             _, gain, *ended, _ = env.step(CHOICES.index(Action.STAND))
@@ -25,11 +30,15 @@ def test_standing_still_runs_out_the_clock_against_the_idle_and_is_knocked_out_b
 
 
 def test_rewards_add_up_to_each_rounds_result_across_resets(model_file):
-    env, rng = VectorFightEnv(16, model_file), np.random.default_rng(0)
+    env = VectorFightEnv(16, model_file)
+    rng = np.random.default_rng(0)
     observations, info = env.reset(seed=1)
-    totals, finished = np.zeros(16), 0
+    totals = np.zeros(16)
+    finished = 0
     while finished < 24:
-        actions = (rng.random(info["action_mask"].shape) * info["action_mask"]).argmax(1)
+        actions = (rng.random(info["action_mask"].shape) * info["action_mask"]).argmax(
+            1
+        )
         observations, rewards, terminated, truncated, info = env.step(actions)
         totals += rewards
         assert observations in env.observation_space

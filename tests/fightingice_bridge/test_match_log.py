@@ -16,7 +16,11 @@ from fightingice_bridge.rounds import PLAYER_FIELDS, UNKNOWN_KEY, Round
 
 @pytest.fixture(scope="module")
 def group(tabby):
-    return next(Match((BuiltIn.LOOK_AHEAD, BuiltIn.RANDOM), (tabby, tabby), "7.1").groups(2, "both", 1))
+    return next(
+        Match((BuiltIn.LOOK_AHEAD, BuiltIn.RANDOM), (tabby, tabby), "7.1").groups(
+            2, "both", 1
+        )
+    )
 
 
 @pytest.fixture
@@ -31,8 +35,14 @@ def test_a_log_gives_back_its_rounds(group, played, tmp_path):
     assert [each.our_side for each in played] == [0, 1]
     assert (played[0].projectiles[..., 0] >= 0).any()
     last = pd.read_parquet(tmp_path / "log").groupby("round").last()
-    assert ((last.p1_hp.clip(0) - last.p2_hp.clip(0)) * [1, -1]).tolist() == group.hp_differences.tolist()
-    assert {f"p{n}_{field}" for n in (1, 2) for field in ("action", "last_hit_frame", "energy", "key")} < set(last)
+    assert (
+        (last.p1_hp.clip(0) - last.p2_hp.clip(0)) * [1, -1]
+    ).tolist() == group.hp_differences.tolist()
+    assert {
+        f"p{n}_{field}"
+        for n in (1, 2)
+        for field in ("action", "last_hit_frame", "energy", "key")
+    } < set(last)
 
 
 def test_an_interrupted_log_keeps_its_finished_rounds(played, tmp_path):
@@ -75,8 +85,13 @@ def test_other_files_are_refused(played, tmp_path, monkeypatch):
 
 
 def test_a_gif_lasts_as_long_as_its_round(tabby, played, tmp_path):
-    write_gif(Round.from_keys((tabby, tabby), "7.1", 400, played[0].keys[:240]), tmp_path / "round.gif")
+    write_gif(
+        Round.from_keys((tabby, tabby), "7.1", 400, played[0].keys[:240]),
+        tmp_path / "round.gif",
+    )
     with Image.open(tmp_path / "round.gif") as gif:
-        durations = [gif.seek(index) or gif.info["duration"] for index in range(gif.n_frames)]
+        durations = [
+            gif.seek(index) or gif.info["duration"] for index in range(gif.n_frames)
+        ]
     assert len(durations) > 40
     assert sum(durations) == 4000 + 1500

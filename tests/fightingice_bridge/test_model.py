@@ -14,8 +14,14 @@ from fightingice_bridge.model import METADATA_KEY, Model
     [
         (lambda text: {}, "not a FightingICE player"),
         (lambda text: {METADATA_KEY: text[:100]}, "damaged"),
-        (lambda text: {METADATA_KEY: text.replace('"version": 1', '"version": 9')}, "format 9.*Upgrade"),
-        (lambda text: {METADATA_KEY: text.replace("[-60, 0, 40, ", "[-60, 40, ")}, "does not fit"),
+        (
+            lambda text: {METADATA_KEY: text.replace('"version": 1', '"version": 9')},
+            "format 9.*Upgrade",
+        ),
+        (
+            lambda text: {METADATA_KEY: text.replace("[-60, 0, 40, ", "[-60, 40, ")},
+            "does not fit",
+        ),
     ],
 )
 def test_a_model_with_other_metadata_is_refused(model_file, change, message):
@@ -39,8 +45,23 @@ def test_a_model_does_not_play_another_character(model_file):
 
 
 def test_playing_needs_only_the_bundles_libraries(model_file):
-    heavy = {"torch", "mlflow", "pyarrow", "pandas", "pydantic", "lazy_loader", "gymnasium", "catneuro", "onnx"}
-    code = "import sys; from fightingice_bridge import PyftgAgent; PyftgAgent(sys.argv[1]); print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code, model_file], text=True).split()
+    heavy = {
+        "torch",
+        "mlflow",
+        "pyarrow",
+        "pandas",
+        "pydantic",
+        "lazy_loader",
+        "gymnasium",
+        "catneuro",
+        "onnx",
+    }
+    code = (
+        "import sys; from fightingice_bridge import PyftgAgent;"
+        " PyftgAgent(sys.argv[1]); print(*sys.modules)"
+    )
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", code, model_file], text=True
+    ).split()
     assert "onnxruntime" in loaded
     assert heavy.isdisjoint(loaded)

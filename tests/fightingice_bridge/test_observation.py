@@ -15,20 +15,29 @@ from fightingice_bridge.observation import Feature, Layout, densify, encode
 
 
 def observed(feature, distance):
-    layout, measures = Layout({"unit": (feature,)}), np.zeros(len(MEASURE_NAMES), np.int32)
+    layout = Layout({"unit": (feature,)})
+    measures = np.zeros(len(MEASURE_NAMES), np.int32)
     measures[MEASURE_NAMES.index("distance")] = distance
-    slots, values = np.zeros((1, layout.entries), np.int16), np.zeros((1, layout.entries), np.float32)
+    slots = np.zeros((1, layout.entries), np.int16)
+    values = np.zeros((1, layout.entries), np.float32)
     encode(measures, layout.encoder, slots[0], values[0])
     return densify(slots, values, layout.width)[0]
 
 
-@given(st.lists(st.integers(-50, 50), min_size=2, max_size=6, unique=True).map(sorted), st.integers(-200, 200))
+@given(
+    st.lists(st.integers(-50, 50), min_size=2, max_size=6, unique=True).map(sorted),
+    st.integers(-200, 200),
+)
 def test_each_kind_of_feature_keeps_its_meaning(points, distance):
     points, held = tuple(points), min(max(distance, points[0]), points[-1])
     bins = observed(Feature("distance", "bins", points), distance)
     assert (bins.sum(), bins @ points) == pytest.approx((1, held), abs=1e-4)
-    assert observed(Feature("distance", "flags", points), distance).tolist() == [each == distance for each in points]
-    assert observed(Feature("distance", "scalar", (-60, 60)), distance) == pytest.approx(np.clip(distance / 60, -1, 1))
+    assert observed(Feature("distance", "flags", points), distance).tolist() == [
+        each == distance for each in points
+    ]
+    assert observed(
+        Feature("distance", "scalar", (-60, 60)), distance
+    ) == pytest.approx(np.clip(distance / 60, -1, 1))
 
 
 @pytest.mark.parametrize("kind", ["flags", "bins", "scalar"])
@@ -37,7 +46,16 @@ def test_an_absent_measure_sets_nothing(kind):
 
 
 def test_the_dissertations_inputs_are_72_in_eight_units():
-    assert [unit.width for unit in layouts.thesis().units] == [9, 11, 1, 9, 11, 7, 12, 12]
+    assert [unit.width for unit in layouts.thesis().units] == [
+        9,
+        11,
+        1,
+        9,
+        11,
+        7,
+        12,
+        12,
+    ]
 
 
 def test_both_sides_see_the_same_at_the_start(tabby, model_file):

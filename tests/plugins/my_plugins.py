@@ -32,8 +32,13 @@ class Grudge(Imitate):
     """Move on to the next source after every third setback, which takes a memory."""
 
     def payoff(self, player, played, received, rng):
-        player.memory["setbacks"] = player.memory.get("setbacks", 0) + (played[0] is None)
-        return player.memory["setbacks"] // 3 % player.n_sources or player.number % player.n_sources
+        player.memory["setbacks"] = player.memory.get("setbacks", 0) + (
+            played[0] is None
+        )
+        return (
+            player.memory["setbacks"] // 3 % player.n_sources
+            or player.number % player.n_sources
+        )
 
 
 class OutOfRange(Imitate):

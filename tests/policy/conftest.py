@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from catneuro.jobs.fighter.players import ProgramPlayer
+from catneuro.tasks.fighter.players import NetworkPlayer
 from policy.league import League, matchup_of
 from policy.settings import LearnSettings
 
@@ -18,6 +18,12 @@ def new_league(tabby):
     def make(opponent=tabby, seed=0, fixed=(), **settings):
         small = {"episodes": 2, "teacher": [32], "value": [16], "table_rows": 2000}
         settings = LearnSettings(**small | settings)
-        return League(matchup_of(tabby, opponent, "7.1", settings), settings, ProgramPlayer.untrained, seed, fixed)
+        return League(
+            matchup_of(tabby, opponent, "7.1", settings),
+            settings,
+            NetworkPlayer.untrained,
+            seed,
+            fixed,
+        )
 
     return make

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from catneuro.jobs.fighter.players import ProgramPlayer
+from catneuro.tasks.fighter.players import NetworkPlayer
 from fightingice_bridge.arena import BuiltIn
 from fightingice_bridge.matches import Match
 from fightingice_bridge.model import Model
@@ -17,7 +17,9 @@ def test_a_few_seasons_learn_to_beat_chance(new_league, tabby, pool):
     league = new_league(episodes=12, learning_rate=0.005)
 
     def score():
-        return Match((league.trainees[0].policy, BuiltIn.RANDOM), (tabby, tabby), "7.1").score(60, 0)
+        return Match(
+            (league.trainees[0].policy, BuiltIn.RANDOM), (tabby, tabby), "7.1"
+        ).score(60, 0)
 
     before = score()
     for season in range(3):
@@ -26,9 +28,14 @@ def test_a_few_seasons_learn_to_beat_chance(new_league, tabby, pool):
     assert score().wins >= 57
 
 
-@pytest.mark.parametrize("selection", ["policy", "epsilon-greedy", "standard", "tactic"])
-def test_a_restored_league_on_one_thread_equals_an_unbroken_one_on_two(new_league, pool, selection):
-    unbroken, restored = new_league(selection=selection), new_league(selection=selection)
+@pytest.mark.parametrize(
+    "selection", ["policy", "epsilon-greedy", "standard", "tactic"]
+)
+def test_a_restored_league_on_one_thread_equals_an_unbroken_one_on_two(
+    new_league, pool, selection
+):
+    unbroken = new_league(selection=selection)
+    restored = new_league(selection=selection)
     unbroken.season(0, pool)
     halfway = unbroken.state()
     unbroken.season(0.5, pool)
@@ -37,7 +44,9 @@ def test_a_restored_league_on_one_thread_equals_an_unbroken_one_on_two(new_leagu
         restored.season(0.5, alone)
     weights = unbroken.trainees[0].policy.weights()
     np.testing.assert_equal(restored.trainees[0].policy.weights(), weights)
-    assert (weights["output/bias"] != halfway["trainee0:policy:output/bias"]).mean() > 0.9
+    assert (
+        weights["output/bias"] != halfway["trainee0:policy:output/bias"]
+    ).mean() > 0.9
 
 
 def test_two_characters_are_learned_against_each_other(new_league, tabby, pool):
@@ -48,25 +57,42 @@ def test_two_characters_are_learned_against_each_other(new_league, tabby, pool):
     assert {Model(rival).matchup.character.name for rival in table.rivals} == {"TOM"}
 
 
-def test_tuning_in_play_strengthens_a_student_of_a_weak_teacher(new_league, tabby, pool):
+def test_tuning_in_play_strengthens_a_student_of_a_weak_teacher(
+    new_league, tabby, pool
+):
     league = new_league(episodes=8)
     league.season(0, pool)
-    table, teacher = table_of(league, pool), league.trainees[0].policy
-    student = ProgramPlayer(teacher.layout, teacher.program, teacher.weights(), "divergence")
-    coaching = Coaching(table, student, league.settings, ProgramPlayer.untrained, [0])
+    table = table_of(league, pool)
+    teacher = league.trainees[0].policy
+    student = NetworkPlayer(
+        teacher.layout, teacher.network, teacher.weights(), "divergence"
+    )
+    coaching = Coaching(table, student, league.settings, NetworkPlayer.untrained, [0])
     while coaching.rows < 30_000:
         coaching.cycle(coaching.rows / 30_000, pool)
     score = Match((coaching.student, teacher), (tabby, tabby), "7.1").score(100, 0)
     assert score.mean_hp_difference > 2 * score.margin
 
 
-def test_sparring_that_is_restored_between_terms_equals_unbroken_sparring(new_league, tabby, pool):
+def test_sparring_that_is_restored_between_terms_equals_unbroken_sparring(
+    new_league, tabby, pool
+):
     league = new_league(opponent=dataclasses.replace(tabby, name="TOM", pivot=140))
-    table, teacher = table_of(league, pool), league.trainees[0].policy
-    student = ProgramPlayer(teacher.layout, teacher.program, teacher.weights(), "divergence")
-    learning = league.settings, ProgramPlayer.untrained
+    table = table_of(league, pool)
+    teacher = league.trainees[0].policy
+    student = NetworkPlayer(
+        teacher.layout, teacher.network, teacher.weights(), "divergence"
+    )
+    learning = league.settings, NetworkPlayer.untrained
     unbroken, restored = (
-        Coaching(table, student, *learning, [0], SparringPartner(table.matchup, *learning, 0.3, 2, 0)) for _ in range(2)
+        Coaching(
+            table,
+            student,
+            *learning,
+            [0],
+            SparringPartner(table.matchup, *learning, 0.3, 2, 0),
+        )
+        for _ in range(2)
     )
     unbroken.cycle(0, pool)
     while not unbroken.between_terms:
@@ -77,7 +103,10 @@ def test_sparring_that_is_restored_between_terms_equals_unbroken_sparring(new_le
         coaching.cycle(0.5, pool)
     np.testing.assert_equal(restored.state(), unbroken.state())
     for learner in ("student", "partner"):
-        assert (unbroken.state()[f"{learner}:policy:output/bias"] != halfway[f"{learner}:policy:output/bias"]).any()
+        assert (
+            unbroken.state()[f"{learner}:policy:output/bias"]
+            != halfway[f"{learner}:policy:output/bias"]
+        ).any()
 
 
 def test_in_a_mirror_match_the_first_rival_is_the_teacher(new_league, pool):

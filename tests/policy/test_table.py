@@ -21,7 +21,9 @@ def table(new_league, pool):
 
 def test_rows_hold_the_teachers_distribution_over_legal_actions(table):
     legal = ~np.isnan(table.probabilities)
-    expected = probabilities(Model(table.teacher).logits(table.slots, table.values), legal)
+    expected = probabilities(
+        Model(table.teacher).logits(table.slots, table.values), legal
+    )
     np.testing.assert_allclose(np.nan_to_num(table.probabilities), expected, atol=1e-5)
     assert len(table) == 2000
     assert 2 <= legal.sum(1).min() <= legal.sum(1).max() <= 27
@@ -35,7 +37,9 @@ def test_a_table_comes_back_whole_and_other_tools_can_read_it(table, tmp_path):
     assert row["probabilities"][row["legal"]].sum() == pytest.approx(1)
 
 
-@pytest.mark.parametrize(("column", "value"), [("slots", 30_000), ("values", np.inf), ("probabilities", 2)])
+@pytest.mark.parametrize(
+    ("column", "value"), [("slots", 30_000), ("values", np.inf), ("probabilities", 2)]
+)
 def test_an_impossible_row_is_named(table, tmp_path, column, value):
     array = getattr(table, column).copy()
     array[17, 0] = value
@@ -50,7 +54,12 @@ def test_other_files_are_refused(table, tmp_path, monkeypatch):
     (tmp_path / "cut").write_bytes(content[:5000])
     (tmp_path / "altered").write_bytes(content[:5000] + bytes(8) + content[5008:])
     pd.DataFrame({"a": [1]}).to_parquet(tmp_path / "other")
-    for name, message in {"none": "no policy", "cut": "damaged", "altered": "damaged", "other": "but not a"}.items():
+    for name, message in {
+        "none": "no policy",
+        "cut": "damaged",
+        "altered": "damaged",
+        "other": "but not a",
+    }.items():
         with pytest.raises(PolicyError, match=message):
             read_table(tmp_path / name)
     monkeypatch.setattr(module, "FORMAT_VERSION", 0)

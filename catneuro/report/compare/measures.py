@@ -10,8 +10,12 @@ import pandas as pd
 
 from catneuro.report.statistics import mean_interval
 
-COOPERATIVE, COMPETITIVE, RANDOM, NEAT = "stag-hunt", "weighted-majority", "random search", "NEAT"
-WEAK, STRONG = "look-ahead", "the teacher"
+COOPERATIVE = "stag-hunt"
+COMPETITIVE = "weighted-majority"
+RANDOM = "random search"
+NEAT = "NEAT"
+WEAK = "look-ahead"
+STRONG = "the teacher"
 
 LOSSES = {"loss": "Validation loss", "test_loss": "Test loss"}
 PROPERTIES = {
@@ -39,12 +43,25 @@ class Study:
 
     @cached_property
     def searches(self) -> pd.DataFrame:
-        """By arm and run: the winner's losses and play, and the mean properties of the models that were kept."""
+        """By arm and run: the winner's losses and play, and the mean properties of the
+        models that were kept.
+        """
         keys = ["arm", "run"]
-        parts = [self.tables["searches"].set_index(keys), self.tables["models"].groupby(keys)[[*PROPERTIES][1:]].mean()]
+        parts = [
+            self.tables["searches"].set_index(keys),
+            self.tables["models"].groupby(keys)[[*PROPERTIES][1:]].mean(),
+        ]
         if "play" in self.tables:
             play = self.tables["play"].pivot(index=keys, columns="opponent")
-            parts.append(play.set_axis([f"{measure} against {opponent}" for measure, opponent in play.columns], axis=1))
+            parts.append(
+                play.set_axis(
+                    [
+                        f"{measure} against {opponent}"
+                        for measure, opponent in play.columns
+                    ],
+                    axis=1,
+                )
+            )
         return pd.concat(parts, axis=1).sort_index()
 
     def of(self, arm: str, measure: str) -> np.ndarray:
@@ -52,23 +69,44 @@ class Study:
         return self.searches.loc[arm][measure].to_numpy(float)
 
     def curves(self, arm: str, loss: str) -> pd.DataFrame:
-        """The best so far, by trainings and run. A generation counts when it ends, since only then is its race run."""
+        """The best so far, by trainings and run.
+
+        A generation counts when it ends, since only then is its race run.
+        """
         points = self.tables["curves"][self.tables["curves"].arm == arm]
         by_run = points.pivot_table(loss, "trainings", "run", aggfunc="last")
-        return by_run.reindex(by_run.index.union([self.plan["trainings"]])).ffill().dropna()
+        return (
+            by_run.reindex(by_run.index.union([self.plan["trainings"]]))
+            .ffill()
+            .dropna()
+        )
 
 
-def share_to_match(study: Study, arm: str, loss: str = "loss") -> tuple[float, float, float]:
-    """The share of the trainings from which the arm's mean loss is no worse than random search's at its end.
+def share_to_match(
+    study: Study, arm: str, loss: str = "loss"
+) -> tuple[float, float, float]:
+    """The share of the trainings from which the arm's mean loss is no worse than random
+    search's at its end.
 
     With a 95% interval from resampling the runs. Infinity is never.
     """
-    curves, runs = study.curves(arm, loss), study.plan["runs"]
-    counts = np.random.default_rng(0).multinomial(runs, np.full(runs, 1 / runs), _RESAMPLES)
-    gaps = (curves.to_numpy() - study.of(RANDOM, loss)) @ np.vstack([np.ones(runs), counts]).T
+    curves = study.curves(arm, loss)
+    runs = study.plan["runs"]
+    counts = np.random.default_rng(0).multinomial(
+        runs, np.full(runs, 1 / runs), _RESAMPLES
+    )
+    gaps = (curves.to_numpy() - study.of(RANDOM, loss)) @ np.vstack(
+        [np.ones(runs), counts]
+    ).T
     ahead = np.logical_and.accumulate(gaps[::-1] <= 0).sum(0)
-    shares = np.append(curves.index / study.plan["trainings"], np.inf)[len(curves) - ahead]
-    low, high = np.quantile(shares[1:], [0.025, 0.975], method="nearest") if runs > 1 else (np.nan, np.nan)
+    shares = np.append(curves.index / study.plan["trainings"], np.inf)[
+        len(curves) - ahead
+    ]
+    low, high = (
+        np.quantile(shares[1:], [0.025, 0.975], method="nearest")
+        if runs > 1
+        else (np.nan, np.nan)
+    )
     return float(shares[0]), float(low), float(high)
 
 
@@ -80,8 +118,22 @@ def summary(study: Study) -> pd.DataFrame:
         for loss in LOSSES:
             mean, _, high = mean_interval(study.of(arm, loss))
             row |= {loss: mean, f"{loss}_margin": high - mean}
-        row |= zip(("share", "share_low", "share_high"), share_to_match(study, arm), strict=True)
+        row |= zip(
+            ("share", "share_low", "share_high"),
+            share_to_match(study, arm),
+            strict=True,
+        )
         row["test_share"] = share_to_match(study, arm, "test_loss")[0]
         costs = ("trainings", "generation", "rows_trained", "cpu_s")
-        rows.append(row | {name: study.of(arm, name).mean() for name in (*costs, *[*PROPERTIES][1:])})
-    return pd.DataFrame(rows).rename(columns={"generation": "generations"}).replace(np.inf, np.nan)
+        rows.append(
+            row
+            | {
+                name: study.of(arm, name).mean()
+                for name in (*costs, *[*PROPERTIES][1:])
+            }
+        )
+    return (
+        pd.DataFrame(rows)
+        .rename(columns={"generation": "generations"})
+        .replace(np.inf, np.nan)
+    )

@@ -1,4 +1,6 @@
-"""The structural properties of Waris's Table 9-5. Only what lies on a path from an input to the output counts."""
+"""The structural properties of Waris's Table 9-5. Only what lies on a path from an
+input to the output counts.
+"""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -22,11 +24,25 @@ def _shape(graph: Graph, inner: Mapping[int, Shape]) -> Shape:
         depths[node] = max(depths.get(source, 0) for source in sources) + 1 + part.depth
     read = [source for sources in graph.trimmed.values() for source in sources]
     nodes = len(set(read) - depths.keys()) + sum(part.nodes for part in parts)
-    return Shape(nodes, len(read) + sum(part.edges for part in parts), depths[graph.output])
+    return Shape(
+        nodes, len(read) + sum(part.edges for part in parts), depths[graph.output]
+    )
 
 
 def shape_of(assembly: Assembly) -> Shape:
-    """With each of the blueprint's nodes replaced by its module, that module's input and output included."""
+    """With each of the blueprint's nodes replaced by its module, that module's input
+    and output included.
+    """
     blueprint = assembly.blueprint
-    slots = {node: cell for node in blueprint.trimmed if isinstance(cell := blueprint.cells.get(node), Slot)}
-    return _shape(blueprint, {node: _shape(assembly.modules[slot.species], {}) for node, slot in slots.items()})
+    slots = {
+        node: cell
+        for node in blueprint.trimmed
+        if isinstance(cell := blueprint.cells.get(node), Slot)
+    }
+    return _shape(
+        blueprint,
+        {
+            node: _shape(assembly.modules[slot.species], {})
+            for node, slot in slots.items()
+        },
+    )

@@ -1,4 +1,6 @@
-"""The page of a TruthTable run: one treatment, or a whole experiment with her conclusions beside our verdicts."""
+"""The page of a TruthTable run: one treatment, or a whole experiment with her
+conclusions beside our verdicts.
+"""
 
 from typing import Any
 
@@ -7,26 +9,43 @@ import pandas as pd
 from catneuro.report.page import Page
 from catneuro.report.truth_table.measures import TILE_COLUMNS, TILES
 from catneuro.report.truth_table.pictures import close_look, footprints, tile_footprint
-from catneuro.report.truth_table.verdicts import CONDITION, GOOD_PAYOFF, RULE, Results, published
+from catneuro.report.truth_table.verdicts import (
+    CONDITION,
+    GOOD_PAYOFF,
+    RULE,
+    Results,
+    published,
+)
 
 _RANKED_SETTINGS = 12
 _MEASURES = (
-    "The measures are from Alice Armstrong's Tactic-Based Learning for Collective Learning Systems (2008). "
-    "Payoff is the mean lead in score over the Standard automaton, in points, until the first one finishes; each "
-    "test's lead is weighted by the confidence in it. Expense is how many contests later it finishes, so below 0 is "
-    "better. Thresholds are support, withdrawal, independence and dependence."
+    "The measures are from Alice Armstrong's Tactic-Based Learning for Collective"
+    " Learning Systems (2008). Payoff is the mean lead in score over the Standard"
+    " automaton, in points, until the first one finishes; each test's lead is weighted"
+    " by the confidence in it. Expense is how many contests later it finishes, so below"
+    " 0 is better. Thresholds are support, withdrawal, independence and dependence."
 )
-_LEARNER_NAMES = {"standard": "Standard", "tactic": "Tactic-Based", "control": "No borrowing"}
+_LEARNER_NAMES = {
+    "standard": "Standard",
+    "tactic": "Tactic-Based",
+    "control": "No borrowing",
+}
 
 
 def _game(row: Any) -> str:
     targets = "two targets" if row.targets == 2 else "one target"
-    return f"{'Task switching' if row.switching else 'Stationary game'}, {targets} per input"
+    return (
+        f"{'Task switching' if row.switching else 'Stationary game'}, {targets} per"
+        " input"
+    )
 
 
 def _condition(row: Any) -> str:
     state = f"state {row.state}" + (f" to {row.final_state}" if row.switching else "")
-    return f"Thresholds {row.thresholds}, {state}, collection length {row.collection_length}"
+    return (
+        f"Thresholds {row.thresholds}, {state}, collection length"
+        f" {row.collection_length}"
+    )
 
 
 def _published(page: Page, results: Results) -> None:
@@ -43,16 +62,29 @@ def _published(page: Page, results: Results) -> None:
         "expense": ("Our Expense", "+,.0f"),
         "expense_agrees": ("Within 20%", ""),
     }
-    page.columns(table, columns, "Thresholds 70,70,70,70. Her text gives figures for only two treatments.")
+    page.columns(
+        table,
+        columns,
+        "Thresholds 70,70,70,70. Her text gives figures for only two treatments.",
+    )
 
 
-def _close_look(page: Page, treatments: pd.DataFrame, curves: pd.DataFrame, row: Any) -> None:
+def _close_look(
+    page: Page, treatments: pd.DataFrame, curves: pd.DataFrame, row: Any
+) -> None:
     same_game = treatments[(treatments[CONDITION] == row[CONDITION]).all(axis=1)]
-    trio = same_game[(same_game.thresholds == row.thresholds) | (same_game.learner == "standard")]
-    lines = {each.learner: curves[curves.treatment == each.treatment] for each in trio.itertuples()}
+    trio = same_game[
+        (same_game.thresholds == row.thresholds) | (same_game.learner == "standard")
+    ]
+    lines = {
+        each.learner: curves[curves.treatment == each.treatment]
+        for each in trio.itertuples()
+    }
     figure = close_look(lines, trio.termination[trio.learner != "control"].min())
     page.figure(
-        figure, f"Means of {row.automata} automata, with 95% intervals. The dotted line is the first termination."
+        figure,
+        f"Means of {row.automata} automata, with 95% intervals. The dotted line is the"
+        " first termination.",
     )
     columns = {
         "learner": ("Learner", ""),
@@ -68,24 +100,37 @@ def _close_look(page: Page, treatments: pd.DataFrame, curves: pd.DataFrame, row:
 def _reading(page: Page, treatments: pd.DataFrame, command: str) -> None:
     row = treatments[treatments.learner == "tactic"].iloc[0]
     notes = [
-        "The dissertation gives no formulas for its confidences, and its program was not available. These results "
-        "come from a reading fitted to her published figures, so a verdict is on that reading, not on her program.",
-        "A supporter always plays the respondent it supports, so it makes no random responses. She counts one that is "
-        "not yet confident as random.",
+        (
+            "The dissertation gives no formulas for its confidences, and its program"
+            " was not available. These results come from a reading fitted to her"
+            " published figures, so a verdict is on that reading, not on her program."
+        ),
+        (
+            "A supporter always plays the respondent it supports, so it makes no random"
+            " responses. She counts one that is not yet confident as random."
+        ),
     ]
     if row.targets == 2:
         notes.append(
-            "Her layout of two targets is lost. Ours adds to each input the output three further on (one further on in "
-            "state 6), which keeps the pairs as far apart as six outputs allow."
+            "Her layout of two targets is lost. Ours adds to each input the output"
+            " three further on (one further on in state 6), which keeps the pairs as"
+            " far apart as six outputs allow."
         )
     if row.switching:
-        notes.append(f"The compensation threshold is {row.compensation_threshold:g}. Hers for task switching was 96.")
+        notes.append(
+            f"The compensation threshold is {row.compensation_threshold:g}. Hers for"
+            " task switching was 96."
+        )
     if row.adaptive or row.anticipation != "counted":
-        notes.append("Adaptive thresholds and learned anticipation are our extensions, and not in her experiments.")
+        notes.append(
+            "Adaptive thresholds and learned anticipation are our extensions, and not"
+            " in her experiments."
+        )
     if unfinished := int((treatments.mastered < treatments.automata).sum()):
         notes.append(
-            f"In {unfinished:,} of {len(treatments):,} treatments some automaton ran out of contests. It counts as "
-            "finishing at the limit, so the Expense there is not the true difference."
+            f"In {unfinished:,} of {len(treatments):,} treatments some automaton ran"
+            " out of contests. It counts as finishing at the limit, so the Expense"
+            " there is not the true difference."
         )
     page.heading("How to read this")
     page.bullets(notes)
@@ -95,18 +140,31 @@ def _reading(page: Page, treatments: pd.DataFrame, command: str) -> None:
 def treatment_page(treatments: pd.DataFrame, curves: pd.DataFrame, command: str) -> str:
     results = Results(treatments, curves)
     row = results.all.iloc[0]
-    page = Page("Tactic-Based Learning on the TruthTable game", f"{_game(row)}. {_condition(row)}.")
+    page = Page(
+        "Tactic-Based Learning on the TruthTable game",
+        f"{_game(row)}. {_condition(row)}.",
+    )
     facts = {"Payoff": f"{row.payoff:.1f}", "Expense, contests": f"{row.expense:+,.0f}"}
-    page.facts(facts | {"Payoff without borrowing": f"{row.control_payoff:.1f}", "TBL advantage": row.advantage})
+    page.facts(
+        facts
+        | {
+            "Payoff without borrowing": f"{row.control_payoff:.1f}",
+            "TBL advantage": row.advantage,
+        }
+    )
     page.paragraph(_MEASURES)
     page.heading("Learning")
     _close_look(page, treatments, curves, row)
     page.heading("n-tile advantage", level=3)
-    columns = {name: (f"{tile}%", "+.0f") for name, tile in zip(TILE_COLUMNS, TILES, strict=True)}
+    columns = {
+        name: (f"{tile}%", "+.0f")
+        for name, tile in zip(TILE_COLUMNS, TILES, strict=True)
+    }
     page.columns(
         results.all,
         columns,
-        "Confidence that the Tactic-Based score is the higher, at each tenth of the way to the first termination.",
+        "Confidence that the Tactic-Based score is the higher, at each tenth of the way"
+        " to the first termination.",
     )
     _published(page, results)
     _reading(page, treatments, command)
@@ -116,10 +174,14 @@ def treatment_page(treatments: pd.DataFrame, curves: pd.DataFrame, command: str)
 def _footprints(page: Page, results: Results) -> None:
     page.heading("Footprints")
     order = "Rows are in order of support, withdrawal, independence and dependence."
-    page.figure(footprints(results.all), f"Blue favours the Tactic-Based automaton, and red the Standard. {order}")
+    page.figure(
+        footprints(results.all),
+        f"Blue favours the Tactic-Based automaton, and red the Standard. {order}",
+    )
     page.figure(
         tile_footprint(results.all),
-        "The n-tile advantage at each tenth of the way to the first termination. Each block has the columns above.",
+        "The n-tile advantage at each tenth of the way to the first termination. Each"
+        " block has the columns above.",
     )
     columns = {
         "thresholds": ("Thresholds", ""),
@@ -128,44 +190,78 @@ def _footprints(page: Page, results: Results) -> None:
         "greatest_expense": ("Greatest Expense", "+,.0f"),
         "mean_expense": ("Mean Expense", "+,.0f"),
     }
-    caption = f"The leading settings: those whose Payoff is always above {GOOD_PAYOFF} first, then by greatest Expense."
+    caption = (
+        f"The leading settings: those whose Payoff is always above {GOOD_PAYOFF} first,"
+        " then by greatest Expense."
+    )
     page.columns(results.settings.head(_RANKED_SETTINGS), columns, caption)
 
 
 def _control(page: Page, results: Results) -> None:
     page.heading("Without borrowing")
     page.paragraph(
-        "The control keeps the supporters, which commit early to their own best respondent, but lets no stimulant "
-        "follow another's tactic. What it loses is what borrowing is worth."
+        "The control keeps the supporters, which commit early to their own best"
+        " respondent, but lets no stimulant follow another's tactic. What it loses is"
+        " what borrowing is worth."
     )
     strong = results.strong
-    pairs = strong.assign(pair=[f"{row.payoff:.1f} / {row.control_payoff:.1f}" for row in strong.itertuples()])
-    table = pairs.pivot(index="collection_length", columns="state", values="pair").add_prefix("State ")
-    caption = f"Payoff with / without borrowing, at thresholds {strong.thresholds.iloc[0]}."
+    pairs = strong.assign(
+        pair=[
+            f"{row.payoff:.1f} / {row.control_payoff:.1f}"
+            for row in strong.itertuples()
+        ]
+    )
+    table = pairs.pivot(
+        index="collection_length", columns="state", values="pair"
+    ).add_prefix("State ")
+    caption = (
+        f"Payoff with / without borrowing, at thresholds {strong.thresholds.iloc[0]}."
+    )
     page.table(table.rename_axis("Collection length").reset_index(), caption)
 
 
 def experiment_page(
-    number: int, treatments: pd.DataFrame, curves: pd.DataFrame, verdicts: pd.DataFrame, command: str
+    number: int,
+    treatments: pd.DataFrame,
+    curves: pd.DataFrame,
+    verdicts: pd.DataFrame,
+    command: str,
 ) -> str:
     results = Results(treatments, curves)
-    row, controls = results.all.iloc[0], int((treatments.learner == "control").sum())
-    size = f"{len(treatments) - controls:,} treatments and {controls} controls, each of {row.automata} automata"
+    row = results.all.iloc[0]
+    controls = int((treatments.learner == "control").sum())
+    size = (
+        f"{len(treatments) - controls:,} treatments and {controls} controls, each of"
+        f" {row.automata} automata"
+    )
     page = Page(f"Tactic-Based Learning: Experiment {number}", f"{_game(row)}. {size}.")
     counts = verdicts.verdict.value_counts()
-    labels = {"reproduced": "Conclusions reproduced", "in part": "In part", "not reproduced": "Not reproduced"}
+    labels = {
+        "reproduced": "Conclusions reproduced",
+        "in part": "In part",
+        "not reproduced": "Not reproduced",
+    }
     facts = {label: int(counts.get(verdict, 0)) for verdict, label in labels.items()}
     page.facts(facts | {"Mean Payoff": f"{results.all.payoff.mean():.1f}"})
     page.paragraph(_MEASURES)
     page.heading("Her conclusions and our verdicts")
-    page.table(verdicts.set_axis(["No.", "Armstrong's conclusion", "Verdict", "Evidence"], axis=1), RULE)
+    page.table(
+        verdicts.set_axis(
+            ["No.", "Armstrong's conclusion", "Verdict", "Evidence"], axis=1
+        ),
+        RULE,
+    )
     _published(page, results)
     _footprints(page, results)
     _control(page, results)
     page.heading("Close looks")
     featured = results.all[results.all.featured]
     for case in "strong", "average", "weak":
-        for _, example in featured[featured.case == case].sort_values("state", kind="stable").iterrows():
+        for _, example in (
+            featured[featured.case == case]
+            .sort_values("state", kind="stable")
+            .iterrows()
+        ):
             page.heading(f"{_condition(example)} (her {case} setting)", level=3)
             _close_look(page, treatments, curves, example)
     _reading(page, treatments, command)

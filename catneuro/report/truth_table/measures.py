@@ -1,6 +1,8 @@
-"""Armstrong's measures of a Tactic-Based automaton against a Standard one (section 3.6).
+"""Armstrong's measures of a Tactic-Based automaton against a Standard one (section
+3.6).
 
-A confidence here is a two-sided Welch test's, in percent, with the sign of the Tactic-Based mean less the Standard.
+A confidence here is a two-sided Welch test's, in percent, with the sign of the
+Tactic-Based mean less the Standard.
 """
 
 from collections.abc import Mapping
@@ -34,30 +36,54 @@ def _signed_confidence(first: ArrayLike, second: ArrayLike) -> Any:
 
 
 def compare(tactic: Runs, standard: Runs) -> dict[str, float]:
-    """Payoff, Expense and n-tile advantage, with the means and confidences up to the first termination."""
+    """Payoff, Expense and n-tile advantage, with the means and confidences up to the
+    first termination.
+    """
     first = min(tactic.last_point, standard.last_point)
-    score, standard_score = (runs.tests["score"][:, : first + 1] for runs in (tactic, standard))
-    random, standard_random = (runs.tests["random"][:, : first + 1].mean(axis=1) for runs in (tactic, standard))
+    score, standard_score = (
+        runs.tests["score"][:, : first + 1] for runs in (tactic, standard)
+    )
+    random, standard_random = (
+        runs.tests["random"][:, : first + 1].mean(axis=1) for runs in (tactic, standard)
+    )
     confidence = _signed_confidence(score, standard_score)
-    benefit = np.abs(confidence) / 100 * (score.mean(axis=0) - standard_score.mean(axis=0))
+    benefit = (
+        np.abs(confidence) / 100 * (score.mean(axis=0) - standard_score.mean(axis=0))
+    )
     return {
         "payoff": float(benefit.mean()),
         "expense": (tactic.last_point - standard.last_point) * tactic.interval,
-        "score_confidence": float(_signed_confidence(score.mean(axis=1), standard_score.mean(axis=1))),
-        "expense_confidence": float(_signed_confidence(tactic.terminations, standard.terminations)),
+        "score_confidence": float(
+            _signed_confidence(score.mean(axis=1), standard_score.mean(axis=1))
+        ),
+        "expense_confidence": float(
+            _signed_confidence(tactic.terminations, standard.terminations)
+        ),
         "random": float(random.mean()),
         "standard_random": float(standard_random.mean()),
         "random_confidence": float(_signed_confidence(random, standard_random)),
         "followers": float(tactic.tests["follower"][:, : first + 1].mean()),
-        **{name: float(confidence[round(first * tile / 100)]) for name, tile in zip(TILE_COLUMNS, TILES, strict=True)},
+        **{
+            name: float(confidence[round(first * tile / 100)])
+            for name, tile in zip(TILE_COLUMNS, TILES, strict=True)
+        },
     }
 
 
 def curves(runs: Runs) -> dict[str, NDArray[Any]]:
-    """Each measure's mean until the slowest automaton has finished, with 95% intervals for the two in percent."""
+    """Each measure's mean until the slowest automaton has finished, with 95% intervals
+    for the two in percent.
+    """
     points = runs.terminations.max() // runs.interval + 1
-    columns = {name: values[:, :points].mean(axis=0) for name, values in runs.tests.items()}
+    columns = {
+        name: values[:, :points].mean(axis=0) for name, values in runs.tests.items()
+    }
     for name in "score", "random":
-        _, columns[f"{name}_low"], columns[f"{name}_high"] = mean_interval(runs.tests[name][:, :points])
+        _, columns[f"{name}_low"], columns[f"{name}_high"] = mean_interval(
+            runs.tests[name][:, :points]
+        )
     contest = np.arange(points, dtype=np.int32) * runs.interval
-    return {"contest": contest, **{name: values.astype(np.float32) for name, values in columns.items()}}
+    return {
+        "contest": contest,
+        **{name: values.astype(np.float32) for name, values in columns.items()},
+    }

@@ -1,1 +1,3 @@
-"""Many networks trained as one in PyTorch, by a number of kernel launches that does not grow with how many they are."""
+"""Many networks trained as one in PyTorch, by a number of kernel launches that does not
+grow with how many they are.
+"""

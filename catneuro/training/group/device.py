@@ -1,4 +1,6 @@
-"""All that differs on a GPU: taking turns, work side by side on streams, and replay from a CUDA graph."""
+"""All that differs on a GPU: taking turns, work side by side on streams, and replay
+from a CUDA graph.
+"""
 
 import functools
 import itertools
@@ -35,7 +37,10 @@ def _is_graphed(device: str) -> bool:
 
 @contextmanager
 def using(device: str) -> Iterator[None]:
-    """Around all work on a device. Threads take turns at a GPU, since one's waiting would spoil another's capture."""
+    """Around all work on a device.
+
+    Threads take turns at a GPU, since one's waiting would spoil another's capture.
+    """
     with ExitStack() as stack:
         stack.enter_context(torch.no_grad())
         stack.enter_context(torch.autograd.set_multithreading_enabled(False))
@@ -46,12 +51,16 @@ def using(device: str) -> Iterator[None]:
             yield
         except torch.OutOfMemoryError as error:
             raise DeviceFullError(
-                f"{device} has too little free memory for the data and one network. Use --device cpu."
+                f"{device} has too little free memory for the data and one network. Use"
+                " --device cpu."
             ) from error
 
 
 def resident(data: Rows, device: str) -> list[Tensor]:
-    """The data's arrays on the device. Each goes there once, and stays for as long as the array lives."""
+    """The data's arrays on the device.
+
+    Each goes there once, and stays for as long as the array lives.
+    """
 
     def copy(array: np.ndarray) -> Tensor:
         if (key := (id(array), device)) not in _copies:
@@ -64,13 +73,23 @@ def resident(data: Rows, device: str) -> list[Tensor]:
 
 @functools.cache
 def _streams(index: int) -> list[torch.cuda.Stream]:
-    """The first is for capture. Always the same ones, since cuBLAS keeps a workspace for each that it has seen."""
+    """The first is for capture.
+
+    Always the same ones, since cuBLAS keeps a workspace for each that it has seen.
+    """
     return [torch.cuda.Stream(index) for _ in range(1 + _SIDE_STREAMS)]
 
 
-def _forked(jobs: Sequence[Callable[[], Result]], streams: Sequence[torch.cuda.Stream]) -> list[Result]:
-    """The streams branch from the current one. They rejoin it even after an error, or a capture could not end."""
-    current, streams, results = torch.cuda.current_stream(), streams[: len(jobs)], []
+def _forked(
+    jobs: Sequence[Callable[[], Result]], streams: Sequence[torch.cuda.Stream]
+) -> list[Result]:
+    """The streams branch from the current one.
+
+    They rejoin it even after an error, or a capture could not end.
+    """
+    current = torch.cuda.current_stream()
+    streams = streams[: len(jobs)]
+    results = []
     for stream in streams:
         stream.wait_stream(current)
     try:
@@ -84,9 +103,12 @@ def _forked(jobs: Sequence[Callable[[], Result]], streams: Sequence[torch.cuda.S
 
 
 def side_by_side(jobs: Sequence[Callable[[], Result]], device: str) -> list[Result]:
-    """Jobs that do not depend on each other. A tensor that one returns must be kept until its last reader is joined.
+    """Jobs that do not depend on each other.
 
-    Even a single job leaves the capturing stream, whose cuBLAS workspace is freed along with any graph of that stream.
+    A tensor that one returns must be kept until its last reader is joined.
+
+    Even a single job leaves the capturing stream, whose cuBLAS workspace is freed along
+    with any graph of that stream.
     """
     if not _is_graphed(device):
         return [job() for job in jobs]
@@ -94,13 +116,17 @@ def side_by_side(jobs: Sequence[Callable[[], Result]], device: str) -> list[Resu
 
 
 class Replay:
-    """Calls a step that always does the same to the same tensors, and never waits for the device.
+    """Calls a step that always does the same to the same tensors, and never waits for
+    the device.
 
-    On a GPU the first calls are run as they are, and are the warm-up. The next is captured, and replayed from then on.
+    On a GPU the first calls are run as they are, and are the warm-up. The next is
+    captured, and replayed from then on.
     """
 
     def __init__(self, device: str, noise: torch.Generator, capturable: bool) -> None:
-        self._noise, self._captures, self._calls = noise, capturable and _is_graphed(device), 0
+        self._noise = noise
+        self._captures = capturable and _is_graphed(device)
+        self._calls = 0
         self._graph: torch.cuda.CUDAGraph | None = None
 
     def __call__(self, step: Callable[[], None]) -> None:
@@ -111,9 +137,12 @@ class Replay:
             _forked([step], _streams(torch.cuda.current_device()))
         else:
             if self._graph is None:
-                graph, stream = torch.cuda.CUDAGraph(), _streams(torch.cuda.current_device())[0]
+                graph = torch.cuda.CUDAGraph()
+                stream = _streams(torch.cuda.current_device())[0]
                 graph.register_generator_state(self._noise)
-                with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+                with torch.cuda.graph(
+                    graph, stream=stream, capture_error_mode="thread_local"
+                ):
                     step()  # recorded, not run
                 self._graph = graph
             self._graph.replay()

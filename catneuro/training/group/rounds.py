@@ -1,17 +1,31 @@
-"""Sorting the operations of a group into rounds of stages. A stage reads only what earlier rounds have written."""
+"""Sorting the operations of a group into rounds of stages.
+
+A stage reads only what earlier rounds have written.
+"""
 
 import itertools
 from collections import Counter
 from collections.abc import Sequence
 
-from catneuro.genome.program import Activate, Dropout, Embed, Linear, Merge, Multiply, Normalise, Program
+from catneuro.network.network import (
+    Activate,
+    Dropout,
+    Embed,
+    Linear,
+    Merge,
+    Multiply,
+    Network,
+    Normalise,
+)
 from catneuro.training.group import stages
 from catneuro.training.group.layout import Layout
 from catneuro.training.group.stages import ACTIVATIONS, Node, Stage
 
-# What a stage of its own and a row of values cost, in weights. They are estimates, from a launch of a few
-# microseconds and the bandwidth of a large GPU, and decide only how much padding is accepted.
-_STAGE_COST, _ROW_COST = 80_000, 30
+# What a stage of its own and a row of values cost, in weights. They are estimates, from
+# a launch of a few microseconds and the bandwidth of a large GPU, and decide only how
+# much padding is accepted.
+_STAGE_COST = 80_000
+_ROW_COST = 30
 
 _PLAIN: dict[type, type[Stage]] = {
     Linear: stages.Linears,
@@ -23,16 +37,22 @@ _PLAIN: dict[type, type[Stage]] = {
 _Size = tuple[int, int, int]  # of a batched product: how many, how deep and how wide
 
 
-def _nodes(member: int, program: Program) -> list[Node]:
-    readers = Counter(name for op in program.ops for name in op.sources)
-    lone = {op.name for op in program.ops if type(op) is Linear and readers[op.name] == 1}
+def _nodes(member: int, network: Network) -> list[Node]:
+    readers = Counter(name for op in network.ops for name in op.sources)
+    lone = {
+        op.name for op in network.ops if type(op) is Linear and readers[op.name] == 1
+    }
     joined = {
         op.sources[0]: op
-        for op in program.ops
+        for op in network.ops
         if type(op) is Activate and op.sources[0] in lone and op.function in ACTIVATIONS
     }
     names = {op.name for op in joined.values()}
-    return [Node(member, op, joined.get(op.name)) for op in program.ops if op.name not in names]
+    return [
+        Node(member, op, joined.get(op.name))
+        for op in network.ops
+        if op.name not in names
+    ]
 
 
 def _kind(op: object) -> type[Stage]:
@@ -52,39 +72,59 @@ def _joint(first: _Size, second: _Size) -> _Size:
     return first[0] + second[0], max(first[1], second[1]), max(first[2], second[2])
 
 
-def _by_size(nodes: Sequence[Node], programs: Sequence[Program]) -> list[list[Node]]:
-    """Linear operations in classes of like size, which are then joined for as long as padding is the cheaper."""
+def _by_size(nodes: Sequence[Node], networks: Sequence[Network]) -> list[list[Node]]:
+    """Linear operations in classes of like size, which are then joined for as long as
+    padding is the cheaper.
+    """
     classes: dict[object, tuple[_Size, list[Node]]] = {}
     for node in nodes:
-        depth = sum(programs[node.member].shapes[name][0] for name in node.op.sources) + node.op.bias
+        depth = (
+            sum(networks[node.member].shapes[name][0] for name in node.op.sources)
+            + node.op.bias
+        )
         key = (depth // 16).bit_length(), (node.op.shape[0] // 16).bit_length()
         size, members = classes.get(key, ((0, 0, 0), []))
         classes[key] = _joint(size, (1, depth, node.op.shape[0])), [*members, node]
     lots = list(classes.values())
     while len(lots) > 1:
         pairs = itertools.combinations(enumerate(size for size, _ in lots), 2)
-        saving, i, j = max((_cost(a) + _cost(b) - _cost(_joint(a, b)), i, j) for (i, a), (j, b) in pairs)
+        saving, i, j = max(
+            (_cost(a) + _cost(b) - _cost(_joint(a, b)), i, j)
+            for (i, a), (j, b) in pairs
+        )
         if saving < 0:
             break
-        (size, members), (other, more) = lots[i], lots.pop(j)
+        size, members = lots[i]
+        other, more = lots.pop(j)
         lots[i] = _joint(size, other), members + more
     return [members for _, members in lots]
 
 
 def rounds_of(layout: Layout) -> list[list[Stage]]:
-    """Linear operations wait until no other kind can run, so that all members' next layers fall in one round."""
-    waiting = [node for member, program in enumerate(layout.programs) for node in _nodes(member, program)]
+    """Linear operations wait until no other kind can run, so that all members' next
+    layers fall in one round.
+    """
+    waiting = [
+        node
+        for member, network in enumerate(layout.networks)
+        for node in _nodes(member, network)
+    ]
     rounds = []
     while waiting:
         ready: dict[type[Stage], list[Node]] = {}
         for node in waiting:
             if all(name in layout.rows[node.member] for name in node.op.sources):
                 ready.setdefault(_kind(node.op), []).append(node)
-        linear, singles = ready.pop(stages.Linears, []), ready.pop(stages.Single, [])
+        linear = ready.pop(stages.Linears, [])
+        singles = ready.pop(stages.Single, [])
         lots = list(ready.items())
         lots += [(stages.Single, [node]) for node in singles]
-        lots = lots or [(stages.Linears, nodes) for nodes in _by_size(linear, layout.programs)]
-        assert lots, "A program reads a value that nothing gives."
+        lots = lots or [
+            (stages.Linears, nodes) for nodes in _by_size(linear, layout.networks)
+        ]
+        assert lots, "A network reads a value that nothing gives."
         rounds.append([kind(layout, nodes) for kind, nodes in lots])
-        waiting = [node for node in waiting if node.op.name not in layout.rows[node.member]]
+        waiting = [
+            node for node in waiting if node.op.name not in layout.rows[node.member]
+        ]
     return rounds

@@ -1,7 +1,9 @@
-"""Stages: operations of one kind, from any members of a group, done by the same few kernels.
+"""Stages: operations of one kind, from any members of a group, done by the same few
+kernels.
 
-A stage never mixes the numbers of two operations, so a member that diverges harms no other. The common kinds have
-their gradients written out, which halves their kernels. The others leave that to autograd.
+A stage never mixes the numbers of two operations, so a member that diverges harms no
+other. The common kinds have their gradients written out, which halves their kernels.
+The others leave that to autograd.
 """
 
 import itertools
@@ -14,16 +16,19 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from catneuro.genome.program import LEAKY_SLOPE, NORM_EPSILON, NORM_MOMENTUM, Activate
+from catneuro.network.network import LEAKY_SLOPE, NORM_EPSILON, NORM_MOMENTUM, Activate
 from catneuro.training.group.layout import ONES, Block, Buffers, Layout, Place
 from catneuro.training.torch_forms import forward
 
 _aten = torch.ops.aten
-# Each function from z into y, and its derivative from the error e at y into the error d at z.
+# Each function from z into y, and its derivative from the error e at y into the error d
+# at z.
 ACTIVATIONS: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
     "elu": (
         lambda z, y: _aten.elu.out(z, out=y),
-        lambda z, y, e, d: _aten.elu_backward.grad_input(e, 1, 1, 1, False, z, grad_input=d),
+        lambda z, y, e, d: _aten.elu_backward.grad_input(
+            e, 1, 1, 1, False, z, grad_input=d
+        ),
     ),
     "relu": (
         lambda z, y: torch.clamp_min(z, 0, out=y),
@@ -31,7 +36,9 @@ ACTIVATIONS: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
     ),
     "leaky_relu": (
         lambda z, y: _aten.leaky_relu.out(z, LEAKY_SLOPE, out=y),
-        lambda z, y, e, d: _aten.leaky_relu_backward.grad_input(e, z, LEAKY_SLOPE, False, grad_input=d),
+        lambda z, y, e, d: _aten.leaky_relu_backward.grad_input(
+            e, z, LEAKY_SLOPE, False, grad_input=d
+        ),
     ),
     "sigmoid": (
         lambda z, y: torch.sigmoid(z, out=y),
@@ -49,7 +56,10 @@ ACTIVATIONS: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
 
 
 class Node(NamedTuple):
-    """One operation of one member. A linear one comes with its activation, if that is all that reads it."""
+    """One operation of one member.
+
+    A linear one comes with its activation, if that is all that reads it.
+    """
 
     member: int
     op: Any
@@ -64,12 +74,16 @@ def _name_rows(layout: Layout, nodes: Sequence[Node]) -> slice:
     """New rows for the nodes' values, end to end."""
     start = layout.height
     for node in nodes:
-        layout.rows[node.member][node.op.name] = layout.new_rows(math.prod(node.op.shape))[1]
+        layout.rows[node.member][node.op.name] = layout.new_rows(
+            math.prod(node.op.shape)
+        )[1]
     return slice(start, layout.height)
 
 
 class Stage:
-    """`forward` writes the stage's own values, and returns what the two other passes need of it."""
+    """`forward` writes the stage's own values, and returns what the two other passes
+    need of it.
+    """
 
     def __init__(self, layout: Layout, nodes: Sequence[Node]) -> None:
         raise NotImplementedError
@@ -83,37 +97,60 @@ class Stage:
 
 
 class Linears(Stage):
-    """One batched product, padded to the largest. Those with the same activation lie side by side."""
+    """One batched product, padded to the largest.
+
+    Those with the same activation lie side by side.
+    """
 
     def __init__(self, layout: Layout, nodes: Sequence[Node]) -> None:
         def function(node: Node) -> str:
             return node.activation.function if node.activation else ""
 
         nodes = sorted(nodes, key=function)
-        ones = [[[ONES.start + at % (ONES.stop - ONES.start)]] * node.op.bias for at, node in enumerate(nodes)]
-        reads = [np.concatenate(_sources(layout, node) + one) for node, one in zip(nodes, ones, strict=True)]
-        depth, width = (-(-most // 4) * 4 for most in (max(map(len, reads)), max(node.op.shape[0] for node in nodes)))
-        self._index, self._block = layout.padded(reads, depth), layout.new_block(len(nodes), depth, width)
+        ones = [
+            [[ONES.start + at % (ONES.stop - ONES.start)]] * node.op.bias
+            for at, node in enumerate(nodes)
+        ]
+        reads = [
+            np.concatenate(_sources(layout, node) + one)
+            for node, one in zip(nodes, ones, strict=True)
+        ]
+        depth, width = (
+            -(-most // 4) * 4
+            for most in (max(map(len, reads)), max(node.op.shape[0] for node in nodes))
+        )
+        self._index = layout.padded(reads, depth)
+        self._block = layout.new_block(len(nodes), depth, width)
         self._reads_learned = max(rows.max() for rows in reads) >= layout.inputs.stop
         self._out, grid = layout.new_rows(len(nodes), width)
         for at, node in enumerate(nodes):
-            op, places, top, columns = node.op, layout.places[node.member], 0, slice(node.op.shape[0])
+            op = node.op
+            places = layout.places[node.member]
+            top = 0
+            columns = slice(node.op.shape[0])
             layout.rows[node.member][op.name] = grid[at, columns]
             for name, rows in zip(op.sources, _sources(layout, node), strict=True):
-                places[op.key(name)] = Place(self._block, (at, slice(top, top + len(rows)), columns))
+                places[op.key(name)] = Place(
+                    self._block, (at, slice(top, top + len(rows)), columns)
+                )
                 top += len(rows)
             if op.bias:
                 places[op.key("bias")] = Place(self._block, (at, top, columns))
         self._activations: list[tuple[str, slice, slice]] = []
         start = self._out.start
-        for name, run in ((name, list(run)) for name, run in itertools.groupby(nodes, function)):
-            before, start = slice(start, start + len(run) * width), start + len(run) * width
+        for name, run in (
+            (name, list(run)) for name, run in itertools.groupby(nodes, function)
+        ):
+            before = slice(start, start + len(run) * width)
+            start = start + len(run) * width
             if name:
                 after, grid = layout.new_rows(len(run), width)
                 self._activations.append((name, before, after))
                 for node, rows in zip(run, grid, strict=True):
                     assert node.activation
-                    layout.rows[node.member][node.activation.name] = rows[: node.op.shape[0]]
+                    layout.rows[node.member][node.activation.name] = rows[
+                        : node.op.shape[0]
+                    ]
 
     def _stacked(self, rows: Tensor) -> Tensor:
         return rows.view(self._block.shape[0], -1, rows.shape[1])
@@ -121,28 +158,43 @@ class Linears(Stage):
     def forward(self, buffers: Buffers) -> Tensor:
         values = buffers.values
         x = self._stacked(values.index_select(0, self._index))
-        torch.bmm(self._block.of(buffers.weights).mT, x, out=self._stacked(values[self._out]))
+        torch.bmm(
+            self._block.of(buffers.weights).mT, x, out=self._stacked(values[self._out])
+        )
         for name, before, after in self._activations:
             ACTIVATIONS[name][0](values[before], values[after])
         return x
 
     def backward(self, buffers: Buffers, saved: Tensor) -> None:
-        values, errors = buffers.values, buffers.errors
+        values = buffers.values
+        errors = buffers.errors
         for name, before, after in self._activations:
-            ACTIVATIONS[name][1](values[before], values[after], errors[after], errors[before])
+            ACTIVATIONS[name][1](
+                values[before], values[after], errors[after], errors[before]
+            )
         if self._reads_learned:
-            flowing = torch.bmm(self._block.of(buffers.weights), self._stacked(errors[self._out]))
+            flowing = torch.bmm(
+                self._block.of(buffers.weights), self._stacked(errors[self._out])
+            )
             errors.index_add_(0, self._index, flowing.flatten(0, 1))
 
     def learn(self, buffers: Buffers, saved: Tensor) -> None:
-        """The weights' gradients. No other stage waits for them, so all stages do this at once, at the end."""
-        torch.bmm(saved, self._stacked(buffers.errors[self._out]).mT, out=self._block.of(buffers.gradients))
+        """The weights' gradients.
+
+        No other stage waits for them, so all stages do this at once, at the end.
+        """
+        torch.bmm(
+            saved,
+            self._stacked(buffers.errors[self._out]).mT,
+            out=self._block.of(buffers.gradients),
+        )
 
 
 class Products(Stage):
     def __init__(self, layout: Layout, nodes: Sequence[Node]) -> None:
         pairs = np.hstack([np.stack(_sources(layout, node)) for node in nodes])
-        self._index, self._swapped = layout.tensor(pairs.ravel()), layout.tensor(pairs[::-1].ravel())
+        self._index = layout.tensor(pairs.ravel())
+        self._swapped = layout.tensor(pairs[::-1].ravel())
         self._out = _name_rows(layout, nodes)
 
     def forward(self, buffers: Buffers) -> Tensor:
@@ -151,28 +203,42 @@ class Products(Stage):
         return x
 
     def backward(self, buffers: Buffers, saved: Tensor) -> None:
-        buffers.errors.index_add_(0, self._swapped, (saved * buffers.errors[self._out]).flatten(0, 1))
+        buffers.errors.index_add_(
+            0, self._swapped, (saved * buffers.errors[self._out]).flatten(0, 1)
+        )
 
 
 class Merges(Stage):
     def __init__(self, layout: Layout, nodes: Sequence[Node]) -> None:
         self._out = _name_rows(layout, nodes)
         links = [
-            np.stack([rows, layout.rows[node.member][node.op.name][at : at + len(rows)] - self._out.start])
+            np.stack(
+                [
+                    rows,
+                    layout.rows[node.member][node.op.name][at : at + len(rows)]
+                    - self._out.start,
+                ]
+            )
             for node in nodes
             for rows, at in zip(_sources(layout, node), node.op.offsets, strict=True)
         ]
         self._origins, self._ends = map(layout.tensor, np.hstack(links))
 
     def forward(self, buffers: Buffers) -> None:
-        buffers.values[self._out].zero_().index_add_(0, self._ends, buffers.values.index_select(0, self._origins))
+        buffers.values[self._out].zero_().index_add_(
+            0, self._ends, buffers.values.index_select(0, self._origins)
+        )
 
     def backward(self, buffers: Buffers, saved: None) -> None:
-        buffers.errors.index_add_(0, self._origins, buffers.errors[self._out].index_select(0, self._ends))
+        buffers.errors.index_add_(
+            0, self._origins, buffers.errors[self._out].index_select(0, self._ends)
+        )
 
 
 class _Derived(Stage):
-    """It gives only its `form`: from the rows at `_index` and the blocks in `_learned`, to the rows at `_out`."""
+    """It gives only its `form`: from the rows at `_index` and the blocks in `_learned`,
+    to the rows at `_out`.
+    """
 
     _index: Tensor
     _out: slice
@@ -183,8 +249,12 @@ class _Derived(Stage):
         raise NotImplementedError
 
     def forward(self, buffers: Buffers) -> tuple[Tensor, list[Tensor]]:
-        x = buffers.values.index_select(0, self._index).requires_grad_(self._reads_learned)
-        learned = [block.of(buffers.weights).data.requires_grad_() for block in self._learned]
+        x = buffers.values.index_select(0, self._index).requires_grad_(
+            self._reads_learned
+        )
+        learned = [
+            block.of(buffers.weights).data.requires_grad_() for block in self._learned
+        ]
         with torch.enable_grad():
             y = self.form(buffers, x, learned)
         buffers.values[self._out].view(y.shape).copy_(y)
@@ -192,7 +262,9 @@ class _Derived(Stage):
 
     def backward(self, buffers: Buffers, saved: tuple[Tensor, list[Tensor]]) -> None:
         y, leaves = saved
-        gradients = torch.autograd.grad(y, leaves, buffers.errors[self._out].view(y.shape), materialize_grads=True)
+        gradients = torch.autograd.grad(
+            y, leaves, buffers.errors[self._out].view(y.shape), materialize_grads=True
+        )
         for block, gradient in zip(self._learned, gradients, strict=False):
             block.of(buffers.gradients).copy_(gradient)
         if self._reads_learned:
@@ -201,86 +273,140 @@ class _Derived(Stage):
 
 class Dropouts(_Derived):
     def __init__(self, layout: Layout, nodes: Sequence[Node]) -> None:
-        self._index = layout.tensor(np.concatenate([_sources(layout, node)[0] for node in nodes]))
+        self._index = layout.tensor(
+            np.concatenate([_sources(layout, node)[0] for node in nodes])
+        )
         self._out = _name_rows(layout, nodes)
-        kept = np.repeat([1 - node.op.rate for node in nodes], [node.op.shape[0] for node in nodes])
+        kept = np.repeat(
+            [1 - node.op.rate for node in nodes], [node.op.shape[0] for node in nodes]
+        )
         self._kept = layout.tensor(kept[:, None], torch.float32)
 
     def form(self, buffers: Buffers, x: Tensor, learned: list[Tensor]) -> Tensor:
-        return x * ((torch.empty_like(x).uniform_(generator=buffers.noise) < self._kept) / self._kept)
+        return x * (
+            (torch.empty_like(x).uniform_(generator=buffers.noise) < self._kept)
+            / self._kept
+        )
 
 
 class _Norms(_Derived):
     def __init__(self, layout: Layout, nodes: Sequence[Node]) -> None:
         widths = np.array([node.op.shape[0] for node in nodes])
-        self._index = layout.padded([_sources(layout, node)[0] for node in nodes], width := int(widths.max()))
+        self._index = layout.padded(
+            [_sources(layout, node)[0] for node in nodes], width := int(widths.max())
+        )
         self._out, grid = layout.new_rows(len(nodes), width)
-        self._real = layout.tensor((np.arange(width) < widths[:, None])[..., None], torch.float32)
+        self._real = layout.tensor(
+            (np.arange(width) < widths[:, None])[..., None], torch.float32
+        )
         self._widths = layout.tensor(widths[:, None, None], torch.float32)
-        parts = ("gain", "bias", "mean", "variance") if nodes[0].op.statistics() else ("gain", "bias")
+        parts = (
+            ("gain", "bias", "mean", "variance")
+            if nodes[0].op.statistics()
+            else ("gain", "bias")
+        )
         blocks = [layout.new_block(len(nodes), width) for _ in parts]
-        self._learned, self._statistics = blocks[:2], blocks[2:]
+        self._learned = blocks[:2]
+        self._statistics = blocks[2:]
         for at, (member, op, _) in enumerate(nodes):
             layout.rows[member][op.name] = grid[at, : op.shape[0]]
             for part, block in zip(parts, blocks, strict=True):
-                layout.places[member][op.key(part)] = Place(block, (at, slice(op.shape[0])))
+                layout.places[member][op.key(part)] = Place(
+                    block, (at, slice(op.shape[0]))
+                )
 
 
 class BatchNorms(_Norms):
     def form(self, buffers: Buffers, x: Tensor, learned: list[Tensor]) -> Tensor:
-        mean, variance = (block.of(buffers.weights).data.view(-1) for block in self._statistics)
+        mean, variance = (
+            block.of(buffers.weights).data.view(-1) for block in self._statistics
+        )
         gain, bias = (each.view(-1) for each in learned)
-        return functional.batch_norm(x[None], mean, variance, gain, bias, True, NORM_MOMENTUM, NORM_EPSILON)
+        return functional.batch_norm(
+            x[None], mean, variance, gain, bias, True, NORM_MOMENTUM, NORM_EPSILON
+        )
 
 
 class LayerNorms(_Norms):
     def form(self, buffers: Buffers, x: Tensor, learned: list[Tensor]) -> Tensor:
         x = x.view(len(self._real), -1, x.shape[1])
         centred = (x - x.sum(1, keepdim=True) / self._widths) * self._real
-        scale = (centred.square().sum(1, keepdim=True) / self._widths + NORM_EPSILON).rsqrt()
-        return torch.addcmul(learned[1][..., None], centred * scale, learned[0][..., None])
+        scale = (
+            centred.square().sum(1, keepdim=True) / self._widths + NORM_EPSILON
+        ).rsqrt()
+        return torch.addcmul(
+            learned[1][..., None], centred * scale, learned[0][..., None]
+        )
 
 
 class _Embeddings(_Derived):
-    """The tables lie end to end, padded to the widest. Each column of each input gets that many rows."""
+    """The tables lie end to end, padded to the widest.
+
+    Each column of each input gets that many rows.
+    """
 
     _reads_learned = False
 
     def __init__(self, layout: Layout, nodes: Sequence[Node]) -> None:
-        self._index = layout.tensor(np.concatenate([_sources(layout, node)[0] for node in nodes]))
-        levels, width = np.concatenate([node.op.levels for node in nodes]), max(node.op.width for node in nodes)
+        self._index = layout.tensor(
+            np.concatenate([_sources(layout, node)[0] for node in nodes])
+        )
+        levels = np.concatenate([node.op.levels for node in nodes])
+        width = max(node.op.width for node in nodes)
         firsts = np.cumsum(levels) - levels
         self._learned = [layout.new_block(int(levels.sum()), width)]
         self._out, grid = layout.new_rows(len(levels), width)
         column = 0
         for member, op, _ in nodes:
-            part = slice(firsts[column], firsts[column] + sum(op.levels)), slice(op.width)
+            part = (
+                slice(firsts[column], firsts[column] + sum(op.levels)),
+                slice(op.width),
+            )
             layout.places[member][op.key("table")] = Place(self._learned[0], part)
-            layout.rows[member][op.name] = grid[column : column + len(op.levels), : op.width].ravel()
+            layout.rows[member][op.name] = grid[
+                column : column + len(op.levels), : op.width
+            ].ravel()
             column += len(op.levels)
-        self._levels, self._firsts = layout.tensor(levels[:, None]), layout.tensor(firsts[:, None])
+        self._levels = layout.tensor(levels[:, None])
+        self._firsts = layout.tensor(firsts[:, None])
 
 
 class Categories(_Embeddings):
     def form(self, buffers: Buffers, x: Tensor, learned: list[Tensor]) -> Tensor:
-        return learned[0].index_select(0, (x.long() + self._firsts).view(-1)).unflatten(0, x.shape).mT
+        return (
+            learned[0]
+            .index_select(0, (x.long() + self._firsts).view(-1))
+            .unflatten(0, x.shape)
+            .mT
+        )
 
 
 class Bins(_Embeddings):
-    """A column with fewer bins than the most repeats its last, and never gets into them."""
+    """A column with fewer bins than the most repeats its last, and never gets into
+    them.
+    """
 
     def __init__(self, layout: Layout, nodes: Sequence[Node]) -> None:
         super().__init__(layout, nodes)
         bins = layout.tensor(np.arange(max(max(node.op.levels) for node in nodes)))
         self._slopes = (self._firsts + torch.minimum(bins, self._levels - 1)).view(-1)
-        self._edges = torch.where(bins < self._levels, bins.float(), math.inf)[..., None]
+        self._edges = torch.where(bins < self._levels, bins.float(), math.inf)[
+            ..., None
+        ]
         self._below_middle = (bins < self._levels // 2).float()[..., None]
         steps = np.concatenate([[node.op.step] * len(node.op.levels) for node in nodes])
         self._steps = layout.tensor(steps[:, None], torch.float32)
 
     def form(self, buffers: Buffers, x: Tensor, learned: list[Tensor]) -> Tensor:
-        shares = ((x / self._steps)[:, None] - self._edges).clamp_(0, 1).sub_(self._below_middle)
-        return torch.bmm(learned[0].index_select(0, self._slopes).unflatten(0, (len(x), -1)).mT, shares)
+        shares = (
+            ((x / self._steps)[:, None] - self._edges)
+            .clamp_(0, 1)
+            .sub_(self._below_middle)
+        )
+        return torch.bmm(
+            learned[0].index_select(0, self._slopes).unflatten(0, (len(x), -1)).mT,
+            shares,
+        )
 
 
 class Single(_Derived):
@@ -288,19 +414,31 @@ class Single(_Derived):
 
     def __init__(self, layout: Layout, nodes: Sequence[Node]) -> None:
         ((member, op, _),) = nodes
-        shapes = layout.programs[member].shapes
-        self._op, self._shapes = op, [shapes[name] for name in op.sources]
-        self._index, self._out = layout.tensor(np.concatenate(_sources(layout, nodes[0]))), _name_rows(layout, nodes)
+        shapes = layout.networks[member].shapes
+        self._op = op
+        self._shapes = [shapes[name] for name in op.sources]
+        self._index = layout.tensor(np.concatenate(_sources(layout, nodes[0])))
+        self._out = _name_rows(layout, nodes)
         learned, self._statistics = (
             {name: layout.new_block(*shape) for name, shape in arrays.items()}
             for arrays in (op.parameters(shapes), op.statistics())
         )
-        self._names, self._learned = list(learned), list(learned.values())
-        layout.places[member] |= {name: Place(block, ...) for name, block in (learned | self._statistics).items()}
+        self._names = list(learned)
+        self._learned = list(learned.values())
+        layout.places[member] |= {
+            name: Place(block, ...)
+            for name, block in (learned | self._statistics).items()
+        }
 
     def form(self, buffers: Buffers, x: Tensor, learned: list[Tensor]) -> Tensor:
         parts = x.split([math.prod(shape) for shape in self._shapes])
-        sources = [part.T.contiguous().view(-1, *shape) for part, shape in zip(parts, self._shapes, strict=True)]
-        statistics = {name: block.of(buffers.weights).data for name, block in self._statistics.items()}
+        sources = [
+            part.T.contiguous().view(-1, *shape)
+            for part, shape in zip(parts, self._shapes, strict=True)
+        ]
+        statistics = {
+            name: block.of(buffers.weights).data
+            for name, block in self._statistics.items()
+        }
         weights = dict(zip(self._names, learned, strict=True)) | statistics
         return forward(self._op, sources, weights, buffers.noise).flatten(1).T

@@ -1,1 +1,3 @@
-"""The fused CPU step: one compiled interpreter that trains any program, an epoch a call, without the GIL."""
+"""The fused CPU step: one compiled interpreter that trains any network, an epoch a
+call, without the GIL.
+"""

@@ -4,10 +4,20 @@ from typing import Any
 
 import numpy as np
 
-from catneuro.genome.program import LEAKY_SLOPE
+from catneuro.network.network import LEAKY_SLOPE
 from catneuro.training.kernel.plan import FUNCTIONS
-from catneuro.training.kernel.simd import LANES, Vector, add_to, exp, if_above, load, maximum, splat, store
-from catneuro_jit import compiler, inlined
+from catneuro.training.kernel.simd import (
+    LANES,
+    Vector,
+    add_to,
+    exp,
+    if_above,
+    load,
+    maximum,
+    splat,
+    store,
+)
+from catneuro_base.jit import compiler, inlined
 
 _RELU, _LEAKY_RELU, _ELU, _SIGMOID, _TANH, _SILU = map(
     FUNCTIONS.index, ("relu", "leaky_relu", "elu", "sigmoid", "tanh", "silu")
@@ -51,14 +61,20 @@ def _slope(function: int, x: Vector, y: Vector) -> Vector:
 
 @compiler(_nrt=False)
 def activate_forward(op: Any, rows: int, values: np.ndarray) -> None:
-    function, source, out = op.other, op.source, op.out
+    function = op.other
+    source = op.source
+    out = op.out
     for at in range(0, rows * op.out_stride, LANES):
         store(values, out + at, _apply(function, load(values, source + at)))
 
 
 @compiler(_nrt=False)
-def activate_backward(op: Any, rows: int, values: np.ndarray, errors: np.ndarray) -> None:
-    function, source, out = op.other, op.source, op.out
+def activate_backward(
+    op: Any, rows: int, values: np.ndarray, errors: np.ndarray
+) -> None:
+    function = op.other
+    source = op.source
+    out = op.out
     for at in range(0, rows * op.out_stride, LANES):
         slope = _slope(function, load(values, source + at), load(values, out + at))
         add_to(errors, source + at, load(errors, out + at) * slope)

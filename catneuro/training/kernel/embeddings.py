@@ -1,6 +1,8 @@
-"""Embeddings of one column: a row of a table for a category, or a piecewise-linear function of a binned number.
+"""Embeddings of one column: a row of a table for a category, or a piecewise-linear
+function of a binned number.
 
-Vectors overhang into the next column's place, where they add the zeros of the table's padding.
+Vectors overhang into the next column's place, where they add the zeros of the table's
+padding.
 """
 
 from typing import Any
@@ -8,23 +10,39 @@ from typing import Any
 import numpy as np
 
 from catneuro.data.rows import Rows
-from catneuro.training.kernel.simd import LANES, add_to, item, load, load_first, splat, store
-from catneuro_jit import compiler, inlined
+from catneuro.training.kernel.simd import (
+    LANES,
+    add_to,
+    item,
+    load,
+    load_first,
+    splat,
+    store,
+)
+from catneuro_base.jit import compiler, inlined
 
 
 @inlined
 def _place(op: Any, data: Rows, row: int) -> tuple[int, Any]:
     """The row of the table, and how far along that bin the value lies."""
-    position = item(data.dense, row * data.dense.shape[1] + op.source) / np.float32(max(op.other, 1))
+    position = item(data.dense, row * data.dense.shape[1] + op.source) / np.float32(
+        max(op.other, 1)
+    )
     level = max(0, min(int(position), op.source_stride - 1))
     return level, position - np.float32(level)
 
 
 @compiler(_nrt=False)
-def embed_forward(op: Any, data: Rows, picks: np.ndarray, weights: np.ndarray, values: np.ndarray) -> None:
-    stride, levels, binned = -(-op.width // LANES) * LANES, op.source_stride, op.other > 0
+def embed_forward(
+    op: Any, data: Rows, picks: np.ndarray, weights: np.ndarray, values: np.ndarray
+) -> None:
+    stride = -(-op.width // LANES) * LANES
+    levels = op.source_stride
+    binned = op.other > 0
     for column in range(0, stride, LANES):
-        table, edges, middle = op.weights + column, op.scratch + column, splat(0)
+        table = op.weights + column
+        edges = op.scratch + column
+        middle = splat(0)
         if binned:
             height = splat(0)
             for level in range(levels):
@@ -40,19 +58,29 @@ def embed_forward(op: Any, data: Rows, picks: np.ndarray, weights: np.ndarray, v
 
 
 @compiler(_nrt=False)
-def embed_backward(op: Any, data: Rows, picks: np.ndarray, gradients: np.ndarray, errors: np.ndarray) -> None:
-    stride, levels, binned = -(-op.width // LANES) * LANES, op.source_stride, op.other > 0
+def embed_backward(
+    op: Any, data: Rows, picks: np.ndarray, gradients: np.ndarray, errors: np.ndarray
+) -> None:
+    stride = -(-op.width // LANES) * LANES
+    levels = op.source_stride
+    binned = op.other > 0
     for column in range(0, stride, LANES):
-        table, edges = op.weights + column, op.scratch + column
+        table = op.weights + column
+        edges = op.scratch + column
         for row in range(len(picks)):
             level, along = _place(op, data, picks[row])
-            error = load_first(errors, op.out + row * op.out_stride + column, op.width - column, 0)
-            add_to(gradients, table + level * stride, error * along if binned else error)
+            error = load_first(
+                errors, op.out + row * op.out_stride + column, op.width - column, 0
+            )
+            add_to(
+                gradients, table + level * stride, error * along if binned else error
+            )
             if binned:
                 add_to(errors, edges + level * stride, error)
         if binned:
-            # A slope lifts all rows beyond its bin or, below the middle, lowers all rows up to it. Summing outside
-            # in keeps the gradient of a bin with no such rows at exactly zero, where Adam would amplify rounding.
+            # A slope lifts all rows beyond its bin or, below the middle, lowers all
+            # rows up to it. Summing outside in keeps the gradient of a bin with no such
+            # rows at exactly zero, where Adam would amplify rounding.
             below = beyond = splat(0)
             for level in range(levels // 2):
                 below += load(errors, edges + level * stride)

@@ -11,7 +11,9 @@ from catneuro.culture import DISTRIBUTIONS, CultureError
 
 
 def records(plan):
-    return gather(plan, [run_world(plan, plan.a_values[0], run) for run in range(plan.runs)])["landscapes"]
+    return gather(
+        plan, [run_world(plan, plan.a_values[0], run) for run in range(plan.runs)]
+    )["landscapes"]
 
 
 def test_a_few_runs_show_the_published_segregation_and_order_of_speed():
@@ -26,8 +28,13 @@ def test_a_few_runs_show_the_published_segregation_and_order_of_speed():
 @pytest.mark.parametrize("game", DISTRIBUTIONS)
 def test_the_compiled_loop_counts_and_finds_what_ask_and_tell_does(game):
     landscape = next(landscapes(3.9, np.random.default_rng(0)))
-    outcome = Trial(game, Published(), (), 5, np.random.default_rng(1)).face(landscape, 30, lambda _: None)
-    optimizer, asked = Optimizer([(-1, 1)] * 2, distribution=game, settings=Published(), seed=1), []
+    outcome = Trial(game, Published(), (), 5, np.random.default_rng(1)).face(
+        landscape, 30, lambda _: None
+    )
+    optimizer = Optimizer(
+        [(-1, 1)] * 2, distribution=game, settings=Published(), seed=1
+    )
+    asked = []
     while optimizer.nfev < outcome.evaluations:
         asked.append(landscape.heights(optimizer.ask()))
         optimizer.tell(-asked[-1])
@@ -41,13 +48,18 @@ def test_a_result_does_not_depend_on_what_else_is_in_the_plan():
         records(Plan(names, a_values=(3.6,), runs=2, landscapes=3, generations=60))
         for names in (("auction",), ("random", "auction"))
     )
-    pd.testing.assert_frame_equal(alone, among.query("distribution == 'auction'").reset_index(drop=True))
+    pd.testing.assert_frame_equal(
+        alone, among.query("distribution == 'auction'").reset_index(drop=True)
+    )
     assert alone.groupby("run").shortfall.sum().nunique() == 2
 
 
 def test_a_miss_counts_as_everything_that_was_spent():
-    table = records(Plan(("random",), a_values=(3.9,), runs=1, landscapes=30, generations=100))
-    missed, solved = table[~table.solved], table[table.solved]
+    table = records(
+        Plan(("random",), a_values=(3.9,), runs=1, landscapes=30, generations=100)
+    )
+    missed = table[~table.solved]
+    solved = table[table.solved]
     assert len(missed) and len(solved)
     assert (missed.generations_to_solution == 100).all()
     assert (missed.evaluations_to_solution == missed.evaluations).all()
@@ -58,7 +70,11 @@ def test_a_miss_counts_as_everything_that_was_spent():
 def test_a_long_landscape_gives_signs_of_life():
     pulses = []
     trial = Trial("stag-hunt", Published(), (), 53, np.random.default_rng(0))
-    trial.face(next(itertools.islice(landscapes(1.0, np.random.default_rng(0)), 1)), 20_000, pulses.append)
+    trial.face(
+        next(itertools.islice(landscapes(1.0, np.random.default_rng(0)), 1)),
+        20_000,
+        pulses.append,
+    )
     assert sum(pulses) == 20_000
     assert max(pulses) < 10_000
 

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from catneuro.cli.app import main
-from catneuro.jobs import truth_table as job
+from catneuro.studies import truth_table as job
 
 
 @pytest.fixture
@@ -26,8 +26,9 @@ def catneuro(monkeypatch, capsys, tmp_path):
 
 def test_json_is_one_object_and_every_option_reaches_the_run(catneuro, tmp_path):
     options = (
-        "--state 6 --collection-length 1 --targets 2 --switching --thresholds 90,90,90,70 "
-        "--compensation-threshold 55.0 --anticipation learned --adaptive --automata 3 --seed 5"
+        "--state 6 --collection-length 1 --targets 2 --switching --thresholds"
+        " 90,90,90,70 --compensation-threshold 55.0 --anticipation learned --adaptive"
+        " --automata 3 --seed 5"
     )
     code, output, _ = catneuro(f"{options} --json")
     result = json.loads(output)
@@ -61,4 +62,6 @@ def test_ctrl_c_drops_the_queued_work(catneuro, monkeypatch):
     monkeypatch.setattr(job, "compare", interrupt)
     code, _, _ = catneuro("--experiment 1 --workers 2")
     assert code == 130 and time.process_time() - interrupted[0] < 3
-    assert not [thread for thread in threading.enumerate() if thread.name.startswith("catneuro")]
+    assert not [
+        thread for thread in threading.enumerate() if thread.name.startswith("catneuro")
+    ]

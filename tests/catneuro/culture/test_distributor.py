@@ -23,12 +23,17 @@ pytestmark = pytest.mark.usefixtures("my_plugins")
 def play(distributor, fitness, sources, generations=1, rng=None):
     """The deal of the last generation, when fitness and sources are the same in each."""
     rng = rng or np.random.default_rng(0)
-    return [distributor.distribute(fitness, sources, rng) for _ in range(generations)][-1].tolist()
+    return [distributor.distribute(fitness, sources, rng) for _ in range(generations)][
+        -1
+    ].tolist()
 
 
 def deals(distributor, rng, generations):
     size = len(distributor.sources)
-    return [distributor.distribute(rng.random(size), distributor.sources, rng).tolist() for _ in range(generations)]
+    return [
+        distributor.distribute(rng.random(size), distributor.sources, rng).tolist()
+        for _ in range(generations)
+    ]
 
 
 @pytest.mark.parametrize("rules", [LADDER, RANKED], ids=["ladder", "ranked"])
@@ -38,24 +43,35 @@ def test_a_game_restored_from_json_goes_on_as_an_unbroken_one(game, rules):
         return Distributor(game, neighbours(12), rules)
 
     unbroken = deals(new(), np.random.default_rng(1), 30)
-    first, second, rng = new(), new(), np.random.default_rng(1)
+    first = new()
+    second = new()
+    rng = np.random.default_rng(1)
     start = deals(first, rng, 10)
     second.restore(json.loads(json.dumps(first.state(), allow_nan=False)))
     assert start + deals(second, rng, 20) == unbroken
     assert len({tuple(deal) for deal in unbroken}) > 1
 
 
-@given(st.sampled_from(DISTRIBUTIONS), st.sampled_from([LADDER, RANKED]), st.lists(st.floats(), min_size=4, max_size=9))
+@given(
+    st.sampled_from(DISTRIBUTIONS),
+    st.sampled_from([LADDER, RANKED]),
+    st.lists(st.floats(), min_size=4, max_size=9),
+)
 def test_any_fitness_at_all_gives_valid_sources(game, rules, fitness):
-    distributor, rng = Distributor(game, neighbours(len(fitness)), rules), np.random.default_rng(0)
+    distributor = Distributor(game, neighbours(len(fitness)), rules)
+    rng = np.random.default_rng(0)
     for shift in range(8):
-        sources = distributor.distribute(np.roll(fitness, shift), distributor.sources, rng)
+        sources = distributor.distribute(
+            np.roll(fitness, shift), distributor.sources, rng
+        )
         assert set(sources) <= set(range(rules.n_sources))
     json.dumps(distributor.state(), allow_nan=False)
 
 
 def test_cooperation_goes_by_share_of_the_local_range_and_not_by_order():
-    assert play(Distributor("stag-hunt", EVERYONE, LADDER), [0, 1, 2, 31, 41, 59, 60], [1] * 7) == [4, 4, 4, 3, 0, 1, 2]
+    assert play(
+        Distributor("stag-hunt", EVERYONE, LADDER), [0, 1, 2, 31, 41, 59, 60], [1] * 7
+    ) == [4, 4, 4, 3, 0, 1, 2]
     assert play(Distributor("stag-hunt", EVERYONE, LADDER), [3] * 7, [1] * 7) == [1] * 7
 
 
@@ -73,14 +89,16 @@ def test_a_draw_by_rank_follows_its_row_and_leaves_out_the_current_source():
 
 
 def test_after_a_failed_evaluation_stag_hunt_takes_the_source_with_the_largest_sum():
-    game, held = Distributor("stag-hunt", EVERYONE, LADDER), [0, 1, 1, 1, 3, 3, 4]
+    game = Distributor("stag-hunt", EVERYONE, LADDER)
+    held = [0, 1, 1, 1, 3, 3, 4]
     assert play(game, [9, 4, 4, 4, 1, 1, 1], held, 6) == held
     assert play(game, [9, 4, 4, 4, 1, 1, 2], held, 6) == [1, 1, 1, 1, 1, 1, 4]
     assert game.state()["streak"] == [0] * 6 + [10]
 
 
 def test_an_evaluative_ladder_is_stepped_along_and_wraps():
-    game, held = Distributor("stag-hunt", EVERYONE, RANKED), [0, 1, 2, 3, 4, 5, 0]
+    game = Distributor("stag-hunt", EVERYONE, RANKED)
+    held = [0, 1, 2, 3, 4, 5, 0]
     assert play(game, np.ones(7), held, 6) == [4, 0, 1, 5, 3, 2, 4]
     assert play(game, np.ones(7), held, 6) == [1, 2, 5, 4, 0, 3, 1]
 
@@ -89,46 +107,68 @@ def test_an_evaluative_ladder_is_stepped_along_and_wraps():
 def test_prisoners_defect_when_five_of_seven_improved(improved, defects):
     game = Distributor("prisoners-dilemma", EVERYONE, LADDER)
     play(game, np.ones(7), [3] * 7)
-    assert (play(game, [2] * improved + [0] * (7 - improved), [3] * 7) == [3] * 7) == defects
+    assert (
+        play(game, [2] * improved + [0] * (7 - improved), [3] * 7) == [3] * 7
+    ) == defects
 
 
 @pytest.mark.parametrize(("own_progress", "kept"), [(False, 3), (True, 7)])
 def test_whose_last_fitness_the_prisoners_are_judged_against(own_progress, kept):
-    game = Distributor("prisoners-dilemma", EVERYONE, Rules(3, ladder=(0, 1), own_progress=own_progress))
+    game = Distributor(
+        "prisoners-dilemma",
+        EVERYONE,
+        Rules(3, ladder=(0, 1), own_progress=own_progress),
+    )
     play(game, np.arange(7), [2] * 7)
     assert play(game, np.arange(7) + 0.5, [2] * 7).count(2) == kept
 
 
 def test_in_stackelberg_the_strongest_source_takes_the_fittest_share():
-    game, held = Distributor("stackelberg", EVERYONE, Rules(3, ladder=(0,))), [0, 0, 1, 1, 1, 2, 0]
+    game = Distributor("stackelberg", EVERYONE, Rules(3, ladder=(0,)))
+    held = [0, 0, 1, 1, 1, 2, 0]
     assert play(game, [1, 2, 3, 4, 5, 7, 0], held, 6) == held
     assert play(game, [1, 2, 3, 4, 5, 7, 0], held) == [0, 0, 2, 2, 1, 1, 0]
 
 
 def test_only_the_published_stackelberg_loses_sources_for_good():
     def left(game):
-        return len(set(deals(Distributor(game, EVERYONE, LADDER), np.random.default_rng(0), 500)[-1]))
+        return len(
+            set(
+                deals(
+                    Distributor(game, EVERYONE, LADDER), np.random.default_rng(0), 500
+                )[-1]
+            )
+        )
 
     assert left("stackelberg") == 5
     assert left("stackelberg-published") < 4
 
 
-@pytest.mark.parametrize(("game", "winner"), [("weighted-majority", 1), ("majority", 0)])
+@pytest.mark.parametrize(
+    ("game", "winner"), [("weighted-majority", 1), ("majority", 0)]
+)
 def test_weight_or_number_wins_the_vote_and_the_loser_is_put_back(game, winner):
-    distributor, held, fitness = Distributor(game, EVERYONE, Rules(2, ladder=(0,))), [0] * 6 + [1], [0] * 6 + [1]
+    distributor = Distributor(game, EVERYONE, Rules(2, ladder=(0,)))
+    held = [0] * 6 + [1]
+    fitness = [0] * 6 + [1]
     assert play(distributor, fitness, held, 2) == held
     assert play(distributor, fitness, held).count(winner) == 6
 
 
-@pytest.mark.parametrize(("game", "low", "high"), [("roulette", 0.8, 0.95), ("auction", 0.8, 1), ("random", 0.4, 0.6)])
+@pytest.mark.parametrize(
+    ("game", "low", "high"),
+    [("roulette", 0.8, 0.95), ("auction", 0.8, 1), ("random", 0.4, 0.6)],
+)
 def test_the_share_that_goes_to_the_stronger_of_two_sources(game, low, high):
-    held, rng = np.arange(100) % 2, np.random.default_rng(0)
+    held = np.arange(100) % 2
+    rng = np.random.default_rng(0)
     distributor = Distributor(game, neighbours(100), Rules(2, ladder=(0,)))
     assert low <= np.mean(play(distributor, 3 * held + rng.random(100), held, 3)) < high
 
 
 def test_the_game_of_listing_5_2_copies_the_neighbours_who_improved():
-    game, held = Distributor("my_plugins:Imitate", neighbours(5, "ring"), LADDER), [0, 1, 2, 3, 4]
+    game = Distributor("my_plugins:Imitate", neighbours(5, "ring"), LADDER)
+    held = [0, 1, 2, 3, 4]
     play(game, np.ones(5), held)
     assert play(game, [0, 0, 2, 0, 0], held) == [0, 2, 2, 2, 4]
 

@@ -3,14 +3,23 @@ import pytest
 
 from catneuro.culture import TOPOLOGIES, CultureError, neighbours
 
-DEGREES = {"ring": 2, "square": 4, "hexagonal": 6, "octagonal": 8, "hexadecagonal": 16, "global": 1000}
+DEGREES = {
+    "ring": 2,
+    "square": 4,
+    "hexagonal": 6,
+    "octagonal": 8,
+    "hexadecagonal": 16,
+    "global": 1000,
+}
 
 
 @pytest.mark.parametrize("topology", TOPOLOGIES)
 def test_networks_are_regular_symmetric_and_connected_at_every_size(topology):
     for size in range(2, 51):
         network = neighbours(size, topology)
-        links = {(i, int(other)) for i, circle in enumerate(network) for other in circle}
+        links = {
+            (i, int(other)) for i, circle in enumerate(network) for other in circle
+        }
         assert network.shape == (size, min(DEGREES[topology], size - 1))
         assert len(links) == network.size
         assert all(i != other and (other, i) in links for i, other in links)

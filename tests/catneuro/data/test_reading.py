@@ -21,10 +21,16 @@ def seconds(*parts):
 
 def assert_is_the_clean_table(path, encoding="utf-8"):
     frame = as_frame(read_table(path, ["sold"], encoding))
-    size, day, town = (Cells(frame).read(name)[1] for name in find_columns(frame, ["size", "day", "town"]))
+    size, day, town = (
+        Cells(frame).read(name)[1]
+        for name in find_columns(frame, ["size", "day", "town"])
+    )
     np.testing.assert_array_equal(size, [1234.5, -0.25, NAN])
     np.testing.assert_array_equal(day, [seconds(2024, 1, 13), seconds(2024, 2, 3), NAN])
-    assert ([each.strip() for each in town], frame.shape) == (["Köln", "Bonn", "Bonn"], (3, 4))
+    assert ([each.strip() for each in town], frame.shape) == (
+        ["Köln", "Bonn", "Bonn"],
+        (3, 4),
+    )
 
 
 SAVED = {
@@ -41,8 +47,16 @@ SAVED = {
     "header spelling": CLEAN.replace("size,day,town,sold", " SIZE ,Day,Town ,Sold"),
     "spaces": CLEAN.replace(",", ", "),
     "repeated header": CLEAN.replace("yes\n", "yes\nsize,day,town,sold\n"),
-    "named months": CLEAN.replace("2024-01-13", "13 Jan 2024").replace("2024-02-03", '"February 3, 2024"'),
-    "zones": CLEAN.replace("2024-01-13", "2024-01-13T01:00:00+01:00").replace("2024-02-03", "2024/2/3 0:00"),
+    "named months": (
+        CLEAN.replace("2024-01-13", "13 Jan 2024").replace(
+            "2024-02-03", '"February 3, 2024"'
+        )
+    ),
+    "zones": (
+        CLEAN.replace("2024-01-13", "2024-01-13T01:00:00+01:00").replace(
+            "2024-02-03", "2024/2/3 0:00"
+        )
+    ),
 }
 
 
@@ -55,7 +69,9 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, how):
 def test_gzip_parquet_and_named_encodings(tmp_path):
     (tmp_path / "t.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
     assert_is_the_clean_table(tmp_path / "t.csv.gz")
-    pd.read_csv(tmp_path / "t.csv.gz", parse_dates=["day"]).set_index("day").to_parquet(tmp_path / "t.parquet")
+    pd.read_csv(tmp_path / "t.csv.gz", parse_dates=["day"]).set_index("day").to_parquet(
+        tmp_path / "t.parquet"
+    )
     assert_is_the_clean_table(tmp_path / "t.parquet")
     for encoding in ("cp1252", "utf-16"):
         (tmp_path / "t.csv").write_bytes(CLEAN.encode(encoding))
@@ -78,7 +94,9 @@ def test_gzip_parquet_and_named_encodings(tmp_path):
     ],
     ids=lambda value: value[:12],
 )
-def test_a_file_that_cannot_be_read_is_refused_with_the_cause(tmp_path, name, text, cause):
+def test_a_file_that_cannot_be_read_is_refused_with_the_cause(
+    tmp_path, name, text, cause
+):
     (tmp_path / name).write_text(text, encoding="utf-8")
     with pytest.raises(DataError, match=cause):
         read_table(tmp_path / name, ["sold"])
@@ -109,7 +127,11 @@ def read(cells, known=None, other=None, **options):
         (pd.array([1, None], "Int64"), "number", [1, NAN]),
         (pd.to_timedelta(["1min", None]), "number", [60, NAN]),
         ([dt.date(1970, 1, 2), None], "date", [86_400, NAN]),
-        (["9999-12-31", "1/1/1970 1:00 PM"], "date", [seconds(9999, 12, 31), 13 * 3600]),
+        (
+            ["9999-12-31", "1/1/1970 1:00 PM"],
+            "date",
+            [seconds(9999, 12, 31), 13 * 3600],
+        ),
     ],
 )
 def test_cells_get_their_kind_and_value(cells, kind, values):
@@ -118,7 +140,10 @@ def test_cells_get_their_kind_and_value(cells, kind, values):
     np.testing.assert_array_equal(got, values)
 
 
-@pytest.mark.parametrize("cells", [["1", "2", "3", "4", "more"], ["1.2.10", "1.3.11"], pd.Categorical([1, 2])])
+@pytest.mark.parametrize(
+    "cells",
+    [["1", "2", "3", "4", "more"], ["1.2.10", "1.3.11"], pd.Categorical([1, 2])],
+)
 def test_some_cells_with_digits_are_categories(cells):
     assert read(cells)[0].kind == "category"
 
@@ -126,22 +151,36 @@ def test_some_cells_with_digits_are_categories(cells):
 def test_what_is_ambiguous_is_settled_by_the_table_or_the_user_and_else_refused():
     with pytest.raises(DataError, match=r"'1,234' in row 1 .*--decimal"):
         read(["5", "1,234"])
-    assert read(["1,234"], decimal=",")[1] == read(["1,234"], other=["0,5"])[1] == [1.234]
-    assert read(["1.234"], other=["0,5"])[1] == read(["1,234"], Form("number", "."))[1] == [1234]
+    assert (
+        read(["1,234"], decimal=",")[1] == read(["1,234"], other=["0,5"])[1] == [1.234]
+    )
+    assert (
+        read(["1.234"], other=["0,5"])[1]
+        == read(["1,234"], Form("number", "."))[1]
+        == [1234]
+    )
     with pytest.raises(DataError, match=r"'01/02/2024' in row 0 .*--dates"):
         read(["01/02/2024"])
     with pytest.raises(DataError, match="--dates"):
         read(["13/02/2024", "02/13/2024"])
-    for settled in ({"dates": "dmy"}, {"other": ["25/12/2024"]}, {"known": Form("date", dates="dmy")}):
+    for settled in (
+        {"dates": "dmy"},
+        {"other": ["25/12/2024"]},
+        {"known": Form("date", dates="dmy")},
+    ):
         assert read(["01/02/2024"], **settled)[1] == [seconds(2024, 2, 1)]
 
 
 def test_a_stray_cell_does_not_retype_its_column():
-    with pytest.raises(DataError, match=r"'12 kg' in row 40 of the column 'c' is not a number"):
+    with pytest.raises(
+        DataError, match=r"'12 kg' in row 40 of the column 'c' is not a number"
+    ):
         read([*map(str, range(40)), "12 kg"])
     with pytest.raises(DataError, match="'2024-13-01' in row 1"):
         read(["2024-01-01", "2024-13-01"])
-    with pytest.raises(DataError, match="'45300' in row 1 of the column 'c' is not a date"):
+    with pytest.raises(
+        DataError, match="'45300' in row 1 of the column 'c' is not a date"
+    ):
         read(["1700000000", "45300"], Form("date"))
 
 

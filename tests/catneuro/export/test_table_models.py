@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -11,15 +12,19 @@ from catneuro import load
 from catneuro.data.dataset import Holdout, prepare
 from catneuro.data.roles import Roles
 from catneuro.data.rows import DataError
+from catneuro.export.encoder import encoded, inputs_of
 from catneuro.export.onnx_graph import to_onnx
 from catneuro.export.runtime import session_of
-from catneuro.export.table_graph import describe_float_inputs, inputs_of, table_onnx
+from catneuro.export.table_graph import describe_float_inputs, table_onnx
 from catneuro.export.table_model import TableModel
-from catneuro.genome.program import Activate, Embed, Input, Linear, Program, mlp
-from catneuro.jobs.verify import torch_outputs
-from catneuro.training.weights import initial_weights
+from catneuro.genome.perceptron import mlp
+from catneuro.network.network import Activate, Embed, Linear, Network
+from catneuro.network.values import Input
+from catneuro.network.weights import initial_weights
+from catneuro.runs.verify import torch_outputs
 
-ROWS, RNG = 300, np.random.default_rng(0)
+ROWS = 300
+RNG = np.random.default_rng(0)
 X = pd.DataFrame(
     {
         "numbers": np.r_[
@@ -27,7 +32,9 @@ X = pd.DataFrame(
         ],  # names that the graph uses too
         "label": RNG.choice(["a", " b", "ü", None], ROWS),
         "_v1": 1e10 + RNG.normal(size=ROWS),
-        "when": pd.to_datetime(np.r_[np.nan, RNG.integers(1.6e9, 1.7e9, ROWS - 1)], unit="s"),
+        "when": pd.to_datetime(
+            np.r_[np.nan, RNG.integers(1.6e9, 1.7e9, ROWS - 1)], unit="s"
+        ),
         "flag": RNG.random(ROWS) < 0.5,
         "code": pd.Categorical(RNG.integers(3, size=ROWS)),
     }
@@ -42,10 +49,16 @@ TARGETS = {
 
 
 def untrained(kind="text"):
-    """A schema, a random network that reads every input, and what PyTorch makes of the table's rows, in order."""
+    """A schema, a random network that reads every input, and what PyTorch makes of the
+    table's rows, in order.
+    """
     roles = Roles(targets=list(TARGETS[kind]), group="group")
-    dataset = prepare(X.assign(**TARGETS[kind], group=np.arange(ROWS)), roles, Holdout(0.2, 0, 0))
-    (_, bins, kinds), target = (inputs := inputs_of(dataset.schema.encoding)), dataset.schema.target
+    dataset = prepare(
+        X.assign(**TARGETS[kind], group=np.arange(ROWS)), roles, Holdout(0.2, 0, 0)
+    )
+    dataset = replace(dataset, rows=encoded(dataset.schema.encoding, dataset.rows))
+    _, bins, kinds = (inputs := inputs_of(dataset.schema.encoding))
+    target = dataset.schema.target
     ops = (
         Embed("b", ("bins",), (2 * bins.width,), bins.levels, 1),
         Embed("c", ("categories",), (2 * kinds.width,), kinds.levels),
@@ -53,11 +66,18 @@ def untrained(kind="text"):
         Activate("a", ("h",), (9,), "elu"),
         Linear("output", ("a",), (target.outputs,)),
     )
-    program = Program(inputs, ops)
-    weights = {name: 2 * w for name, w in initial_weights(program, np.random.default_rng(0)).items()}
-    outputs = torch_outputs(program, weights, dataset.rows)
-    expected = softmax(outputs, 1) if target.classes else (outputs * np.array(target.scales) + target.centres).squeeze()
-    return (dataset.schema, program, weights), expected
+    network = Network(inputs, ops)
+    weights = {
+        name: 2 * w
+        for name, w in initial_weights(network, np.random.default_rng(0)).items()
+    }
+    outputs = torch_outputs(network, weights, dataset.rows)
+    expected = (
+        softmax(outputs, 1)
+        if target.classes
+        else (outputs * np.array(target.scales) + target.centres).squeeze()
+    )
+    return (dataset.schema, network, weights), expected
 
 
 @pytest.fixture(scope="module")
@@ -66,9 +86,16 @@ def model():
 
 
 def plain_feed(frame):
-    texts = {name: frame[name].astype(object).fillna("").map(str).to_numpy(object) for name in ("label", "code")}
+    texts = {
+        name: frame[name].astype(object).fillna("").map(str).to_numpy(object)
+        for name in ("label", "code")
+    }
     when = (frame["when"] - pd.Timestamp(0)).dt.total_seconds().to_numpy()
-    return texts | {"when": when} | {name: frame[name].to_numpy(float) for name in ("numbers", "_v1", "flag")}
+    return (
+        texts
+        | {"when": when}
+        | {name: frame[name].to_numpy(float) for name in ("numbers", "_v1", "flag")}
+    )
 
 
 @pytest.mark.parametrize("kind", TARGETS)
@@ -78,7 +105,9 @@ def test_plain_onnx_runtime_takes_raw_columns_and_gives_labels_or_units(kind):
     onnx.checker.check_model(content, full_check=True)
     for rows in (1, 17, ROWS):
         outputs = session_of(content).run(None, plain_feed(X[:rows]))
-        np.testing.assert_allclose(outputs[-1], expected[:rows], rtol=0, atol=1e-4 * max(np.ptp(expected), 1))
+        np.testing.assert_allclose(
+            outputs[-1], expected[:rows], rtol=0, atol=1e-4 * max(np.ptp(expected), 1)
+        )
     if classes := parts[0].target.classes:
         assert outputs[0].tolist() == [classes[at] for at in expected.argmax(1)]
         assert set(classes) == set(TARGETS[kind]["y"])
@@ -87,42 +116,70 @@ def test_plain_onnx_runtime_takes_raw_columns_and_gives_labels_or_units(kind):
 
 def test_the_float_form_has_no_text_and_its_description_is_enough():
     parts, expected = untrained()
-    content, feed = table_onnx(*parts, float_inputs=True), plain_feed(X)
+    content = table_onnx(*parts, float_inputs=True)
+    feed = plain_feed(X)
     graph = onnx.load_from_string(content).graph
     assert not any(node.domain for node in graph.node)
-    assert onnx.TensorProto.STRING not in {tensor.data_type for tensor in graph.initializer}
+    assert onnx.TensorProto.STRING not in {
+        tensor.data_type for tensor in graph.initializer
+    }
     columns = [
-        [each["codes"].get(cell, each["other"]) for cell in feed[each["name"]]]
-        if "codes" in each
-        else np.clip(feed[each["name"]] - each["subtract"], -1e38, 1e38)
+        (
+            [each["codes"].get(cell, each["other"]) for cell in feed[each["name"]]]
+            if "codes" in each
+            else np.clip(feed[each["name"]] - each["subtract"], -1e38, 1e38)
+        )
         for each in describe_float_inputs(parts[0])["columns"]
     ]
-    labels, probabilities = session_of(content).run(None, {"input": np.column_stack(columns).astype("f4")})
+    labels, probabilities = session_of(content).run(
+        None, {"input": np.column_stack(columns).astype("f4")}
+    )
     np.testing.assert_allclose(probabilities, expected, atol=1e-4)
     assert labels.tolist() == expected.argmax(1).tolist()
-    np.testing.assert_allclose(TableModel(content).predict_proba(X), expected, atol=1e-4)
+    np.testing.assert_allclose(
+        TableModel(content).predict_proba(X), expected, atol=1e-4
+    )
 
 
 def test_the_file_holds_no_more_fitted_numbers_than_are_counted():
-    (schema, program, weights), _ = untrained()
-    tensors = onnx.load_from_string(table_onnx(schema, program, weights)).graph.initializer
-    stored = sum(np.prod(each.dims) for each in tensors if each.dims and each.data_type == onnx.TensorProto.FLOAT)
-    assert program.weight_count <= stored <= program.weight_count + 20  # the dates' periods and the tables' sizes
+    (schema, network, weights), _ = untrained()
+    tensors = onnx.load_from_string(
+        table_onnx(schema, network, weights)
+    ).graph.initializer
+    stored = sum(
+        np.prod(each.dims)
+        for each in tensors
+        if each.dims and each.data_type == onnx.TensorProto.FLOAT
+    )
+    # the dates' periods and the tables' sizes
+    assert network.weight_count <= stored <= network.weight_count + 20
 
 
 @pytest.mark.parametrize("unit", ["ms", "us", "ns"])
 def test_dates_cast_straight_to_doubles_are_not_misread(model, unit):
-    session, cast = session_of(model.content), X["when"].dt.as_unit(unit).to_numpy().view(np.int64).astype(float)
-    np.testing.assert_allclose(session.run(None, plain_feed(X) | {"when": cast})[1], model.predict_proba(X), atol=1e-3)
+    session = session_of(model.content)
+    cast = X["when"].dt.as_unit(unit).to_numpy().view(np.int64).astype(float)
+    np.testing.assert_allclose(
+        session.run(None, plain_feed(X) | {"when": cast})[1],
+        model.predict_proba(X),
+        atol=1e-3,
+    )
 
 
 def test_columns_may_be_reordered_extra_respelt_or_text_but_not_missing(model):
     expected = model.predict_proba(X)
-    for same in (X.iloc[:, ::-1].assign(extra="x"), X.rename(columns=str.upper), X.astype("string"), X.to_numpy()):
+    for same in (
+        X.iloc[:, ::-1].assign(extra="x"),
+        X.rename(columns=str.upper),
+        X.astype("string"),
+        X.to_numpy(),
+    ):
         np.testing.assert_allclose(model.predict_proba(same), expected, atol=1e-6)
     with pytest.raises(DataError, match="no column 'when', 'flag'"):
         model.predict(X.drop(columns=["when", "flag"]))
-    with pytest.raises(DataError, match="'heavy' in row 0 of the column 'numbers' is not a number"):
+    with pytest.raises(
+        DataError, match="'heavy' in row 0 of the column 'numbers' is not a number"
+    ):
         model.predict(X.assign(numbers="heavy"))
     assert model.predict_proba(X[:0]).shape == (0, 3)
 
@@ -133,16 +190,24 @@ def test_a_row_does_not_depend_on_its_neighbours(model):
 
 
 def test_new_categories_are_all_one_unknown(model):
-    new, newer, known = (model.predict_proba(X.assign(label=each)) for each in ("new", "newer", "a"))
+    new, newer, known = (
+        model.predict_proba(X.assign(label=each)) for each in ("new", "newer", "a")
+    )
     assert np.array_equal(new, newer)
     assert np.abs(new - known).max() > 1e-3
 
 
 def test_loading_needs_no_torch_and_names_a_wrong_file(model, tmp_path):
     (tmp_path / "model.onnx").write_bytes(model.content)
-    script = "import sys, catneuro; print(catneuro.load(sys.argv[1]).columns[0], {'torch', 'numba'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True) == "numbers set()\n"
-    other = mlp([Input("x", 1)], [], 1)
+    script = (
+        "import sys, catneuro; print(catneuro.load(sys.argv[1]).columns[0], {'torch',"
+        " 'numba'} & set(sys.modules))"
+    )
+    assert (
+        subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True)
+        == "numbers set()\n"
+    )
+    other = mlp([Input("x", (1,))], [], 1)
     for content, cause in (
         (b"junk", "not an ONNX model"),
         (to_onnx(other, initial_weights(other, RNG), {}), "of a table"),

@@ -16,10 +16,22 @@ from catneuro.cli.app import main
 
 TINY = {
     "max_weights": 3000,
-    "learn": {"rows": 6000, "table_rows": 4000, "episodes": 2, "teacher": [32], "value": [16]},
+    "learn": {
+        "rows": 6000,
+        "table_rows": 4000,
+        "episodes": 2,
+        "teacher": [32],
+        "value": [16],
+    },
     "search": {"generations": 3, "population": 6},
     "training": {"sample_rows": 2000, "epochs": 2, "racing_epochs": 1},
-    "finalists": {"count": 2, "epochs": 2, "rounds": 8, "tuning_rows": 4000, "hardening_share": 0.3},
+    "finalists": {
+        "count": 2,
+        "epochs": 2,
+        "rounds": 8,
+        "tuning_rows": 4000,
+        "hardening_share": 0.3,
+    },
 }
 
 
@@ -58,11 +70,17 @@ def catneuro(monkeypatch, capsys):
 
 @pytest.fixture(scope="session")
 def start():
-    """Starts the command as a process, which is ended with the tests if it is still there."""
+    """Starts the command as a process, which is ended with the tests if it is still
+    there.
+    """
     processes = []
 
     def run(*arguments, cwd=None):
-        environment = {key: value for key, value in os.environ.items() if key != "MLFLOW_TRACKING_URI"}
+        environment = {
+            key: value
+            for key, value in os.environ.items()
+            if key != "MLFLOW_TRACKING_URI"
+        }
         command = [sys.executable, "-m", "catneuro", *map(str, arguments)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         processes.append(subprocess.Popen(command, cwd=cwd, env=environment, **pipes))
@@ -76,11 +94,18 @@ def start():
 
 @pytest.fixture(scope="session")
 def tiny_config(tmp_path_factory):
-    """Writes a config for a job of a second or two. Sections that are given are merged into it."""
+    """Writes a config for a job of a second or two.
+
+    Sections that are given are merged into it.
+    """
 
     def write(**changes):
         changes = {"tracking": {"enabled": False}} | changes
-        merged = {key: TINY[key] | value for key, value in changes.items() if isinstance(TINY.get(key), dict)}
+        merged = {
+            key: TINY[key] | value
+            for key, value in changes.items()
+            if isinstance(TINY.get(key), dict)
+        }
         path = tmp_path_factory.mktemp("config") / "tiny.yaml"
         path.write_text(yaml.safe_dump(TINY | changes | merged))
         return path
@@ -99,7 +124,9 @@ class Searched(NamedTuple):
 def searched(tmp_path_factory, start, tiny_config):
     """One whole job, run as a user would, with MLflow."""
     folder = tmp_path_factory.mktemp("searched")
-    process = start("search", tiny_config(tracking={"tags": {"team": "blue"}}), "--json", cwd=folder)
+    process = start(
+        "search", tiny_config(tracking={"tags": {"team": "blue"}}), "--json", cwd=folder
+    )
     out, err = process.communicate()
     result = Ended(process.returncode, out, err).json
     return Searched(folder, folder / result["run"], result, err)

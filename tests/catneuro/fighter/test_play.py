@@ -27,19 +27,43 @@ def game():
 
 def test_a_match_is_reported_as_its_log_has_it(catneuro, model_file):
     result = catneuro(
-        "play", model_file, "--opponent", model_file, "--rounds", 5, "--side", "p2", "--log", "log", "--json"
+        "play",
+        model_file,
+        "--opponent",
+        model_file,
+        "--rounds",
+        5,
+        "--side",
+        "p2",
+        "--log",
+        "log",
+        "--json",
     )
     last = pd.read_parquet("log").groupby("round").last()
     differences = last.p2_hp.clip(0) - last.p1_hp.clip(0)
-    expected = {"rounds": 5, "wins": (differences > 0).sum(), "mean_hp_difference": differences.mean()}
+    expected = {
+        "rounds": 5,
+        "wins": (differences > 0).sum(),
+        "mean_hp_difference": differences.mean(),
+    }
     assert result.json.items() >= expected.items()
-    assert len(catneuro("replay", "log", "--gif", "round.gif", "--round", 5, "--json").json["rounds"]) == 5
+    assert (
+        len(
+            catneuro(
+                "replay", "log", "--gif", "round.gif", "--round", 5, "--json"
+            ).json["rounds"]
+        )
+        == 5
+    )
     assert Path("round.gif").read_bytes().startswith(b"GIF89a")
 
 
 def test_the_check_exits_with_1_at_the_first_difference(catneuro, model_file):
     catneuro("play", model_file, "--rounds", 2, "--log", "log")
-    assert catneuro("replay", "log", "--check")[:2] == (0, catneuro("replay", "log", "--check").out)
+    assert catneuro("replay", "log", "--check")[:2] == (
+        0,
+        catneuro("replay", "log", "--check").out,
+    )
     rounds = list(read_rounds(Path("log")))
     rounds[1].players[50:, 0, 0] -= 1
     write_log(Path("altered"), rounds)
@@ -56,8 +80,15 @@ def test_the_check_passes_on_the_games_traces(catneuro, shared_game):
 def test_changed_move_data_is_played_and_named(catneuro, zen_model, game):
     moves = game / "data/characters/ZEN/Motion.csv"
     moves.write_text(moves.read_text().replace("STAND_B,27", "STAND_B,29"))
-    with pytest.warns(UserWarning, match="differs from the ZEN that was learned, in STAND_B"):
-        assert catneuro("play", zen_model, "--game", game, "--opponent", "idle", "--json").json["wins"] > 0
+    with pytest.warns(
+        UserWarning, match="differs from the ZEN that was learned, in STAND_B"
+    ):
+        assert (
+            catneuro(
+                "play", zen_model, "--game", game, "--opponent", "idle", "--json"
+            ).json["wins"]
+            > 0
+        )
 
 
 @pytest.mark.parametrize(
@@ -67,7 +98,10 @@ def test_changed_move_data_is_played_and_named(catneuro, zen_model, game):
         (["--opponent", "missing.onnx"], "no model file missing.onnx"),
         (["--character", "LUD"], "learned for ZEN and cannot play as LUD"),
         (["--real"], "--game DIR"),
-        (["--real", "--game", "game", "--opponent", "MctsAi23i"], "has no FightingICE.jar"),
+        (
+            ["--real", "--game", "game", "--opponent", "MctsAi23i"],
+            "has no FightingICE.jar",
+        ),
         (["--watch"], "needs --real"),
         (["--connect", "31415"], "HOST:PORT"),
         (["--log", "game"], "already exists"),
@@ -79,13 +113,24 @@ def test_bad_input_is_named(catneuro, zen_model, game, options, message):
     assert message in ended.err
 
 
-def test_the_built_in_fighter_does_not_play_a_games_character(catneuro, model_file, game):
+def test_the_built_in_fighter_does_not_play_a_games_character(
+    catneuro, model_file, game
+):
     assert "learned for TABBY" in catneuro("play", model_file, "--game", game).err
 
 
 def test_connecting_plays_in_a_running_game(catneuro, zen_model):
     with FakeGame() as fake:
-        options = "--connect", f"127.0.0.1:{fake.port}", "--opponent", SPARRING, "--rounds", 2, "--log", "log"
+        options = (
+            "--connect",
+            f"127.0.0.1:{fake.port}",
+            "--opponent",
+            SPARRING,
+            "--rounds",
+            2,
+            "--log",
+            "log",
+        )
         assert catneuro("play", zen_model, *options, "--json").json["rounds"] == 2
     assert [played.our_side for played in read_rounds(Path("log"))] == [0, 1]
     assert catneuro("replay", "log", "--check").status == 0
@@ -93,26 +138,61 @@ def test_connecting_plays_in_a_running_game(catneuro, zen_model):
 
 def test_a_bundle_plays_with_its_own_copy_of_the_bridge(catneuro, zen_model):
     assert catneuro("bundle", zen_model, "--out", "player").status == 0
-    pins = dict(line.split("==") for line in Path("player/requirements.txt").read_text().split())
+    pins = dict(
+        line.split("==") for line in Path("player/requirements.txt").read_text().split()
+    )
     assert sorted(pins) == ["numba", "numpy", "onnxruntime", "protobuf"]
 
     with FakeGame() as fake:
-        options = "--host", "127.0.0.1", "--port", str(fake.port), "--opponent", SPARRING, "--rounds", "1"
-        out = subprocess.check_output([sys.executable, "player/main.py", *options], text=True)
+        options = (
+            "--host",
+            "127.0.0.1",
+            "--port",
+            str(fake.port),
+            "--opponent",
+            SPARRING,
+            "--rounds",
+            "1",
+        )
+        out = subprocess.check_output(
+            [sys.executable, "player/main.py", *options], text=True
+        )
     assert out.startswith("As P1: ")
     assert list(Path("player/fightingice_bridge").rglob("*.nbi"))
 
 
 def test_a_best_response_is_scored_and_can_be_played(catneuro, model_file):
-    result = catneuro("exploit", model_file, "--budget", 1, "--out", "response.onnx", "--json").json
-    again = catneuro("play", "response.onnx", "--opponent", model_file, "--rounds", 1000, "--json").json
-    assert (result["rounds"], again["mean_hp_difference"]) == (1000, pytest.approx(result["mean_hp_difference"], abs=1))
+    result = catneuro(
+        "exploit", model_file, "--budget", 1, "--out", "response.onnx", "--json"
+    ).json
+    again = catneuro(
+        "play", "response.onnx", "--opponent", model_file, "--rounds", 1000, "--json"
+    ).json
+    assert (result["rounds"], again["mean_hp_difference"]) == (
+        1000,
+        pytest.approx(result["mean_hp_difference"], abs=1),
+    )
 
 
-def test_logged_matches_prepare_a_table_and_its_finalists(catneuro, model_file, tiny_config):
+def test_logged_matches_prepare_a_table_and_its_finalists(
+    catneuro, model_file, tiny_config
+):
     catneuro("play", model_file, "--rounds", 2, "--log", "log")
-    assert catneuro("learn", "--config", tiny_config(), "--from-matches", "log", "--out", "table").status == 0
+    assert (
+        catneuro(
+            "learn",
+            "--config",
+            tiny_config(),
+            "--from-matches",
+            "log",
+            "--out",
+            "table",
+        ).status
+        == 0
+    )
     table = read_table(Path("table"))
     assert len(table.threats) == 1
-    result = catneuro("search", tiny_config(finalists={"rounds": 2}), "--table", "table", "--json").json
+    result = catneuro(
+        "search", tiny_config(finalists={"rounds": 2}), "--table", "table", "--json"
+    ).json
     assert result["rounds"] == 2 * (len(table.rivals) + 1)

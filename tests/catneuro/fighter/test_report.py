@@ -6,10 +6,17 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from catneuro.jobs.run import delivery, reporting
+from catneuro.runs import delivery, reporting
 
 STORED = Path(__file__).parent / "stored" / "1"
-SECTIONS = ["Pareto front", "Progress", "The winner", "Knowledge sources", "How it fights", "Set-up"]
+SECTIONS = [
+    "Pareto front",
+    "Progress",
+    "The winner",
+    "Knowledge sources",
+    "How it fights",
+    "Set-up",
+]
 
 
 def headings(path, level):
@@ -21,14 +28,22 @@ def run(searched):
     return shutil.copytree(searched.run, Path("moved", searched.run.name))
 
 
-def test_a_search_ends_with_a_report_that_its_moved_folder_rebuilds(searched, run, catneuro):
+def test_a_search_ends_with_a_report_that_its_moved_folder_rebuilds(
+    searched, run, catneuro
+):
     page = (searched.folder / searched.result["report"]).read_bytes()
     (run / "report.html").unlink()
     result = catneuro("report", run, "--json").json
     assert Path(result["report"]).read_bytes() == page
-    assert f"A network of {searched.result['weights']:,} weights plays TABBY" in result["runs"][0]["result"]
+    assert (
+        f"A network of {searched.result['weights']:,} weights plays TABBY"
+        in result["runs"][0]["result"]
+    )
     assert headings(run / "report.html", 2) == SECTIONS
-    assert headings(run / "report.html", 3) == ["Against the look-ahead opponent", "Against its teacher"]
+    assert headings(run / "report.html", 3) == [
+        "Against the look-ahead opponent",
+        "Against its teacher",
+    ]
     assert Image.open(run / "architecture.png").width > 1000
 
 
@@ -37,7 +52,8 @@ def test_a_result_without_widths_is_drawn_the_same_from_the_checkpoint(run, catn
         page = Path(catneuro("report", run, "--json").json["report"]).read_text("utf-8")
         return re.findall(r">(dense \d+)<", page)
 
-    widths, result = drawn(), json.loads((run / "result.json").read_text())
+    widths = drawn()
+    result = json.loads((run / "result.json").read_text())
     for finalist in result["finalists"]:
         del finalist["widths"], finalist["kept"]
     (run / "result.json").write_text(json.dumps(result))
@@ -49,33 +65,83 @@ def test_a_result_without_widths_is_drawn_the_same_from_the_checkpoint(run, catn
 
 def test_unfinished_runs_of_the_first_format_say_how_far_they_got(catneuro):
     shutil.copytree(STORED, "runs")
-    learning, searching = catneuro("report", "runs/learning", "runs/searching", "--json").json["runs"]
-    assert not learning["finished"] and "learning its policy table" in learning["result"]
-    assert re.match(r"This search is not finished. After \d generations?, its best network", searching["result"])
+    learning, searching = catneuro(
+        "report", "runs/learning", "runs/searching", "--json"
+    ).json["runs"]
+    assert (
+        not learning["finished"] and "learning its policy table" in learning["result"]
+    )
+    assert re.match(
+        r"This search is not finished. After \d generations?, its best network",
+        searching["result"],
+    )
     assert "The best so far" in headings(searching["report"], 2)
-    assert headings(catneuro("resume", "runs/searching", "--json").json["report"], 2) == SECTIONS
+    assert (
+        headings(catneuro("resume", "runs/searching", "--json").json["report"], 2)
+        == SECTIONS
+    )
 
 
-def test_a_failure_to_draw_costs_no_result_and_resume_makes_up_the_report(searched, catneuro, tiny_config, monkeypatch):
+def test_a_failure_to_draw_costs_no_result_and_resume_makes_up_the_report(
+    searched, catneuro, tiny_config, monkeypatch
+):
     with monkeypatch.context() as broken:
         broken.setattr(delivery, "picture", None)
         broken.setattr(reporting, "search_page", None)
-        config = tiny_config(finalists={"tuning_rows": 0}, search={"generations": 1}, tracking={"enabled": True})
-        ended = catneuro("search", config, "--table", searched.run / "table.parquet", "--out", "run", "--json")
+        config = tiny_config(
+            finalists={"tuning_rows": 0},
+            search={"generations": 1},
+            tracking={"enabled": True},
+        )
+        ended = catneuro(
+            "search",
+            config,
+            "--table",
+            searched.run / "table.parquet",
+            "--out",
+            "run",
+            "--json",
+        )
     assert (Path(ended.json["model"]).is_file(), ended.json["report"]) == (True, None)
     assert "its report could not be made" in ended.err
     assert "not in MLflow" not in ended.err
-    assert "Against its teacher" in headings(catneuro("resume", "run", "--json").json["report"], 3)
+    assert "Against its teacher" in headings(
+        catneuro("resume", "run", "--json").json["report"], 3
+    )
 
 
 def test_match_logs_are_analysed_alone_or_with_a_run(run, catneuro):
-    played = catneuro("play", run / "model.onnx", "--opponent", "random", "--rounds", 4, "--log", "a.parquet", "--json")
-    row = f'a.parquet</td><td class="number">4</td><td class="number">{played.json["wins"]}</td>'
+    played = catneuro(
+        "play",
+        run / "model.onnx",
+        "--opponent",
+        "random",
+        "--rounds",
+        4,
+        "--log",
+        "a.parquet",
+        "--json",
+    )
+    row = (
+        'a.parquet</td><td class="number">4</td><td'
+        f' class="number">{played.json["wins"]}</td>'
+    )
     for _ in range(2):
         assert (
-            catneuro("report", "--log", "a.parquet", "--log", STORED / "match.parquet", "--out", "o.html").status == 0
+            catneuro(
+                "report",
+                "--log",
+                "a.parquet",
+                "--log",
+                STORED / "match.parquet",
+                "--out",
+                "o.html",
+            ).status
+            == 0
         )
-    assert f"{row}<td>{played.json['mean_hp_difference']:+.1f}" in Path("o.html").read_text("utf-8")
+    assert f"{row}<td>{played.json['mean_hp_difference']:+.1f}" in Path(
+        "o.html"
+    ).read_text("utf-8")
     assert catneuro("report", run, "--log", "a.parquet").status == 0
     assert headings(run / "report.html", 3)[0] == "Against the opponent in a.parquet"
 
@@ -107,7 +173,15 @@ def test_in_a_browser_reports_and_mlflow_compare_two_searches(
 ):
     shutil.copytree(searched.folder / "runs", "runs")
     config = tiny_config(tracking={"enabled": True}, finalists={"tuning_rows": 0})
-    options = "--table", searched.run / "table.parquet", "--distribution", "majority", "--out", "runs/second", "--json"
+    options = (
+        "--table",
+        searched.run / "table.parquet",
+        "--distribution",
+        "majority",
+        "--out",
+        "runs/second",
+        "--json",
+    )
     second = catneuro("search", config, *options).json
 
     own = browse(second["report"])
@@ -115,14 +189,20 @@ def test_in_a_browser_reports_and_mlflow_compare_two_searches(
     assert own.get_by_text("The higher-action count is").count() == 2
     both = browse(catneuro("report", *Path("runs").iterdir(), "--json").json["report"])
     assert both.locator("h1").inner_text() == "2 searches side by side"
-    assert {"stag-hunt", "majority"} < set(both.locator("tr", has_text="search.distribution").inner_text().split())
+    assert {"stag-hunt", "majority"} < set(
+        both.locator("tr", has_text="search.distribution").inner_text().split()
+    )
     assert both.get_by_text("The higher-action count is").count() == 1
 
     server = serve_ui()
     address = re.search(r"http://\S+", server.stderr.readline())[0]
-    page, outside = chromium.new_page(viewport={"width": 1800, "height": 3000}), []
+    page = chromium.new_page(viewport={"width": 1800, "height": 3000})
+    outside = []
     page.set_default_timeout(90_000)
-    page.route(lambda url: not url.startswith(f"http://127.0.0.1:{port}/"), lambda route: outside.append(route.request))
+    page.route(
+        lambda url: not url.startswith(f"http://127.0.0.1:{port}/"),
+        lambda route: outside.append(route.request),
+    )
     page.goto(address)
     for row in range(2):
         page.locator(f'[row-index="{row}"] input[type=checkbox]').first.check()
@@ -132,10 +212,16 @@ def test_in_a_browser_reports_and_mlflow_compare_two_searches(
         page.locator("tr", has_text=name).first.inner_text().split()[-2:]
         for name in ("Run Name:", "search.distribution")
     )
-    assert dict(zip(names, distributions, strict=True)) == {"second": "majority", searched.run.name: "stag-hunt"}
+    assert dict(zip(names, distributions, strict=True)) == {
+        "second": "majority",
+        searched.run.name: "stag-hunt",
+    }
     page.get_by_text("report.html").dispatch_event("click")
     for place, name in enumerate(names):
         weights = (second if name == "second" else searched.result)["weights"]
-        assert f"{weights:,} weights" in page.frame_locator("iframe").nth(place).locator(".lead").inner_text()
+        assert (
+            f"{weights:,} weights"
+            in page.frame_locator("iframe").nth(place).locator(".lead").inner_text()
+        )
     assert outside == []
     server.terminate()

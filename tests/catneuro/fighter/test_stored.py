@@ -1,4 +1,7 @@
-"""Files that earlier versions wrote must go on opening. Add samples of each new format; never remake old ones."""
+"""Files that earlier versions wrote must go on opening.
+
+Add samples of each new format; never remake old ones.
+"""
 
 import shutil
 from pathlib import Path
@@ -11,7 +14,9 @@ STORED = Path(__file__).parent / "stored"
 
 
 def samples(name):
-    return sorted(path.relative_to(STORED).as_posix() for path in STORED.glob(f"*/{name}"))
+    return sorted(
+        path.relative_to(STORED).as_posix() for path in STORED.glob(f"*/{name}")
+    )
 
 
 @pytest.fixture
@@ -21,7 +26,12 @@ def stored():
 
 @pytest.mark.parametrize("sample", samples("model.onnx"))
 def test_a_stored_model_plays_as_it_did(stored, sample, catneuro):
-    assert catneuro("play", stored / sample, "--opponent", "random", "--rounds", 20, "--json").json["wins"] == 20
+    assert (
+        catneuro(
+            "play", stored / sample, "--opponent", "random", "--rounds", 20, "--json"
+        ).json["wins"]
+        == 20
+    )
 
 
 @pytest.mark.parametrize("sample", samples("match.parquet"))
@@ -33,9 +43,15 @@ def test_a_stored_log_replays(stored, sample, catneuro):
 @pytest.mark.parametrize("sample", samples("*/table.parquet"))
 def test_a_stored_table_opens_whole(stored, sample):
     table = read_table(stored / sample)
-    assert (len(table), table.matchup.character.name, table.critic.hidden) == (2000, "TABBY", (4,))
+    assert (len(table), table.matchup.character.name, table.critic.hidden) == (
+        2000,
+        "TABBY",
+        (4,),
+    )
 
 
 @pytest.mark.parametrize("sample", samples("*/run.json"))
 def test_a_stored_run_resumes(stored, sample, catneuro):
-    assert catneuro("resume", (stored / sample).parent, "--json").json["generations"] == 2
+    assert (
+        catneuro("resume", (stored / sample).parent, "--json").json["generations"] == 2
+    )

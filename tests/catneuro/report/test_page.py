@@ -25,16 +25,33 @@ def test_all_text_is_escaped():
 
 def test_cells_are_formatted_by_type_or_as_asked():
     page = Page("Table")
-    columns = {"n": [12345, 2], "x": [0.123456, np.nan], "gain": [1.26, -2.0], "ok": [True, False]}
+    columns = {
+        "n": [12345, 2],
+        "x": [0.123456, np.nan],
+        "gain": [1.26, -2.0],
+        "ok": [True, False],
+    }
     page.table(pd.DataFrame(columns), formats={"gain": "+.1f"})
     cells = re.findall(r"<td[^>]*>(.*?)</td>", page.html())
-    assert cells == ["12,345", "0.1235", "+1.3", "yes", "2", "\N{EN DASH}", "-2.0", "no"]
+    assert cells == [
+        "12,345",
+        "0.1235",
+        "+1.3",
+        "yes",
+        "2",
+        "\N{EN DASH}",
+        "-2.0",
+        "no",
+    ]
 
 
 def test_a_figure_is_embedded_and_nothing_is_fetched():
-    page, figure = Page("Figure"), new_figure(2, 1)
+    page = Page("Figure")
+    figure = new_figure(2, 1)
     figure.subplots().plot([0, 1])
     page.figure(figure, "A line")
     icon, picture = re.findall(r'(?:src|href)="([^"]*)"', page.html())
     assert icon == "data:,"
-    assert base64.b64decode(picture.removeprefix("data:image/png;base64,")).startswith(b"\x89PNG")
+    assert base64.b64decode(picture.removeprefix("data:image/png;base64,")).startswith(
+        b"\x89PNG"
+    )

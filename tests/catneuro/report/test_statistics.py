@@ -5,19 +5,27 @@ from scipy import stats
 from catneuro.report.statistics import effect_size, mean_interval, summarize, welch_test
 
 RNG = np.random.default_rng(0)
-FIRST, SECOND = RNG.normal(0, 1, (12, 5)), RNG.normal(0.5, 3, (7, 5))
+FIRST = RNG.normal(0, 1, (12, 5))
+SECOND = RNG.normal(0.5, 3, (7, 5))
 
 
 @pytest.mark.parametrize("alternative", ["two-sided", "less", "greater"])
 def test_welch_test_agrees_with_scipy(alternative):
     expected = stats.ttest_ind(FIRST, SECOND, equal_var=False, alternative=alternative)
-    np.testing.assert_allclose(welch_test(FIRST, SECOND, alternative), (expected.statistic, expected.pvalue))
-    np.testing.assert_allclose(welch_test(summarize(FIRST), SECOND.T, alternative, axis=1).p_value, expected.pvalue)
+    np.testing.assert_allclose(
+        welch_test(FIRST, SECOND, alternative), (expected.statistic, expected.pvalue)
+    )
+    np.testing.assert_allclose(
+        welch_test(summarize(FIRST), SECOND.T, alternative, axis=1).p_value,
+        expected.pvalue,
+    )
 
 
 def test_the_interval_agrees_with_scipy():
     expected = stats.ttest_1samp(FIRST, 0).confidence_interval(0.9)
-    np.testing.assert_allclose(mean_interval(FIRST, 0.9), (FIRST.mean(0), expected.low, expected.high))
+    np.testing.assert_allclose(
+        mean_interval(FIRST, 0.9), (FIRST.mean(0), expected.low, expected.high)
+    )
 
 
 def test_effect_size_is_in_pooled_deviations():

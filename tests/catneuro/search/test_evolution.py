@@ -6,23 +6,28 @@ import pytest
 
 from catneuro.culture.distributor import DISTRIBUTIONS
 from catneuro.genome.lowering import Lowering
-from catneuro.genome.program import Input, Linear
+from catneuro.network.network import Linear
+from catneuro.network.values import Input
 from catneuro.search.evolution import Evolution, SearchError, Trial
 from catneuro.search.settings import Method, SearchSettings
 
-LOWER = Lowering((Input("a", 30), Input("b", 5)), 3, 1024)
+LOWER = Lowering((Input("a", (30,)), Input("b", (5,))), 3, 1024)
 
 
 def trial_of(candidate):
     """A made-up task whose best networks have seven layers and 5,000 weights."""
-    program = LOWER(candidate.assembly)
-    layers = sum(isinstance(op, Linear) for op in program.ops)
-    loss = 0.1 + abs(layers - 7) + abs(math.log(program.weight_count / 5000))
-    return Trial(candidate.number, candidate.assembly, loss, program.weight_count)
+    network = LOWER(candidate.assembly)
+    layers = sum(isinstance(op, Linear) for op in network.ops)
+    loss = 0.1 + abs(layers - 7) + abs(math.log(network.weight_count / 5000))
+    return Trial(candidate.number, candidate.assembly, loss, network.weight_count)
 
 
 def evolution(seed=0, **settings):
-    return Evolution(SearchSettings(**{"population": 12, "start": "minimal", "brood": 1} | settings), LOWER, seed)
+    return Evolution(
+        SearchSettings(**{"population": 12, "start": "minimal", "brood": 1} | settings),
+        LOWER,
+        seed,
+    )
 
 
 def run(search, generations):
@@ -37,20 +42,35 @@ def run(search, generations):
 def test_every_distribution_improves_on_the_start_within_the_limits(distribution):
     search = evolution(distribution=distribution, blueprint={"max_nodes": 8})
     asked = run(search, 14)
-    assert search.best[0].loss < 0.5 < min(trial_of(candidate).loss for candidate in asked[0])
-    for assembly in (candidate.assembly for generation in asked for candidate in generation):
+    assert (
+        search.best[0].loss
+        < 0.5
+        < min(trial_of(candidate).loss for candidate in asked[0])
+    )
+    for assembly in (
+        candidate.assembly for generation in asked for candidate in generation
+    ):
         assert assembly.blueprint.node_count <= 8
-        assert all(module.node_count <= (4 if species else 3) for species, module in assembly.modules.items())
+        assert all(
+            module.node_count <= (4 if species else 3)
+            for species, module in assembly.modules.items()
+        )
 
 
 @pytest.mark.parametrize(
     "settings",
     [{"distribution": each} for each in ("stag-hunt", "weighted-majority", "auction")]
-    + [{"brood": 3}, {"brood": 2, "ranking": "pareto"}, {"method": "neat"}, {"method": "random"}],
+    + [
+        {"brood": 3},
+        {"brood": 2, "ranking": "pareto"},
+        {"method": "neat"},
+        {"method": "random"},
+    ],
     ids=str,
 )
 def test_a_restored_search_goes_on_as_the_unbroken_one(settings):
-    unbroken, broken = evolution(**settings), evolution(**settings)
+    unbroken = evolution(**settings)
+    broken = evolution(**settings)
     expected = run(unbroken, 9)
     run(broken, 4)
     restored = evolution(**settings).restore(broken.to_json())
@@ -60,10 +80,16 @@ def test_a_restored_search_goes_on_as_the_unbroken_one(settings):
 
 def test_the_best_twenty_are_kept_and_their_weights_asked_for():
     search = evolution(population=36)
-    trials = [trial_of(candidate) for generation in run(search, 4) for candidate in generation]
+    trials = [
+        trial_of(candidate) for generation in run(search, 4) for candidate in generation
+    ]
     assert len(search.best) == 20
-    assert [trial.loss for trial in search.best[:13]] == sorted(trial.loss for trial in trials)[:13]
-    assert {trial.number for trial in search.best} | {each.donor for each in search.ask()} <= search.donors()
+    assert [trial.loss for trial in search.best[:13]] == sorted(
+        trial.loss for trial in trials
+    )[:13]
+    assert {trial.number for trial in search.best} | {
+        each.donor for each in search.ask()
+    } <= search.donors()
 
 
 def test_modules_are_dealt_without_replacement():
@@ -96,30 +122,39 @@ def test_misuse_is_named():
 
 def losses_after(generations, **settings):
     asked = [run(evolution(seed, **settings), generations)[-1] for seed in range(3)]
-    return np.median([trial_of(candidate).loss for generation in asked for candidate in generation])
+    return np.median(
+        [trial_of(candidate).loss for generation in asked for candidate in generation]
+    )
 
 
 def test_screening_beats_neat_which_beats_random_search():
     screened, unscreened, neat, random = (
-        losses_after(6, **each) for each in ({"brood": 6}, {}, {"method": "neat"}, {"method": "random"})
+        losses_after(6, **each)
+        for each in ({"brood": 6}, {}, {"method": "neat"}, {"method": "random"})
     )
     assert screened < 0.7 * min(unscreened, neat) and neat < random
 
 
 def test_all_methods_share_their_first_generation():
-    first = [[each.assembly for each in evolution(start="varied", method=name).ask()] for name in get_args(Method)]
+    first = [
+        [each.assembly for each in evolution(start="varied", method=name).ask()]
+        for name in get_args(Method)
+    ]
     assert first[0] == first[1] == first[2]
 
 
 def test_random_search_takes_no_notice_of_losses_and_reaches_beyond_the_first_generation():
-    told, misled = evolution(method="random"), evolution(method="random")
+    told = evolution(method="random")
+    misled = evolution(method="random")
     assemblies = []
     for generation in run(told, 12):
         assert misled.ask() == generation
         misled.tell([None] * len(generation))
         assemblies += [each.assembly for each in generation]
     assert any(len(each.blueprint.cells) > 1 for each in assemblies)
-    assert any(len(module.cells) > 1 for each in assemblies for module in each.modules.values())
+    assert any(
+        len(module.cells) > 1 for each in assemblies for module in each.modules.values()
+    )
 
 
 def test_neat_breeds_from_the_best_so_far_and_changes_their_cells():
@@ -128,7 +163,13 @@ def test_neat_breeds_from_the_best_so_far_and_changes_their_cells():
     elite = sorted({each.loss for each in trials})[:3]
     pairs = [(trials[each.donor], each.assembly) for each in search.ask()]
     assert all(parent.loss in elite for parent, _ in pairs)
-    assert sum(parent.assembly.blueprint.cells != child.blueprint.cells for parent, child in pairs) > 6
+    assert (
+        sum(
+            parent.assembly.blueprint.cells != child.blueprint.cells
+            for parent, child in pairs
+        )
+        > 6
+    )
 
 
 def test_a_brood_changes_no_parameter_where_that_is_ruled_out():
@@ -136,15 +177,26 @@ def test_a_brood_changes_no_parameter_where_that_is_ruled_out():
     first, *later = run(evolution(brood=4, blueprint=fixed, modules=[fixed]), 3)
 
     def genes(candidates):
-        return {(each.assembly.blueprint.learning_rate, *each.assembly.blueprint.cells.values()) for each in candidates}
+        return {
+            (
+                each.assembly.blueprint.learning_rate,
+                *each.assembly.blueprint.cells.values(),
+            )
+            for each in candidates
+        }
 
     def cells(candidates):
-        return {cell for each in candidates for cell in each.assembly.modules[0].cells.values()}
+        return {
+            cell
+            for each in candidates
+            for cell in each.assembly.modules[0].cells.values()
+        }
 
     assert genes(later[-1]) <= genes(first) and cells(later[-1]) <= cells(first)
 
 
 def test_a_search_that_began_without_screening_goes_on_without():
-    broken, expected = evolution(), run(evolution(), 5)
+    broken = evolution()
+    expected = run(evolution(), 5)
     run(broken, 2)
     assert run(evolution(brood=12).restore(broken.to_json()), 3) == expected[2:]

@@ -6,14 +6,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from catneuro.genome.lowering import Lowering
-from catneuro.genome.program import Input
+from catneuro.genome.settings import SpaceSettings
+from catneuro.genome.traits import traits
+from catneuro.network.values import Input
 from catneuro.search.evolution import Evolution, Trial
 from catneuro.search.individual import FAILED
 from catneuro.search.screening import Observation, forecast, most_promising, remembered
 from catneuro.search.settings import SearchSettings
-from catneuro.search.traits import traits
 
-INPUTS = Input("x", 6), Input("bins", 2, levels=(9, 4), ordered=True), Input("sparse", 40, entries=3)
+INPUTS = (
+    Input("x", (6,)),
+    Input("bins", (2,), levels=(9, 4), ordered=True),
+    Input("sparse", (40,), entries=3),
+)
 
 
 def test_the_forecast_finds_the_few_traits_that_matter_and_doubts_what_is_far_from_all_it_knows():
@@ -23,39 +28,61 @@ def test_the_forecast_finds_the_few_traits_that_matter_and_doubts_what_is_far_fr
     def truth(rows):
         return (rows[:, 0] + np.cos(2 * rows[:, 1])) / 1.2
 
-    mean, deviation = forecast(seen, truth(seen) + 0.2 * rng.normal(size=100), np.vstack([unseen, unseen[:1] + 9]))
+    mean, deviation = forecast(
+        seen,
+        truth(seen) + 0.2 * rng.normal(size=100),
+        np.vstack([unseen, unseen[:1] + 9]),
+    )
     assert np.corrcoef(mean[:-1], truth(unseen))[0, 1] > 0.9
     assert deviation[-1] > deviation[:-1].max()
 
 
 def test_the_best_forecast_is_chosen_unless_it_was_trained_or_chosen_before():
-    observations = [Observation([float(x)], 1.0 + x, 10) for x in range(9)] + [Observation([9.0], FAILED, FAILED)]
+    observations = [Observation([float(x)], 1.0 + x, 10) for x in range(9)] + [
+        Observation([9.0], FAILED, FAILED)
+    ]
     broods = [[[7.5], [0.0], [1.5]], [[1.5], [8.5], [4.5]]]
     assert most_promising(broods, observations, "loss-first") == [2, 2]
 
 
 def test_under_pareto_ranking_a_small_network_is_promising_too():
-    small, large = ([Observation([size, x], 3 - size + x / 9, 10**size + x) for x in range(9)] for size in (1, 2))
+    small, large = (
+        [Observation([size, x], 3 - size + x / 9, 10**size + x) for x in range(9)]
+        for size in (1, 2)
+    )
     brood = [[[1, 0.5], [2, 6.5]]]
-    assert [most_promising(brood, small + large, each) for each in ("pareto", "loss-first")] == [[0], [1]]
+    assert [
+        most_promising(brood, small + large, each) for each in ("pareto", "loss-first")
+    ] == [[0], [1]]
 
 
 def test_memory_is_bounded_and_keeps_the_best_and_the_newest():
     observations = [Observation([0.0], float(at), 1) for at in range(5000)]
     kept = remembered(observations)
-    assert len(kept) == 250 and kept[0] == observations[0] and kept[-1] == observations[-1]
+    assert (
+        len(kept) == 250 and kept[0] == observations[0] and kept[-1] == observations[-1]
+    )
     assert remembered(observations[:30]) == observations[:30]
 
 
 @given(st.integers(0, 1000), st.sampled_from([None, {}]), st.sampled_from([None, 900]))
 def test_any_assembly_has_the_same_number_of_finite_traits(seed, recipes, max_weights):
     space = {"recipes": recipes, "densities": (0.2, 1), "norm_probability": 0.5}
-    lowering, rng = Lowering(INPUTS, 3, 60, max_weights), np.random.default_rng(seed)
-    evolution, rows = Evolution(SearchSettings(population=4, method="neat", space=space), lowering, seed), []
+    lowering = Lowering(INPUTS, 3, 60, max_weights)
+    rng = np.random.default_rng(seed)
+    evolution = Evolution(
+        SearchSettings(population=4, method="neat", space=space), lowering, seed
+    )
+    rows = []
     for generation in range(6):
         asked = evolution.ask()
-        rows += [traits(each.assembly, lowering) for each in asked]
-        evolution.tell([Trial(each.number, each.assembly, 9 - generation + rng.random(), 1) for each in asked])
+        rows += [traits(each.assembly, lowering, SpaceSettings()) for each in asked]
+        evolution.tell(
+            [
+                Trial(each.number, each.assembly, 9 - generation + rng.random(), 1)
+                for each in asked
+            ]
+        )
     assert np.isfinite(np.array(rows)).all()
 
 
@@ -64,4 +91,4 @@ def test_traits_tell_apart_assemblies_that_differ_only_in_their_training(change)
     lowering = Lowering(INPUTS, 3, 60)
     assembly = Evolution(SearchSettings(population=4), lowering, 0).ask()[0].assembly
     other = replace(assembly, blueprint=replace(assembly.blueprint, **change))
-    assert traits(assembly, lowering) != traits(other, lowering)
+    assert traits(assembly, lowering, SpaceSettings()) != traits(other, lowering, SpaceSettings())

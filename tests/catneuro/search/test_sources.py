@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from catneuro.genome.breeder import split
 from catneuro.genome.graph import Dense, minimal
-from catneuro.genome.operations import split
 from catneuro.search.individual import Individual
 from catneuro.search.sources import SOURCES, clusters
 
@@ -13,7 +13,12 @@ GROWN = split(SHARED, SHARED.edges[0], Dense(10), COUNTERS)
 
 
 def people(*losses, graph=SHARED):
-    return [Individual(replace(graph, cells=graph.cells | {2: Dense(10 + int(x))}), x, 100, True) for x in losses]
+    return [
+        Individual(
+            replace(graph, cells=graph.cells | {2: Dense(10 + int(x))}), x, 100, True
+        )
+        for x in losses
+    ]
 
 
 def losses(individuals):
@@ -25,7 +30,9 @@ def rng():
     return np.random.default_rng(0)
 
 
-@pytest.mark.parametrize(("name", "size"), [("normative", 50), ("topographic", 30), ("situational", 15)])
+@pytest.mark.parametrize(
+    ("name", "size"), [("normative", 50), ("topographic", 30), ("situational", 15)]
+)
 def test_an_archive_keeps_its_best_across_generations_and_is_bounded(name, size):
     memory = SOURCES[name].accept([], people(1, 1))
     memory = SOURCES[name].accept(memory, people(*range(2, 80)))
@@ -37,14 +44,24 @@ def test_history_holds_successive_bests_and_spares_a_better_member(rng):
     for generation in (people(9, 8), people(8.5), people(7, 3)):
         memory = SOURCES["history"].accept(memory, generation)
     assert losses(memory) == [8, 3]
-    changed = losses(parents.changed for parents in SOURCES["history"].influence(people(1, *[20] * 30), memory, rng))
+    changed = losses(
+        parents.changed
+        for parents in SOURCES["history"].influence(people(1, *[20] * 30), memory, rng)
+    )
     assert (changed[0], set(changed[1:])) == (1, {8, 3})
 
 
 def test_situational_keeps_a_distant_exemplar_and_favours_low_losses(rng):
-    memory = SOURCES["situational"].accept([], people(*range(1, 30)) + people(50, graph=GROWN))
+    memory = SOURCES["situational"].accept(
+        [], people(*range(1, 30)) + people(50, graph=GROWN)
+    )
     assert 50 in losses(memory)
-    drawn = losses(each.changed for each in SOURCES["situational"].influence(people(*[5] * 500), people(1, 9), rng))
+    drawn = losses(
+        each.changed
+        for each in SOURCES["situational"].influence(
+            people(*[5] * 500), people(1, 9), rng
+        )
+    )
     assert drawn.count(1) / 500 == pytest.approx(0.9, abs=0.05)
 
 
@@ -54,8 +71,12 @@ def test_the_better_half_of_domain_keep_their_graphs(rng):
 
 
 def test_topographic_clusters_by_structure_and_mates_with_the_leaders(rng):
-    memory = sorted(people(1, 3, 5) + people(2, 4, graph=GROWN), key=lambda each: each.loss)
+    memory = sorted(
+        people(1, 3, 5) + people(2, 4, graph=GROWN), key=lambda each: each.loss
+    )
     assert [losses(group) for group in clusters(memory, 2)] == [[1, 3, 5], [2, 4]]
     parents = SOURCES["topographic"].influence(people(*[9] * 500), memory, rng)
     assert set(losses(each.mate for each in parents)) == {1, 2}
-    assert losses(each.changed for each in parents).count(9) / 500 == pytest.approx(0.7, abs=0.06)
+    assert losses(each.changed for each in parents).count(9) / 500 == pytest.approx(
+        0.7, abs=0.06
+    )

@@ -1,4 +1,6 @@
-"""Every operation and loss in the kernel, held to PyTorch's autograd and to ONNX Runtime."""
+"""Every operation and loss in the kernel, held to PyTorch's autograd and to ONNX
+Runtime.
+"""
 
 from dataclasses import dataclass
 from typing import get_args
@@ -10,35 +12,38 @@ import torch
 from catneuro.data.rows import Loss, Rows
 from catneuro.export.onnx_graph import to_onnx
 from catneuro.genome.graph import Activation
-from catneuro.genome.program import (
+from catneuro.network.network import (
     Activate,
     Dropout,
     Embed,
-    Input,
     Linear,
     Merge,
     Multiply,
+    Network,
     Normalise,
     Op,
-    Program,
-    blend,
 )
-from catneuro.jobs.verify import verify_export
+from catneuro.network.values import Input
+from catneuro.network.weights import initial_weights
+from catneuro.runs.verify import verify_export
+from catneuro.training.ensemble import blend
 from catneuro.training.kernel.step import KernelStep
 from catneuro.training.step import ADAM_BETAS
-from catneuro.training.torch_step import Network, TorchStep, forward, loss_of
+from catneuro.training.torch_step import TorchNetwork, TorchStep, forward, loss_of
 from catneuro.training.trainer import Engine
-from catneuro.training.weights import initial_weights
 
-ROWS, OUTPUTS = 75, 19  # neither fills its last tile or vector
+# neither fills its last tile or vector
+ROWS = 75
+OUTPUTS = 19
 INPUTS = (
-    Input("x", 21),
-    Input("bins", 3, levels=(9, 1, 4), ordered=True),
-    Input("kinds", 2, levels=(3, 11)),
-    Input("s", 40, entries=3),
-    Input("t", 7, entries=2),
+    Input("x", (21,)),
+    Input("bins", (3,), levels=(9, 1, 4), ordered=True),
+    Input("kinds", (2,), levels=(3, 11)),
+    Input("s", (40,), entries=3),
+    Input("t", (7,), entries=2),
 )
-A, B = Linear("a", ("x",), (37,)), Linear("b", ("x", "s", "t"), (37,), bias=False)
+A = Linear("a", ("x",), (37,))
+B = Linear("b", ("x", "s", "t"), (37,), bias=False)
 BODIES = {
     "dense": [A],
     "neighbouring inputs": [Linear("y", ("x", "bins", "kinds", "t"), (37,))],
@@ -57,118 +62,169 @@ BODIES = {
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
 
-def network(body, seed=0):
-    program = Program(INPUTS, (*body, Linear("output", (body[-1].name,), (OUTPUTS,))))
+def example(body, seed=0):
+    network = Network(INPUTS, (*body, Linear("output", (body[-1].name,), (OUTPUTS,))))
     rng = np.random.default_rng(seed)
-    weights = initial_weights(program, rng)
-    return program, {name: w + rng.uniform(-0.2, 0.2, w.shape).astype("f4") for name, w in weights.items()}
+    weights = initial_weights(network, rng)
+    return network, {
+        name: w + rng.uniform(-0.2, 0.2, w.shape).astype("f4")
+        for name, w in weights.items()
+    }
 
 
 def data(loss="squared", weighted=False):
     rng = np.random.default_rng(1)
     positions = (rng.uniform(-0.1, 1.1, (ROWS, 3)).clip(0, 1) * [9, 1, 4]).round(1)
-    dense = np.hstack([rng.normal(size=(ROWS, 21)), positions, rng.integers([3, 11], size=(ROWS, 2))]).astype("f4")
-    slots = np.hstack([rng.integers(40, size=(ROWS, 3)), rng.integers(40, 47, size=(ROWS, 2))]).astype("i2")
-    targets = np.where(rng.random((ROWS, OUTPUTS)) < 0.2, np.nan, rng.random((ROWS, OUTPUTS))).astype("f4")
+    dense = np.hstack(
+        [rng.normal(size=(ROWS, 21)), positions, rng.integers([3, 11], size=(ROWS, 2))]
+    ).astype("f4")
+    slots = np.hstack(
+        [rng.integers(40, size=(ROWS, 3)), rng.integers(40, 47, size=(ROWS, 2))]
+    ).astype("i2")
+    targets = np.where(
+        rng.random((ROWS, OUTPUTS)) < 0.2, np.nan, rng.random((ROWS, OUTPUTS))
+    ).astype("f4")
     targets /= np.nansum(targets, 1, keepdims=True) if loss == "divergence" else 1
-    emphasis = rng.uniform(0.1, 3, (ROWS, int(weighted))).astype("f4")
-    return Rows(dense, slots, rng.normal(size=slots.shape).astype("f4"), targets, emphasis)
+    sample_weight = rng.uniform(0.1, 3, (ROWS, int(weighted))).astype("f4")
+    return Rows(
+        dense, slots, rng.normal(size=slots.shape).astype("f4"), targets, sample_weight
+    )
 
 
-def kernel_gradients(program, weights, loss, rows):
+def kernel_gradients(network, weights, loss, rows):
     """After one update, Adam's running mean is a known share of the gradient."""
-    step = KernelStep(program, weights, loss)
+    step = KernelStep(network, weights, loss)
     step.train(rows, np.arange(rows.size)[None], np.zeros(1), 0.0)
-    return {name: step._plan.places[name].view(step._adam.means) / (1 - ADAM_BETAS[0]) for name in program.parameters}
+    return {
+        name: step._plan.places[name].view(step._adam.means) / (1 - ADAM_BETAS[0])
+        for name in network.parameters
+    }
 
 
-def assert_gradients_agree(program, weights, loss, rows):
-    reference = Network(program, weights)
-    matrix, targets, emphasis = map(torch.tensor, (rows.matrix(73), rows.targets, rows.emphasis))
-    loss_of(loss, reference(matrix), targets, emphasis).backward()
-    for name, gradient in kernel_gradients(program, weights, loss, rows).items():
+def assert_gradients_agree(network, weights, loss, rows):
+    reference = TorchNetwork(network, weights)
+    matrix, targets, sample_weight = map(
+        torch.tensor, (rows.matrix(73), rows.targets, rows.sample_weight)
+    )
+    loss_of(loss, reference(matrix), targets, sample_weight).backward()
+    for name, gradient in kernel_gradients(network, weights, loss, rows).items():
         expected = reference.tensors[name].grad.numpy()
         assert np.abs(expected).max() > 1e-5
-        np.testing.assert_allclose(gradient, expected, atol=1e-4 * np.abs(expected).max(), err_msg=name)
+        np.testing.assert_allclose(
+            gradient, expected, atol=1e-4 * np.abs(expected).max(), err_msg=name
+        )
 
 
 def test_every_operation_has_a_case():
     assert {type(op) for body in BODIES.values() for op in body} == set(
-        get_args(get_args(Program.__annotations__["ops"])[0])
+        get_args(get_args(Network.__annotations__["ops"])[0])
     )
 
 
 @pytest.mark.parametrize("name", BODIES)
 def test_kernel_torch_and_onnx_give_the_same_outputs(name):
-    (program, weights), rows = network(BODIES[name]), data()
-    expected = TorchStep(program, weights, "squared").predict(rows)
-    np.testing.assert_allclose(KernelStep(program, weights, "squared").predict(rows), expected, atol=2e-5)
-    assert verify_export(to_onnx(program, weights, {}), program, weights, rows) < 1e-5
+    network, weights = example(BODIES[name])
+    rows = data()
+    expected = TorchStep(network, weights, "squared").predict(rows)
+    np.testing.assert_allclose(
+        KernelStep(network, weights, "squared").predict(rows), expected, atol=2e-5
+    )
+    assert verify_export(to_onnx(network, weights, {}), network, weights, rows) < 1e-5
 
 
 @pytest.mark.parametrize("name", [name for name in BODIES if name != "dropout"])
 def test_kernel_gradients_are_autograds(name):
-    assert_gradients_agree(*network(BODIES[name]), "squared", data())
+    assert_gradients_agree(*example(BODIES[name]), "squared", data())
 
 
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("loss", get_args(Loss))
 def test_losses_and_their_gradients_agree(loss, weighted):
-    (program, weights), rows = network(BODIES["silu"]), data(loss, weighted)
-    kernel, reference = (kind(program, weights, loss).loss(rows, np.arange(ROWS)) for kind in (KernelStep, TorchStep))
+    network, weights = example(BODIES["silu"])
+    rows = data(loss, weighted)
+    kernel, reference = (
+        kind(network, weights, loss).loss(rows, np.arange(ROWS))
+        for kind in (KernelStep, TorchStep)
+    )
     assert kernel == pytest.approx(reference, rel=1e-5)
-    assert_gradients_agree(program, weights, loss, rows)
+    assert_gradients_agree(network, weights, loss, rows)
 
 
 def test_dropouts_gradient_is_autograds_under_the_same_mask(monkeypatch):
-    (program, weights), rows = network(BODIES["dropout"]), data().take(np.arange(32))
-    step, masks = KernelStep(program, weights, "squared"), []
+    network, weights = example(BODIES["dropout"])
+    rows = data().take(np.arange(32))
+    step = KernelStep(network, weights, "squared")
+    masks = []
     for _ in range(2):
         step.train(rows, np.arange(32)[None], np.zeros(1), 0.0)
         plan, values, _ = step._workspace(32)
-        masks.append(values[plan._values["y/mask"] :][: 32 * plan._stride("y")].reshape(32, -1)[:, :37] > 0)
+        masks.append(
+            values[plan._values["y/mask"] :][: 32 * plan._stride("y")].reshape(32, -1)[
+                :, :37
+            ]
+            > 0
+        )
     assert masks[0].mean() == pytest.approx(0.7, abs=0.04)
     assert (masks[0] & masks[1]).mean() == pytest.approx(0.49, abs=0.04)
-    monkeypatch.setattr(torch.Tensor, "bernoulli_", lambda *_, **__: torch.tensor(masks[0]).float())
-    assert_gradients_agree(program, weights, "squared", rows)
+    monkeypatch.setattr(
+        torch.Tensor, "bernoulli_", lambda *_, **__: torch.tensor(masks[0]).float()
+    )
+    assert_gradients_agree(network, weights, "squared", rows)
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
 @pytest.mark.parametrize("name", ["gate", "batch norm", "bins", "categories"])
 def test_several_updates_lead_to_the_same_weights(name, device):
-    (program, weights), rows = network(BODIES[name]), data()
-    steps = KernelStep(program, weights, "squared"), TorchStep(program, weights, "squared", device)
+    network, weights = example(BODIES[name])
+    rows = data()
+    steps = (
+        KernelStep(network, weights, "squared"),
+        TorchStep(network, weights, "squared", device),
+    )
     for step in steps:
-        step.train(rows, np.arange(ROWS).reshape(3, -1), np.array([0.01, 0.02, 0.01]), 0.3)
+        step.train(
+            rows, np.arange(ROWS).reshape(3, -1), np.array([0.01, 0.02, 0.01]), 0.3
+        )
     for key, array in steps[0].weights().items():
         assert not np.array_equal(array, weights[key])
-        np.testing.assert_allclose(array, steps[1].weights()[key], atol=5e-4, err_msg=key)
+        np.testing.assert_allclose(
+            array, steps[1].weights()[key], atol=5e-4, err_msg=key
+        )
 
 
 @needs_gpu
 @pytest.mark.parametrize("name", BODIES)
 def test_a_gpu_trains_every_operation(name):
-    (program, weights), rows = network(BODIES[name]), data()
-    step = Engine("cuda").step(program, weights, "squared")
+    network, weights = example(BODIES[name])
+    rows = data()
+    step = Engine("cuda").step(network, weights, "squared")
     before = step.loss(rows, np.arange(ROWS))
     step.train(rows, np.tile(np.arange(ROWS), (30, 1)), np.full(30, 0.01), 0.0)
     assert step.loss(rows, np.arange(ROWS)) < before
 
 
 def test_a_blend_is_the_weighted_sum_of_its_members():
-    members, rows = (
-        [(*network(BODIES[name]), f) for name, f in (("gate", 0.5), ("bins", 2.0), ("batch norm", 1))],
-        data(),
+    members = [
+        (*example(BODIES[name]), f)
+        for name, f in (("gate", 0.5), ("bins", 2.0), ("batch norm", 1))
+    ]
+    rows = data()
+    expected = sum(
+        f * KernelStep(network, weights, "squared").predict(rows)
+        for network, weights, f in members
     )
-    expected = sum(f * KernelStep(program, weights, "squared").predict(rows) for program, weights, f in members)
-    np.testing.assert_allclose(KernelStep(*blend(members), "squared").predict(rows), expected, atol=2e-5)
+    np.testing.assert_allclose(
+        KernelStep(*blend(members), "squared").predict(rows), expected, atol=2e-5
+    )
 
 
 def test_an_export_that_differs_is_caught():
-    program, weights = network(BODIES["dense"])
-    wrong = to_onnx(program, weights | {"output/bias": weights["output/bias"] + 0.01}, {})
+    network, weights = example(BODIES["dense"])
+    wrong = to_onnx(
+        network, weights | {"output/bias": weights["output/bias"] + 0.01}, {}
+    )
     with pytest.raises(RuntimeError, match="differs from its PyTorch network"):
-        verify_export(wrong, program, weights, data())
+        verify_export(wrong, network, weights, data())
 
 
 def test_an_operation_with_only_a_pytorch_form_still_trains():
@@ -177,8 +233,9 @@ def test_an_operation_with_only_a_pytorch_form_still_trains():
         pass
 
     forward.register(Sine, lambda op, sources, weights, noise: sources[0].sin())
-    (program, weights), rows = network([A, Sine("y", ("a",), (37,))]), data()
-    step = Engine().step(program, weights, "squared")
+    network, weights = example([A, Sine("y", ("a",), (37,))])
+    rows = data()
+    step = Engine().step(network, weights, "squared")
     before = step.loss(rows, np.arange(ROWS))
     step.train(rows, np.tile(np.arange(ROWS), (30, 1)), np.full(30, 0.01), 0.0)
     assert step.loss(rows, np.arange(ROWS)) < before / 3

@@ -4,40 +4,58 @@ from scipy.special import softmax
 from sklearn import metrics
 
 from catneuro.data.rows import Rows
-from catneuro.training.metrics import CLASS_METRICS, judge, measure, sharpness
+from catneuro.training.metrics import CLASS_METRICS, inverse_temperature, judge, measure
 
 RNG = np.random.default_rng(0)
-LOGITS, WEIGHTS = RNG.normal(0, 2, (4000, 3)).astype("f4"), RNG.uniform(0.1, 2, 4000)
-LABELS, CHANCES = (LOGITS + RNG.gumbel(size=LOGITS.shape)).argmax(1), softmax(LOGITS.astype(float), 1)
+LOGITS = RNG.normal(0, 2, (4000, 3)).astype("f4")
+WEIGHTS = RNG.uniform(0.1, 2, 4000)
+LABELS = (LOGITS + RNG.gumbel(size=LOGITS.shape)).argmax(1)
+CHANCES = softmax(LOGITS.astype(float), 1)
 CLASSES = Rows.of(LOGITS, np.eye(3, dtype="f4")[LABELS], WEIGHTS)
 
 
 def test_class_metrics_are_scikit_learns():
-    guesses, weighted = LOGITS.argmax(1), {"sample_weight": WEIGHTS}
-    assert {name: measure(name, LOGITS, CLASSES) for name in CLASS_METRICS} == pytest.approx(
+    guesses = LOGITS.argmax(1)
+    weighted = {"sample_weight": WEIGHTS}
+    assert {
+        name: measure(name, LOGITS, CLASSES) for name in CLASS_METRICS
+    } == pytest.approx(
         {
             "log_loss": metrics.log_loss(LABELS, CHANCES, **weighted),
             "accuracy": metrics.accuracy_score(LABELS, guesses, **weighted),
-            "balanced_accuracy": metrics.balanced_accuracy_score(LABELS, guesses, **weighted),
+            "balanced_accuracy": metrics.balanced_accuracy_score(
+                LABELS, guesses, **weighted
+            ),
             "f1": metrics.f1_score(LABELS, guesses, average="macro", **weighted),
-            "roc_auc": metrics.roc_auc_score(LABELS, CHANCES, multi_class="ovr", **weighted),
+            "roc_auc": metrics.roc_auc_score(
+                LABELS, CHANCES, multi_class="ovr", **weighted
+            ),
         }
     )
 
 
 @pytest.mark.parametrize(
     ("name", "reference"),
-    [("rmse", metrics.root_mean_squared_error), ("mae", metrics.mean_absolute_error), ("r2", metrics.r2_score)],
+    [
+        ("rmse", metrics.root_mean_squared_error),
+        ("mae", metrics.mean_absolute_error),
+        ("r2", metrics.r2_score),
+    ],
 )
 def test_value_metrics_are_scikit_learns_in_the_targets_units(name, reference):
-    truth, scales = LOGITS + np.random.default_rng(1).normal(size=LOGITS.shape).astype("f4"), (1.0, 10.0, 0.5)
+    truth = LOGITS + np.random.default_rng(1).normal(size=LOGITS.shape).astype("f4")
+    scales = (1.0, 10.0, 0.5)
     expected = reference(truth * scales, LOGITS * scales, sample_weight=WEIGHTS)
-    assert measure(name, LOGITS, Rows.of(LOGITS, truth, WEIGHTS), scales) == pytest.approx(expected)
+    assert measure(
+        name, LOGITS, Rows.of(LOGITS, truth, WEIGHTS), scales
+    ) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("confidence", [0.5, 1, 3])
 def test_calibration_undoes_false_confidence(confidence):
-    assert sharpness(LOGITS * confidence, CLASSES) * confidence == pytest.approx(1, abs=0.06)
+    assert inverse_temperature(
+        LOGITS * confidence, CLASSES
+    ) * confidence == pytest.approx(1, abs=0.06)
 
 
 @pytest.mark.parametrize("name", CLASS_METRICS)

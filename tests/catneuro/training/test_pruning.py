@@ -8,35 +8,42 @@ from hypothesis import strategies as st
 
 from catneuro.data.rows import Rows
 from catneuro.export.onnx_graph import to_onnx
-from catneuro.genome.program import Input, blend, mlp
-from catneuro.jobs.verify import verify_export
+from catneuro.genome.perceptron import mlp
+from catneuro.network.values import Input
+from catneuro.network.weights import initial_weights
+from catneuro.runs.verify import verify_export
 from catneuro.training import trainer
+from catneuro.training.ensemble import blend
 from catneuro.training.pruning import keep_pattern
-from catneuro.training.trainer import Course, Engine, Trainer
-from catneuro.training.weights import initial_weights
+from catneuro.training.trainer import Engine, Trainer, TrainingPlan
 
-INPUTS = (Input("signal", 4), Input("noise", 36))
+INPUTS = (Input("signal", (4,)), Input("noise", (36,)))
 X = np.random.default_rng(0).normal(size=(2000, 40)).astype("f4")
 DATA = Rows.of(X, np.abs(X[:, :2]) + X[:, 2:4] ** 2 / 2)
 ALL = np.arange(DATA.size)
 
 
-def start(program, fused=True):
-    return Engine(fused=fused).step(program, initial_weights(program, np.random.default_rng(0)), "squared")
+def start(network, fused=True):
+    return Engine(fused=fused).step(
+        network, initial_weights(network, np.random.default_rng(0)), "squared"
+    )
 
 
-def train(step, epochs=3, validation=None, **course):
-    course = Course(epochs, 0.02, 64, **course)
-    return Trainer(step, DATA, ALL, course, np.random.default_rng(0), threading.Event()).run(validation)
+def train(step, epochs=3, validation=None, **plan):
+    plan = TrainingPlan(epochs, 0.02, 64, **plan)
+    return Trainer(
+        step, DATA, ALL, plan, np.random.default_rng(0), threading.Event()
+    ).run(validation)
 
 
-def pattern(program, weights):
-    return program.gathered(weights) != 0
+def pattern(network, weights):
+    return network.gathered(weights) != 0
 
 
 @pytest.mark.parametrize("fused", [True, False])
 def test_a_pruned_network_keeps_what_matters_and_beats_a_dense_one_of_its_size(fused):
-    thin, dense = mlp(INPUTS, [24], 2).thinned(0.1), mlp(INPUTS, [4], 2)
+    thin = mlp(INPUTS, [24], 2).thinned(0.1)
+    dense = mlp(INPUTS, [4], 2)
     assert thin.weight_count <= dense.weight_count
     steps = start(thin, fused), start(dense, fused)
     weights, _ = (train(step, 20) for step in steps)
@@ -49,43 +56,55 @@ def test_a_pruned_network_keeps_what_matters_and_beats_a_dense_one_of_its_size(f
 @given(
     st.lists(st.integers(1, 40), min_size=1, max_size=3),
     st.floats(0.05, 0.9),
-    st.sampled_from([{}, {"seconds": 1e-4}, {"validation": ALL, "schedule": "constant"}]),
+    st.sampled_from(
+        [{}, {"seconds": 1e-4}, {"validation": ALL, "schedule": "constant"}]
+    ),
 )
-def test_however_a_course_ends_the_file_holds_no_more_numbers_than_are_counted(hidden, density, ending):
-    program = mlp(INPUTS, hidden, 2).thinned(density)
-    weights = train(start(program), **ending)
-    model = to_onnx(program, weights, {})
+def test_however_a_plan_ends_the_file_holds_no_more_numbers_than_are_counted(
+    hidden, density, ending
+):
+    network = mlp(INPUTS, hidden, 2).thinned(density)
+    weights = train(start(network), **ending)
+    model = to_onnx(network, weights, {})
     onnx.checker.check_model(model, full_check=True)
-    verify_export(model, program, weights, DATA)
-    learned = [each for each in onnx.load_from_string(model).graph.initializer if each.data_type != each.INT64]
-    assert sum(np.prod(each.dims) for each in learned if each.dims) <= program.weight_count
+    verify_export(model, network, weights, DATA)
+    learned = [
+        each
+        for each in onnx.load_from_string(model).graph.initializer
+        if each.data_type != each.INT64
+    ]
+    assert (
+        sum(np.prod(each.dims) for each in learned if each.dims) <= network.weight_count
+    )
 
 
 def test_pruning_does_not_depend_on_the_machines_speed(monkeypatch):
-    program = mlp(INPUTS, [24], 2).thinned(0.2)
-    usual = train(start(program), 10)
+    network = mlp(INPUTS, [24], 2).thinned(0.2)
+    usual = train(start(network), 10)
     monkeypatch.setattr(trainer, "_CHUNK_S", 1e-9)
-    np.testing.assert_equal(train(start(program), 10), usual)
+    np.testing.assert_equal(train(start(network), 10), usual)
 
 
 @pytest.mark.parametrize("fused", [True, False])
-def test_a_new_course_rewires_unless_the_pattern_is_kept(fused):
-    program = mlp(INPUTS, [24], 2).thinned(0.2)
-    first = train(start(program), 1)
+def test_a_new_plan_rewires_unless_the_pattern_is_kept(fused):
+    network = mlp(INPUTS, [24], 2).thinned(0.2)
+    first = train(start(network), 1)
     again, held = (
-        train(wrap(Engine(fused=fused).step(program, first, "squared")), weight_decay=0.1)
+        train(
+            wrap(Engine(fused=fused).step(network, first, "squared")), weight_decay=0.1
+        )
         for wrap in (lambda step: step, keep_pattern)
     )
-    assert (pattern(program, again) != pattern(program, first)).any()
-    assert (pattern(program, held) == pattern(program, first)).all()
-    assert (program.gathered(held) != program.gathered(first)).any()
+    assert (pattern(network, again) != pattern(network, first)).any()
+    assert (pattern(network, held) == pattern(network, first)).all()
+    assert (network.gathered(held) != network.gathered(first)).any()
 
 
 def test_an_ensemble_of_pruned_and_dense_networks_exports():
-    programs = mlp(INPUTS, [24], 2).thinned(0.2), mlp(INPUTS, [5], 2)
-    program, weights = blend([(each, train(start(each)), 0.5) for each in programs])
-    verify_export(to_onnx(program, weights, {}), program, weights, DATA)
-    assert program.weight_count < sum(each.weight_count for each in programs) + 10
+    networks = mlp(INPUTS, [24], 2).thinned(0.2), mlp(INPUTS, [5], 2)
+    network, weights = blend([(each, train(start(each)), 0.5) for each in networks])
+    verify_export(to_onnx(network, weights, {}), network, weights, DATA)
+    assert network.weight_count < sum(each.weight_count for each in networks) + 10
 
 
 def test_pruning_that_would_save_nothing_is_left_out():

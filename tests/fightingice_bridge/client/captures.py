@@ -11,8 +11,10 @@ from typing import NamedTuple
 
 from tests.fightingice_bridge.client.fake_game import HOST, read_block, read_exactly
 
-P1_CAPTURE, P2_CAPTURE = "p1_three_rounds", "p2_two_games_knockout"
-_RUN, _QUIT = 0, 3
+P1_CAPTURE = "p1_three_rounds"
+P2_CAPTURE = "p2_two_games_knockout"
+_RUN = 0
+_QUIT = 3
 
 
 class Record(NamedTuple):
@@ -36,20 +38,30 @@ def is_state(record):
 
 
 def states_of(shared_game, name):
-    return [record.payload[5:] for record in records_of(shared_game, name) if is_state(record)]
+    return [
+        record.payload[5:]
+        for record in records_of(shared_game, name)
+        if is_state(record)
+    ]
 
 
 @contextlib.contextmanager
 def serving(records):
-    """Yields the port, and a future of all that the client sends. Payloads go out in pieces of awkward sizes."""
+    """Yields the port, and a future of all that the client sends.
+
+    Payloads go out in pieces of awkward sizes.
+    """
 
     def serve(listener):
-        received, clients = [], {}
+        received = []
+        clients = {}
         cuts = itertools.cycle([(1, 2), (3, 4), (4, 6), (5, 1400), (2, 9000)])
         with contextlib.ExitStack() as stack:
             for connection, from_game, payload in records:
                 if connection not in clients:
-                    clients[connection] = client = stack.enter_context(listener.accept()[0])
+                    clients[connection] = client = stack.enter_context(
+                        listener.accept()[0]
+                    )
                     client.settimeout(20)
                     client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                     received.append(read_exactly(client, 1) + read_block(client))
@@ -57,7 +69,8 @@ def serving(records):
                     received.append(read_block(clients[connection]))
                 else:
                     for start, end in itertools.pairwise([0, *next(cuts), None]):
-                        with contextlib.suppress(ConnectionError):  # the client leaves at the play connection's end
+                        # the client leaves at the play connection's end
+                        with contextlib.suppress(ConnectionError):
                             clients[connection].sendall(payload[start:end])
         return received
 

@@ -1,4 +1,6 @@
-"""A stand-in for the real game: our simulator behind its protocol, with its ways of hanging."""
+"""A stand-in for the real game: our simulator behind its protocol, with its ways of
+hanging.
+"""
 
 import contextlib
 import operator
@@ -36,7 +38,15 @@ def framed(payload):
 
 
 def word_of(keys):
-    return keys.A + 2 * keys.B + 4 * keys.C + 8 * keys.U + 16 * keys.D + 32 * keys.L + 64 * keys.R
+    return (
+        keys.A
+        + 2 * keys.B
+        + 4 * keys.C
+        + 8 * keys.U
+        + 16 * keys.D
+        + 32 * keys.L
+        + 64 * keys.R
+    )
 
 
 def write_attack(message, attack, owner, roster):
@@ -47,9 +57,13 @@ def write_attack(message, attack, owner, roster):
     for column, path in ATTACK_PARAMETERS.items():
         parent, _, name = path.rpartition(".")
         value = bool(move[column]) if name == "down_prop" else int(move[column])
-        setattr(operator.attrgetter(parent)(message) if parent else message, name, value)
+        setattr(
+            operator.attrgetter(parent)(message) if parent else message, name, value
+        )
     box = message.current_hit_area
-    _, _, message.current_frame, box.left, box.right, box.top, box.bottom, *speed = attack.item()
+    _, _, message.current_frame, box.left, box.right, box.top, box.bottom, *speed = (
+        attack.item()
+    )
     message.speed_x, message.speed_y = speed
     message.player_number = owner == 0
 
@@ -58,8 +72,23 @@ def frame_of(fight, roster):
     """The wire form of a FIGHT record."""
     frame = wire.State().delayed
     frame.current_frame_number = int(fight["frame"]) - 1
-    for index, (player, build) in enumerate(zip(fight["players"], roster["builds"], strict=True)):
-        hp, energy, x, y, speed_x, speed_y, posture, action, remaining, front, control, *hits = player.item()[:14]
+    for index, (player, build) in enumerate(
+        zip(fight["players"], roster["builds"], strict=True)
+    ):
+        (
+            hp,
+            energy,
+            x,
+            y,
+            speed_x,
+            speed_y,
+            posture,
+            action,
+            remaining,
+            front,
+            control,
+            *hits,
+        ) = player.item()[:14]
         left, right, top, bottom = build["moves"][action].item()[3:7]
         if not front:
             left, right = int(build["width"]) - right, int(build["width"]) - left
@@ -88,30 +117,43 @@ def frame_of(fight, roster):
 
 
 class FakeGame:
-    """Listens on loopback inside a `with` block. `rounds` collects each round's players, keys and HP."""
+    """Listens on loopback inside a `with` block.
+
+    `rounds` collects each round's players, keys and HP.
+    """
 
     def __init__(self, *, rounds_per_game=3, frames=60, hp=400, **faults):
-        self.rounds_per_game, self.frames, self.hp = rounds_per_game, frames, hp
-        self.refusals = list(faults.pop("refusals", []))  # texts with which the first requests are refused
-        self.skipped = faults.pop("skipped", ())  # frames that are never sent, as to a late client in real time
+        self.rounds_per_game = rounds_per_game
+        self.frames = frames
+        self.hp = hp
+        # texts with which the first requests are refused
+        self.refusals = list(faults.pop("refusals", []))
+        # frames that are never sent, as to a late client in real time
+        self.skipped = faults.pop("skipped", ())
         self.missed_game_ends = faults.pop("missed_game_ends", 0)
         self.freezes_at = faults.pop("freezes_at", None)
         self.dies_at = faults.pop("dies_at", None)
         self.p2_handicap = faults.pop("p2_handicap", 0)
         self.blind = faults.pop("blind", False)
         self.jars = faults.pop("jars", [SPARRING])
-        self.undelayed = faults.pop("undelayed", lambda frame: wire.Undelayed(frame=frame).SerializeToString())
+        self.undelayed = faults.pop(
+            "undelayed", lambda frame: wire.Undelayed(frame=frame).SerializeToString()
+        )
         assert not faults
         self._roster = roster_of(*[load_character(None, BUILT_IN)] * 2)
-        self.rounds, self.requests = [], []
+        self.rounds = []
+        self.requests = []
         self.frozen = self.probed = False
         self._listener = socket.create_server((HOST, 0))
         self.port = self._listener.getsockname()[1]
-        self._clients, self._players, self._pending = [], {}, None
+        self._clients = []
+        self._players = {}
+        self._pending = None
         self._thread = threading.Thread(target=self._serve, daemon=True)
 
     def __enter__(self):
-        step(new_fight(self._roster), self._roster, 0, 0)  # compile before any client is waiting
+        # compile before any client is waiting
+        step(new_fight(self._roster), self._roster, 0, 0)
         self._thread.start()
         return self
 
@@ -134,7 +176,9 @@ class FakeGame:
             if self.probed or self.frozen:
                 continue
             if purpose == b"\x01":
-                self._players[0 if wire.Join.FromString(read_block(client)).is_p1 else 1] = client
+                self._players[
+                    0 if wire.Join.FromString(read_block(client)).is_p1 else 1
+                ] = client
             else:
                 self._answer_request(client)
             if self._pending:
@@ -143,7 +187,11 @@ class FakeGame:
     def _answer_request(self, client):
         run = wire.Run.FromString(read_block(client))
         self.requests.append(run)
-        reply = wire.Reply(refused=1, text=self.refusals.pop(0)) if self.refusals else wire.Reply()
+        reply = (
+            wire.Reply(refused=1, text=self.refusals.pop(0))
+            if self.refusals
+            else wire.Reply()
+        )
         client.sendall(wire.block(reply))
         self._pending = None if reply.refused else (client, run)
 
@@ -154,7 +202,11 @@ class FakeGame:
             return
         self._pending = None
         try:
-            self._play({index: self._players[index] for index in outside}, names, [run.character_1, run.character_2])
+            self._play(
+                {index: self._players[index] for index in outside},
+                names,
+                [run.character_1, run.character_2],
+            )
         except EOFError:
             self.frozen = True
             return
@@ -165,20 +217,32 @@ class FakeGame:
 
     def _play(self, players, names, characters):
         game = {"max_hps": [400, 400], "character_names": characters, "ai_names": names}
-        self._send(players, wire.State(kind=wire.Kind.GAME_START, game=game).SerializeToString())
-        words = [0, 0]  # as in the real game, a round's last keys stay down for the next one's first frame
+        self._send(
+            players,
+            wire.State(kind=wire.Kind.GAME_START, game=game).SerializeToString(),
+        )
+        # as in the real game, a round's last keys stay down for the next one's first
+        # frame
+        words = [0, 0]
         for number in range(1, self.rounds_per_game + 1):
             hps = self._play_round(number, players, names, self._roster, words)
             last = number == self.rounds_per_game
             if last and self.missed_game_ends:
                 self.missed_game_ends -= 1
                 continue
-            result = {"current_round": number, "remaining_hps": hps, "elapsed_frame": self.frames}
+            result = {
+                "current_round": number,
+                "remaining_hps": hps,
+                "elapsed_frame": self.frames,
+            }
             kind = wire.Kind.GAME_END if last else wire.Kind.ROUND_END
-            self._send(players, wire.State(kind=kind, result=result).SerializeToString())
+            self._send(
+                players, wire.State(kind=kind, result=result).SerializeToString()
+            )
 
     def _play_round(self, round_number, players, names, roster, words):
-        fight, keys = new_fight(roster, self.hp), []
+        fight = new_fight(roster, self.hp)
+        keys = []
         rng = np.random.default_rng(len(self.rounds))
         fight["players"]["hp"][1] -= self.p2_handicap
         frames = [{"empty_flag": True, "current_frame_number": -1}] * UNSEEN
@@ -196,7 +260,9 @@ class FakeGame:
             if number not in self.skipped:
                 delayed = {"current_round": -1} if self.blind else frames[number]
                 state = wire.State(kind=wire.Kind.FRAME, delayed=delayed)
-                self._send(players, state.SerializeToString() + self.undelayed(frames[-1]))
+                self._send(
+                    players, state.SerializeToString() + self.undelayed(frames[-1])
+                )
                 self._read_keys(players, words)
         hps = [max(0, hp) for hp in fight["players"]["hp"].tolist()]
         self.rounds.append({"players": names, "keys": np.array(keys), "hps": hps})
@@ -208,7 +274,10 @@ class FakeGame:
                 client.sendall(framed(payload))
 
     def _read_keys(self, players, words):
-        """A reset only removes the player. A normal close raises EOFError, which freezes the game."""
+        """A reset only removes the player.
+
+        A normal close raises EOFError, which freezes the game.
+        """
         for index, client in list(players.items()):
             try:
                 words[index] = word_of(wire.Keys.FromString(read_block(client)))

@@ -25,21 +25,28 @@ def altered(character, action, column, change):
 
 def punching(roster):
     fight = new_fight(roster)
-    fight["players"]["action"][1] = fight["players"]["attack"]["action"][1] = Action.STAND_B
+    fight["players"]["action"][1] = fight["players"]["attack"]["action"][1] = (
+        Action.STAND_B
+    )
     return fight
 
 
-@pytest.mark.parametrize("trace", ["zen_garnet_projectiles", "lud_zen_air", "garnet_lud_brawl"])
+@pytest.mark.parametrize(
+    "trace", ["zen_garnet_projectiles", "lud_zen_air", "garnet_lud_brawl"]
+)
 def test_all_that_the_wire_hides_is_recovered(shared_game, trace):
     (played,) = read_rounds(shared_game / "traces" / f"{trace}.npz", shared_game)
-    roster, fights = roster_of(*played.characters), played.fights()[::5]
+    roster = roster_of(*played.characters)
+    fights = played.fights()[::5]
     reader = FrameReader(roster, ["P1", "P2"])
     recovered = np.array([reader.fight(frame_of(fight, roster)) for fight in fights])
     seen = Round.from_fights(played.characters, "7.1", 0, recovered, played.keys)
     assert (recovered["frame"] == fights["frame"]).all()
     assert (seen.players == played.players[::5]).all()
     assert (seen.attacks == played.attacks[::5]).all()
-    assert (seen.projectiles == played.projectiles[::5, : seen.projectiles.shape[1]]).all()
+    assert (
+        seen.projectiles == played.projectiles[::5, : seen.projectiles.shape[1]]
+    ).all()
 
 
 def test_the_delayed_frame_is_the_undelayed_one_of_14_frames_before(shared_game, zen):
@@ -53,7 +60,11 @@ def test_the_delayed_frame_is_the_undelayed_one_of_14_frames_before(shared_game,
 
 
 @pytest.mark.parametrize(
-    ("column", "named"), [("hit_damage", r"hit_damage \d+, not \d+"), ("body_right", r"a body of \d+ by \d+, not")]
+    ("column", "named"),
+    [
+        ("hit_damage", r"hit_damage \d+, not \d+"),
+        ("body_right", r"a body of \d+ by \d+, not"),
+    ],
 )
 def test_other_move_data_is_named_once_and_play_goes_on(tabby, column, named):
     games_roster = roster_of(tabby, altered(tabby, Action.STAND_B, column, 3))

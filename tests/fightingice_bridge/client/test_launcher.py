@@ -16,7 +16,9 @@ from fightingice_bridge.client.launcher import launch
 from fightingice_bridge.client.matches import RealMatch, play_launched
 from fightingice_bridge.game.errors import GameError
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="a script cannot stand in for java.exe")
+pytestmark = pytest.mark.skipif(
+    sys.platform == "win32", reason="a script cannot stand in for java.exe"
+)
 
 NATIVES = ["linux/amd64", "linux/arm64", "macos/arm64", "windows/amd64"]
 ENTRIES_7_0 = ["service/SocketServer.class"]
@@ -45,8 +47,17 @@ def write_jar(folder, entries):
 @pytest.fixture
 def folder(tmp_path):
     folder = tmp_path / "my games" / "FightingICE"
-    data = ["data/ai/MctsAi23i.jar", "data/characters/ZEN/Motion.csv", "data/characters/ZEN/STAND.png"]
-    for name in [*data, "lib/guava.jar", "lib/lwjgl/lwjgl.jar", *(f"lib/lwjgl/natives/{n}/gl.jar" for n in NATIVES)]:
+    data = [
+        "data/ai/MctsAi23i.jar",
+        "data/characters/ZEN/Motion.csv",
+        "data/characters/ZEN/STAND.png",
+    ]
+    for name in [
+        *data,
+        "lib/guava.jar",
+        "lib/lwjgl/lwjgl.jar",
+        *(f"lib/lwjgl/natives/{n}/gl.jar" for n in NATIVES),
+    ]:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).touch()
     write_jar(folder, ENTRIES_7_1)
@@ -55,15 +66,28 @@ def folder(tmp_path):
 
 @pytest.fixture
 def install_java(tmp_path, monkeypatch):
-    """Starts with no Java at all. Installing one returns a function that tells how it was last run."""
+    """Starts with no Java at all.
+
+    Installing one returns a function that tells how it was last run.
+    """
     monkeypatch.delenv("JAVA_HOME", raising=False)
     monkeypatch.setenv("PATH", str(tmp_path / "jdk" / "bin"))
 
-    def install(version="17", says="INFO: Waiting to launch a game", lives_s=60, home="jdk"):
-        java, report = tmp_path / home / "bin" / "java", tmp_path / "report.json"
+    def install(
+        version="17", says="INFO: Waiting to launch a game", lives_s=60, home="jdk"
+    ):
+        java = tmp_path / home / "bin" / "java"
+        report = tmp_path / "report.json"
         java.parent.mkdir(parents=True)
-        settings = {"version": version, "says": says, "lives_s": lives_s, "report": str(report)}
-        java.write_text(FAKE_JAVA.format(python=os.path.realpath(sys.executable), **settings))
+        settings = {
+            "version": version,
+            "says": says,
+            "lives_s": lives_s,
+            "report": str(report),
+        }
+        java.write_text(
+            FAKE_JAVA.format(python=os.path.realpath(sys.executable), **settings)
+        )
         java.chmod(0o755)
         return lambda: json.loads(report.read_text())
 
@@ -79,7 +103,10 @@ def is_gone(run):
 
 
 def test_the_version_is_told_from_the_jar(folder):
-    assert (Installation.at(folder).version, Installation.at(folder).oldest_java) == ("7.1", 17)
+    assert (Installation.at(folder).version, Installation.at(folder).oldest_java) == (
+        "7.1",
+        17,
+    )
     write_jar(folder, ENTRIES_7_0)
     assert Installation.at(folder).version == "7.0"
 
@@ -87,7 +114,9 @@ def test_the_version_is_told_from_the_jar(folder):
 def test_what_is_not_a_game_folder_is_named(folder):
     with pytest.raises(GameError, match="does not exist"):
         Installation.at(folder / "absent")
-    with pytest.raises(GameError, match=r"no FightingICE.jar.*Did you mean .*FightingICE"):
+    with pytest.raises(
+        GameError, match=r"no FightingICE.jar.*Did you mean .*FightingICE"
+    ):
         Installation.at(folder.parent)
     write_jar(folder, [])
     with pytest.raises(GameError, match=r"older than 7.0"):
@@ -102,20 +131,35 @@ def test_what_is_not_a_game_folder_is_named(folder):
 
 @pytest.mark.parametrize(
     ("system", "machine", "natives"),
-    [("linux", "x86_64", "linux/amd64"), ("darwin", "arm64", "macos/arm64"), ("win32", "AMD64", "windows/amd64")],
+    [
+        ("linux", "x86_64", "linux/amd64"),
+        ("darwin", "arm64", "macos/arm64"),
+        ("win32", "AMD64", "windows/amd64"),
+    ],
 )
-def test_the_class_path_has_only_this_systems_natives(folder, monkeypatch, system, machine, natives):
+def test_the_class_path_has_only_this_systems_natives(
+    folder, monkeypatch, system, machine, natives
+):
     with monkeypatch.context() as patch:
         patch.setattr(sys, "platform", system)
         patch.setattr("platform.machine", lambda: machine)
         jars = Installation.at(folder).class_path().split(os.pathsep)
-    expected = ["FightingICE.jar", "lib/guava.jar", "lib/lwjgl/lwjgl.jar", f"lib/lwjgl/natives/{natives}/gl.jar"]
+    expected = [
+        "FightingICE.jar",
+        "lib/guava.jar",
+        "lib/lwjgl/lwjgl.jar",
+        f"lib/lwjgl/natives/{natives}/gl.jar",
+    ]
     assert jars == [str(folder.resolve() / name) for name in expected]
 
 
-def test_a_missing_or_old_java_is_named_and_a_newer_one_is_found(folder, install_java, monkeypatch, tmp_path):
+def test_a_missing_or_old_java_is_named_and_a_newer_one_is_found(
+    folder, install_java, monkeypatch, tmp_path
+):
     installation = Installation.at(folder)
-    with pytest.raises(GameError, match="needs Java 17 or later, but no Java was found"):
+    with pytest.raises(
+        GameError, match="needs Java 17 or later, but no Java was found"
+    ):
         installation.java()
     install_java("1.8")
     with pytest.raises(GameError, match="java is Java 8"):
@@ -128,21 +172,38 @@ def test_a_missing_or_old_java_is_named_and_a_newer_one_is_found(folder, install
 def test_names_are_checked_before_java_is_looked_for(folder, install_java, controller):
     assert Installation.at(folder).opponent("mctsai23i") == "MctsAi23i"
     for match, watch, cause in [
-        (RealMatch(controller, "Thunder", 1), False, "no opponent 'Thunder'. Choose from: MctsAi23i, Keyboard"),
-        (RealMatch(controller, "MctsAi23i", 1, opponent_character="LUD"), False, "no character 'LUD'. It has: ZEN"),
+        (
+            RealMatch(controller, "Thunder", 1),
+            False,
+            "no opponent 'Thunder'. Choose from: MctsAi23i, Keyboard",
+        ),
+        (
+            RealMatch(controller, "MctsAi23i", 1, opponent_character="LUD"),
+            False,
+            "no character 'LUD'. It has: ZEN",
+        ),
         (RealMatch(controller, "MctsAi23i", 1), True, "Watching needs data/graphics"),
     ]:
         with pytest.raises(GameError, match=cause):
             play_launched(match, folder, watch=watch)
 
 
-def test_the_game_runs_unseen_on_loopback_and_leaves_nothing_after_ctrl_c(folder, install_java):
-    last_run, before = install_java(), sorted(folder.rglob("*"))
-    with pytest.raises(KeyboardInterrupt), launch(Installation.at(folder), rounds_per_game=12) as port:
+def test_the_game_runs_unseen_on_loopback_and_leaves_nothing_after_ctrl_c(
+    folder, install_java
+):
+    last_run = install_java()
+    before = sorted(folder.rglob("*"))
+    with (
+        pytest.raises(KeyboardInterrupt),
+        launch(Installation.at(folder), rounds_per_game=12) as port,
+    ):
         assert not is_gone(last_run())
         raise KeyboardInterrupt
     run = last_run()
-    options = f"Main --pyftg-mode --port {port} --limithp 400 400 -r 12 -f 3600 --lightweight-mode --input-sync"
+    options = (
+        f"Main --pyftg-mode --port {port} --limithp 400 400 -r 12 -f 3600"
+        " --lightweight-mode --input-sync"
+    )
     assert " ".join(run["argv"]).endswith(options)
     assert run["host"] == "127.0.0.1"
     assert run["files"] == ["data/ai/MctsAi23i.jar", "data/characters/ZEN/Motion.csv"]
@@ -159,11 +220,18 @@ def test_a_watched_game_has_its_pictures_and_runs_in_real_time(folder, install_j
 
 
 @pytest.mark.parametrize(
-    ("says", "lives_s"), [("Unable to initialize GLFW", 0), ("java.net.BindException: Address already in use", 60)]
+    ("says", "lives_s"),
+    [
+        ("Unable to initialize GLFW", 0),
+        ("java.net.BindException: Address already in use", 60),
+    ],
 )
 def test_a_game_that_does_not_start_is_quoted(folder, install_java, says, lives_s):
     last_run = install_java(says=says, lives_s=lives_s)
-    with pytest.raises(GameError, match=f"did not start.\nThe game said: {says}"), launch(Installation.at(folder)):
+    with (
+        pytest.raises(GameError, match=f"did not start.\nThe game said: {says}"),
+        launch(Installation.at(folder)),
+    ):
         pytest.fail("the game was taken to be ready")
     assert is_gone(last_run())
 
@@ -171,10 +239,13 @@ def test_a_game_that_does_not_start_is_quoted(folder, install_java, says, lives_
 def test_the_game_goes_when_our_process_is_killed(folder, install_java):
     last_run = install_java()
     script = (
-        "import os, sys; from fightingice_bridge.client.launcher import Installation, launch\n"
-        "with launch(Installation.at(sys.argv[1])): os.kill(os.getpid(), 9)"
+        "import os, sys; from fightingice_bridge.client.launcher import Installation,"
+        " launch\nwith launch(Installation.at(sys.argv[1])): os.kill(os.getpid(), 9)"
     )
-    assert subprocess.run([sys.executable, "-c", script, folder]).returncode == -signal.SIGKILL
+    assert (
+        subprocess.run([sys.executable, "-c", script, folder]).returncode
+        == -signal.SIGKILL
+    )
     deadline = time.monotonic() + 10
     while not is_gone(last_run()) and time.monotonic() < deadline:
         time.sleep(0.02)

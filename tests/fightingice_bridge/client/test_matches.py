@@ -21,24 +21,41 @@ BRIEF_S = 0.5
 
 
 def play(game, controller, opponent=SPARRING, rounds=1, side="p1", **options):
-    return play_connected(RealMatch(controller, opponent, rounds, side), HOST, game.port, **options)
+    return play_connected(
+        RealMatch(controller, opponent, rounds, side), HOST, game.port, **options
+    )
 
 
 def test_each_side_gets_its_share_of_rounds_from_games_of_another_length(controller):
     reported = []
     with FakeGame(rounds_per_game=2, p2_handicap=100) as game:
-        results = play(game, controller, rounds=5, side="both", on_round=reported.append)
+        results = play(
+            game, controller, rounds=5, side="both", on_round=reported.append
+        )
     assert reported == results
     assert [each.player_index for each in results] == [0, 0, 0, 1, 1]
-    p1_hps, p2_hps = [each["hps"] for each in game.rounds[:3]], [each["hps"][::-1] for each in game.rounds[4:]]
+    p1_hps = [each["hps"] for each in game.rounds[:3]]
+    p2_hps = [each["hps"][::-1] for each in game.rounds[4:]]
     assert [[each.own_hp, each.opponent_hp] for each in results] == p1_hps + p2_hps
-    assert [each.own_hp > each.opponent_hp for each in results] == [True, True, True, False, False]
-    assert [(run.player_1, run.games) for run in game.requests] == [("CATNeuro", 1), ("CATNeuro", 1), (SPARRING, 1)]
+    assert [each.own_hp > each.opponent_hp for each in results] == [
+        True,
+        True,
+        True,
+        False,
+        False,
+    ]
+    assert [(run.player_1, run.games) for run in game.requests] == [
+        ("CATNeuro", 1),
+        ("CATNeuro", 1),
+        (SPARRING, 1),
+    ]
     assert not game.frozen and not game.probed
 
 
 @pytest.mark.parametrize("side", ["p1", "p2"])
-def test_keys_do_not_depend_on_the_undelayed_frame_even_while_it_is_logged(fake_zen_model, side, tmp_path):
+def test_keys_do_not_depend_on_the_undelayed_frame_even_while_it_is_logged(
+    fake_zen_model, side, tmp_path
+):
     def keys_with(log=None, **faults):
         with FakeGame(rounds_per_game=1, frames=400, **faults) as game:
             play(game, Controller(fake_zen_model, seed=0), side=side, log=log)
@@ -56,9 +73,18 @@ def test_keys_do_not_depend_on_the_undelayed_frame_even_while_it_is_logged(fake_
     assert keys_with(undelayed=swapped, log=tmp_path / "match.parquet") == honest
 
 
-def test_two_models_fight_and_the_log_replays_exactly(controller, fake_zen_model, tmp_path):
+def test_two_models_fight_and_the_log_replays_exactly(
+    controller, fake_zen_model, tmp_path
+):
     with FakeGame(rounds_per_game=2, frames=120) as game:
-        play(game, controller, Controller(fake_zen_model, seed=1), 4, "both", log=tmp_path / "match.parquet")
+        play(
+            game,
+            controller,
+            Controller(fake_zen_model, seed=1),
+            4,
+            "both",
+            log=tmp_path / "match.parquet",
+        )
     logged = list(read_rounds(tmp_path / "match.parquet"))
     assert len(logged) == 4
     for played, truth in zip(logged, game.rounds, strict=True):
@@ -68,17 +94,26 @@ def test_two_models_fight_and_the_log_replays_exactly(controller, fake_zen_model
 
 
 def test_a_game_that_another_program_asked_for_is_joined(controller):
-    with FakeGame(rounds_per_game=1) as game, request_game(HOST, game.port, ["ZEN"] * 2, [SPARRING, "Entrant"], 5):
+    with (
+        FakeGame(rounds_per_game=1) as game,
+        request_game(HOST, game.port, ["ZEN"] * 2, [SPARRING, "Entrant"], 5),
+    ):
         (result,) = play(game, controller, opponent=None, side="p2")
     assert (result.player_index, len(game.requests)) == (1, 1)
 
 
-def test_skipped_frames_are_counted_survived_and_marked_in_the_log(controller, tmp_path):
+def test_skipped_frames_are_counted_survived_and_marked_in_the_log(
+    controller, tmp_path
+):
     skipped = {*range(30, 35), *range(60, 78)}
-    with FakeGame(rounds_per_game=1, frames=200, skipped=skipped) as game, pytest.warns(match="never sent 4 frames"):
+    with (
+        FakeGame(rounds_per_game=1, frames=200, skipped=skipped) as game,
+        pytest.warns(match="never sent 4 frames"),
+    ):
         (result,) = play(game, controller, log=tmp_path / "match.parquet")
     (played,) = read_rounds(tmp_path / "match.parquet")
-    pressed, known = game.rounds[0]["keys"][:, 0], played.keys[:, 0] >= 0
+    pressed = game.rounds[0]["keys"][:, 0]
+    known = played.keys[:, 0] >= 0
     assert result.skipped_frames == len(skipped)
     assert len(set(pressed[80:])) > 3
     assert np.flatnonzero(~known).tolist() == [*range(30, 36), *range(60, 79)]
@@ -86,7 +121,10 @@ def test_skipped_frames_are_counted_survived_and_marked_in_the_log(controller, t
 
 
 def test_a_game_whose_result_was_missed_is_made_up_for(controller):
-    with FakeGame(rounds_per_game=1, missed_game_ends=1) as game, pytest.warns(match="ended without a result"):
+    with (
+        FakeGame(rounds_per_game=1, missed_game_ends=1) as game,
+        pytest.warns(match="ended without a result"),
+    ):
         assert len(play(game, controller)) == 1
     assert len(game.rounds) == 2
 
@@ -101,7 +139,9 @@ def test_games_that_never_give_a_result_are_not_played_for_ever(controller):
 
 
 def test_a_game_that_is_not_ready_is_asked_again(controller):
-    with FakeGame(rounds_per_game=1, refusals=["The game is not ready for running the game."] * 2) as game:
+    with FakeGame(
+        rounds_per_game=1, refusals=["The game is not ready for running the game."] * 2
+    ) as game:
         assert len(play(game, controller)) == 1
     assert len(game.requests) == 3
 
@@ -119,24 +159,40 @@ def test_a_game_that_is_not_ready_is_asked_again(controller):
     ],
 )
 def test_a_game_that_will_not_go_on_is_explained(controller, faults, opponent, cause):
-    with FakeGame(rounds_per_game=1, **faults) as game, pytest.raises(GameError, match=cause):
-        play(game, controller, opponent, timeout_s=BRIEF_S if "jars" not in faults else 5)
+    with (
+        FakeGame(rounds_per_game=1, **faults) as game,
+        pytest.raises(GameError, match=cause),
+    ):
+        play(
+            game, controller, opponent, timeout_s=BRIEF_S if "jars" not in faults else 5
+        )
 
 
 def test_sound_only_play_is_refused_by_name_and_leaves_the_game_going(controller):
-    with FakeGame(blind=True) as game, pytest.raises(GameError, match=r"sound-only play \(--blind-player\)"):
+    with (
+        FakeGame(blind=True) as game,
+        pytest.raises(GameError, match=r"sound-only play \(--blind-player\)"),
+    ):
         play(game, controller)
     assert not game.frozen and len(game.rounds) == 3
 
 
-def test_ctrl_c_while_keys_are_awaited_keeps_the_log_and_the_game(controller, monkeypatch, tmp_path):
+def test_ctrl_c_while_keys_are_awaited_keeps_the_log_and_the_game(
+    controller, monkeypatch, tmp_path
+):
     def interrupt(delayed):
         raise KeyboardInterrupt
 
     with FakeGame() as game:
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
             log = tmp_path / "match.parquet"
-            play(game, controller, rounds=3, log=log, on_round=lambda _: patch.setattr(controller, "key", interrupt))
+            play(
+                game,
+                controller,
+                rounds=3,
+                log=log,
+                on_round=lambda _: patch.setattr(controller, "key", interrupt),
+            )
         assert len(play(game, controller)) == 1
     assert len(list(read_rounds(log))) == 1
 
@@ -148,9 +204,16 @@ def test_a_listener_killed_by_a_port_check_is_explained(controller):
 
 
 def test_no_game_at_the_port(controller):
-    with socket.socket() as reserved, pytest.raises(GameError, match="No game is listening"):
+    with (
+        socket.socket() as reserved,
+        pytest.raises(GameError, match="No game is listening"),
+    ):
         reserved.bind((HOST, 0))
-        play_connected(RealMatch(controller, SPARRING, 1), *reserved.getsockname(), timeout_s=BRIEF_S)
+        play_connected(
+            RealMatch(controller, SPARRING, 1),
+            *reserved.getsockname(),
+            timeout_s=BRIEF_S,
+        )
 
 
 def test_another_kind_of_server_at_the_port(controller):
@@ -159,31 +222,58 @@ def test_another_kind_of_server_at_the_port(controller):
             client.recv(100)
             client.sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n")
 
-    with socket.create_server((HOST, 0)) as listener, pytest.raises(GameError, match="does not talk like FightingICE"):
+    with (
+        socket.create_server((HOST, 0)) as listener,
+        pytest.raises(GameError, match="does not talk like FightingICE"),
+    ):
         threading.Thread(target=answer, daemon=True).start()
         play_connected(RealMatch(controller, SPARRING, 1), *listener.getsockname())
 
 
 def test_other_move_data_gets_one_warning_in_a_whole_match(make_model, tabby):
     column = MOVE.names.index("body_right")
-    wider = tuple((*move[:column], move[column] + 2, *move[column + 1 :]) for move in tabby.moves)
-    controller = Controller(make_model(dataclasses.replace(tabby, name="ZEN", moves=wider)))
-    with FakeGame(rounds_per_game=1) as game, pytest.warns(MoveDataWarning, match="ZEN's .* a body of") as caught:
+    wider = tuple(
+        (*move[:column], move[column] + 2, *move[column + 1 :]) for move in tabby.moves
+    )
+    controller = Controller(
+        make_model(dataclasses.replace(tabby, name="ZEN", moves=wider))
+    )
+    with (
+        FakeGame(rounds_per_game=1) as game,
+        pytest.warns(MoveDataWarning, match="ZEN's .* a body of") as caught,
+    ):
         assert len(play(game, controller, rounds=3, side="both")) == 3
     assert len(caught) == 1
 
 
 def test_a_game_without_an_hp_limit_gets_a_warning(controller):
-    with FakeGame(rounds_per_game=1, hp=0) as game, pytest.warns(match="--limithp 400 400"):
+    with (
+        FakeGame(rounds_per_game=1, hp=0) as game,
+        pytest.warns(match="--limithp 400 400"),
+    ):
         play(game, controller)
 
 
-def test_what_would_kill_the_game_or_waste_a_match_is_refused_before_connecting(controller, model_file, tmp_path):
+def test_what_would_kill_the_game_or_waste_a_match_is_refused_before_connecting(
+    controller, model_file, tmp_path
+):
     with FakeGame() as game:
         for match, log, cause in [
-            (RealMatch(Controller(model_file), SPARRING, 1), None, "TABBY is the built-in fighter"),
-            (RealMatch(controller, SPARRING, 1, opponent_character="RYU"), None, "'RYU'. Choose from: ZEN, GARNET"),
-            (RealMatch(controller, SPARRING, 1), tmp_path / "absent" / "match.parquet", "a folder that exists"),
+            (
+                RealMatch(Controller(model_file), SPARRING, 1),
+                None,
+                "TABBY is the built-in fighter",
+            ),
+            (
+                RealMatch(controller, SPARRING, 1, opponent_character="RYU"),
+                None,
+                "'RYU'. Choose from: ZEN, GARNET",
+            ),
+            (
+                RealMatch(controller, SPARRING, 1),
+                tmp_path / "absent" / "match.parquet",
+                "a folder that exists",
+            ),
         ]:
             with pytest.raises(GameError, match=cause):
                 play_connected(match, HOST, game.port, log=log)
@@ -191,6 +281,10 @@ def test_what_would_kill_the_game_or_waste_a_match_is_refused_before_connecting(
 
 
 def test_a_senseless_match_is_refused(controller):
-    for arguments, cause in [((SPARRING, 0), "at least 1"), ((SPARRING, 1, "p3"), "'p3'"), ((controller, 1), "both")]:
+    for arguments, cause in [
+        ((SPARRING, 0), "at least 1"),
+        ((SPARRING, 1, "p3"), "'p3'"),
+        ((controller, 1), "both"),
+    ]:
         with pytest.raises(GameError, match=cause):
             RealMatch(controller, *arguments)

@@ -12,11 +12,19 @@ from tests.fightingice_bridge.client.fake_game import HOST, SPARRING, FakeGame, 
 
 
 def as_pyftg_has_it(frame):
-    """pyftg gives None for a missing fighter, and enumerations for a posture and an action."""
+    """pyftg gives None for a missing fighter, and enumerations for a posture and an
+    action.
+    """
 
     def fighter(message):
-        fields = {field.name: getattr(message, field.name) for field in message.DESCRIPTOR.fields}
-        named = {name: SimpleNamespace(to_int=lambda number=fields[name]: number) for name in ("state", "action")}
+        fields = {
+            field.name: getattr(message, field.name)
+            for field in message.DESCRIPTOR.fields
+        }
+        named = {
+            name: SimpleNamespace(to_int=lambda number=fields[name]: number)
+            for name in ("state", "action")
+        }
         return SimpleNamespace(**fields | named)
 
     return SimpleNamespace(
@@ -36,7 +44,9 @@ def run_as_pyftg_does(agent, game, character="ZEN"):
             if state.kind == wire.Kind.GAME_START:
                 agent.initialize(state.game, False)
             elif state.kind == wire.Kind.FRAME:
-                agent.get_non_delay_frame_data(as_pyftg_has_it(wire.decode_undelayed(payload)))
+                agent.get_non_delay_frame_data(
+                    as_pyftg_has_it(wire.decode_undelayed(payload))
+                )
                 agent.get_information(as_pyftg_has_it(state.delayed), state.is_control)
                 agent.get_audio_data(None)
                 agent.processing()
@@ -64,9 +74,12 @@ def test_the_agent_presses_the_keys_that_our_own_client_does(fake_zen_model):
 
 
 @pytest.mark.parametrize(
-    ("faults", "character", "cause"), [({"blind": True}, "ZEN", "sound-only"), ({}, "LUD", "cannot play as LUD")]
+    ("faults", "character", "cause"),
+    [({"blind": True}, "ZEN", "sound-only"), ({}, "LUD", "cannot play as LUD")],
 )
-def test_a_failure_is_logged_once_and_raised_only_after_the_game(fake_zen_model, caplog, faults, character, cause):
+def test_a_failure_is_logged_once_and_raised_only_after_the_game(
+    fake_zen_model, caplog, faults, character, cause
+):
     with FakeGame(**faults) as game, pytest.raises(GameError, match=cause):
         run_as_pyftg_does(PyftgAgent(fake_zen_model), game, character)
     assert [each["keys"][:, 1].any() for each in game.rounds] == [False] * 3

@@ -15,16 +15,23 @@ pytestmark = pytest.mark.filterwarnings("error")
 @pytest.fixture(scope="module")
 def controller_for(real_game, make_model):
     def make(name, against):
-        model = make_model(*(load_character(real_game.folder, each) for each in (name, against)))
+        model = make_model(
+            *(load_character(real_game.folder, each) for each in (name, against))
+        )
         return Controller(model, seed=0, rules=real_game.version)
 
     return make
 
 
-def test_exactly_the_rounds_asked_for_are_played_against_a_jar(real_game, controller_for, tmp_path):
-    match, log = RealMatch(controller_for("ZEN", "ZEN"), "MctsAi23i", 3), tmp_path / "match.parquet"
+def test_exactly_the_rounds_asked_for_are_played_against_a_jar(
+    real_game, controller_for, tmp_path
+):
+    match = RealMatch(controller_for("ZEN", "ZEN"), "MctsAi23i", 3)
+    log = tmp_path / "match.parquet"
     results = play_launched(match, real_game, round_frames=150, log=log)
-    assert [(each.player_index, each.frames, each.skipped_frames) for each in results] == [
+    assert [
+        (each.player_index, each.frames, each.skipped_frames) for each in results
+    ] == [
         (0, 150, 0),
         (0, 150, 0),
         (1, 150, 0),
@@ -32,16 +39,24 @@ def test_exactly_the_rounds_asked_for_are_played_against_a_jar(real_game, contro
     assert [played.first_difference() for played in read_rounds(log)] == [None] * 3
 
 
-def test_the_keys_of_two_models_give_the_same_rounds_in_the_simulator(real_game, controller_for, tmp_path):
-    match = RealMatch(controller_for("ZEN", "GARNET"), controller_for("GARNET", "ZEN"), 3)
-    results = play_launched(match, real_game, round_frames=900, log=tmp_path / "match.parquet")
+def test_the_keys_of_two_models_give_the_same_rounds_in_the_simulator(
+    real_game, controller_for, tmp_path
+):
+    match = RealMatch(
+        controller_for("ZEN", "GARNET"), controller_for("GARNET", "ZEN"), 3
+    )
+    results = play_launched(
+        match, real_game, round_frames=900, log=tmp_path / "match.parquet"
+    )
     assert any(each.own_hp < 400 for each in results)
     for played in read_rounds(tmp_path / "match.parquet"):
         assert (played.keys >= 0).all()
         assert played.first_difference() is None
 
 
-def test_the_game_is_usable_after_ctrl_c_and_after_a_misspelt_opponent(real_game, controller_for, monkeypatch):
+def test_the_game_is_usable_after_ctrl_c_and_after_a_misspelt_opponent(
+    real_game, controller_for, monkeypatch
+):
     def interrupt(delayed):
         raise KeyboardInterrupt
 
@@ -50,7 +65,15 @@ def test_the_game_is_usable_after_ctrl_c_and_after_a_misspelt_opponent(real_game
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
             patch.setattr(controller, "key", interrupt)
             play_connected(RealMatch(controller, "Keyboard", 1), LOOPBACK, port)
-        assert len(play_connected(RealMatch(controller, "Keyboard", 1), LOOPBACK, port)) == 1
+        assert (
+            len(play_connected(RealMatch(controller, "Keyboard", 1), LOOPBACK, port))
+            == 1
+        )
         with pytest.raises(GameError, match="'Keybord' is not exactly the name"):
-            play_connected(RealMatch(controller, "Keybord", 1), LOOPBACK, port, timeout_s=1)
-        assert len(play_connected(RealMatch(controller, "Keyboard", 3), LOOPBACK, port)) == 3
+            play_connected(
+                RealMatch(controller, "Keybord", 1), LOOPBACK, port, timeout_s=1
+            )
+        assert (
+            len(play_connected(RealMatch(controller, "Keyboard", 3), LOOPBACK, port))
+            == 3
+        )

@@ -8,7 +8,9 @@ STANDARD = Settings("standard")
 
 
 def odds(automaton, stimulus, response):
-    """A response's weight over all the others', which an update multiplies by its compensation."""
+    """A response's weight over all the others', which an update multiplies by its
+    compensation.
+    """
     share = automaton.belief(stimulus).weights[response]
     return share / (1 - share)
 
@@ -19,7 +21,9 @@ def test_selection_confidence_is_the_lower_of_two_tests_of_proportions(drill):
     drill(automaton, "s", 4, 1, times=3)
     p1, p2 = np.array([1.1**9, 1.1**3]) / (4 + 1.1**9 + 1.1**3)
     z = [(p1 - p) / np.sqrt((p1 * (1 - p1) + p * (1 - p)) / 12) for p in (1 / 6, p2)]
-    assert automaton.belief("s").confidence == pytest.approx(100 * stats.norm.cdf(min(z)))
+    assert automaton.belief("s").confidence == pytest.approx(
+        100 * stats.norm.cdf(min(z))
+    )
 
 
 @pytest.mark.parametrize(
@@ -36,7 +40,9 @@ def test_selection_confidence_is_the_lower_of_two_tests_of_proportions(drill):
         (0.0, 75, 0.85, 0.9),
     ],
 )
-def test_compensation_follows_postulate_8(drill, evaluation, threshold, confident, other):
+def test_compensation_follows_postulate_8(
+    drill, evaluation, threshold, confident, other
+):
     automaton = Automaton(6, Settings("standard", compensation_threshold=threshold))
     drill(automaton, "known", 0, 1, times=17)
     assert 98 < automaton.belief("known").confidence < 99.99
@@ -47,7 +53,9 @@ def test_compensation_follows_postulate_8(drill, evaluation, threshold, confiden
     assert odds(automaton, "new", guess) * 5 == pytest.approx(other)
 
 
-def test_a_follower_is_anticipated_to_be_right_but_an_unconfident_supporter_is_not(drill):
+def test_a_follower_is_anticipated_to_be_right_but_an_unconfident_supporter_is_not(
+    drill,
+):
     for first, compensation in ("follower", 0.975), ("supporter", 1.05):
         automaton = Automaton(6)
         drill(automaton, "supporter", 0, 1, times=9)
@@ -85,15 +93,23 @@ def test_a_response_that_becomes_legal_later_starts_at_the_mean_weight():
 
 
 def noisy_accuracy(settings, visits=100):
-    """Each stimulus has its own level, and its right response adds only about as much as the noise."""
-    rng, stimuli = np.random.default_rng(5), np.arange(200)
-    level, right = rng.uniform(0.3, 0.6, 200), rng.integers(0, 3, 200)
+    """Each stimulus has its own level, and its right response adds only about as much
+    as the noise.
+    """
+    rng = np.random.default_rng(5)
+    stimuli = np.arange(200)
+    level = rng.uniform(0.3, 0.6, 200)
+    right = rng.integers(0, 3, 200)
     automaton = Automaton(20, settings)
     for _ in range(visits):
         choices = automaton.respond_batch(stimuli)
-        evaluations = level + 0.2 * (choices["response"] == right) + rng.normal(0, 0.15, 200)
+        evaluations = (
+            level + 0.2 * (choices["response"] == right) + rng.normal(0, 0.15, 200)
+        )
         automaton.evaluate_batch(choices, evaluations.clip(0, 1))
-    return np.mean([automaton.belief(stimulus).best == right[stimulus] for stimulus in stimuli])
+    return np.mean(
+        [automaton.belief(stimulus).best == right[stimulus] for stimulus in stimuli]
+    )
 
 
 def test_learned_anticipation_works_where_a_right_response_need_not_score():

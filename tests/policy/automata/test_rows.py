@@ -9,10 +9,13 @@ KEYS = st.integers(-9, 9) | st.integers(-(2**63), 2**63 - 1)
 
 @given(st.lists(st.tuples(st.lists(KEYS, max_size=30), st.booleans()), max_size=8))
 def test_a_stimulus_keeps_one_row_whether_it_comes_in_an_array_or_a_list(batches):
-    rows, expected = Rows(), {}
+    rows = Rows()
+    expected = {}
     for keys, as_array in batches * 2:
         found = rows.of(np.array(keys, np.int64) if as_array else keys)
-        assert found.tolist() == [expected.setdefault(key, len(expected)) for key in keys]
+        assert found.tolist() == [
+            expected.setdefault(key, len(expected)) for key in keys
+        ]
 
 
 def test_integers_of_any_width_are_the_same_stimuli_and_never_wrap():

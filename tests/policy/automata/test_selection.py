@@ -39,16 +39,28 @@ def test_a_supporter_denied_its_response_borrows_another_tactic(drill):
 def test_a_narrow_visit_does_not_hide_a_tactic_from_a_wide_one(drill):
     automaton = Automaton(6)
     drill(automaton, "teacher", 4, 1, times=9)
-    assert [automaton.respond("pupil", legal) == 4 for legal in ([0, 1], None, [0, 1], None)] == [False, True] * 2
+    assert [
+        automaton.respond("pupil", legal) == 4 for legal in ([0, 1], None, [0, 1], None)
+    ] == [False, True] * 2
 
 
-@given(st.sampled_from(["standard", "tactic"]), st.sets(st.integers(0, 5), min_size=1), st.integers(0, 2**32))
+@given(
+    st.sampled_from(["standard", "tactic"]),
+    st.sets(st.integers(0, 5), min_size=1),
+    st.integers(0, 2**32),
+)
 def test_the_stated_chances_are_the_ones_played(selection, legal, seed):
-    rng, automaton = np.random.default_rng(seed), Automaton(6, Settings(selection), seed)
+    rng = np.random.default_rng(seed)
+    automaton = Automaton(6, Settings(selection), seed)
     for _ in range(rng.integers(1, 25)):
         choices = automaton.respond_batch(np.arange(12) % 3)
         automaton.evaluate_batch(choices, choices["response"] % 3 == np.arange(12) % 3)
     chances = automaton.belief(0, legal).chances
     mask = np.tile(np.isin(range(6), list(legal)), (4000, 1))
-    shares = np.bincount(automaton.respond_batch([0] * 4000, mask)["response"], minlength=6) / 4000
-    assert shares == pytest.approx([chances.get(response, 0) for response in range(6)], abs=0.035)
+    shares = (
+        np.bincount(automaton.respond_batch([0] * 4000, mask)["response"], minlength=6)
+        / 4000
+    )
+    assert shares == pytest.approx(
+        [chances.get(response, 0) for response in range(6)], abs=0.035
+    )

@@ -14,7 +14,10 @@ def test_thresholds_survive_being_written_and_read():
         ("70,80,70,70", r"withdrawal \(80\) must not be above support \(70\)"),
         ("70,70,80,70", r"independence \(80\) must not be above support \(70\)"),
         ("90,70,70,80", r"dependence \(80\) must not be above independence \(70\)"),
-        ("0.7,0.7,0.7,0.7", "support threshold is a percentage from 50 to 99.99, not 0.7"),
+        (
+            "0.7,0.7,0.7,0.7",
+            "support threshold is a percentage from 50 to 99.99, not 0.7",
+        ),
         ("100,70,70,70", "not 100"),
         ("70,nan,70,70", "withdrawal threshold .* not nan"),
         ("70,70,70", "four numbers"),

@@ -12,7 +12,12 @@ SEEDS = np.random.SeedSequence(7).generate_state(4, np.uint64)
 
 
 def test_the_states_and_switches_give_her_table_12():
-    assert [Game(state).advantage for state in STATES] == [89_700, 44_700, 29_700, 14_700]
+    assert [Game(state).advantage for state in STATES] == [
+        89_700,
+        44_700,
+        29_700,
+        14_700,
+    ]
     switches = [Game(state, switching=True) for state in STATES]
     assert [game.advantage for game in switches] == [44_700, 29_700, 14_700, 89_700]
     expected = [(3 / 6, 0, 1), (3 / 6, 1 / 6, 1), (4 / 6, 1 / 6, 3), (5 / 6, 5 / 6, 0)]
@@ -35,7 +40,9 @@ def test_two_targets_make_as_many_different_pairs_as_the_state_says(state):
         (Game(6, 2, switching=True), 100 / 6),
     ],
 )
-def test_a_standard_automaton_starts_from_the_phase_before_and_masters_the_last(game, first_score):
+def test_a_standard_automaton_starts_from_the_phase_before_and_masters_the_last(
+    game, first_score
+):
     tests, terminations, mastered = play(game, Settings("standard"), SEEDS)
     assert tests[:, 0, 0] == pytest.approx(first_score)
     assert mastered.all() and (terminations > 5000).all()
@@ -46,24 +53,42 @@ def test_every_stimulant_has_one_role_and_all_end_as_supporters():
     tests = play(Game(3, 2), Settings(), SEEDS).tests
     measures = dict(zip(MEASURES, tests.T, strict=True))
     assert (sum(measures[role] for role in ROLES) == 300).all()
-    assert (measures["follower"][0] == 294).all() and (measures["supporter"][-1] == 300).all()
+    assert (measures["follower"][0] == 294).all() and (
+        measures["supporter"][-1] == 300
+    ).all()
     assert (measures["tactics"][-1] == 3).all()
 
 
 def test_at_her_compensation_threshold_a_standard_automaton_never_recovers_from_a_switch():
-    trials = play(Game(1, 12, switching=True), Settings("standard", compensation_threshold=96), SEEDS[:2])
+    trials = play(
+        Game(1, 12, switching=True),
+        Settings("standard", compensation_threshold=96),
+        SEEDS[:2],
+    )
     assert not trials.mastered.any() and (trials.terminations == 100_000).all()
 
 
-@pytest.mark.parametrize(("number", "settings"), [(1, 266), (2, 3), (3, 140), (4, 3), (5, 140), (6, 3)])
+@pytest.mark.parametrize(
+    ("number", "settings"), [(1, 266), (2, 3), (3, 140), (4, 3), (5, 140), (6, 3)]
+)
 def test_an_experiment_has_its_settings_in_twenty_conditions(number, settings):
     listed = treatments(design(number), Settings())
-    assert Counter(each.learner for each in listed) == {"standard": 20, "tactic": 20 * settings, "control": 60}
+    assert Counter(each.learner for each in listed) == {
+        "standard": 20,
+        "tactic": 20 * settings,
+        "control": 60,
+    }
     assert len(set(listed)) == len(listed)
 
 
 @pytest.mark.parametrize(
-    "options", [{"state": 4}, {"collection_length": 0}, {"collection_length": 501}, {"targets": 3}]
+    "options",
+    [
+        {"state": 4},
+        {"collection_length": 0},
+        {"collection_length": 501},
+        {"targets": 3},
+    ],
 )
 def test_a_game_outside_the_rules_is_refused(options):
     with pytest.raises(AutomatonError, match=f"not {next(iter(options.values()))}"):

@@ -33,20 +33,34 @@ def test_sources_get_credit_for_what_they_bred_and_not_for_founders_or_repeats()
 
 
 def test_progress_follows_the_best_so_far_and_counts_trainings():
-    progress = measures.progress(TRIALS)[["generation", "best_loss", "best_size", "trainings"]]
-    assert progress.to_numpy().tolist() == [[1, 0.9, 90, 2], [2, 0.6, 60, 3], [3, 0.5, 80, 4]]
+    progress = measures.progress(TRIALS)[
+        ["generation", "best_loss", "best_size", "trainings"]
+    ]
+    assert progress.to_numpy().tolist() == [
+        [1, 0.9, 90, 2],
+        [2, 0.6, 60, 3],
+        [3, 0.5, 80, 4],
+    ]
 
 
-@given(st.lists(st.tuples(st.integers(1, 6), st.integers(1, 6)), min_size=1, max_size=15))
+@given(
+    st.lists(st.tuples(st.integers(1, 6), st.integers(1, 6)), min_size=1, max_size=15)
+)
 def test_the_front_is_what_nothing_beats(points):
     trials = pd.DataFrame(points, columns=["size", "loss"]).astype(float)
     front = measures.front(trials.assign(number=trials.index, trained_as=trials.index))
-    unbeaten = {p for p in points if not any(q != p and q[0] <= p[0] and q[1] <= p[1] for q in points)}
+    unbeaten = {
+        p
+        for p in points
+        if not any(q != p and q[0] <= p[0] and q[1] <= p[1] for q in points)
+    }
     assert list(zip(front["size"], front.loss, strict=True)) == sorted(unbeaten)
 
 
 def test_a_long_search_s_shares_are_averaged_into_few_rows():
-    trials = pd.DataFrame({"generation": np.arange(1002) // 2, "source": ["a", "b"] * 251 + ["b"] * 500})
+    trials = pd.DataFrame(
+        {"generation": np.arange(1002) // 2, "source": ["a", "b"] * 251 + ["b"] * 500}
+    )
     shares = measures.shares(trials, 40)
     assert (len(shares), shares.a.iloc[0], shares.a.iloc[-1]) == (40, 0.5, 0)
     assert np.allclose(shares.sum(axis=1), 1)

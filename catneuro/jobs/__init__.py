@@ -1,1 +1,0 @@
-"""Whole jobs: config, run folder, resume and tracking."""

@@ -1,0 +1,5 @@
+"""Dense layers."""
+
+from catneuro.genome.graph import Dense
+
+__all__ = ["Dense"]

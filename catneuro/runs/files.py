@@ -1,0 +1,115 @@
+"""Output folders that are never overwritten, and files that are whole or absent."""
+
+import hashlib
+import itertools
+import os
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from catneuro.runs.errors import RunError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+RUNS = Path("runs")
+LOCK = ".lock"
+
+_SCRAP = ".*.part"
+
+
+def is_unused(folder: Path) -> bool:
+    """Whether it is absent, or holds no more than a command leaves that is killed
+    before its first file is whole.
+    """
+    return not folder.exists() or (
+        folder.is_dir()
+        and all(path.name == LOCK or path.match(_SCRAP) for path in folder.iterdir())
+    )
+
+
+def remove_scraps(folder: Path) -> None:
+    """Those of writes that were killed."""
+    for path in folder.rglob(_SCRAP):
+        path.unlink()
+
+
+def new_folder(out: Path | None, name: str, parent: Path = RUNS) -> Path:
+    """Make `out`, which must be new or empty, or else a fresh `NAME-TIME` folder in
+    `parent`.
+    """
+    if out is not None:
+        if not is_unused(out):
+            resume = (
+                f", or go on with that run: catneuro resume {out}"
+                * (out / LOCK).exists()
+            )
+            raise RunError(
+                f"{out} already exists and is not an empty folder. Choose another"
+                f" --out{resume or '.'}"
+            )
+        out.mkdir(parents=True, exist_ok=True)
+        return out
+    stem = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
+    for attempt in itertools.count(1):
+        folder = parent / (stem if attempt == 1 else f"{stem}-{attempt}")
+        with suppress(FileExistsError):
+            folder.mkdir(parents=True)
+            break
+    return folder
+
+
+def require_free_name(path: Path) -> None:
+    if path.exists():
+        raise RunError(f"{path} already exists. Remove it, or choose another --out.")
+    if not path.parent.is_dir():
+        raise RunError(f"There is no folder {path.parent} to write {path.name} in.")
+
+
+def require_new_file(path: Path) -> None:
+    """Find out before a long job that its result could not be written, or would replace
+    a file.
+    """
+    if path.exists():
+        raise RunError(f"{path} already exists. Choose another name.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.touch(exist_ok=False)
+    path.unlink()
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path to write; it takes the place of `path` only once it is
+    complete and on disk.
+    """
+    scratch = path.with_name(f".{path.name}.part")
+    try:
+        yield scratch
+        with scratch.open("r+b") as written:
+            os.fsync(written.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with replacing(path) as scratch:
+        scratch.write_bytes(content)
+
+
+def write_frame(path: Path, frame: "pd.DataFrame", about: Mapping[str, Any]) -> None:
+    """As Parquet.
+
+    `about` holds the format's version, and comes back as the frame's `attrs`.
+    """
+    stamped = frame.copy(deep=False)
+    stamped.attrs = {**about}
+    with replacing(path) as scratch:
+        stamped.to_parquet(scratch, index=False)

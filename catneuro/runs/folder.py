@@ -1,0 +1,204 @@
+"""The run folder, which is the truth about a search.
+
+It holds no path to itself, so it can be moved.
+"""
+
+import json
+import math
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from catneuro.runs.budget import Budget
+from catneuro.runs.errors import RunError
+from catneuro.runs.files import (
+    LOCK,
+    RUNS,
+    is_unused,
+    new_folder,
+    remove_scraps,
+    write_bytes,
+)
+from catneuro.runs.migrations import lifted_fields, lifted_texts
+from catneuro_base.formats import require_format
+
+FORMAT_VERSION = 3
+
+RUN = "run.json"
+RESULT = "result.json"
+MODEL = "model.onnx"
+MLFLOW_LINK = "mlflow.json"
+LEARNER = "learner.safetensors"
+
+_NOTE_EVERY_S = 1.0
+
+
+class RunFolder:
+    """Every file is written whole or not at all, and carries the format's version."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def __truediv__(self, name: str) -> Path:
+        return self.path / name
+
+    def write(self, name: str, fields: Mapping[str, Any]) -> None:
+        text = json.dumps(
+            {"version": FORMAT_VERSION, **fields}, indent=1, allow_nan=False
+        )
+        write_bytes(self / name, text.encode())
+
+    def read(self, name: str) -> dict[str, Any] | None:
+        if not (self / name).is_file():
+            return None
+        try:
+            fields = json.loads((self / name).read_bytes())
+            version = int(fields.pop("version"))
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise RunError(
+                f"{self / name} is damaged, or is not CATNeuro's ({error!r})."
+            ) from error
+        require_format(self / name, "run", version, FORMAT_VERSION, RunError)
+        return lifted_fields(fields, version)
+
+    def read_about(self) -> dict[str, Any]:
+        """What `run.json` says, if it is there.
+
+        `given` describes each piece of data that the run was given.
+        """
+        about = self.read(RUN) or {}
+        if about and "given" not in about:  # format 1 knew only the digests
+            digests = (
+                {"table": about.pop("table_sha256")}
+                if "table_sha256" in about
+                else about.pop("sha256", {})
+            )
+            about["given"] = {
+                key: {"sha256": digest} for key, digest in digests.items()
+            }
+        return about
+
+    def save(
+        self, name: str, arrays: dict[str, np.ndarray], texts: Mapping[str, str]
+    ) -> None:
+        """A checkpoint: arrays and texts in one safetensors file, so that they cannot
+        fall out of step.
+        """
+        write_bytes(
+            self / name,
+            safetensors.numpy.save(arrays, {"version": str(FORMAT_VERSION), **texts}),
+        )
+
+    def load(self, name: str) -> tuple[dict[str, np.ndarray], dict[str, str]] | None:
+        if not (self / name).is_file():
+            return None
+        try:
+            with safetensors.safe_open(self / name, "np") as file:
+                texts = file.metadata()
+                names = file.keys()
+                require_format(
+                    self / name, "run", int(texts["version"]), FORMAT_VERSION, RunError
+                )
+                return {key: file.get_tensor(key) for key in names}, lifted_texts(
+                    texts, int(texts["version"])
+                )
+        except safetensors.SafetensorError as error:
+            raise RunError(
+                f"The checkpoint {self / name} is damaged: {error}."
+            ) from error
+
+
+class Run(RunFolder):
+    """A run folder that this process holds.
+
+    `about` says what the run is: its kind, its config and its data.
+    """
+
+    def __init__(self, path: Path, about: dict[str, Any], spent_s: float) -> None:
+        super().__init__(path)
+        self.about = about
+        self.budget = Budget(
+            about["config"]["budget_s"], about.get("spent_s", 0.0) + spent_s
+        )
+        self._noted_s = -math.inf
+
+    def write_about(self) -> None:
+        self._noted_s = self.budget.spent_s
+        self.write(RUN, self.about | {"spent_s": round(self._noted_s, 2)})
+
+    def discard(self) -> None:
+        """Remove the folder of a job that has put its result elsewhere.
+
+        Windows keeps the lock, which is still open.
+        """
+        (self / RUN).unlink()
+        shutil.rmtree(self.path, ignore_errors=True)
+
+    def note_time(self) -> None:
+        """Record the time spent.
+
+        Call it when progress is saved, so that a resumed run has the rest of its
+        budget.
+        """
+        if self.budget.spent_s - self._noted_s >= _NOTE_EVERY_S:
+            self.write_about()
+
+
+@contextmanager
+def _held(path: Path) -> Iterator[None]:
+    lock = filelock.FileLock(path / LOCK, blocking=False)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise RunError(f"{path} is in use by another process.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def new_run(
+    out: Path | None,
+    name: str,
+    about: dict[str, Any],
+    spent_s: float = 0.0,
+    parent: Path = RUNS,
+) -> Iterator[Run]:
+    path = new_folder(out, name, parent)
+    with _held(path):
+        if (path / RUN).exists():
+            raise RunError(
+                f"{path} has just been taken by another run. Choose another --out."
+            )
+        run = Run(path, about, spent_s)
+        run.write_about()
+        yield run
+
+
+@contextmanager
+def existing_run(path: Path, spent_s: float = 0.0) -> Iterator[Run]:
+    if not (path / RUN).is_file():
+        advice = (
+            " If a search was stopped while it started, nothing is lost: give its"
+            " command again." * is_unused(path)
+        )
+        raise RunError(f"{path} is not a run folder: it has no {RUN}.{advice}")
+    with _held(path):
+        about = RunFolder(path).read_about()
+        config = about.get("config")
+        if not (
+            "kind" in about
+            and isinstance(config, dict)
+            and config.keys() >= {"budget_s", "search"}
+        ):
+            raise RunError(f"{path / RUN} does not describe a search.")
+        remove_scraps(path)
+        yield Run(path, about, spent_s)

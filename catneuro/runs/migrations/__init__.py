@@ -1,0 +1,21 @@
+"""Lifts what older releases stored in a run folder to today's format, as it is read."""
+
+import json
+from typing import Any
+
+from catneuro.runs.migrations import networks
+
+
+def lifted_fields(fields: dict[str, Any], version: int) -> dict[str, Any]:
+    """The content of a JSON file of that format."""
+    if version < 3:
+        fields = networks.lifted(fields)
+    return fields
+
+
+def lifted_texts(texts: dict[str, str], version: int) -> dict[str, str]:
+    """The texts of a checkpoint of that format."""
+    if version < 3:
+        for key in texts.keys() & {"evolution", "programs"}:
+            texts[key] = json.dumps(networks.lifted(json.loads(texts[key])))
+    return texts

@@ -1,0 +1,42 @@
+"""Compiling the training kernel before a budget is shared out, so that a first search
+is a whole one.
+"""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from catneuro.data.rows import Rows
+from catneuro.genome.perceptron import mlp
+from catneuro.network.values import Input
+from catneuro.network.weights import initial_weights
+from catneuro.runs.budget import Budget
+from catneuro.training.kernel.step import KernelStep
+
+_COMPILING_FROM_S = 3.0  # loading what is already compiled takes less
+_LEFT_S = 10.0
+
+
+def _compile() -> None:
+    network = mlp([Input("x", (1,))], [], 1)
+    rows = Rows.of(*np.zeros((2, 2, 1), np.float32))
+    step = KernelStep(
+        network, initial_weights(network, np.random.default_rng(0)), "squared"
+    )
+    step.train(rows, np.arange(2).reshape(1, 2), np.zeros(1), 0.0)
+    step.predict(rows)
+
+
+def warm_up(budget: Budget) -> None:
+    """Compiling counts against the budget, as far as that leaves ten seconds to search
+    in.
+    """
+    began = time.monotonic()
+    compiler = ThreadPoolExecutor(1, "catneuro-compiler")
+    # Ctrl-C in the compiling thread itself could leave LLVM broken
+    compiling = compiler.submit(_compile)
+    compiler.shutdown(wait=False)
+    compiling.result()
+    if (taken_s := time.monotonic() - began) > _COMPILING_FROM_S:
+        budget.excuse(max(taken_s - max(budget.deadline() - began - _LEFT_S, 0), 0))

@@ -1,0 +1,1 @@
+"""Studies: the comparison of searches, Cones World and TruthTable."""

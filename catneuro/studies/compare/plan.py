@@ -1,0 +1,151 @@
+"""The arms of a comparison: each variant of the config under each distribution, and the
+two controls.
+"""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from pydantic import BaseModel
+
+from catneuro.report.compare.measures import COMPETITIVE, COOPERATIVE, NEAT, RANDOM
+from catneuro.runs.config import STRICT, RunConfig, read_config, validated
+from catneuro.runs.errors import RunError
+from catneuro.runs.progress import console
+from catneuro.tasks.table.config import merged
+
+Config = TypeVar("Config", bound=RunConfig)
+
+_VARIED = ("max_weights", "search", "training")
+_GENERATIONS = 10
+
+
+class Request(NamedTuple):
+    """What the user asks for. None leaves a setting as the config has it."""
+
+    distributions: Sequence[str]
+    variants: Sequence[str]
+    runs: int
+    trainings: int | None
+    inheritance: bool | None
+    rounds: int
+
+    def counted(self, config: RunConfig) -> "Request":
+        usual = (config.search.generations or _GENERATIONS) * config.search.population
+        return self._replace(trainings=self.trainings or usual)
+
+
+class Arm(BaseModel):
+    """`settings` are the whole of those that it may vary, so that a later change of a
+    default cannot alter it.
+    """
+
+    model_config = STRICT
+
+    name: str
+    variant: str
+    distribution: str | None
+    settings: dict[str, Any]
+
+    def config(self, base: Config, run: int) -> Config:
+        """All arms' runs of one number have one seed, and so the same sample of rows
+        and the same first generation.
+        """
+        return validated(
+            type(base),
+            base.model_dump() | self.settings | {"seed": base.seed + run},
+            self.name,
+        )
+
+
+class Plan(BaseModel):
+    model_config = STRICT
+
+    title: str
+    arms: tuple[Arm, ...]
+    runs: int
+    trainings: int
+    rounds: int
+
+
+def _variant(name: str) -> dict[str, Any]:
+    fields = read_config(name)
+    if not fields.keys() & set(_VARIED):
+        raise RunError(
+            f"The variant {name} changes none of what a variant can:"
+            f" {', '.join(_VARIED)}."
+        )
+    if others := [str(key) for key in fields if key not in _VARIED]:
+        console.print(
+            f"All searches share their data, so these settings of {name} are not used:"
+            f" {', '.join(others)}."
+        )
+    return {key: fields[key] for key in _VARIED if key in fields}
+
+
+def _arm(
+    base: RunConfig,
+    request: Request,
+    name: str,
+    variant: str,
+    search: Mapping[str, str],
+) -> Arm:
+    training = (
+        {} if request.inheritance is None else {"inheritance": request.inheritance}
+    )
+    # only the trainings end a search
+    limits = {"generations": request.trainings, "patience": None}
+    fields = merged(
+        base.model_dump(), {"search": {**limits, **search}, "training": training}
+    )
+    settings = validated(type(base), fields, "the comparison").model_dump(
+        mode="json", include=set(_VARIED)
+    )
+    label = f"{name}, {variant}" if variant else name
+    return Arm(
+        name=label,
+        variant=variant,
+        distribution=search.get("distribution"),
+        settings=settings,
+    )
+
+
+def plan_of(base: RunConfig, request: Request, title: str) -> Plan:
+    """The first arm is the one that the others are tested against."""
+    names = dict.fromkeys(
+        request.distributions or (base.search.distribution, COOPERATIVE, COMPETITIVE)
+    )
+    arms = [
+        _arm(base, request, name, "", {"method": "cultural", "distribution": name})
+        for name in names
+    ]
+    arms += [
+        _arm(base, request, name, "", {"method": method})
+        for name, method in ((RANDOM, "random"), (NEAT, "neat"))
+    ]
+    for variant in dict.fromkeys(request.variants):
+        config = validated(
+            type(base), merged(base.model_dump(), _variant(variant)), variant
+        )
+        label = Path(variant).stem
+        if (method := config.search.method) == "cultural":
+            arms += [
+                _arm(config, request, name, label, {"distribution": name})
+                for name in names
+            ]
+        else:
+            arms.append(
+                _arm(config, request, RANDOM if method == "random" else NEAT, label, {})
+            )
+    if len({arm.name for arm in arms}) < len(arms):
+        raise RunError(
+            "Variants are known by their files' names, which must differ:"
+            f" {', '.join(request.variants)}."
+        )
+    return Plan(
+        title=title,
+        arms=tuple(arms),
+        runs=request.runs,
+        trainings=request.trainings,
+        rounds=request.rounds,
+    )

@@ -1,0 +1,138 @@
+"""A comparison's tables and page, made from its stored searches alone."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pydantic import TypeAdapter, ValidationError
+
+from catneuro.report.compare.html import comparison_page
+from catneuro.report.compare.measures import Study, summary
+from catneuro.report.compare.properties import shape_of
+from catneuro.report.compare.verdicts import evidence, tests, verdicts
+from catneuro.runs.config import validated
+from catneuro.runs.errors import RunError
+from catneuro.runs.files import write_bytes, write_frame
+from catneuro.runs.folder import RUN, RunFolder
+from catneuro.studies.compare.plan import Plan
+from catneuro.studies.compare.search import Searched
+
+FORMAT = {"format": "catneuro-compare", "version": 1}
+SEARCHES = "searches"
+
+_SEARCHED = TypeAdapter(Searched)
+
+
+def plan_in(run: RunFolder) -> Plan:
+    return validated(Plan, run.read_about().get("plan", {}), str(run / RUN))
+
+
+def _file(arm: int, number: int, suffix: str = "json") -> str:
+    return f"{SEARCHES}/arm{arm}-run{number}.{suffix}"
+
+
+def save_search(
+    run: RunFolder, arm: int, number: int, searched: Searched, model: bytes
+) -> None:
+    (run / SEARCHES).mkdir(exist_ok=True)
+    write_bytes(run / _file(arm, number, "onnx"), model)
+    run.write(_file(arm, number), _SEARCHED.dump_python(searched, mode="json"))
+
+
+def unsaved(run: RunFolder, plan: Plan) -> list[tuple[int, int]]:
+    """The arm and number of each search still to do: run by run, so that the arms are
+    level whenever it stops.
+    """
+    places = (
+        (arm, number) for number in range(plan.runs) for arm in range(len(plan.arms))
+    )
+    return [place for place in places if not (run / _file(*place)).exists()]
+
+
+def _rows(run: RunFolder, arm: int, number: int) -> dict[str, list[Any]]:
+    """One search's rows of each table."""
+    try:
+        searched = _SEARCHED.validate_python(run.read(_file(arm, number)))
+    except ValidationError:
+        raise RunError(
+            f"{run / _file(arm, number)} is damaged. Delete it, and resume to search"
+            " again."
+        ) from None
+    found = {record.number: record.generation + 1 for record in searched.records}
+    models = [
+        {
+            "place": place,
+            "loss": each.loss,
+            "weights": each.size,
+            **shape_of(each.assembly)._asdict(),
+        }
+        | {"discovery": found[each.number]}
+        for place, each in enumerate(searched.best, 1)
+    ]
+    rows = sum(
+        each.outcome.rows_trained for each in searched.records if each.was_trained
+    )
+    search = searched.curve[-1] | {
+        "rows_trained": rows,
+        "cpu_s": searched.cpu_s,
+        "model": _file(arm, number, "onnx"),
+    }
+    trials = [record.row for record in searched.records]
+    return {
+        "searches": [search],
+        "curves": searched.curve,
+        "models": models,
+        "trials": trials,
+        **searched.play,
+    }
+
+
+def _study(run: RunFolder, plan: Plan) -> Study:
+    """Of the runs that every arm has finished."""
+    if not (
+        whole := sorted(
+            set(range(plan.runs)) - {number for _, number in unsaved(run, plan)}
+        )
+    ):
+        raise RunError(
+            f"{run.path} has no run that is finished in every arm. Go on with `catneuro"
+            " resume`."
+        )
+    tables: dict[str, list[dict[str, Any]]] = {}
+    for place, arm in enumerate(plan.arms):
+        for number in whole:
+            for name, rows in _rows(run, place, number).items():
+                tables.setdefault(name, []).extend(
+                    {"arm": arm.name, "run": number} | row for row in rows
+                )
+    frames = {name: pd.DataFrame(rows) for name, rows in tables.items()}
+    frames["trials"] = frames["trials"].astype({"donor": "Int64"})
+    return Study(plan.model_dump() | {"runs": len(whole)}, frames)
+
+
+def _plain(frame: pd.DataFrame) -> list[dict[Any, Any]]:
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")
+
+
+def write_results(run: RunFolder, page: Path | None = None) -> dict[str, Any]:
+    plan = plan_in(run)
+    page = page or run / "report.html"
+    study = _study(run, plan)
+    derived = {
+        "summary": summary(study),
+        "tests": tests(study),
+        "hypotheses": evidence(study),
+    }
+    for name, frame in {**study.tables, **derived}.items():
+        write_frame(run / f"{name}.parquet", frame, FORMAT)
+    write_bytes(page, comparison_page(study).encode(errors="replace"))
+    about = {
+        "runs": study.plan["runs"],
+        "finished": study.plan["runs"] == plan.runs,
+        "trainings": plan.trainings,
+    }
+    figures = {
+        "results": _plain(derived["summary"]),
+        "hypotheses": _plain(verdicts(derived["hypotheses"])),
+    }
+    return {"run": run.path, "report": page} | about | figures

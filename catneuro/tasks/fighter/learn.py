@@ -1,0 +1,164 @@
+"""Learning a policy table: a job of its own, and the first stage of a fighter's search."""
+
+import itertools
+import json
+import math
+import os
+import time
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
+from pathlib import Path
+from typing import Any
+
+from catneuro.runs.budget import Budget
+from catneuro.runs.config import validated
+from catneuro.runs.errors import RunError
+from catneuro.runs.files import digest, replacing, require_new_file
+from catneuro.runs.fingerprints import find_again
+from catneuro.runs.folder import LEARNER, RUN, Run, new_run
+from catneuro.runs.progress import console, progress
+from catneuro.runs.session import Result, resumable
+from catneuro.runs.workers import worker_pool
+from catneuro.tasks.fighter.config import FighterConfig, configured_matchup
+from catneuro.tasks.fighter.players import NetworkPlayer
+from fightingice_bridge.game.characters import BUILT_IN
+from fightingice_bridge.match_log import read_rounds
+from fightingice_bridge.model import Matchup
+from policy.allowance import Allowance
+from policy.imitation import imitate
+from policy.league import League
+from policy.table import PolicyTable, write_table
+from policy.teaching import table_of
+
+KIND = "learn"
+
+_SAVE_EVERY_S = 5.0
+# of the time, at most: three quarters for playing out the table's rows, and one for
+# writing them
+_FILLING_SHARE = 0.07
+
+
+def describe(matchup: Matchup) -> str:
+    fighters = (
+        f"{matchup.character.name} against {matchup.opponent.name}, by the rules of"
+        f" FightingICE {matchup.rules}"
+    )
+    if matchup.character.name != BUILT_IN:
+        return f"{fighters}."
+    return (
+        f"{fighters}.\n{BUILT_IN} is CATNeuro's built-in fighter, and plays only in the"
+        " simulator. To learn one for the real game, give your FightingICE folder:"
+        " make search GAME=DIR, or catneuro search fighter --game DIR."
+    )
+
+
+def learn_table(
+    league: League, pool: Executor, deadline: float, run: Run | None = None
+) -> PolicyTable:
+    """The schedule runs by the clock if there is a deadline, and else by rows.
+
+    With a run, progress is saved there.
+    """
+    done = 0.0
+    last_saved = -math.inf
+    with progress("Learning the policy") as report:
+        if run and (saved := run.load(LEARNER)):
+            league.restore(saved[0])
+            done = float(saved[1]["done"])
+        else:
+            # which compiles, on a first run, and so is left out of the schedule's time
+            league.season(done, pool)
+        filling_s = (
+            0.0
+            if deadline == math.inf
+            else _FILLING_SHARE * max(deadline - time.monotonic(), 0)
+        )
+        allowance = Allowance(league.settings.rows, deadline - filling_s, done)
+        while True:
+            done = allowance.progress(league.rows)
+            report(done, f"{league.rows:,} states tried")
+            if run and (done == 1 or time.monotonic() - last_saved > _SAVE_EVERY_S):
+                run.save(LEARNER, league.state(), {"done": str(done)})
+                run.note_time()
+                last_saved = time.monotonic()
+            if done == 1:
+                return table_of(league, pool, deadline - filling_s / 4)
+            league.season(done, pool)
+
+
+def save_table(table: PolicyTable, path: Path) -> None:
+    with replacing(path) as scratch:
+        write_table(table, scratch)
+
+
+def _league(config: FighterConfig, matchup: Matchup, logs: Sequence[Path]) -> League:
+    rounds = itertools.chain.from_iterable(read_rounds(log) for log in logs)
+    fixed = (
+        [imitate(rounds, matchup, NetworkPlayer.untrained, config.seed)] if logs else []
+    )
+    return League(matchup, config.learn, NetworkPlayer.untrained, config.seed, fixed)
+
+
+def learn(
+    config: FighterConfig, out: Path, logs: Sequence[Path] = (), spent_s: float = 0.0
+) -> Result:
+    """With match logs, half of the learning is against an imitation of the opponent in
+    them.
+
+    Until the table is written, its progress is in a run folder beside it.
+    """
+    budget = Budget(config.budget_s, spent_s)
+    matchup = configured_matchup(config)
+    require_new_file(out)
+    league = _league(config, matchup, logs)
+    given = [{"path": str(log.resolve()), "sha256": digest(log)} for log in logs]
+    about = {
+        "kind": KIND,
+        "config": config.model_dump(mode="json"),
+        "matchup": json.loads(matchup.to_json()),
+    }
+    about |= {"out": out.name, "given": given}
+    with new_run(
+        None, f"{out.stem}-learning", about, budget.spent_s, out.parent
+    ) as run:
+        return _sit(run, config, league)
+
+
+def check(run: Run, began_with: Mapping[str, Any]) -> None:
+    """Before a resume changes anything: the config must be sound, the logs the same and
+    the table's name free.
+    """
+    config = validated(FighterConfig, run.about["config"], str(run / RUN))
+    if config.search.generations not in (None, began_with["search"]["generations"]):
+        raise RunError(f"{run.path} only learns a table, so it has no generations.")
+    require_new_file(_table_of(run))
+    for log in run.about["given"]:
+        log["path"] = str(
+            find_again(Path(log["path"]), {"sha256": log["sha256"]}, run.path)
+        )
+
+
+def carry_on(run: Run) -> Result:
+    config = validated(FighterConfig, run.about["config"], str(run / RUN))
+    matchup = Matchup.from_json(json.dumps(run.about["matchup"]), str(run / RUN))
+    return _sit(
+        run,
+        config,
+        _league(config, matchup, [Path(log["path"]) for log in run.about["given"]]),
+    )
+
+
+def _table_of(run: Run) -> Path:
+    return Path(os.path.normpath(run.path / os.pardir / run.about["out"]))
+
+
+def _sit(run: Run, config: FighterConfig, league: League) -> Result:
+    matchup = league.matchups[0]
+    out = _table_of(run)
+    console.print(f"Learning {describe(matchup)}")
+    with resumable(run), worker_pool(config.workers) as pool:
+        table = learn_table(league, pool, run.budget.deadline(), run)
+        save_table(table, out)
+    run.discard()
+    names = {"character": matchup.character.name, "opponent": matchup.opponent.name}
+    return {"table": out, "rows": len(table), "states_tried": league.rows, **names}

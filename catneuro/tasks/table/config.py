@@ -1,0 +1,236 @@
+"""The settings of a search on a table, and their fit to the table's size and the
+budget.
+"""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from catneuro.data.dataset import Holdout
+from catneuro.data.roles import Roles
+from catneuro.runs.config import (
+    STRICT,
+    RunConfig,
+    Share,
+    overlaid,
+    read_config,
+    validated,
+    with_limits,
+)
+from catneuro.training.metrics import Metric
+
+DEFAULT_BUDGET_S = 60.0
+
+_SHORTEST_PLAN_S = 2.0
+_DEFAULTS: dict[str, Any] = {
+    "search": {
+        "population": 12,
+        "keep_best": 8,
+        "blueprint": {"max_nodes": 10},
+        "space": {
+            "widths": (64, 512),
+            "activations": ("relu", "leaky_relu", "silu"),
+            "bias_probability": 1.0,
+            "gate_probability": 0.4,
+            "scales": (0.25, 1.0),
+            "learning_rates": (0.003, 0.02),
+            "recipes": {},
+        },
+    },
+    "training": {"inheritance": False, "hurry": True},
+}
+
+
+def merged(defaults: Mapping[str, Any], fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Settings laid over others, section by section."""
+    sections = {
+        key: merged(defaults[key], value)
+        for key, value in fields.items()
+        if isinstance(value, Mapping) and isinstance(defaults.get(key), Mapping)
+    }
+    return {**defaults, **fields, **sections}
+
+
+class FinalSettings(BaseModel):
+    model_config = STRICT
+
+    count: int = Field(
+        3,
+        ge=1,
+        description="How many of the best assemblies have their training tuned.",
+    )
+    trials: int | None = Field(
+        None, ge=0, description="Most tuning trials. Default: 12 without a budget."
+    )
+    epochs: int = Field(
+        400, ge=1, description="Most passes over the training rows in one trial."
+    )
+    folds: int | None = Field(
+        None,
+        ge=1,
+        le=20,
+        description="Folds that score a trial. Default: up to 5 if small.",
+    )
+    networks: int = Field(
+        8,
+        ge=1,
+        le=64,
+        description="Most networks in the model. 1 rules out an ensemble.",
+    )
+    refit: bool = Field(
+        True, description="Train the chosen networks again, on the validation rows too."
+    )
+
+
+class TableConfig(RunConfig):
+    roles: Roles
+    table: Path | None = Field(None, description="A CSV or Parquet file.")
+    validation: Path | None = Field(
+        None, description="A second table, to choose on in place of held-out rows."
+    )
+    encoding: str = Field("utf-8", description="The text encoding of CSV files.")
+    metric: Metric | None = Field(
+        None, description="What is optimised. Default: log_loss or rmse."
+    )
+    validation_share: Share = Field(
+        0.2, description="Share of the rows, groups or times held out to choose on."
+    )
+    test_share: float = Field(
+        0.1, ge=0, lt=1, description="Share held out only to report the result."
+    )
+    search_share: Share | None = Field(
+        None,
+        description=(
+            "Share of the budget for evolving. Default: 0.3, or 0.55 if only one"
+            " network would fit."
+        ),
+    )
+    sized_for_s: float | None = Field(
+        None,
+        gt=0,
+        description=(
+            "The budget that networks and plans are sized for. Default: budget_s,"
+            " or 60."
+        ),
+    )
+    finalists: FinalSettings = FinalSettings()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_defaults(cls, fields: Any) -> Any:
+        if not isinstance(fields, Mapping):
+            return fields
+        search = fields.get("search")
+        counted = isinstance(search, Mapping) and (
+            search.get("generations") or search.get("patience")
+        )
+        training = fields.get("training")
+        if isinstance(training, Mapping) and isinstance(
+            epochs := training.get("epochs"), int
+        ):
+            fields = {
+                **fields,
+                "training": {"racing_epochs": max(1, epochs // 3), **training},
+            }
+        unlimited = fields.get("budget_s") is None and not counted
+        return merged(
+            _DEFAULTS, {**fields, "budget_s": DEFAULT_BUDGET_S} if unlimited else fields
+        )
+
+    @model_validator(mode="after")
+    def _can_run(self) -> Self:
+        if self.validation_share + self.test_share > 0.9:
+            raise ValueError(
+                "validation_share and test_share must leave at least a tenth of the"
+                " rows for training."
+            )
+        return self
+
+    @property
+    def planned_s(self) -> float:
+        """The length of search that the sizes of networks and plans are chosen for."""
+        return max(
+            self.sized_for_s or self.budget_s or DEFAULT_BUDGET_S, _SHORTEST_PLAN_S
+        )
+
+    def holdout(self, rows: int) -> Holdout:
+        """A small table's few validation rows would mislead, so it is cross-validated
+        as far as time allows.
+        """
+        wanted = math.ceil(600 / (self.validation_share * max(rows, 1)))
+        affordable = 200 * self.planned_s / max(rows, 1)
+        folds = self.finalists.folds or max(1, int(min(5, wanted, affordable)))
+        return Holdout(self.validation_share, self.test_share, self.seed, folds)
+
+    def useful_weights(self, rows: int) -> int:
+        """The size of network that so many rows can support, and that the budget can
+        train many of.
+        """
+        return int(min(8100 * self.planned_s**0.5, 200 * rows, 2_000_000))
+
+    def room(self, rows: int) -> float:
+        """How many networks of that size `max_weights` holds."""
+        return (self.max_weights or math.inf) / self.useful_weights(rows)
+
+    def sized(self, rows: int) -> Self:
+        """Fill in whichever settings depend on the number of training rows and were not
+        given.
+        """
+        # A candidate's cost, which is its weights times these rows, grows more slowly
+        # than the budget, so that a longer search also has more generations. Networks
+        # that `max_weights` keeps small get longer plans.
+        plan_rows = int(
+            33_700 * self.planned_s**0.3 / min(max(self.room(rows), 0.2), 1) ** 0.8
+        )
+        sample = min(rows, plan_rows // 3)
+        epochs = max(min(plan_rows // sample, 40), self.training.racing_epochs)
+        training = {
+            "sample_rows": sample,
+            "validation_rows": 20_000,
+            "epochs": epochs,
+            "racing_epochs": max(1, epochs // 3),
+            "batch_size": min(256, max(16, 2 ** round(math.log2(rows**0.5)))),
+        }
+        # More candidates than this would only be fitted to the noise of so few
+        # validation rows.
+        search = {
+            "generations": (
+                self.search.generations or (1 + rows // 50 if self.budget_s else None)
+            )
+        }
+        trials = 4 + rows // 25 if self.budget_s else 12
+        finalists = {"trials": trials} if self.finalists.trials is None else {}
+        training = {
+            key: value
+            for key, value in training.items()
+            if key not in self.training.model_fields_set
+        }
+        changes: dict[str, dict[str, Any]] = {
+            "training": training,
+            "search": search,
+            "finalists": finalists,
+        }
+        sections = {
+            key: getattr(self, key).model_copy(update=each)
+            for key, each in changes.items()
+        }
+        share = self.search_share or (0.3 if self.room(rows) >= 2 else 0.55)
+        return self.model_copy(update=sections | {"search_share": share})
+
+
+def table_config(
+    name: str | None,
+    options: Mapping[str, Any],
+    budget_s: float | None,
+    generations: int | None,
+) -> TableConfig:
+    """From a YAML file of further settings, if one is named, with the command line's
+    options laid over.
+    """
+    fields = with_limits(
+        overlaid(read_config(name) if name else {}, options), budget_s, generations
+    )
+    return validated(TableConfig, fields, name or "the search")

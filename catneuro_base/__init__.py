@@ -1,0 +1,1 @@
+"""What every package shares: the root of errors, format versions and compiling."""

@@ -1,0 +1,95 @@
+"""Numba compilation as the whole project uses it: without the GIL, and with a cache
+that cannot go stale.
+
+Numba's own cache watches only the file that defines a function. An upgrade that changed
+a callee or a constant in another file would leave the old machine code in use, so here
+the key covers every project file that it imports.
+"""
+
+import functools
+import hashlib
+import re
+import sys
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core.caching import FunctionCache, NullCache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Numba compiles a function anew for each integer type and each literal that it is
+# called with. This gives one type.
+int64 = cast(Callable[[Any], int], np.int64)
+
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "no_cfunc_wrapper": True,
+    "error_model": "numpy",
+}
+_NO_CACHE = (
+    "No folder can keep compiled code, so every start compiles anew. Name one in"
+    " NUMBA_CACHE_DIR."
+)
+_PROJECT_IMPORT = re.compile(
+    r"^from ((?:catneuro|fightingice_bridge|policy)[\w.]*) import", re.MULTILINE
+)
+
+
+@functools.cache
+def _source_digest(module: str) -> str:
+    source = Path(str(sys.modules[module].__file__)).read_text(encoding="utf-8")
+    imported = [_source_digest(name) for name in _PROJECT_IMPORT.findall(source)]
+    return hashlib.sha256("".join([source, *imported]).encode()).hexdigest()
+
+
+class _ImportAwareCache(FunctionCache):
+    def _index_key(self, sig: Any, codegen: Any) -> tuple[Any, ...]:
+        return (
+            *super()._index_key(sig, codegen),
+            _source_digest(self._py_func.__module__),
+        )
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):  # a full disk costs only the next start's time
+            super().save_overload(sig, data)
+
+
+def _cache_for(function: Callable[..., Any]) -> FunctionCache | NullCache:
+    """Numba takes the first that it can write of NUMBA_CACHE_DIR, the source's folder
+    and the user's cache folder.
+    """
+    try:
+        return _ImportAwareCache(function)
+    except RuntimeError:
+        warnings.warn(_NO_CACHE, stacklevel=1)
+        return NullCache()
+
+
+def compiler(**options: Any) -> Callable[[Function], Function]:
+    """A decorator like `compiled`, with further options for `numba.njit`."""
+
+    def decorate(function: Function) -> Function:
+        dispatcher: Any = numba.njit(**_OPTIONS | options)(function)
+        if dispatcher is not function:  # as it is under NUMBA_DISABLE_JIT
+            dispatcher._cache = _cache_for(function)
+        return cast(Function, dispatcher)
+
+    return decorate
+
+
+def compiled(function: Function) -> Function:
+    """Compile on first use and keep the result on disk.
+
+    Import callees as `from package.module import name`.
+    """
+    return compiler()(function)
+
+
+# For small functions on hot paths that allocate nothing: merged into their callers,
+# with no reference counting.
+inlined = compiler(forceinline=True, _nrt=False)
