@@ -13,8 +13,8 @@ import onnx
 import pandas as pd
 from pydantic import TypeAdapter
 
-from catneuro.architecture.network import Weights
 from catneuro.genome.lowering import Assembly
+from catneuro.network.values import Weights
 from catneuro.report.architecture import Architecture
 from catneuro.report.search.data import ReportData
 from catneuro.runs.errors import RunError
