@@ -66,24 +66,19 @@ class RunFolder:
                 f"{self / name} is damaged, or is not CATNeuro's ({error!r})."
             ) from error
         require_format(self / name, "run", version, FORMAT_VERSION, RunError)
-        return lifted_fields(fields, version)
+        return lifted_fields(name, fields, version)
 
     def read_about(self) -> dict[str, Any]:
         """What `run.json` says, if it is there.
 
         `given` describes each piece of data that the run was given.
         """
-        about = self.read(RUN) or {}
-        if about and "given" not in about:  # format 1 knew only the digests
-            digests = (
-                {"table": about.pop("table_sha256")}
-                if "table_sha256" in about
-                else about.pop("sha256", {})
-            )
-            about["given"] = {
-                key: {"sha256": digest} for key, digest in digests.items()
-            }
-        return about
+        return self.read(RUN) or {}
+
+    @property
+    def began_in_format(self) -> int:
+        """The format of the release that began the run, whichever has resumed it."""
+        return self.read_about().get("began_in_format", FORMAT_VERSION)
 
     def save(
         self, name: str, arrays: dict[str, np.ndarray], texts: Mapping[str, str]
@@ -178,7 +173,7 @@ def new_run(
             raise RunError(
                 f"{path} has just been taken by another run. Choose another --out."
             )
-        run = Run(path, about, spent_s)
+        run = Run(path, {"began_in_format": FORMAT_VERSION, **about}, spent_s)
         run.write_about()
         yield run
 

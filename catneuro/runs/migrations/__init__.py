@@ -3,13 +3,15 @@
 import json
 from typing import Any
 
-from catneuro.runs.migrations import networks
+from catneuro.runs.migrations import descriptions, networks
 
 
-def lifted_fields(fields: dict[str, Any], version: int) -> dict[str, Any]:
-    """The content of a JSON file of that format."""
+def lifted_fields(name: str, fields: dict[str, Any], version: int) -> dict[str, Any]:
+    """The content of the JSON file of that name and format."""
     if version < 3:
         fields = networks.lifted(fields)
+        if name == "run.json":
+            fields = descriptions.lifted(fields, version)
     return fields
 
 
