@@ -23,7 +23,7 @@ from catneuro.tasks.fighter.players import NetworkPlayer
 from catneuro.training.trainer import Engine
 from fightingice_bridge.matches import Match
 from fightingice_bridge.model import Model
-from policy.allowance import Allowance
+from policy.budget import LearningBudget
 from policy.exploiters import best_response
 from policy.table import read_table
 
@@ -69,7 +69,7 @@ def main() -> None:
             learning = (
                 config.learn,
                 NetworkPlayer.untrained,
-                Allowance(RESPONSE_ROWS),
+                LearningBudget(RESPONSE_ROWS),
                 np.random.default_rng(1),
             )
             response, _ = best_response(

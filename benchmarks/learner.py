@@ -69,8 +69,8 @@ def learned(
             else league.rows / settings.rows
         )
     ) < 1:
-        league.season(done, POOL)
-    return league.trainees[0].policy
+        league.run_iteration(done, POOL)
+    return league.learners[0].policy
 
 
 def score(

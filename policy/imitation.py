@@ -27,8 +27,8 @@ from fightingice_bridge.seat import (
     look,
 )
 from policy.errors import PolicyError
+from policy.learner import Kind, Opponent
 from policy.networks import NewNetwork
-from policy.trainee import Kind, Opponent
 
 _CHOICE_OF = np.array(
     [CHOICES.index(action) if action in CHOICES else -1 for action in Action], np.int64

@@ -1,7 +1,7 @@
 """Learning from nothing, against a league of the random player, the current opponent
 and its earlier snapshots.
 
-In a mirror match one trainee is its own opponent. Two different characters are learned
+In a mirror match one learner is its own opponent. Two different characters are learned
 together, one against the other.
 """
 
@@ -15,13 +15,13 @@ from fightingice_bridge.arena import BuiltIn, Player, rosters_of
 from fightingice_bridge.choices import CHOICE_COUNT
 from fightingice_bridge.game.characters import Character, Rules
 from fightingice_bridge.model import Matchup
-from policy.networks import NewNetwork, Trainable, Weights, nested, part
+from policy.learner import Hyperparameters, Kind, Learner, Opponent
+from policy.networks import NewNetwork, Trainable, Weights, add_prefix, strip_prefix
 from policy.selection import new_selection
 from policy.settings import LearnSettings
-from policy.trainee import Kind, Opponent, Pace, Trainee
 
 _LANES = (Kind.RANDOM, *[Kind.CURRENT] * 4, *[Kind.EARLIER] * 3)
-_CYCLES_PER_SEASON = 3
+_CYCLES_PER_ITERATION = 3
 _MAX_SNAPSHOTS = 40
 
 
@@ -36,15 +36,15 @@ def matchup_of(
     return Matchup(character, opponent, rules, layout)
 
 
-def new_trainee(
+def new_learner(
     matchup: Matchup,
     settings: LearnSettings,
     new_network: NewNetwork,
     rng: np.random.Generator,
-) -> Trainee:
+) -> Learner:
     policy_seed, value_seed, selection_seed = rng.integers(2**32, size=3).tolist()
     true_state = layouts.true_state(matchup.character, matchup.opponent, len(Kind))
-    return Trainee(
+    return Learner(
         rosters_of(matchup.character, matchup.opponent, matchup.rules),
         settings,
         new_network(
@@ -58,7 +58,7 @@ def new_trainee(
 
 
 class League:
-    """Learns in seasons.
+    """Learns in iterations.
 
     Between two of them, `state` holds all that is needed to go on as if unbroken.
 
@@ -82,21 +82,21 @@ class League:
         self.fixed = fixed
         self._seed = seed
         rng = np.random.default_rng(seed)
-        self.trainees = [
-            new_trainee(each, settings, new_network, rng) for each in self.matchups
+        self.learners = [
+            new_learner(each, settings, new_network, rng) for each in self.matchups
         ]
         self.snapshots: list[list[Trainable]] = [
-            [trainee.policy.copy()] for trainee in self.trainees
+            [learner.policy.copy()] for learner in self.learners
         ]
-        self.seasons = self.rows = 0
+        self.iterations = self.rows = 0
 
     def rng(self) -> np.random.Generator:
-        """The random numbers of the coming season."""
-        return np.random.default_rng([self._seed, 1 + self.seasons])
+        """The random numbers of the coming iteration."""
+        return np.random.default_rng([self._seed, 1 + self.iterations])
 
     def opponents(self, side: int, rng: np.random.Generator) -> list[Opponent]:
-        """One for each lane of the trainee on that side."""
-        current = self.trainees[-1 - side].policy
+        """One for each lane of the learner on that side."""
+        current = self.learners[-1 - side].policy
         earlier = self.snapshots[-1 - side]
         drawn: dict[Kind, Player] = {Kind.RANDOM: BuiltIn.RANDOM, Kind.CURRENT: current}
         lanes = [
@@ -110,36 +110,40 @@ class League:
             )
         return lanes
 
-    def season(self, progress: float, pool: Executor) -> None:
+    def run_iteration(self, progress: float, pool: Executor) -> None:
         """Learn for a second or so, at a point of the schedule from 0 to 1, and take a
         snapshot.
         """
         rng = self.rng()
-        pace = Pace.at(progress, self.settings)
-        for _ in range(_CYCLES_PER_SEASON):
-            for side, trainee in enumerate(self.trainees):
-                self.rows += trainee.cycle(self.opponents(side, rng), pace, rng, pool)
-        self.seasons += 1
-        for trainee, snapshots in zip(self.trainees, self.snapshots, strict=True):
+        hyperparameters = Hyperparameters.at(progress, self.settings)
+        for _ in range(_CYCLES_PER_ITERATION):
+            for side, learner in enumerate(self.learners):
+                self.rows += learner.cycle(
+                    self.opponents(side, rng), hyperparameters, rng, pool
+                )
+        self.iterations += 1
+        for learner, snapshots in zip(self.learners, self.snapshots, strict=True):
             # optimisers start afresh, as they would after a resume
-            trainee.restore(trainee.state())
-            snapshots.append(trainee.policy.copy())
+            learner.restore(learner.state())
+            snapshots.append(learner.policy.copy())
             if len(snapshots) > _MAX_SNAPSHOTS:
                 del snapshots[rng.integers(_MAX_SNAPSHOTS)]
 
     def state(self) -> Weights:
-        state = {"counts": np.array([self.seasons, self.rows, len(self.snapshots[0])])}
-        for side, trainee in enumerate(self.trainees):
-            state |= nested(f"trainee{side}", trainee.state())
+        state = {
+            "counts": np.array([self.iterations, self.rows, len(self.snapshots[0])])
+        }
+        for side, learner in enumerate(self.learners):
+            state |= add_prefix(f"trainee{side}", learner.state())
             for age, snapshot in enumerate(self.snapshots[side]):
-                state |= nested(f"snapshot{side}.{age}", snapshot.weights())
+                state |= add_prefix(f"snapshot{side}.{age}", snapshot.weights())
         return state
 
     def restore(self, state: Weights) -> None:
-        self.seasons, self.rows, count = state["counts"].tolist()
-        for side, trainee in enumerate(self.trainees):
-            trainee.restore(part(f"trainee{side}", state))
+        self.iterations, self.rows, count = state["counts"].tolist()
+        for side, learner in enumerate(self.learners):
+            learner.restore(strip_prefix(f"trainee{side}", state))
             self.snapshots[side] = [
-                trainee.policy.copy(part(f"snapshot{side}.{age}", state))
+                learner.policy.copy(strip_prefix(f"snapshot{side}.{age}", state))
                 for age in range(count)
             ]

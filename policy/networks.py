@@ -47,12 +47,12 @@ class NewNetwork(Protocol):
         """An untrained multi-layer perceptron."""
 
 
-def nested(prefix: str, weights: Weights) -> Weights:
+def add_prefix(prefix: str, weights: Weights) -> Weights:
     return {f"{prefix}:{name}": array for name, array in weights.items()}
 
 
-def part(prefix: str, weights: Weights) -> Weights:
-    """The inverse of `nested`."""
+def strip_prefix(prefix: str, weights: Weights) -> Weights:
+    """The inverse of `add_prefix`."""
     return {
         name.removeprefix(f"{prefix}:"): array
         for name, array in weights.items()

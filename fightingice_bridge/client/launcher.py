@@ -14,7 +14,7 @@ from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
-from fightingice_bridge.client import keeper
+from fightingice_bridge.client import watchdog
 from fightingice_bridge.client.installation import Installation
 from fightingice_bridge.game.errors import GameError
 from fightingice_bridge.game.state import COMPETITION_HP, ROUND_FRAMES
@@ -119,9 +119,9 @@ def launch(
 @contextlib.contextmanager
 def _kept(command: list[str], scratch: str) -> Iterator[_Output]:
     # A process group of its own keeps Ctrl-C, and a signal to our whole group, away
-    # from the keeper.
+    # from the watchdog.
     with subprocess.Popen(
-        [sys.executable, "-I", "-S", keeper.__file__, scratch, *command],
+        [sys.executable, "-I", "-S", watchdog.__file__, scratch, *command],
         env=os.environ | {"SERVER_HOST": LOOPBACK},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
@@ -136,7 +136,7 @@ def _kept(command: list[str], scratch: str) -> Iterator[_Output]:
         try:
             yield output
         finally:
-            # the keeper has gone already if the game has
+            # the watchdog has gone already if the game has
             with contextlib.suppress(OSError):
                 # closing is not enough if a fork of ours holds the pipe too
                 os.write(process.stdin.fileno(), b"\n")

@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 
 from fightingice_bridge.client.connection import DEFAULT_PORT
-from fightingice_bridge.client.conversation import RoundResult
 from fightingice_bridge.client.launcher import LOOPBACK
 from fightingice_bridge.client.matches import TIMEOUT_S, RealMatch, play_connected
+from fightingice_bridge.client.session import RoundResult
 from fightingice_bridge.controller import Controller
 from fightingice_bridge.game.errors import GameError
 

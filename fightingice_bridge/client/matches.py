@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Literal
 
 from fightingice_bridge.client.connection import DEFAULT_PORT
-from fightingice_bridge.client.conversation import Conversation, RoundResult, Server
 from fightingice_bridge.client.installation import Installation
 from fightingice_bridge.client.launcher import LOOPBACK, launch
 from fightingice_bridge.client.player import NAME, Player
+from fightingice_bridge.client.session import GameSession, RoundResult, Server
 from fightingice_bridge.controller import Controller
 from fightingice_bridge.game.characters import BUILT_IN
 from fightingice_bridge.game.errors import GameError
@@ -184,12 +184,12 @@ def _counted_rounds(
         players = dict(zip((me, 1 - me), ours, strict=False))
         order = slice(None, None, -1 if me else 1)
         while wanted > 0:
-            conversation = Conversation(
+            session = GameSession(
                 players, me, match.characters[order], names[order], record
             )
             fruitless += 1
             with contextlib.closing(
-                conversation.rounds(server, request=match.opponent is not None)
+                session.rounds(server, request=match.opponent is not None)
             ) as results:
                 for result in results:
                     fruitless = 0

@@ -47,7 +47,7 @@ def test_an_imitation_plays_like_its_original_without_its_keys(new_league, tabby
     assert [
         each.player is copy.player for each in league.opponents(0, league.rng())
     ].count(True) == 4
-    league.season(0, pool)
+    league.run_iteration(0, pool)
     assert league.rows > 1000
 
 

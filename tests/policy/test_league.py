@@ -8,22 +8,22 @@ from catneuro.tasks.fighter.players import NetworkPlayer
 from fightingice_bridge.arena import BuiltIn
 from fightingice_bridge.matches import Match
 from fightingice_bridge.model import Model
-from policy.coaching import Coaching
-from policy.exploiters import SparringPartner
-from policy.teaching import table_of
+from policy.exploiters import Exploiter
+from policy.fine_tuning import FineTuner
+from policy.table_building import build_table
 
 
-def test_a_few_seasons_learn_to_beat_chance(new_league, tabby, pool):
+def test_a_few_iterations_learn_to_beat_chance(new_league, tabby, pool):
     league = new_league(episodes=12, learning_rate=0.005)
 
     def score():
         return Match(
-            (league.trainees[0].policy, BuiltIn.RANDOM), (tabby, tabby), "7.1"
+            (league.learners[0].policy, BuiltIn.RANDOM), (tabby, tabby), "7.1"
         ).score(60, 0)
 
     before = score()
-    for season in range(3):
-        league.season(season / 3, pool)
+    for iteration in range(3):
+        league.run_iteration(iteration / 3, pool)
     assert abs(before.mean_hp_difference) < 60
     assert score().wins >= 57
 
@@ -36,14 +36,14 @@ def test_a_restored_league_on_one_thread_equals_an_unbroken_one_on_two(
 ):
     unbroken = new_league(selection=selection)
     restored = new_league(selection=selection)
-    unbroken.season(0, pool)
+    unbroken.run_iteration(0, pool)
     halfway = unbroken.state()
-    unbroken.season(0.5, pool)
+    unbroken.run_iteration(0.5, pool)
     restored.restore(halfway)
     with ThreadPoolExecutor(1) as alone:
-        restored.season(0.5, alone)
-    weights = unbroken.trainees[0].policy.weights()
-    np.testing.assert_equal(restored.trainees[0].policy.weights(), weights)
+        restored.run_iteration(0.5, alone)
+    weights = unbroken.learners[0].policy.weights()
+    np.testing.assert_equal(restored.learners[0].policy.weights(), weights)
     assert (
         weights["output/bias"] != halfway["trainee0:policy:output/bias"]
     ).mean() > 0.9
@@ -51,8 +51,8 @@ def test_a_restored_league_on_one_thread_equals_an_unbroken_one_on_two(
 
 def test_two_characters_are_learned_against_each_other(new_league, tabby, pool):
     league = new_league(opponent=dataclasses.replace(tabby, name="TOM", pivot=140))
-    league.season(0, pool)
-    table = table_of(league, pool)
+    league.run_iteration(0, pool)
+    table = build_table(league, pool)
     assert Model(table.teacher).matchup.character.name == "TABBY"
     assert {Model(rival).matchup.character.name for rival in table.rivals} == {"TOM"}
 
@@ -61,16 +61,18 @@ def test_tuning_in_play_strengthens_a_student_of_a_weak_teacher(
     new_league, tabby, pool
 ):
     league = new_league(episodes=8)
-    league.season(0, pool)
-    table = table_of(league, pool)
-    teacher = league.trainees[0].policy
+    league.run_iteration(0, pool)
+    table = build_table(league, pool)
+    teacher = league.learners[0].policy
     student = NetworkPlayer(
         teacher.layout, teacher.network, teacher.weights(), "divergence"
     )
-    coaching = Coaching(table, student, league.settings, NetworkPlayer.untrained, [0])
-    while coaching.rows < 30_000:
-        coaching.cycle(coaching.rows / 30_000, pool)
-    score = Match((coaching.student, teacher), (tabby, tabby), "7.1").score(100, 0)
+    fine_tuner = FineTuner(
+        table, student, league.settings, NetworkPlayer.untrained, [0]
+    )
+    while fine_tuner.rows < 30_000:
+        fine_tuner.cycle(fine_tuner.rows / 30_000, pool)
+    score = Match((fine_tuner.student, teacher), (tabby, tabby), "7.1").score(100, 0)
     assert score.mean_hp_difference > 2 * score.margin
 
 
@@ -78,29 +80,29 @@ def test_sparring_that_is_restored_between_terms_equals_unbroken_sparring(
     new_league, tabby, pool
 ):
     league = new_league(opponent=dataclasses.replace(tabby, name="TOM", pivot=140))
-    table = table_of(league, pool)
-    teacher = league.trainees[0].policy
+    table = build_table(league, pool)
+    teacher = league.learners[0].policy
     student = NetworkPlayer(
         teacher.layout, teacher.network, teacher.weights(), "divergence"
     )
     learning = league.settings, NetworkPlayer.untrained
     unbroken, restored = (
-        Coaching(
+        FineTuner(
             table,
             student,
             *learning,
             [0],
-            SparringPartner(table.matchup, *learning, 0.3, 2, 0),
+            Exploiter(table.matchup, *learning, 0.3, 2, 0),
         )
         for _ in range(2)
     )
     unbroken.cycle(0, pool)
-    while not unbroken.between_terms:
+    while not unbroken.at_checkpoint:
         unbroken.cycle(0, pool)
     halfway = unbroken.state()
     restored.restore(halfway)
-    for coaching in (unbroken, restored):
-        coaching.cycle(0.5, pool)
+    for fine_tuner in (unbroken, restored):
+        fine_tuner.cycle(0.5, pool)
     np.testing.assert_equal(restored.state(), unbroken.state())
     for learner in ("student", "partner"):
         assert (
@@ -110,5 +112,5 @@ def test_sparring_that_is_restored_between_terms_equals_unbroken_sparring(
 
 
 def test_in_a_mirror_match_the_first_rival_is_the_teacher(new_league, pool):
-    table = table_of(new_league(), pool)
+    table = build_table(new_league(), pool)
     assert table.rivals[0] == table.teacher

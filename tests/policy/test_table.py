@@ -9,14 +9,14 @@ from policy import table as module
 from policy.errors import PolicyError
 from policy.selection import probabilities
 from policy.table import read_table, write_table
-from policy.teaching import table_of
+from policy.table_building import build_table
 
 
 @pytest.fixture(scope="module")
 def table(new_league, pool):
     league = new_league()
-    league.season(0, pool)
-    return table_of(league, pool)
+    league.run_iteration(0, pool)
+    return build_table(league, pool)
 
 
 def test_rows_hold_the_teachers_distribution_over_legal_actions(table):

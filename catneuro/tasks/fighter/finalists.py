@@ -25,10 +25,10 @@ from catneuro.training.problem import Problem, Scorer
 from catneuro.training.trainer import Engine, Trainer, TrainingPlan
 from fightingice_bridge.matches import Match, Score
 from fightingice_bridge.model import Model
-from policy.allowance import Allowance
-from policy.coaching import Coaching
-from policy.exploiters import SparringPartner
-from policy.networks import nested, part
+from policy.budget import LearningBudget
+from policy.exploiters import Exploiter
+from policy.fine_tuning import FineTuner
+from policy.networks import add_prefix, strip_prefix
 from policy.table import PolicyTable
 
 CHECKPOINT = "finalists.safetensors"
@@ -64,7 +64,7 @@ class _Saved:
         return float(self._texts.get(name, 0))
 
     def __getitem__(self, name: str) -> Weights:
-        return part(name, self._arrays)
+        return strip_prefix(name, self._arrays)
 
     def put(self, name: str, arrays: Weights, done: float = 1.0) -> None:
         others = {
@@ -72,7 +72,7 @@ class _Saved:
             for key, array in self._arrays.items()
             if not key.startswith(f"{name}:")
         }
-        self._arrays = others | nested(name, arrays)
+        self._arrays = others | add_prefix(name, arrays)
         self._texts[name] = str(done)
         if self._run:
             self._run.save(CHECKPOINT, self._arrays, self._texts)
@@ -185,18 +185,18 @@ class Students:
         """
         name = f"{'final' if last else 'heat'}{student.number}"
         if self.tunable and self._saved.done(name) < 1:
-            coaching = self._coaching(student, last)
+            fine_tuner = self._fine_tuner(student, last)
             if done := self._saved.done(name):
-                coaching.restore(self._saved[name])
-            allowance = Allowance(
+                fine_tuner.restore(self._saved[name])
+            learning_budget = LearningBudget(
                 share * self._config.finalists.tuning_rows, deadline, done
             )
-            while (done := allowance.progress(coaching.rows)) < 1:
+            while (done := learning_budget.progress(fine_tuner.rows)) < 1:
                 report(done, "")
-                if coaching.cycles and coaching.between_terms:
-                    self._saved.put(name, coaching.state(), done)
-                coaching.cycle(done, self._pool)
-            weights = coaching.student.weights()
+                if fine_tuner.cycles and fine_tuner.at_checkpoint:
+                    self._saved.put(name, fine_tuner.state(), done)
+                fine_tuner.cycle(done, self._pool)
+            weights = fine_tuner.student.weights()
             self._saved.put(
                 name,
                 weights
@@ -205,7 +205,7 @@ class Students:
             )
         return replace(student, weights=self._saved[name] or student.weights)
 
-    def _coaching(self, student: Trained, last: bool) -> Coaching:
+    def _fine_tuner(self, student: Trained, last: bool) -> FineTuner:
         config = self._config
         settings = self._config.finalists
         new = NetworkPlayer.untrained
@@ -213,11 +213,11 @@ class Students:
         if last and self.hardened:
             matchup = self._table.matchup
             share = settings.hardening_share
-            partner = SparringPartner(
+            partner = Exploiter(
                 matchup, config.learn, new, share, settings.sharpening, config.seed
             )
         seed = config.seed, _FINAL_SEED, student.number, last
-        return Coaching(
+        return FineTuner(
             self._table, self._player(student), config.learn, new, seed, partner
         )
 

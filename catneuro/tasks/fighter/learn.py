@@ -24,11 +24,11 @@ from catneuro.tasks.fighter.players import NetworkPlayer
 from fightingice_bridge.game.characters import BUILT_IN
 from fightingice_bridge.match_log import read_rounds
 from fightingice_bridge.model import Matchup
-from policy.allowance import Allowance
+from policy.budget import LearningBudget
 from policy.imitation import imitate
 from policy.league import League
 from policy.table import PolicyTable, write_table
-from policy.teaching import table_of
+from policy.table_building import build_table
 
 KIND = "learn"
 
@@ -67,23 +67,25 @@ def learn_table(
             done = float(saved[1]["done"])
         else:
             # which compiles, on a first run, and so is left out of the schedule's time
-            league.season(done, pool)
+            league.run_iteration(done, pool)
         filling_s = (
             0.0
             if deadline == math.inf
             else _FILLING_SHARE * max(deadline - time.monotonic(), 0)
         )
-        allowance = Allowance(league.settings.rows, deadline - filling_s, done)
+        learning_budget = LearningBudget(
+            league.settings.rows, deadline - filling_s, done
+        )
         while True:
-            done = allowance.progress(league.rows)
+            done = learning_budget.progress(league.rows)
             report(done, f"{league.rows:,} states tried")
             if run and (done == 1 or time.monotonic() - last_saved > _SAVE_EVERY_S):
                 run.save(LEARNER, league.state(), {"done": str(done)})
                 run.note_time()
                 last_saved = time.monotonic()
             if done == 1:
-                return table_of(league, pool, deadline - filling_s / 4)
-            league.season(done, pool)
+                return build_table(league, pool, deadline - filling_s / 4)
+            league.run_iteration(done, pool)
 
 
 def save_table(table: PolicyTable, path: Path) -> None:

@@ -16,7 +16,7 @@ from catneuro.runs.progress import progress
 from catneuro.runs.workers import worker_pool
 from catneuro.tasks.fighter.game import rules_in, warn_if_changed
 from fightingice_bridge.client import matches as real
-from fightingice_bridge.client.conversation import RoundResult
+from fightingice_bridge.client.session import RoundResult
 from fightingice_bridge.controller import Controller
 from fightingice_bridge.game.characters import (
     BUILT_IN,

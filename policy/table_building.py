@@ -16,10 +16,10 @@ from fightingice_bridge.choices import CHOICE_COUNT
 from fightingice_bridge.model import METADATA_KEY
 from policy.episodes import DecisionSampler, new_episodes, room_for
 from policy.league import League
+from policy.learner import Opponent
 from policy.networks import Trainable
 from policy.selection import probabilities
 from policy.table import Critic, PolicyTable
-from policy.trainee import Opponent
 
 _ROW_SHARE = 0.5
 _MOST_EPISODES_PER_LANE = 128
@@ -37,8 +37,8 @@ class Lessons(NamedTuple):
 
 def _gather(league: League, pool: Executor, deadline: float) -> Lessons:
     """All the table's rows, or as many as there are by the deadline."""
-    rosters = league.trainees[0].rosters
-    teacher = league.trainees[0].policy
+    rosters = league.learners[0].rosters
+    teacher = league.learners[0].policy
     rows = league.settings.table_rows
     rng = league.rng()
     shape = rows, teacher.layout.entries
@@ -81,21 +81,23 @@ def _gather(league: League, pool: Executor, deadline: float) -> Lessons:
     return Lessons(*(column[:filled] for column in lessons))
 
 
-def table_of(league: League, pool: Executor, deadline: float = math.inf) -> PolicyTable:
+def build_table(
+    league: League, pool: Executor, deadline: float = math.inf
+) -> PolicyTable:
     """The finished policy's distributions, in fresh episodes against its league."""
-    trainee = league.trainees[0]
+    learner = league.learners[0]
     matchup = league.matchups[0]
-    policy = trainee.policy
+    policy = learner.policy
     lessons = _gather(league, pool, deadline)
     own, other = ({METADATA_KEY: league.matchups[side].to_json()} for side in (0, -1))
     snapshots = league.snapshots[-1]
     places = sorted(
         {int(place * (len(snapshots) - 1)) for place in _RIVAL_PLACES}, reverse=True
     )
-    rivals = [league.trainees[-1].policy, *(snapshots[place] for place in places)]
+    rivals = [league.learners[-1].policy, *(snapshots[place] for place in places)]
     fixed = [cast(Trainable, each.player) for each in league.fixed]
     imitated = replace(matchup, character=matchup.opponent, opponent=matchup.character)
-    value = trainee.value
+    value = learner.value
     return PolicyTable(
         matchup,
         *lessons,

@@ -1,5 +1,5 @@
 """Runs a command for only as long as the process that asked for it lives: `python
-keeper.py FOLDER COMMAND...`.
+watchdog.py FOLDER COMMAND...`.
 
 Standard input is a pipe from that process, which every system closes however the
 process dies. On its end, or on any byte, the command is killed and FOLDER, its scratch
@@ -17,13 +17,13 @@ import threading
 _PR_SET_PDEATHSIG = 1
 
 
-def _die_with_the_keeper() -> None:
+def _die_with_the_watchdog() -> None:
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 def keep(folder: str, command: list[str]) -> int:
-    before_start = _die_with_the_keeper if sys.platform == "linux" else None
+    before_start = _die_with_the_watchdog if sys.platform == "linux" else None
     child = subprocess.Popen(
         command, cwd=folder, stdin=subprocess.DEVNULL, preexec_fn=before_start
     )

@@ -7,12 +7,12 @@ import numpy as np
 
 from fightingice_bridge.arena import BuiltIn, rosters_of
 from fightingice_bridge.model import Model
-from policy.exploiters import SparringPartner
-from policy.networks import NewNetwork, Trainable, Weights, nested, part
+from policy.exploiters import Exploiter
+from policy.learner import Hyperparameters, Kind, Learner, Opponent
+from policy.networks import NewNetwork, Trainable, Weights, add_prefix, strip_prefix
 from policy.selection import new_selection
 from policy.settings import LearnSettings
 from policy.table import PolicyTable
-from policy.trainee import Kind, Opponent, Pace, Trainee
 
 _STUDENT_RATE = 0.002
 _CRITIC_RATE = 0.0005
@@ -22,7 +22,7 @@ _EARLIER_LANES = 6
 _THREAT_LANES = 2
 
 
-class Coaching:
+class FineTuner:
     """A small network cannot copy its teacher, and this lets it spend its weights on
     what wins.
 
@@ -38,14 +38,14 @@ class Coaching:
         settings: LearnSettings,
         new_network: NewNetwork,
         seed: Sequence[int],
-        partner: SparringPartner | None = None,
+        partner: Exploiter | None = None,
     ) -> None:
         assert table.critic
         settings = settings.model_copy(update=_STUDENT_SETTINGS)
         matchup = table.matchup
         rosters = rosters_of(matchup.character, matchup.opponent, matchup.rules)
         critic = table.critic.network(new_network)
-        self._trainee = Trainee(
+        self._learner = Learner(
             rosters,
             settings,
             student.copy(),
@@ -62,10 +62,10 @@ class Coaching:
 
     @property
     def student(self) -> Trainable:
-        return self._trainee.policy
+        return self._learner.policy
 
     @property
-    def between_terms(self) -> bool:
+    def at_checkpoint(self) -> bool:
         """Only then does `state` hold all that is needed to go on as if unbroken."""
         return self.cycles % _CYCLES_PER_TERM == 0
 
@@ -91,27 +91,29 @@ class Coaching:
         rng = np.random.default_rng([*self._seed, self.cycles])
         if self._partner:
             self.rows += self._partner.cycle(self.student, rng, pool)
-        pace = Pace(
-            self._trainee.settings.temperatures_hp[1],
+        hyperparameters = Hyperparameters(
+            self._learner.settings.temperatures_hp[1],
             _STUDENT_RATE * (1 - progress),
             _CRITIC_RATE,
         )
-        self.rows += self._trainee.cycle(self._opponents(rng), pace, rng, pool)
+        self.rows += self._learner.cycle(
+            self._opponents(rng), hyperparameters, rng, pool
+        )
         self.cycles += 1
-        if self.between_terms:
+        if self.at_checkpoint:
             # optimisers start afresh, as they would after a resume
             self.restore(self.state())
 
     def state(self) -> Weights:
-        state = {"counts": np.array([self.cycles, self.rows])} | nested(
-            "student", self._trainee.state()
+        state = {"counts": np.array([self.cycles, self.rows])} | add_prefix(
+            "student", self._learner.state()
         )
         return state | (
-            nested("partner", self._partner.state()) if self._partner else {}
+            add_prefix("partner", self._partner.state()) if self._partner else {}
         )
 
     def restore(self, state: Weights) -> None:
         self.cycles, self.rows = state["counts"].tolist()
-        self._trainee.restore(part("student", state))
+        self._learner.restore(strip_prefix("student", state))
         if self._partner:
-            self._partner.restore(part("partner", state))
+            self._partner.restore(strip_prefix("partner", state))

@@ -23,7 +23,7 @@ from policy.episodes import (
     room_for,
     value_samples,
 )
-from policy.networks import Trainable, Weights, nested, part
+from policy.networks import Trainable, Weights, add_prefix, strip_prefix
 from policy.rollouts import UNTRIED, Rollouts
 from policy.selection import Selection, coarse_keys, probabilities
 from policy.settings import LearnSettings
@@ -50,7 +50,7 @@ class Opponent(NamedTuple):
     recorded: Sequence[np.ndarray] = ()
 
 
-class Pace(NamedTuple):
+class Hyperparameters(NamedTuple):
     """Where the schedule stands."""
 
     temperature_hp: float
@@ -58,10 +58,10 @@ class Pace(NamedTuple):
     value_rate: float
 
     @staticmethod
-    def at(progress: float, settings: LearnSettings) -> "Pace":
+    def at(progress: float, settings: LearnSettings) -> "Hyperparameters":
         first, last = settings.temperatures_hp
         slowing = float(np.interp(progress, [1 / 3, 1], [1, 0.05]))
-        return Pace(
+        return Hyperparameters(
             first * (last / first) ** progress,
             settings.learning_rate * slowing,
             _VALUE_RATE * slowing**0.5,
@@ -82,7 +82,7 @@ class _Played(NamedTuple):
 
 
 @dataclass
-class Trainee:
+class Learner:
     """`rosters` has this player at home.
 
     Without a value network, rollouts are judged by their own damage alone.
@@ -103,7 +103,7 @@ class Trainee:
     def cycle(
         self,
         opponents: Sequence[Opponent],
-        pace: Pace,
+        hyperparameters: Hyperparameters,
         rng: np.random.Generator,
         pool: Executor,
     ) -> int:
@@ -122,33 +122,37 @@ class Trainee:
         ]
         for update in range(_UPDATES_PER_CYCLE):
             samples = self._improved(
-                played, [np.sort(parts[update]) for parts in rows], pace, rng, pool
+                played,
+                [np.sort(parts[update]) for parts in rows],
+                hyperparameters,
+                rng,
+                pool,
             )
             policy_seed, value_seed = rng.integers(2**32, size=2).tolist()
             fitting_value = pool.submit(
-                self._fit_value, played, update, pace.value_rate, value_seed
+                self._fit_value, played, update, hyperparameters.value_rate, value_seed
             )
             pool.submit(
                 self.policy.fit,
                 *samples,
                 self.settings.policy_epochs,
-                pace.policy_rate,
+                hyperparameters.policy_rate,
                 policy_seed,
             ).result()
             fitting_value.result()
         return sum(len(each.asks.bouts) for each in played)
 
     def state(self) -> Weights:
-        value = nested("value", self.value.weights()) if self.value else {}
+        value = add_prefix("value", self.value.weights()) if self.value else {}
         return (
-            nested("policy", self.policy.weights())
+            add_prefix("policy", self.policy.weights())
             | value
             | {"selection": self.selection.state()}
         )
 
     def restore(self, state: Weights) -> None:
-        self.policy = self.policy.copy(part("policy", state))
-        self.value = self.value and self.value.copy(part("value", state))
+        self.policy = self.policy.copy(strip_prefix("policy", state))
+        self.value = self.value and self.value.copy(strip_prefix("value", state))
         self.selection.restore(state["selection"])
 
     def _play(
@@ -195,7 +199,7 @@ class Trainee:
         self,
         played: Sequence[_Played],
         rows: Sequence[np.ndarray],
-        pace: Pace,
+        hyperparameters: Hyperparameters,
         rng: np.random.Generator,
         pool: Executor,
     ) -> Samples:
@@ -243,7 +247,7 @@ class Trainee:
         return Samples(
             slots,
             values,
-            logits + (by_choice - pace.temperature_hp * logits) / _STEP_HP,
+            logits + (by_choice - hyperparameters.temperature_hp * logits) / _STEP_HP,
         )
 
 

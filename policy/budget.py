@@ -6,7 +6,7 @@ import math
 import time
 
 
-class Allowance:
+class LearningBudget:
     """`done` is the share that an earlier sitting finished.
 
     `deadline` is on `time.monotonic`.

@@ -36,7 +36,7 @@ class Server:
     timeout_s: float
 
 
-class Conversation:
+class GameSession:
     """`players` are ours, by index; results are those of the one at `me`."""
 
     def __init__(
