@@ -1,34 +1,207 @@
-"""The metrics that a search on a table can aim at.
+"""The metric that a search aims at: built in, scikit-learn's, or the user's own.
 
-They take a network's outputs and the rows that it was given.
+A metric takes a network's outputs, which are logits or standardised values, and the
+rows that the network was given.
 """
 
-from typing import Literal, get_args
+import functools
+import math
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
 
 import numpy as np
+import sklearn
 from scipy.special import log_softmax, softmax
-from sklearn.metrics import roc_auc_score
+from sklearn import metrics
 
 from catneuro.data.rows import Rows
+from catneuro.data.targets import Target
+from catneuro.training.scorers import MetricError, adapt
 
 ClassMetric = Literal["log_loss", "accuracy", "balanced_accuracy", "f1", "roc_auc"]
 ValueMetric = Literal["rmse", "mae", "r2"]
-Metric = Literal[ClassMetric, ValueMetric]
-CLASS_METRICS: tuple[Metric, ...] = get_args(ClassMetric)
-VALUE_METRICS: tuple[Metric, ...] = get_args(ValueMetric)
+CLASS_METRICS: tuple[str, ...] = get_args(ClassMetric)
+VALUE_METRICS: tuple[str, ...] = get_args(ValueMetric)
 
-_LOSSES = ("log_loss", "rmse", "mae")  # for all others, higher is better and 1 is best
+Score = Callable[[np.ndarray, Rows], float]
+
+_LOWER_IS_BETTER = ("log_loss", "rmse", "mae")
 _TIE_BREAK = 1e-3
-_SHARPNESS_RANGE = (0.2, 3.0)
+_LARGEST_OUTPUT = 1e9
+_INVERSE_TEMPERATURE_RANGE = (0.2, 3.0)
+_NEWTON_STEPS = 5
+
+
+@dataclass(frozen=True)
+class Metric:
+    """Scores a network's outputs. `resolve_metric` makes one.
+
+    Args:
+        name: What the metric is called in results.
+        higher_is_better: The direction of `measure`.
+        classifies: Whether the outputs are logits.
+        reported: The value as it is usually reported, in the targets' own units.
+        ranked: The value that ranks networks. It has the same direction, and differs
+            only where several targets must count alike whatever their units.
+        best: Where higher is better, the loss is the distance below this value.
+        tie_break: How much log-loss is added to the loss, to break a count's ties.
+
+    Example:
+        >>> metric = resolve_metric("f1_weighted", dataset.schema.target)
+        >>> metric.measure(outputs, rows)
+    """
+
+    name: str
+    higher_is_better: bool
+    classifies: bool
+    reported: Score
+    ranked: Score
+    best: float = 0.0
+    tie_break: float = 0.0
+
+    def measure(self, outputs: np.ndarray, rows: Rows) -> float:
+        """The value as it is usually reported, or NaN where it is undefined."""
+        return self.reported(outputs, rows)
+
+    def calibration(self, outputs: np.ndarray, rows: Rows) -> float:
+        """The factor on a model's outputs before it is ranked or handed over."""
+        return inverse_temperature(outputs, rows) if self.classifies else 1.0
+
+    def loss(self, outputs: np.ndarray, rows: Rows) -> float:
+        """What ranks networks: lower is better, and it may have any sign.
+
+        It is NaN for a network that diverged, or for which the metric is undefined.
+        """
+        if not np.abs(outputs).max() < _LARGEST_OUTPUT:
+            return math.nan
+        outputs = outputs * np.float32(self.calibration(outputs, rows))
+        value = self.ranked(outputs, rows)
+        loss = self.best - value if self.higher_is_better else value
+        if self.tie_break:
+            loss += self.tie_break * _log_loss(outputs, rows)
+        return loss if math.isfinite(loss) else math.nan
+
+
+def resolve_metric(metric: Any, target: Target, rows: Rows | None = None) -> Metric:
+    """The metric that a user asked for, checked against the task.
+
+    Args:
+        metric: None for log-loss or RMSE; a built-in name; the name of a scikit-learn
+            scorer; a scorer, `scorer(estimator, X, y)`; or `metric(y_true, y_pred)`.
+        target: What is predicted.
+        rows: The rows that it will score. A metric that is not built in is tried on
+            their targets, or else on made-up ones.
+    """
+    own_names = CLASS_METRICS if target.classes else VALUE_METRICS
+    if metric is None:
+        metric = own_names[0]
+    if isinstance(metric, str) and metric in own_names:
+        return _built_in(metric, target)
+    if isinstance(metric, str) and metric in CLASS_METRICS + VALUE_METRICS:
+        raise MetricError(
+            f"The metric {metric} is not for {target.describe()}. Choose from:"
+            f" {', '.join(own_names)}."
+        )
+    adapted = adapt(metric, target, rows, own_names)
+    return Metric(
+        name=adapted.name,
+        higher_is_better=adapted.higher_is_better,
+        classifies=bool(target.classes),
+        reported=adapted.score,
+        ranked=adapted.score,
+        tie_break=_TIE_BREAK * adapted.spread if target.classes else 0.0,
+    )
+
+
+def _built_in(name: str, target: Target) -> Metric:
+    higher_is_better = name not in _LOWER_IS_BETTER
+    if target.classes:
+        score = _log_loss if name == "log_loss" else functools.partial(_of_labels, name)
+        tie_break = _TIE_BREAK if higher_is_better else 0.0
+        return Metric(name, higher_is_better, True, score, score, 1.0, tie_break)
+    scales = () if name == "r2" else target.scales
+    reported = functools.partial(_of_values, name, scales)
+    ranked = functools.partial(_of_values, name, ())
+    return Metric(name, higher_is_better, False, reported, ranked, 1.0)
 
 
 def _weights(rows: Rows) -> np.ndarray:
     return rows.sample_weight.prod(1, dtype=float)
 
 
+# The two defaults score every candidate several times, so they are written out:
+# scikit-learn's checks of its input take longer than the sums. Its log-loss also takes
+# no soft labels.
+def _log_loss(logits: np.ndarray, rows: Rows) -> float:
+    losses = -(rows.targets * log_softmax(logits, 1)).sum(1)
+    return float(np.average(losses, weights=_weights(rows)))
+
+
+def _rmse(truth: np.ndarray, values: np.ndarray, sample_weight: np.ndarray) -> float:
+    return math.sqrt(np.average((values - truth) ** 2, weights=sample_weight))
+
+
+_OF_VALUES = {"rmse": _rmse, "mae": metrics.mean_absolute_error, "r2": metrics.r2_score}
+
+
+def _of_values(
+    name: str, scales: tuple[float, ...], outputs: np.ndarray, rows: Rows
+) -> float:
+    """The mean over the targets, each on the rows that have it."""
+    weights = _weights(rows)
+    scores = []
+    for place, truth in enumerate(rows.targets.T):
+        known = ~np.isnan(truth)
+        if not known.any():
+            continue
+        if name == "r2" and known.sum() == 1:  # one row has no variance to explain
+            scores.append(0.0)
+            continue
+        values = outputs[known, place].astype(float)
+        with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
+            score = _OF_VALUES[name](truth[known], values, sample_weight=weights[known])
+        scores.append(score * scales[place] if scales else score)
+    return float(np.mean(scores))
+
+
+def _of_labels(name: str, logits: np.ndarray, rows: Rows) -> float:
+    """All but accuracy are means over the classes that these rows have."""
+    weights = _weights(rows)
+    truth = rows.targets.argmax(1)
+    guesses = logits.argmax(1)
+    present = np.unique(truth)
+    with (
+        sklearn.config_context(assume_finite=True, skip_parameter_validation=True),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        if name == "accuracy":
+            return float(metrics.accuracy_score(truth, guesses, sample_weight=weights))
+        if name == "roc_auc":
+            return _roc_auc(truth, softmax(logits.astype(float), 1), weights)
+        by_class = metrics.f1_score if name == "f1" else metrics.recall_score
+        score = by_class(
+            truth, guesses, labels=present, average="macro", sample_weight=weights
+        )
+    return float(score)
+
+
+def _roc_auc(truth: np.ndarray, chances: np.ndarray, weights: np.ndarray) -> float:
+    present = np.unique(truth)
+    if len(present) < 2:
+        return 0.5
+    if chances.shape[1] == 2:  # both classes have the same area
+        present = present[1:]
+    areas = [
+        metrics.roc_auc_score(truth == label, chances[:, label], sample_weight=weights)
+        for label in present
+    ]
+    return float(np.mean(areas))
+
+
 def inverse_temperature(logits: np.ndarray, rows: Rows) -> float:
-    """The factor on the logits that gives the lowest log-loss: an inverse temperature,
-    found by Newton's method.
+    """The factor on the logits that gives the lowest log-loss, by Newton's method.
 
     Targets are softened by one row's worth, as Platt does, so that a few rows without a
     mistake prove no certainty.
@@ -36,116 +209,18 @@ def inverse_temperature(logits: np.ndarray, rows: Rows) -> float:
     logits = logits - logits.max(1, keepdims=True)
     weights = _weights(rows)
     softening = 1 / (rows.size + 2)
+    of_target = (rows.targets * logits).sum(1)
+    wanted = (1 - softening) * of_target + softening * logits.mean(1)
     factor = 1.0
-    wanted = (1 - softening) * (rows.targets * logits).sum(1) + softening * logits.mean(
-        1
-    )
-    for _ in range(5):
+    for _ in range(_NEWTON_STEPS):
         odds = np.exp(logits * np.float32(factor))
         weighted = odds * logits
         total = odds.sum(1)
         mean = weighted.sum(1) / total
-        moments = mean - wanted, (weighted * logits).sum(1) / total - mean**2
-        # BLAS would round by its number of threads
-        slope, curve = ((weights * each).sum() for each in moments)
-        step = np.clip(slope / max(curve, 1e-12), -factor, factor / 2)
-        factor = float(np.clip(factor - step, *_SHARPNESS_RANGE))
+        variance = (weighted * logits).sum(1) / total - mean**2
+        # Not dot products: BLAS would round by its number of threads.
+        slope = (weights * (mean - wanted)).sum()
+        curvature = (weights * variance).sum()
+        step = np.clip(slope / max(curvature, 1e-12), -factor, factor / 2)
+        factor = float(np.clip(factor - step, *_INVERSE_TEMPERATURE_RANGE))
     return factor
-
-
-def _of_values(
-    metric: Metric, outputs: np.ndarray, rows: Rows, scales: np.ndarray | float
-) -> float:
-    weights = _weights(rows)[:, None] * ~np.isnan(rows.targets)
-    targets = np.nan_to_num(rows.targets)
-    seen = weights.any(0)
-
-    def mean(values: np.ndarray) -> np.ndarray:
-        return (weights * values).sum(0) / np.where(seen, weights.sum(0), 1)
-
-    misses = outputs.astype(float) - targets
-    if metric == "r2":
-        return float(
-            (
-                1
-                - mean(misses**2)
-                / np.maximum(mean((targets - mean(targets)) ** 2), 1e-6)
-            )[seen].mean()
-        )
-    return float(
-        (
-            scales
-            * (mean(np.abs(misses)) if metric == "mae" else np.sqrt(mean(misses**2)))
-        )[seen].mean()
-    )
-
-
-def _of_classes(metric: Metric, logits: np.ndarray, rows: Rows) -> float:
-    weights = _weights(rows)
-    count = logits.shape[1]
-    if metric == "log_loss":
-        return float(
-            np.average(-(rows.targets * log_softmax(logits, 1)).sum(1), weights=weights)
-        )
-    truth = rows.targets.argmax(1)
-    guess = logits.argmax(1)
-    actual = np.bincount(truth, weights, count)
-    hits = np.bincount(truth, weights * (truth == guess), count)
-    if metric == "roc_auc":
-        chances = softmax(logits.astype(float), 1)
-        classes = np.flatnonzero(actual)
-        areas = [
-            roc_auc_score(truth == k, chances[:, k], sample_weight=weights)
-            for k in classes
-            if len(classes) > 1
-        ]
-        return float(np.mean(areas or 0.5))
-    if metric == "f1":
-        return float(
-            np.mean(
-                2
-                * hits[actual > 0]
-                / (actual + np.bincount(guess, weights, count))[actual > 0]
-            )
-        )
-    return float(
-        hits.sum() / actual.sum()
-        if metric == "accuracy"
-        else np.mean(hits[actual > 0] / actual[actual > 0])
-    )
-
-
-def measure(
-    metric: Metric, outputs: np.ndarray, rows: Rows, scales: tuple[float, ...] = ()
-) -> float:
-    """As it is usually reported: the mean over outputs or classes, and with `scales` in
-    the targets' own units.
-    """
-    if metric in VALUE_METRICS:
-        return _of_values(metric, outputs, rows, np.array(scales) if scales else 1.0)
-    return _of_classes(metric, outputs, rows)
-
-
-def calibration(metric: Metric, outputs: np.ndarray, rows: Rows) -> float:
-    """The factor by which a model's outputs are multiplied before it is judged or
-    handed over.
-    """
-    return inverse_temperature(outputs, rows) if metric in CLASS_METRICS else 1.0
-
-
-def judge(metric: Metric, outputs: np.ndarray, rows: Rows) -> float:
-    """A loss from 0 up for ranking networks, or NaN for one that diverged.
-
-    Log-loss breaks the ties of a count.
-    """
-    if not np.abs(outputs).max() < 1e9:
-        return np.nan
-    outputs = outputs * np.float32(calibration(metric, outputs, rows))
-    if metric in _LOSSES:
-        return measure(metric, outputs, rows)
-    ties = (
-        _TIE_BREAK * measure("log_loss", outputs, rows)
-        if metric in CLASS_METRICS
-        else 0
-    )
-    return min(1 - measure(metric, outputs, rows) + ties, 1e9)

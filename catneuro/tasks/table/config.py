@@ -20,7 +20,6 @@ from catneuro.runs.config import (
     validated,
     with_limits,
 )
-from catneuro.training.metrics import Metric
 
 DEFAULT_BUDGET_S = 60.0
 
@@ -92,7 +91,7 @@ class TableConfig(RunConfig):
         None, description="A second table, to choose on in place of held-out rows."
     )
     encoding: str = Field("utf-8", description="The text encoding of CSV files.")
-    metric: Metric | None = Field(
+    metric: str | None = Field(
         None, description="What is optimised. Default: log_loss or rmse."
     )
     validation_share: Share = Field(

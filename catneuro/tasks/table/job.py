@@ -72,7 +72,7 @@ def _prepared(
     roles = config.roles.model_copy(update={"targets": dataset.schema.target.names})
     config = config.model_copy(
         update={
-            "metric": metric_for(config, dataset),
+            "metric": metric_for(config, dataset).name,
             "finalists": finalists,
             "roles": roles,
         }

@@ -19,7 +19,7 @@ from catneuro.runs.evolve import Trained
 from catneuro.search.ranking import fronts
 from catneuro.training.ensemble import blend
 from catneuro.training.evaluator import learning_rate_of
-from catneuro.training.metrics import Metric, calibration, judge
+from catneuro.training.metrics import Metric
 from catneuro.training.problem import Problem
 from catneuro.training.settings import TrainingSettings
 from catneuro.training.trainer import Engine, Trainer, TrainingPlan
@@ -92,7 +92,7 @@ class FinalistTrainer:
         return self._engine.step(network, weights, self.task.loss).predict(rows)
 
     def loss(self, outputs: np.ndarray) -> float:
-        return judge(self._metric, outputs, self.held)
+        return self._metric.loss(outputs, self.held)
 
     def epoch_s(self, trained: Trained) -> float:
         """How long a pass over one fold's training rows takes: as last measured, or
@@ -208,7 +208,7 @@ class FinalistTrainer:
 
     def _mixed(self, members: Sequence[Member]) -> tuple[list[float], np.ndarray]:
         factors = [
-            calibration(self._metric, each.outputs, self.held) / len(members)
+            self._metric.calibration(each.outputs, self.held) / len(members)
             for each in members
         ]
         return factors, np.sum(
@@ -217,7 +217,7 @@ class FinalistTrainer:
 
     def model(self, members: Sequence[Member]) -> Model:
         factors, outputs = self._mixed(members)
-        overall = calibration(self._metric, outputs, self.held)
+        overall = self._metric.calibration(outputs, self.held)
         pairs = zip(members, factors, strict=True)
         network, weights = blend(
             [

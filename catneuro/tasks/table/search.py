@@ -2,7 +2,6 @@
 model, refit it and export it.
 """
 
-import functools
 import itertools
 import math
 import time
@@ -39,13 +38,7 @@ from catneuro.tasks.table.members import (
     size_of,
 )
 from catneuro.tasks.table.tuning import CHECKPOINT, Tuning
-from catneuro.training.metrics import (
-    CLASS_METRICS,
-    VALUE_METRICS,
-    Metric,
-    judge,
-    measure,
-)
+from catneuro.training.metrics import Metric, resolve_metric
 from catneuro.training.problem import Problem
 from catneuro.training.trainer import Engine
 
@@ -71,14 +64,8 @@ class Found:
 
 
 def metric_for(config: TableConfig, dataset: Dataset) -> Metric:
-    target = dataset.schema.target
-    allowed = CLASS_METRICS if target.classes else VALUE_METRICS
-    if config.metric not in (None, *allowed):
-        raise RunError(
-            f"The metric {config.metric} is not for {target.describe()}. Choose from:"
-            f" {', '.join(allowed)}."
-        )
-    return config.metric or allowed[0]
+    held = dataset.rows.take(dataset.splits[0].validation)
+    return resolve_metric(config.metric, dataset.schema.target, held)
 
 
 def require_room(dataset: Dataset, max_weights: int | None) -> None:
@@ -103,7 +90,7 @@ def task_of(dataset: Dataset, config: TableConfig) -> Problem:
     rows = dataset.rows
     split = dataset.splits[0]
     # its best guess is that of a model to which all classes weigh the same
-    if metric == "balanced_accuracy":
+    if metric.name == "balanced_accuracy":
         weights = rows.sample_weight.prod(1)
         weights = weights * (
             rows.targets
@@ -125,9 +112,13 @@ def task_of(dataset: Dataset, config: TableConfig) -> Problem:
         inputs, target.outputs, config.search.space.concatenate_up_to, limit
     )
     loss: Loss = (
-        "divergence" if target.classes else "absolute" if metric == "mae" else "squared"
+        "divergence"
+        if target.classes
+        else "absolute"
+        if metric.name == "mae"
+        else "squared"
     )
-    return Problem(rows, split, loss, lowering, functools.partial(judge, metric))
+    return Problem(rows, split, loss, lowering, metric.loss)
 
 
 def _spread(items: Sequence[object], count: int) -> list[int]:
@@ -383,10 +374,8 @@ class TableSearch:
         if (test := dataset.rows.take(self._task.split.test)).size:
             parts["test"] = trainer.predict(model.network, model.weights, test), test
         for part, (outputs, rows) in parts.items():
-            figures[f"{part}_loss"] = measure(
-                "log_loss" if target.classes else "rmse", outputs, rows, target.scales
+            figures[f"{part}_loss"] = resolve_metric(None, target).measure(
+                outputs, rows
             )
-            figures[f"{part}_score"] = measure(
-                self._metric, outputs, rows, target.scales
-            )
+            figures[f"{part}_score"] = self._metric.measure(outputs, rows)
         return Found(model, Entry(model.members[0].trained, content, figures))
