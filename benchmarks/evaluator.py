@@ -23,8 +23,9 @@ from catneuro.genome.perceptron import mlp
 from catneuro.network.network import Linear, Network
 from catneuro.network.values import Input, Weights
 from catneuro.network.weights import initial_weights
-from catneuro.search.evolution import Evolution, Trial
-from catneuro.search.settings import SearchSettings
+from catneuro.runs.graph_search import graph_evolution
+from catneuro.runs.search_settings import SearchSettings
+from catneuro.search.ranking import Score
 from catneuro.training.kernel.step import KernelStep
 from catneuro.training.step import ADAM_BETAS, ADAM_EPSILON
 from catneuro.training.torch_step import TorchStep, forward, grouped
@@ -56,15 +57,11 @@ def made_up_task(rng: np.random.Generator) -> Rows:
 def evolved_networks(rng: np.random.Generator) -> list[Network]:
     """A population after twelve generations of drift."""
     lower = Lowering(INPUTS, OUTPUTS, 200, 30_000)
-    evolution = Evolution(SearchSettings(brood=1), lower, 0)
+    evolution = graph_evolution(SearchSettings(brood=1), lower, 0)
     for _ in range(12):
-        evolution.tell(
-            [
-                Trial(each.number, each.assembly, 1 + rng.random(), 1)
-                for each in evolution.ask()
-            ]
-        )
-    return [lower(candidate.assembly) for candidate in evolution.ask()]
+        for each in evolution.ask_generation():
+            evolution.tell(each.number, Score((1 + rng.random(), 1)))
+    return [lower(candidate.assembly) for candidate in evolution.ask_generation()]
 
 
 class TunedTorch:

@@ -12,7 +12,7 @@ import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from catneuro.runs.errors import RunError
-from catneuro.search.settings import SearchSettings
+from catneuro.runs.search_settings import SearchSettings
 from catneuro.training.settings import TrainingSettings
 
 Model = TypeVar("Model", bound=BaseModel)

@@ -1,12 +1,11 @@
-"""The architecture search as a stage of a job: generation after generation, each saved
-when it is finished.
-"""
+"""Trains the candidates of a search, and saves each generation when it is finished."""
 
+import itertools
 import json
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 
@@ -21,16 +20,22 @@ from catneuro.runs.config import RunConfig
 from catneuro.runs.errors import RunError
 from catneuro.runs.files import write_bytes, write_frame
 from catneuro.runs.folder import FORMAT_VERSION, MODEL, Run, RunFolder
+from catneuro.runs.graph_search import graph_evolution
 from catneuro.runs.progress import Report
 from catneuro.runs.tracking import Tracker
-from catneuro.search.evolution import Evolution, Trial
+from catneuro.search.evolution import Candidate
+from catneuro.search.ranking import Score
+from catneuro.search.state import Trial
 from catneuro.training.evaluator import DIVERGED, OUT_OF_TIME, Evaluator, Outcome
 from catneuro.training.problem import Problem
 from catneuro.training.trainer import Engine
 
 TRIALS = "trials.parquet"
 
+# A search gives up after this many generations without any result.
 _HOPELESS_GENERATIONS = 5
+# One that counts its trainings gives up after this many in a row without a training.
+_BARREN_GENERATIONS = 20
 
 
 @dataclass(frozen=True)
@@ -55,13 +60,12 @@ class Record:
         fields = vars(self.outcome) | vars(self) | {"trained_as": self.outcome.number}
         return {name: value for name, value in fields.items() if name != "outcome"}
 
-    def trial(self, assembly: Assembly) -> Trial | None:
-        outcome = self.outcome
-        return (
-            None
-            if outcome.loss is None
-            else Trial(outcome.number, assembly, outcome.loss, outcome.size)
-        )
+    @property
+    def score(self) -> Score | None:
+        """The loss and the size, or None if it failed."""
+        if self.outcome.loss is None:
+            return None
+        return Score((self.outcome.loss, self.outcome.size))
 
 
 @dataclass(frozen=True)
@@ -78,70 +82,65 @@ class Trained:
 _RECORDS = TypeAdapter(list[Record])
 
 
-def generation_metrics(
-    records: list[Record], sources: list[str], before: Mapping[str, float] | None = None
-) -> list[dict[str, float]]:
-    """Figures for each generation.
+def _generation_metrics(
+    records: Sequence[Record], sources: Sequence[str], before: Mapping[str, float]
+) -> dict[str, float]:
+    """The figures of one generation, given those of the one before.
 
-    `best_loss` and `best_size` are of the best so far, those `before` included.
+    `evaluated`, `best_loss` and `best_size` are of the whole search so far.
     """
-    by_generation: dict[int, list[Record]] = {}
-    for record in records:
-        by_generation.setdefault(record.generation, []).append(record)
-    before = {"best_loss": math.inf, "best_size": 0, "evaluated": 0, **(before or {})}
-    metrics = []
-    best = (before["best_loss"], before["best_size"])
-    trained = before["evaluated"]
-    for generation in by_generation.values():
-        sound = sorted(
-            (each.outcome.loss, each.outcome.size)
-            for each in generation
-            if each.outcome.loss is not None
-        )
-        best = min([best, *sound])
-        trained = trained + sum(each.was_trained for each in generation)
-        shares = Counter(each.source for each in generation)
-        figures: dict[str, float] = {
-            "evaluated": trained,
-            "failed": len(generation) - len(sound),
-        }
-        figures |= {
-            f"share/{source.replace(':', '.')}": shares[source] / len(generation)
-            for source in sources
-        }
-        if best[0] < math.inf:
-            figures |= {"best_loss": best[0], "best_size": best[1]}
-        if sound:
-            sizes = sorted(size for _, size in sound)
-            figures |= {"lowest_loss": sound[0][0]}
-            figures |= {
-                "median_loss": sound[len(sound) // 2][0],
-                "median_size": sizes[len(sound) // 2],
-            }
-        metrics.append(figures)
-    return metrics
+    scores = sorted(each.score.aims for each in records if each.score)
+    trainings = sum(each.was_trained for each in records)
+    figures = {
+        "evaluated": before.get("evaluated", 0) + trainings,
+        "failed": len(records) - len(scores),
+    }
+    made_by = Counter(each.source for each in records)
+    for source in sources:
+        figures[f"share/{source.replace(':', '.')}"] = made_by[source] / len(records)
+    leaders = scores[:1]
+    if "best_loss" in before:
+        leaders.append((before["best_loss"], before["best_size"]))
+    if leaders:
+        figures["best_loss"], figures["best_size"] = min(leaders)
+    if scores:
+        middle = len(scores) // 2
+        figures["lowest_loss"] = scores[0][0]
+        figures["median_loss"] = scores[middle][0]
+        figures["median_size"] = sorted(size for _, size in scores)[middle]
+    return figures
 
 
 def _trials(records: list[Record]) -> pd.DataFrame:
-    return pd.DataFrame(each.row for each in records).astype(
-        {"donor": "Int64", "loss": float}
-    )
+    frame = pd.DataFrame(each.row for each in records)
+    return frame.astype({"donor": "Int64", "loss": float})
 
 
 def saved_search(
     run: RunFolder,
-) -> tuple[pd.DataFrame, list[Trial], dict[int, Weights]] | None:
-    """What the checkpoint holds: the trials so far, the best of them, and weights by
-    candidate.
-    """
-    if not (saved := Checkpoint(run, _RECORDS).load()):
+) -> tuple[pd.DataFrame, list[Trial[Assembly]], dict[int, Weights]] | None:
+    """What the checkpoint holds: all trials, the best ones, and weights by number."""
+    saved = Checkpoint(run, _RECORDS).load()
+    if not saved:
         return None
-    best = TypeAdapter(list[Trial]).validate_python(json.loads(saved.evolution)["best"])
+    stored_best = json.loads(saved.evolution)["best"]
+    best = TypeAdapter(list[Trial[Assembly]]).validate_python(stored_best)
     return _trials(saved.records), best, saved.weights
 
 
 class Search:
-    """With a run folder, it goes on from what is saved there."""
+    """Evolves networks for a problem, and trains a generation of them at a time.
+
+    Args:
+        task: The rows, the loss and the lowering.
+        config: The settings of the search and of training, and the seed.
+        engine: What trains a network.
+        pool: The workers that train.
+        run: The folder to save in, and to go on from. With None nothing is saved.
+        trainings: Stop at exactly this many trainings, whatever the settings'
+            generations and patience. A repeat, or a network too large to train,
+            does not count.
+    """
 
     def __init__(
         self,
@@ -150,13 +149,17 @@ class Search:
         engine: Engine,
         pool: Executor,
         run: Run | None,
+        trainings: int | None = None,
     ) -> None:
         self._task = task
         self._config = config
         self._run = run
-        self.evolution = Evolution(config.search, task.lowering, config.seed)
+        self._most_trainings = trainings
+        self.evolution = graph_evolution(config.search, task.lowering, config.seed)
         self._evaluator = Evaluator(task, config.training, engine, pool, config.seed)
         self.records: list[Record] = []
+        self.trainings = 0
+        self._last_training_generation = -1
         self._metrics: list[dict[str, float]] = []
         self._fingerprints: set[str] = set()
         self._checkpoint = run and Checkpoint(run, _RECORDS)
@@ -168,42 +171,38 @@ class Search:
 
     def _add(self, records: list[Record]) -> None:
         self.records += records
-        self._metrics += generation_metrics(
-            records, self.evolution.source_names, *self._metrics[-1:]
-        )
-        self._fingerprints.update(
-            record.outcome.fingerprint for record in records if record.was_trained
-        )
+        sources = self.evolution.source_names
+        for _, generation in itertools.groupby(records, lambda each: each.generation):
+            before = self._metrics[-1] if self._metrics else {}
+            self._metrics.append(_generation_metrics(list(generation), sources, before))
+        for record in records:
+            if record.was_trained:
+                self.trainings += 1
+                self._last_training_generation = record.generation
+                self._fingerprints.add(record.outcome.fingerprint)
 
     @property
     def evaluated(self) -> int:
-        """Distinct candidates that were trained."""
+        """How many distinct candidates were trained."""
         return len(self._fingerprints)
 
     @property
     def metrics(self) -> list[dict[str, float]]:
+        """The figures of each generation."""
         return self._metrics.copy()
 
     def best(self, count: int) -> list[Trained]:
-        """In the order of the ranking."""
-        return self._trained(self.evolution.best[:count])
+        """The best networks so far, in the order of the ranking."""
+        return [self._trained(trial) for trial in self.evolution.best[:count]]
 
     def front(self) -> list[Trained]:
-        return self._trained(self.evolution.front)
+        """The networks that no other beats in both loss and size."""
+        return [self._trained(trial) for trial in self.evolution.front]
 
-    def _trained(self, trials: list[Trial]) -> list[Trained]:
-        weights = self._evaluator.weights
-        lower = self._task.lowering
-        return [
-            Trained(
-                trial.number,
-                trial.assembly,
-                lower(trial.assembly),
-                weights[trial.number],
-                trial.loss,
-            )
-            for trial in trials
-        ]
+    def _trained(self, trial: Trial[Assembly]) -> Trained:
+        network = self._task.lowering(trial.assembly)
+        weights = self._evaluator.weights[trial.number]
+        return Trained(trial.number, trial.assembly, network, weights, trial.loss)
 
     def run(
         self,
@@ -211,74 +210,90 @@ class Search:
         report: Report,
         on_generation: Callable[[], object] = lambda: None,
     ) -> None:
-        """Until the generations, the patience or the time run out.
+        """Search until the generations, patience, trainings or time run out.
 
-        The first generation is always begun.
+        `deadline` is on `time.monotonic`. It is ignored until there is some result.
         """
-        evolution = self.evolution
         began = time.monotonic()
         first = self.evolution.generation
-        limit = self._config.search.generations or math.inf
-        while not evolution.finished and (
-            time.monotonic() < deadline or not evolution.best
-        ):
-            if not evolution.best and evolution.generation >= _HOPELESS_GENERATIONS:
-                break
+        last = self._config.search.generations or math.inf
+        while not self._is_over(deadline):
             self.generation(deadline)
             on_generation()
             by_clock = (time.monotonic() - began) / max(deadline - began, 1e-9)
-            best = "".join(
-                f", best loss {each.loss:.4f} with {each.size:,} weights"
-                for each in evolution.best[:1]
-            )
-            status = (
-                f"generation {evolution.generation}, {self.evaluated:,}"
-                f" candidates{best}"
-            )
-            report(
-                max(by_clock, (evolution.generation - first) / (limit - first)), status
-            )
-        self._write_trials()
-        if not evolution.best:
+            by_count = (self.evolution.generation - first) / max(last - first, 1)
+            report(max(by_clock, by_count), self._status())
+        if self._run:
+            trials = _trials(self.records)
+            write_frame(self._run / TRIALS, trials, {"version": FORMAT_VERSION})
+        if not self.evolution.best:
             raise RunError(self._why_all_failed())
 
-    def generation(self, deadline: float) -> None:
-        """Evaluate one, and save it."""
+    def _is_over(self, deadline: float) -> bool:
+        evolution = self.evolution
+        if self._most_trainings is None:
+            finished = evolution.finished
+        else:
+            barren = evolution.generation - self._last_training_generation - 1
+            finished = (
+                self.trainings >= self._most_trainings or barren >= _BARREN_GENERATIONS
+            )
+        if evolution.best:
+            return finished or time.monotonic() >= deadline
+        return finished or evolution.generation >= _HOPELESS_GENERATIONS
+
+    def _status(self) -> str:
         generation = self.evolution.generation
-        candidates = self.evolution.ask()
-        records = [
-            Record(each.number, generation, each.source, each.donor, outcome)
-            for each, outcome in zip(
-                candidates, self._evaluator.evaluate(candidates, deadline), strict=True
-            )
-        ]
-        self.evolution.tell(
-            [
-                record.trial(each.assembly)
-                for record, each in zip(records, candidates, strict=True)
-            ]
-        )
-        self._add(
-            [record for record in records if record.outcome.failure != OUT_OF_TIME]
-        )
-        results = {
-            trial.number for trial in (*self.evolution.best, *self.evolution.front)
-        }
-        self._evaluator.forget_all_but(
-            self.evolution.donors() if self._config.training.inheritance else results
-        )
+        status = f"generation {generation}, {self.evaluated:,} candidates"
+        if best := self.evolution.best:
+            status += f", best loss {best[0].loss:.4f} with {best[0].size:,} weights"
+        return status
+
+    def generation(self, deadline: float) -> None:
+        """Evaluate one generation, breed the next, and save."""
+        evolution = self.evolution
+        generation = evolution.generation
+        records = self._evaluate(evolution.ask_generation(), deadline)
+        for record in records:
+            evolution.tell(record.number, record.score, same_as=record.outcome.number)
+        for untrained in evolution.outstanding:
+            evolution.skip(untrained.number)
+        self._add(records)
+
+        # Once the offspring are known, fewer weights need keeping.
+        evolution.breed()
+        if self._config.training.inheritance:
+            needed = evolution.donors()
+        else:
+            needed = {trial.number for trial in (*evolution.best, *evolution.front)}
+        self._evaluator.forget_all_but(needed)
         if self._run and self._checkpoint:
-            state = Saved(
-                self.evolution.to_json().decode(), self.records, self._evaluator.weights
-            )
-            self._checkpoint.save(generation, state, self._run.budget.spent_s)
+            state = evolution.to_json().decode()
+            saved = Saved(state, self.records, self._evaluator.weights)
+            self._checkpoint.save(generation, saved, self._run.budget.spent_s)
             self._run.note_time()
 
-    def _write_trials(self) -> None:
-        if self._run:
-            write_frame(
-                self._run / TRIALS, _trials(self.records), {"version": FORMAT_VERSION}
-            )
+    def _evaluate(
+        self, candidates: list[Candidate[Assembly]], deadline: float
+    ) -> list[Record]:
+        """The records of those for which the time and the trainings suffice."""
+        generation = self.evolution.generation
+        allowed = len(candidates)
+        if self._most_trainings is not None:
+            allowed = self._most_trainings - self.trainings
+        records = []
+        while candidates and allowed > 0:
+            group = candidates[:allowed]
+            candidates = candidates[allowed:]
+            outcomes = self._evaluator.evaluate(group, deadline)
+            for each, outcome in zip(group, outcomes, strict=True):
+                record = Record(
+                    each.number, generation, each.source, each.donor, outcome
+                )
+                allowed -= record.was_trained
+                if outcome.failure != OUT_OF_TIME:
+                    records.append(record)
+        return records
 
     def _why_all_failed(self) -> str:
         diverged = sum(record.outcome.failure == DIVERGED for record in self.records)

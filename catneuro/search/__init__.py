@@ -1,3 +1,1 @@
-"""The architecture search: graph knowledge sources, populations and ranking, as an
-ask/tell loop.
-"""
+"""The Cultural Algorithm over any space: ask and tell, sources, screening, ranking."""

@@ -1,320 +1,242 @@
-"""The search as an ask/tell loop over a population of blueprints and one of modules for
-each species (Waris 9.3).
-"""
+"""The Cultural Algorithm as an ask-and-tell loop over any space."""
 
+import itertools
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import Generic, Self
 
-import numpy as np
-from pydantic import TypeAdapter
-
-from catneuro.genome.graph import Dense, Graph, Slot, minimal
-from catneuro.genome.lowering import Assembly, Lowering, species_used
-from catneuro.genome.starts import first_blueprints, first_modules, wandered
-from catneuro.genome.traits import traits
-from catneuro.search.individual import FAILED, Individual
-from catneuro.search.population import Culture, Population
-from catneuro.search.ranking import fronts, ranked
-from catneuro.search.screening import Observation, most_promising, remembered
-from catneuro.search.settings import SearchSettings
-from catneuro.search.sources import SOURCES, Elite, load_source
-from catneuro_base.errors import CATNeuroError
-
-_FOUNDING, _DEALING, _BREEDING = range(3)
-
-
-class SearchError(CATNeuroError):
-    """The search cannot go on as asked. The message names the cause."""
+from catneuro.search.breeding import Breeding
+from catneuro.search.errors import SearchError
+from catneuro.search.individual import Individual
+from catneuro.search.ranking import Score, ranked, undominated
+from catneuro.search.settings import CultureSettings
+from catneuro.search.space import Assembled, Genome, Space
+from catneuro.search.state import Offspring, State, Trial, state_adapter
 
 
 @dataclass(frozen=True)
-class Candidate:
+class Candidate(Generic[Assembled]):
+    """Something to evaluate."""
+
     number: int
-    assembly: Assembly
-    donor: int | None  # the trial whose weights it may inherit
+    assembly: Assembled
+    donor: int | None  # the earlier candidate whose training it may inherit
     source: str  # the knowledge source that made it
 
 
-@dataclass(frozen=True)
-class Trial:
-    """An evaluated assembly.
+class Evolution(Generic[Genome, Assembled]):
+    """Hands out candidates one at a time, and takes their scores in any order.
 
-    `number` is its candidate's, or that of an earlier, identical one.
+    Any number may be out at once. When those that were bred run out, more are bred
+    from the results so far. The candidates depend only on the seed and on which
+    results had been told at each breeding.
+
+    Args:
+        settings: The population, the game, the ranking and when to stop.
+        space: What is searched among.
+        seed: A whole number, 0 or more.
+        steady: Breed one candidate at a time, so that each profits from every result
+            before it. Otherwise a whole generation is bred at once.
+
+    Example:
+        ```python
+        evolution = Evolution(CultureSettings(generations=10), space, seed=0)
+        while not evolution.finished:
+            candidate = evolution.ask()
+            evolution.tell(candidate.number, Score((loss_of(candidate.assembly),)))
+        winner = evolution.best[0].assembly
+        ```
     """
 
-    number: int
-    assembly: Assembly
-    loss: float
-    size: int
-
-
-@dataclass
-class _State:
-    populations: list[Population]  # the blueprints, then each species
-    generation: int = 0
-    stale_generations: int = 0
-    best: list[Trial] = field(default_factory=list)
-    front: list[Trial] = field(default_factory=list)
-    # for each blueprint, the places of the modules that it is trying
-    dealt: list[dict[int, int]] | None = None
-    # None in a search that began without screening
-    observations: list[Observation] | None = None
-
-
-_STATE = TypeAdapter(_State)
-
-
-class Evolution:
-    """Its random numbers depend only on the seed and the generation, so `to_json`
-    between generations loses nothing.
-    """
-
-    def __init__(self, settings: SearchSettings, lowering: Lowering, seed: int) -> None:
-        inputs = len(lowering.inputs)
-        if settings.blueprint.max_nodes < inputs + 2:
-            raise SearchError(
-                f"search.blueprint.max_nodes is {settings.blueprint.max_nodes}, but"
-                f" {inputs} inputs, one module and the output need {inputs + 2}."
-            )
+    def __init__(
+        self,
+        settings: CultureSettings,
+        space: Space[Genome, Assembled],
+        seed: int,
+        steady: bool = False,
+    ) -> None:
         self.settings = settings
-        self._lowering = lowering
-        self._seed = seed
-        self._sources = SOURCES | {
-            name: load_source(name) for name in settings.extra_sources
-        }
-        if settings.method != "cultural":
-            self._sources = {
-                settings.method: Elite(
-                    math.ceil(settings.accepted_share * settings.population)
-                )
-            }
-        self._cultures = [
-            Culture(settings, each, self._sources)
-            for each in (settings.blueprint, *settings.modules)
-        ]
-        self._asked = False
-        screened = settings.method == "cultural" and settings.brood > 1
-        populations = self._founded(np.random.default_rng([seed, _FOUNDING]))
-        self._state = _State(populations, observations=[] if screened else None)
-
-    def _founded(
-        self, rng: np.random.Generator, wandering: bool = False
-    ) -> list[Population]:
-        settings = self.settings
-        inputs = self._lowering.inputs
-        populations = list[Population]()
-        widths = [unit.width for unit in inputs]
-        bins = next((at for at, unit in enumerate(inputs) if unit.ordered), None)
-        for culture, species in zip(
-            self._cultures, (settings.blueprint, *settings.modules), strict=True
-        ):
-            shared, counters = (
-                minimal(1, Dense(1)) if populations else minimal(len(inputs), Slot(0))
-            )
-            breeder = culture.breeder(counters, rng)
-            varied = settings.start == "varied"
-            if populations:
-                graphs = first_modules(shared, settings.population, breeder)
-            else:
-                graphs = first_blueprints(
-                    shared, widths, settings.population, varied, breeder, bins
-                )
-            if wandering:
-                graphs = [
-                    wandered(graph, species.operations, breeder) for graph in graphs
-                ]
-            populations.append(
-                culture.found([Individual(graph) for graph in graphs], counters)
-            )
-        return populations
+        self._space = space
+        self._steady = steady
+        self._breeding = Breeding(settings, space, seed)
+        self._state: State[Genome, Assembled] = State(self._breeding.found())
 
     @property
     def source_names(self) -> list[str]:
-        return list(self._sources)
+        return list(self._breeding.cultures[0].sources)
 
     @property
     def generation(self) -> int:
-        """How many are finished."""
-        return self._state.generation
-
-    @property
-    def best(self) -> list[Trial]:
-        """The best assemblies so far, in the order of the ranking.
-
-        The first has the lowest loss.
-        """
-        return self._state.best
-
-    @property
-    def front(self) -> list[Trial]:
-        """The assemblies so far that no other beats in both loss and size, the lowest
-        loss first.
-        """
-        return self._state.front
+        """How many generations' worth of candidates have been told or skipped."""
+        answered = self._state.asked - len(self._state.outstanding)
+        return answered // self.settings.population
 
     @property
     def finished(self) -> bool:
-        generations = self.settings.generations or np.inf
-        patience = self.settings.patience or np.inf
-        return (
-            self.generation >= generations or self._state.stale_generations >= patience
-        )
+        """Whether the settings' generations or patience have run out."""
+        stale_generations = self.generation - self._state.record_generations
+        generations = self.settings.generations or math.inf
+        patience = self.settings.patience or math.inf
+        return self.generation >= generations or stale_generations >= patience
+
+    @property
+    def best(self) -> list[Trial[Assembled]]:
+        """The best trials so far, in the order of the ranking.
+
+        The first has the lowest loss of those within the limits.
+        """
+        trials = [*self._state.best, *self._new_trials()]
+        order = ranked([each.score for each in trials], self.settings.ranking)
+        return [trials[index] for index in order[: self.settings.keep_best]]
+
+    @property
+    def front(self) -> list[Trial[Assembled]]:
+        """The trials so far that no other dominates, the lowest loss first."""
+        trials = [*self._state.front, *self._new_trials()]
+        return [trials[index] for index in undominated([each.score for each in trials])]
+
+    @property
+    def outstanding(self) -> list[Candidate[Assembled]]:
+        """The candidates that were asked for and have no result yet."""
+        return [self._candidate(number) for number in self._state.outstanding]
 
     def donors(self) -> set[int]:
-        """The trials whose weights may still be asked for."""
-        blueprints = self._state.populations[0]
-        remembered = [
-            each
-            for group in (blueprints.individuals, *blueprints.memories)
-            for each in group
-        ]
-        return {each.trial for each in remembered if each.trial is not None} | {
-            trial.number for trial in (*self.best, *self.front)
-        }
+        """The candidates whose training may still be inherited, or is a result."""
+        state = self._state
+        main = state.populations[0]
+        under_way = [*state.outstanding.values(), *state.results.values()]
+        individuals = [each.individual for each in under_way]
+        individuals += itertools.chain(main.individuals, *main.memories)
+        inherited = {each.trial for each in individuals if each.trial is not None}
+        return inherited | {trial.number for trial in (*self.best, *self.front)}
 
-    def ask(self) -> list[Candidate]:
-        """Each blueprint, assembled with its modules."""
-        blueprints = self._state.populations[0]
-        if self._state.dealt is None:
-            self._deal([[each] for each in blueprints.individuals])
-        self._asked = True
-        first = self.generation * self.settings.population
-        return [
-            Candidate(
-                first + place,
-                Assembly(each.graph, each.modules),
-                each.trial,
-                self.source_names[source],
-            )
-            for place, (each, source) in enumerate(
-                zip(blueprints.individuals, blueprints.sources, strict=True)
-            )
-        ]
+    def ask(self) -> Candidate[Assembled]:
+        """The next candidate. They are numbered from 0."""
+        self.breed()
+        return self._hand_out(self._state.waiting.pop(0))
 
-    def tell(self, trials: Sequence[Trial | None]) -> None:
-        """Take a trial for each candidate, or None where it failed, and breed the next
-        generation.
+    def ask_generation(self) -> list[Candidate[Assembled]]:
+        """As many candidates as the population has places."""
+        return [self.ask() for _ in range(self.settings.population)]
+
+    def adopt(self, genome: Genome, source: str | None = None) -> Candidate[Assembled]:
+        """Make a genome from elsewhere the next candidate, in a space without parts.
+
+        Nothing is bred. So adopting and telling a list of finished evaluations is a
+        cheap way to rebuild a search from them.
         """
         state = self._state
-        if not self._asked or state.dealt is None or len(trials) != len(state.dealt):
+        if state.waiting:
+            del state.waiting[0]
+        else:
+            self._catch_up()
+        sources = state.populations[0].sources
+        place = state.asked % self.settings.population
+        if source is not None:
+            sources[place] = self.source_names.index(source)
+        return self._hand_out(Offspring(Individual(genome), sources[place]))
+
+    def tell(
+        self, number: int, score: Score | None, same_as: int | None = None
+    ) -> None:
+        """Take a candidate's result.
+
+        Args:
+            number: The candidate's number.
+            score: None if it failed. A score that is not finite is a failure too.
+            same_as: The candidate that was evaluated in its stead, if it is a repeat.
+        """
+        state = self._state
+        if score is not None and not all(map(math.isfinite, score.key)):
+            score = None
+        if score and state.record and len(score.aims) != len(state.record.aims):
             raise SearchError(
-                "tell() needs one result for each candidate of the last ask()."
+                f"Earlier scores had {len(state.record.aims)} aims, but that of"
+                f" candidate {number} has {len(score.aims)}."
             )
-        blueprints, *species = state.populations
-        first = self.generation * self.settings.population
-        for place, (dealt, trial) in enumerate(zip(state.dealt, trials, strict=True)):
-            loss, size, number = (
-                (trial.loss, trial.size, trial.number)
-                if trial
-                else (FAILED, FAILED, None)
-            )
-            each = blueprints.individuals[place]
-            blueprints.individuals[place] = Individual(
-                each.graph, loss, size, True, each.modules, number
-            )
-            # only screening can deal a module twice; its lower loss then stands
-            for kind, index in dealt.items():
-                module = species[kind].individuals[index]
-                if not module.evaluated or loss < module.loss:
-                    species[kind].individuals[index] = Individual(
-                        module.graph, loss, size, True
-                    )
-            if state.observations is not None and number in (None, first + place):
-                state.observations.append(Observation(self._traits(each), loss, size))
-
-        self._keep_best(
-            [
-                trial
-                for number, trial in enumerate(trials, first)
-                if trial and trial.number == number
-            ]
+        generation = self.generation
+        offspring = self._take(number)
+        trial = number if same_as is None else same_as
+        individual = replace(
+            offspring.individual,
+            score=score,
+            evaluated=True,
+            trial=trial if score else None,
         )
-        rng = np.random.default_rng([self._seed, _BREEDING, self.generation])
-        state.generation = state.generation + 1
-        state.dealt = None
-        self._asked = False
-        if self.settings.method == "random":
-            state.populations = self._founded(rng, wandering=True)
+        state.results[number] = replace(offspring, individual=individual)
+        if score is None:
             return
-        state.observations = state.observations and remembered(state.observations)
-        broods = self._cultures[0].evolve(
-            blueprints, rng, self.settings.brood if state.observations else 1
-        )
-        for culture, population in zip(self._cultures[1:], species, strict=True):
-            population.individuals = [
-                each for (each,) in culture.evolve(population, rng)
-            ]
-        self._deal(broods)
+        if state.record is None or score.key[:2] < state.record.key[:2]:
+            state.record_generations = generation + 1
+        if state.record is None or score.key < state.record.key:
+            state.record = score
 
-    def _traits(self, blueprint: Individual) -> list[float]:
-        return traits(
-            Assembly(blueprint.graph, blueprint.modules),
-            self._lowering,
-            self.settings.space,
-        )
+    def skip(self, number: int) -> None:
+        """Give up a candidate that was not evaluated. Nothing is learned from it."""
+        self._take(number)
 
-    def _deal(self, broods: Sequence[Sequence[Individual]]) -> None:
-        """Give each offspring its modules, and keep one of each brood.
-
-        Only broods are dealt with replacement.
-        """
+    def breed(self) -> None:
+        """Breed the next candidates now, unless some are waiting. `ask` does this."""
         state = self._state
-        rng = np.random.default_rng([self._seed, _DEALING, self.generation])
-        blueprints, *species = state.populations
-        size = len(broods[0])
-        decks = [iter(rng.permutation(sum(map(len, broods))) // size) for _ in species]
-
-        def with_modules(blueprint: Individual) -> tuple[Individual, dict[int, int]]:
-            modules: dict[int, Graph] = {}
-            dealt: dict[int, int] = {}
-            for kind in species_used(blueprint.graph):
-                if (
-                    kind in blueprint.modules
-                    and rng.random() < self.settings.keep_module_probability
-                ):
-                    modules[kind] = blueprint.modules[kind]
-                else:
-                    dealt[kind] = int(next(decks[kind]))
-                    modules[kind] = species[kind].individuals[dealt[kind]].graph
-            return replace(blueprint, modules=modules), dealt
-
-        options = [[with_modules(each) for each in brood] for brood in broods]
-        places = [0] * len(broods)
-        if state.observations:
-            rows = [[self._traits(each) for each, _ in brood] for brood in options]
-            places = most_promising(rows, state.observations, self.settings.ranking)
-        chosen = [brood[place] for brood, place in zip(options, places, strict=True)]
-        blueprints.individuals = [each for each, _ in chosen]
-        state.dealt = [dealt for _, dealt in chosen]
-
-    def _keep_best(self, trials: Sequence[Trial]) -> None:
-        state = self._state
-        improved = any(
-            not state.best or trial.loss < state.best[0].loss for trial in trials
-        )
-        state.stale_generations = 0 if improved else state.stale_generations + 1
-        pool = sorted([*state.front, *trials], key=lambda each: each.loss)
-        numbers = fronts([each.loss for each in pool], [each.size for each in pool])
-        state.front = [
-            each for each, number in zip(pool, numbers, strict=True) if number == 0
-        ]
-        pool = [*state.best, *trials]
-        order = (
-            ranked(
-                [each.loss for each in pool],
-                [each.size for each in pool],
-                self.settings.ranking,
-            )
-            if pool
-            else []
-        )
-        state.best = [pool[index] for index in order[: self.settings.keep_best]]
+        if state.waiting:
+            return
+        self._catch_up()
+        population = self.settings.population
+        first = state.asked % population
+        places = [first] if self._steady else range(first, population)
+        state.waiting = self._breeding.offspring(state, places)
 
     def to_json(self) -> bytes:
-        return _STATE.dump_json(self._state)
+        """The whole state, with the candidates that are outstanding."""
+        pairs = zip(self._breeding.cultures, self._state.populations, strict=True)
+        for culture, population in pairs:
+            population.counters = culture.genes.state()
+        adapter = state_adapter(self._space.genome_type, self._space.assembly_type)
+        return adapter.dump_json(self._state)
 
     def restore(self, saved: bytes | str) -> Self:
-        self._state = _STATE.validate_json(saved)
+        """Go on from `to_json` of a search that was made with the same arguments."""
+        adapter = state_adapter(self._space.genome_type, self._space.assembly_type)
+        self._state = adapter.validate_json(saved)
+        pairs = zip(self._breeding.cultures, self._state.populations, strict=True)
+        for culture, population in pairs:
+            culture.genes.restore(population.counters)
         return self
+
+    def _catch_up(self) -> None:
+        """Absorb the results so far, and begin a generation if one is due."""
+        state = self._state
+        state.best = self.best
+        state.front = self.front
+        self._breeding.absorb(state)
+        if state.asked and state.asked % self.settings.population == 0:
+            self._breeding.begin_generation(state)
+
+    def _new_trials(self) -> list[Trial[Assembled]]:
+        trials = []
+        for number, result in sorted(self._state.results.items()):
+            each = result.individual
+            if each.score is not None and each.trial == number:
+                assembly = self._space.assemble(each.genome, each.parts)
+                trials.append(Trial(number, assembly, each.score))
+        return trials
+
+    def _hand_out(self, offspring: Offspring[Genome]) -> Candidate[Assembled]:
+        number = self._state.asked
+        self._state.outstanding[number] = offspring
+        self._state.asked += 1
+        return self._candidate(number)
+
+    def _candidate(self, number: int) -> Candidate[Assembled]:
+        offspring = self._state.outstanding[number]
+        individual = offspring.individual
+        assembly = self._space.assemble(individual.genome, individual.parts)
+        source = self.source_names[offspring.source]
+        return Candidate(number, assembly, individual.trial, source)
+
+    def _take(self, number: int) -> Offspring[Genome]:
+        if number in self._state.outstanding:
+            return self._state.outstanding.pop(number)
+        if 0 <= number < self._state.asked:
+            raise SearchError(f"Candidate {number} already has a result.")
+        raise SearchError(f"Candidate {number} has not been asked for.")

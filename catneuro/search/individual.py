@@ -1,42 +1,58 @@
-"""A member of a population. Lower loss is better throughout the search."""
+"""A member of a population."""
 
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Generic
 
-from catneuro.genome.graph import Graph
-
-FAILED = 1e10  # the loss of one that failed, or has not been evaluated
+from catneuro.search.ranking import Score
+from catneuro.search.space import Genome
 
 
 @dataclass(frozen=True)
-class Individual:
-    """Until it is evaluated, an offspring carries its parent's loss, size, modules and
-    trial.
+class Individual(Generic[Genome]):
+    """A genome and what is known of it. Knowledge sources are given these.
+
+    Until it is evaluated, an offspring carries its parent's score, parts and trial.
+
+    Args:
+        genome: What is varied. In a search for networks it is also called `graph`.
+        score: None if its evaluation failed, or if no ancestor has had one.
+        evaluated: Whether the score is its own.
+        parts: The part of each species that it was assembled with.
+        trial: The candidate whose training it can inherit.
+        fitness: Its rank among all that its population holds and remembers, from 1
+            for the best to 0 for a failure. It is renewed as results come in.
+
+    Example:
+        >>> individual = Individual("a genome", Score((0.25, 1200)))
+        >>> individual.loss, individual.size
+        (0.25, 1200)
     """
 
-    graph: Graph
-    loss: float = FAILED
-    size: float = FAILED
+    genome: Genome
+    score: Score | None = None
     evaluated: bool = False
-    # of a blueprint: those that it was assembled with
-    modules: dict[int, Graph] = field(default_factory=dict)
-    trial: int | None = None  # of a blueprint: the one whose weights it can inherit
+    parts: dict[int, Genome] = field(default_factory=dict)
+    trial: int | None = None
+    fitness: float = 0.0
 
     @property
-    def fitness(self) -> float:
-        """For the games and wheels, which need higher to be better."""
-        return 0.0 if self.loss >= FAILED else 1 / max(self.loss, 1e-12)
+    def graph(self) -> Genome:
+        return self.genome
+
+    @property
+    def loss(self) -> float:
+        """The first aim; infinite without a score."""
+        return self.score.aims[0] if self.score else math.inf
+
+    @property
+    def size(self) -> float:
+        """The second aim, which for a network is its number of weights."""
+        return self.score.aims[1] if self.score else math.inf
 
 
-def lowest_losses(
-    individuals: Iterable[Individual], count: float = math.inf
-) -> list[Individual]:
-    """The best first.
-
-    Repeats of one result, which the cache of assemblies gives, count once.
-    """
-    distinct = {(each.loss, each.size): each for each in individuals}
-    return [
-        distinct[key] for place, key in enumerate(sorted(distinct)) if place < count
-    ]
+def fittest(individuals: Iterable[Individual[Genome]]) -> list[Individual[Genome]]:
+    """The best first. Repeats of one score count once."""
+    distinct = {each.score: each for each in individuals}
+    return sorted(distinct.values(), key=lambda each: -each.fitness)

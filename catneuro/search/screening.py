@@ -1,46 +1,52 @@
-"""The choice of one offspring from each brood, by a forecast of its loss from the
-candidates trained so far.
+"""Chooses one offspring of each brood, by a forecast from the results so far.
 
-The forecast is a Gaussian process on the assemblies' traits. It learns the order of
-their losses, not their values.
+The forecast is a Gaussian process on the space's features. It learns the order of the
+scores, not their values.
 """
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import ndtri
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
-from catneuro.search.ranking import ranked
+from catneuro.search.ranking import Ranking, Score, fitness
 
-# all that is remembered, so that a generation's cost does not grow
+# Only this many observations are kept, so that a forecast's cost does not grow.
 _NEWEST = 200
 _BEST_OLDER = 50
-# before fitting: the inverse length scale, and the share of the scores' variance
+# Before fitting: the inverse length scale, and the noise's share of the variance.
 _REACH = 1.2
 _NOISE = 0.25
 _FITTING_STEPS = 0.5 * 0.8 ** np.arange(6)
 _CURIOSITY = 0.8  # standard deviations of a forecast that count in its favour
 
+_threads = ThreadpoolController()
 _limiting = threading.Lock()  # the limit on threads is the whole process's
 
 
 class Observation(NamedTuple):
-    """What one training showed."""
+    """What one evaluation showed. A failure has no score."""
 
-    traits: list[float]
-    loss: float
-    size: float
+    features: list[float]
+    score: Score | None
 
 
-def remembered(observations: Sequence[Observation]) -> list[Observation]:
-    return [
-        *sorted(observations[:-_NEWEST], key=lambda each: each.loss)[:_BEST_OLDER],
-        *observations[-_NEWEST:],
-    ]
+def _best_first(observations: Sequence[Observation], ranking: Ranking) -> np.ndarray:
+    ranks = fitness([each.score for each in observations], ranking)
+    return np.argsort(np.negative(ranks), kind="stable")
+
+
+def remembered(
+    observations: Sequence[Observation], ranking: Ranking
+) -> list[Observation]:
+    """The best of the older observations, and all the newest."""
+    older = observations[:-_NEWEST]
+    best = [older[index] for index in _best_first(older, ranking)[:_BEST_OLDER]]
+    return [*best, *observations[-_NEWEST:]]
 
 
 def _matern(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -53,15 +59,19 @@ def _matern(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarr
 def forecast(
     seen: np.ndarray, scores: np.ndarray, unseen: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and standard deviation at each unseen row, given scores of about unit
-    variance at the seen ones.
+    """The mean and standard deviation of the score at each unseen row.
 
-    The logarithms of each column's relevance and of the noise climb the marginal
+    The `scores` of the seen rows should have about unit variance. The logarithms of
+    each column's relevance and of the noise are fitted by climbing the marginal
     likelihood, under normal priors.
     """
-    scale = _REACH / (np.vstack([seen, unseen]).std(0) + 1e-6) / seen.shape[1] ** 0.5
-    seen, unseen = (seen - seen.mean(0)) * scale, (unseen - seen.mean(0)) * scale
-    relevance = np.zeros(seen.shape[1])
+    columns = seen.shape[1]
+    spread = np.vstack([seen, unseen]).std(0) + 1e-6
+    scale = _REACH / spread / columns**0.5
+    centre = seen.mean(0)
+    seen = (seen - centre) * scale
+    unseen = (unseen - centre) * scale
+    relevance = np.zeros(columns)
     noise = 0.0
     for step in (*_FITTING_STEPS, 0):
         points = seen * np.exp(relevance)
@@ -71,40 +81,40 @@ def forecast(
         weights = inverse @ scores
         surprise = np.outer(weights, weights) - inverse
         pull = surprise * decay
-        relevance += step * np.tanh(
-            (points * (pull @ points)).sum(0) - pull.sum(1) @ points**2 - relevance
-        )
-        noise += step * np.tanh(variance * np.trace(surprise) / 2 - noise)
-    near = _matern(unseen * np.exp(relevance), points)[0]
-    return near @ weights, np.sqrt((1 - ((near @ inverse) * near).sum(1)).clip(0))
+        relevance_slope = (points * (pull @ points)).sum(0) - pull.sum(1) @ points**2
+        noise_slope = variance * np.trace(surprise) / 2
+        relevance += step * np.tanh(relevance_slope - relevance)
+        noise += step * np.tanh(noise_slope - noise)
+    near, _ = _matern(unseen * np.exp(relevance), points)
+    explained = ((near @ inverse) * near).sum(1)
+    return near @ weights, np.sqrt((1 - explained).clip(0))
 
 
 def most_promising(
     broods: Sequence[Sequence[list[float]]],
     observations: Sequence[Observation],
-    ranking: str,
+    ranking: Ranking,
+    outstanding: Iterable[list[float]] = (),
 ) -> list[int]:
-    """The place of one in each of some equal broods of traits.
+    """The index of the offspring to evaluate in each brood.
 
-    One like any trained or chosen already comes last.
+    Broods are of equal size, and hold each offspring's features. One that equals an
+    observed, an `outstanding` or an already chosen one comes last.
     """
-    seen, losses, sizes = zip(*observations, strict=True)
-    order = (
-        ranked(losses, sizes, ranking)
-        if ranking == "pareto"
-        else np.argsort(losses, kind="stable")
-    )
-    scores = ndtri((np.argsort(order) + 0.5) / len(observations))
-    # matrices this small are slower on several threads
-    with _limiting, threadpool_limits(1, "blas"):
-        mean, deviation = forecast(np.array(seen), scores, np.concatenate(broods))
-    taken = set(map(tuple, seen))
-    chosen = []
-    for brood, hopes in zip(
-        broods, (mean - _CURIOSITY * deviation).reshape(len(broods), -1), strict=True
-    ):
-        chosen.append(
-            int(np.lexsort((hopes, [tuple(each) in taken for each in brood]))[0])
+    seen = [each.features for each in observations]
+    places = np.argsort(_best_first(observations, ranking))
+    normal_scores = ndtri((places + 0.5) / len(observations))
+    # Matrices this small are slower on several threads.
+    with _limiting, _threads.limit(limits=1, user_api="blas"):
+        mean, deviation = forecast(
+            np.array(seen), normal_scores, np.concatenate(broods)
         )
-        taken.add(tuple(brood[chosen[-1]]))
+    optimistic = (mean - _CURIOSITY * deviation).reshape(len(broods), -1)
+    taken = {tuple(features) for features in (*seen, *outstanding)}
+    chosen = []
+    for brood, forecasts in zip(broods, optimistic, strict=True):
+        is_repeat = [tuple(features) in taken for features in brood]
+        index = int(np.lexsort((forecasts, is_repeat))[0])
+        chosen.append(index)
+        taken.add(tuple(brood[index]))
     return chosen

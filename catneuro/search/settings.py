@@ -1,4 +1,4 @@
-"""How architectures are evolved."""
+"""The settings of the Cultural Algorithm that hold for any space."""
 
 from typing import Annotated, Literal
 
@@ -6,11 +6,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from catneuro.culture.distributor import check_distribution
 from catneuro.culture.topology import neighbours
-from catneuro.genome.breeder import OPERATIONS, Operation
-from catneuro.genome.settings import SpaceSettings
-from catneuro.search.sources import load_source
+from catneuro.search.ranking import Ranking
 
-Ranking = Literal["loss-first", "pareto"]
 Method = Literal["cultural", "neat", "random"]
 
 
@@ -19,28 +16,9 @@ def _known_topology(name: str) -> str:
     return name
 
 
-def _loadable_source(name: str) -> str:
-    load_source(name)
-    return name
+class CultureSettings(BaseModel):
+    """How a population evolves, and when it stops. Each field has its description."""
 
-
-class Species(BaseModel):
-    """The limits of one population."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    max_nodes: int = Field(
-        4,
-        ge=3,
-        le=200,
-        description="Most nodes in a graph, counting its inputs and its output.",
-    )
-    operations: tuple[Operation, ...] = Field(
-        OPERATIONS, min_length=1, description="The operations that it may use."
-    )
-
-
-class SearchSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     generations: int | None = Field(
@@ -69,7 +47,7 @@ class SearchSettings(BaseModel):
         ge=1,
         description="Generations between rounds of the competitive distributions.",
     )
-    extra_sources: tuple[Annotated[str, AfterValidator(_loadable_source)], ...] = Field(
+    extra_sources: tuple[str, ...] = Field(
         (), description="Knowledge sources of your own, as module:object."
     )
     brood: int = Field(
@@ -86,31 +64,4 @@ class SearchSettings(BaseModel):
     )
     keep_best: int = Field(
         20, ge=1, le=1000, description="Assemblies kept as the search's result."
-    )
-    blueprint: Species = Field(
-        Species(max_nodes=20), description="Limits of the blueprints."
-    )
-    modules: tuple[Species, ...] = Field(
-        (Species(max_nodes=3, operations=("mutate_parameter",)), Species(), Species()),
-        min_length=1,
-        description="Limits of each module species.",
-    )
-    start: Literal["varied", "minimal"] = Field(
-        "varied",
-        description=(
-            "First blueprints: stacks of one to four modules, some with embedded units;"
-            " or just one."
-        ),
-    )
-    keep_module_probability: float = Field(
-        0.75,
-        ge=0,
-        le=1,
-        description=(
-            "Chance that a blueprint keeps its parent's module of a species, not a new"
-            " one."
-        ),
-    )
-    space: SpaceSettings = Field(
-        SpaceSettings(), description="What a network may be made of."
     )

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from catneuro.runs.migrations import descriptions, networks
+from catneuro.runs.migrations import descriptions, networks, search_state
 
 
 def lifted_fields(name: str, fields: dict[str, Any], version: int) -> dict[str, Any]:
@@ -20,4 +20,6 @@ def lifted_texts(texts: dict[str, str], version: int) -> dict[str, str]:
     if version < 3:
         for key in texts.keys() & {"evolution", "programs"}:
             texts[key] = json.dumps(networks.lifted(json.loads(texts[key])))
+        if "evolution" in texts:
+            texts["evolution"] = search_state.lifted(texts["evolution"])
     return texts

@@ -12,11 +12,11 @@ from catneuro.runs.budget import Budget
 from catneuro.runs.config import RunConfig, validated
 from catneuro.runs.errors import RunError
 from catneuro.runs.folder import RUN, Run, new_run
+from catneuro.runs.graph_search import graph_evolution
 from catneuro.runs.progress import console, progress
 from catneuro.runs.session import resumable
 from catneuro.runs.warm_up import warm_up
 from catneuro.runs.workers import task_pool, worker_pool
-from catneuro.search.evolution import Evolution
 from catneuro.studies.compare.plan import Plan, Request, plan_of
 from catneuro.studies.compare.results import (
     plan_in,
@@ -51,7 +51,7 @@ def compare_table(
     plan = plan_of(config, request, name)
     subject = TableSubject(dataset)
     for arm in plan.arms:
-        Evolution(
+        graph_evolution(
             (each := arm.config(config, 0)).search, subject.task(each).lowering, 0
         )
     with new_run(out, KIND, _about(about, plan)) as run:

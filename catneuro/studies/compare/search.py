@@ -5,24 +5,21 @@ out of the race or finished it. A repeat that the cache answers, or a network th
 too large to train, costs nothing and does not count.
 """
 
+import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from catneuro.genome.lowering import Assembly
 from catneuro.runs.config import RunConfig
 from catneuro.runs.engine import engine_on
-from catneuro.runs.errors import RunError
-from catneuro.runs.evolve import Record, Trained
-from catneuro.search.evolution import Evolution, Trial
-from catneuro.training.evaluator import Evaluator
+from catneuro.runs.evolve import Record, Search, Trained
 from catneuro.training.problem import Problem, Scorer
 from catneuro.training.trainer import Engine
 
 Row = dict[str, int | float | str]
-
-_BARREN_GENERATIONS = 20
 
 
 class Subject(Protocol):
@@ -34,6 +31,16 @@ class Subject(Protocol):
         """Tables of how a winner plays, by name."""
 
 
+@dataclass(frozen=True)
+class Model:
+    """One of the best networks of a search, without its weights."""
+
+    number: int
+    assembly: Assembly
+    loss: float
+    size: int
+
+
 @dataclass
 class Searched:
     """All that is kept of a search, beside its winner's file.
@@ -43,13 +50,13 @@ class Searched:
 
     records: list[Record]
     curve: list[Row]
-    best: list[Trial] = field(default_factory=list)
+    best: list[Model] = field(default_factory=list)
     play: dict[str, list[Row]] = field(default_factory=dict)
     cpu_s: float = 0.0
 
 
-class _Here(Executor):
-    """A search keeps to its worker's one thread, whose clock then gives its cost."""
+class _SameThread(Executor):
+    """Keeps a search on its worker's one thread, whose clock then gives its cost."""
 
     def map(
         self, fn: Callable[..., Any], *iterables: Iterable[Any], **_: Any
@@ -57,71 +64,36 @@ class _Here(Executor):
         return map(fn, *iterables)
 
 
-def _generation(
-    evolution: Evolution, evaluator: Evaluator, allowed: int
-) -> list[Record]:
-    """It is cut short once `allowed` candidates have been trained."""
-    candidates = evolution.ask()
-    records = list[Record]()
-    while group := candidates[len(records) :][
-        : allowed - sum(each.was_trained for each in records)
-    ]:
-        records += [
-            Record(each.number, evolution.generation, each.source, each.donor, outcome)
-            for each, outcome in zip(group, evaluator.evaluate(group), strict=True)
-        ]
-    trials = [
-        record.trial(each.assembly)
-        for record, each in zip(records, candidates, strict=False)
-    ]
-    evolution.tell(trials + [None] * (len(candidates) - len(trials)))
-    return records
-
-
 def _searched(
     task: Problem, trainings: int, config: RunConfig, engine: Engine
 ) -> tuple[Searched, Trained]:
     began = time.thread_time()
-    evolution = Evolution(config.search, task.lowering, config.seed)
-    evaluator = Evaluator(task, config.training, engine, _Here(), config.seed)
+    search = Search(task, config, engine, _SameThread(), None, trainings)
     test = Scorer(task, task.split.test)
-    searched = Searched([], [])
-    winner = None
-    test_loss = 0.0
-    done = 0
-    barren = 0
-    while done < trainings and barren < _BARREN_GENERATIONS:
-        records = _generation(evolution, evaluator, trainings - done)
-        trained = sum(each.was_trained for each in records)
-        done = done + trained
-        barren = 0 if trained else barren + 1
-        searched.records += records
-        for best in evolution.best[:1]:
-            if winner is None or winner.number != best.number:
-                network = task.lowering(best.assembly)
-                weights = evaluator.weights[best.number]
-                winner = Trained(
-                    best.number, best.assembly, network, weights, best.loss
-                )
-                test_loss = test(engine.step(network, weights, task.loss))
-            losses = {"loss": best.loss, "test_loss": test_loss}
-            searched.curve.append(
-                {"generation": evolution.generation, "trainings": done, **losses}
+    test_losses: dict[int, float] = {}
+    curve: list[Row] = []
+
+    def extend_curve() -> None:
+        for best in search.best(1):
+            if best.number not in test_losses:
+                step = engine.step(best.network, best.weights, task.loss)
+                test_losses[best.number] = test(step)
+            curve.append(
+                {
+                    "generation": search.evolution.generation,
+                    "trainings": search.trainings,
+                    "loss": best.loss,
+                    "test_loss": test_losses[best.number],
+                }
             )
-        evaluator.forget_all_but(
-            evolution.donors() if config.training.inheritance else ()
-        )
-    if winner is None:
-        failures = " or ".join(
-            sorted({str(each.outcome.failure) for each in searched.records})
-        )
-        raise RunError(
-            f"Every candidate of a search failed: {failures}. Check max_weights and the"
-            " learning rates."
-        )
-    searched.best = evolution.best
-    searched.cpu_s = time.thread_time() - began
-    return searched, winner
+
+    search.run(math.inf, lambda fraction, status="": None, extend_curve)
+    models = [
+        Model(each.number, each.assembly, each.loss, each.size)
+        for each in search.evolution.best
+    ]
+    cpu_s = time.thread_time() - began
+    return Searched(search.records, curve, models, cpu_s=cpu_s), search.best(1)[0]
 
 
 def search_once(

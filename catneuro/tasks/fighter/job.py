@@ -23,11 +23,11 @@ from catneuro.runs.evolve import Search, Trained, following
 from catneuro.runs.files import digest
 from catneuro.runs.fingerprints import Outline, find_again
 from catneuro.runs.folder import LEARNER, RESULT, RUN, Run, new_run
+from catneuro.runs.graph_search import graph_evolution
 from catneuro.runs.progress import console, progress
 from catneuro.runs.session import Result, session
 from catneuro.runs.tracking import Tracker
 from catneuro.runs.verify import verify_export
-from catneuro.search.evolution import Evolution
 from catneuro.tasks.fighter import learn
 from catneuro.tasks.fighter.config import FighterConfig, configured_matchup
 from catneuro.tasks.fighter.finalists import Finalist, Students, play_off
@@ -79,7 +79,7 @@ def require_feasible(config: FighterConfig, matchup: Matchup) -> None:
     """Find now what would otherwise stop the job after the table is learned."""
     inputs = inputs_of(matchup.layout)
     resolve_device(config.device)
-    Evolution(
+    graph_evolution(
         config.search,
         Lowering(inputs, CHOICE_COUNT, config.search.space.concatenate_up_to),
         config.seed,

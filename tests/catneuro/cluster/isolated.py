@@ -310,15 +310,15 @@ def evaluator_on(engine, pool, config):
     from catneuro.data.rows import Rows, Split
     from catneuro.genome.lowering import Lowering
     from catneuro.network.values import Input
-    from catneuro.search.evolution import Evolution
+    from catneuro.runs.graph_search import graph_evolution
     from catneuro.training.problem import Problem
 
     data = Rows.of(X.astype("f4"), Y.astype("f4")[:, None])
     split = Split(*np.split(np.arange(400), [300, 350]))
     task = Problem(data, split, "squared", Lowering((Input("x", (3,)),), 1, 64))
-    return Evaluator(task, config.training, engine, pool, 0), Evolution(
+    return Evaluator(task, config.training, engine, pool, 0), graph_evolution(
         config.search, task.lowering, 0
-    ).ask()
+    ).ask_generation()
 
 
 def test_at_the_deadline_what_is_not_back_is_given_up_and_stopped(cluster):

@@ -8,8 +8,12 @@ from catneuro.culture.distributor import DISTRIBUTIONS
 from catneuro.genome.lowering import Lowering
 from catneuro.network.network import Linear
 from catneuro.network.values import Input
-from catneuro.search.evolution import Evolution, SearchError, Trial
-from catneuro.search.settings import Method, SearchSettings
+from catneuro.runs.graph_search import graph_evolution
+from catneuro.runs.search_settings import SearchSettings
+from catneuro.search.errors import SearchError
+from catneuro.search.ranking import Score
+from catneuro.search.settings import Method
+from catneuro.search.state import Trial
 
 LOWER = Lowering((Input("a", (30,)), Input("b", (5,))), 3, 1024)
 
@@ -19,11 +23,13 @@ def trial_of(candidate):
     network = LOWER(candidate.assembly)
     layers = sum(isinstance(op, Linear) for op in network.ops)
     loss = 0.1 + abs(layers - 7) + abs(math.log(network.weight_count / 5000))
-    return Trial(candidate.number, candidate.assembly, loss, network.weight_count)
+    return Trial(
+        candidate.number, candidate.assembly, Score((loss, network.weight_count))
+    )
 
 
 def evolution(seed=0, **settings):
-    return Evolution(
+    return graph_evolution(
         SearchSettings(**{"population": 12, "start": "minimal", "brood": 1} | settings),
         LOWER,
         seed,
@@ -33,8 +39,9 @@ def evolution(seed=0, **settings):
 def run(search, generations):
     asked = []
     for _ in range(generations):
-        asked.append(search.ask())
-        search.tell([trial_of(candidate) for candidate in asked[-1]])
+        asked.append(search.ask_generation())
+        for candidate in asked[-1]:
+            search.tell(candidate.number, trial_of(candidate).score)
     return asked
 
 
@@ -88,12 +95,15 @@ def test_the_best_twenty_are_kept_and_their_weights_asked_for():
         trial.loss for trial in trials
     )[:13]
     assert {trial.number for trial in search.best} | {
-        each.donor for each in search.ask()
+        each.donor for each in search.ask_generation()
     } <= search.donors()
 
 
 def test_modules_are_dealt_without_replacement():
-    dealt = [candidate.assembly.modules for candidate in evolution(population=36).ask()]
+    dealt = [
+        candidate.assembly.modules
+        for candidate in evolution(population=36).ask_generation()
+    ]
     for species in range(3):
         used = [id(modules[species]) for modules in dealt if species in modules]
         assert len(used) == len(set(used)) > 0
@@ -104,7 +114,7 @@ def test_failures_are_never_the_best_and_use_up_patience():
     run(search, 1)
     best = search.best
     while not search.finished:
-        search.tell([None] * len(search.ask()))
+        search.tell(search.ask().number, None)
     assert (search.generation, search.best) == (4, best)
 
 
@@ -114,8 +124,8 @@ def test_it_stops_after_its_generations():
 
 
 def test_misuse_is_named():
-    with pytest.raises(SearchError, match="last ask"):
-        evolution().tell([])
+    with pytest.raises(SearchError, match="not been asked"):
+        evolution().tell(0, None)
     with pytest.raises(SearchError, match=r"max_nodes is 3.*need 4"):
         evolution(blueprint={"max_nodes": 3})
 
@@ -137,7 +147,10 @@ def test_screening_beats_neat_which_beats_random_search():
 
 def test_all_methods_share_their_first_generation():
     first = [
-        [each.assembly for each in evolution(start="varied", method=name).ask()]
+        [
+            each.assembly
+            for each in evolution(start="varied", method=name).ask_generation()
+        ]
         for name in get_args(Method)
     ]
     assert first[0] == first[1] == first[2]
@@ -148,8 +161,9 @@ def test_random_search_takes_no_notice_of_losses_and_reaches_beyond_the_first_ge
     misled = evolution(method="random")
     assemblies = []
     for generation in run(told, 12):
-        assert misled.ask() == generation
-        misled.tell([None] * len(generation))
+        assert misled.ask_generation() == generation
+        for candidate in generation:
+            misled.tell(candidate.number, None)
         assemblies += [each.assembly for each in generation]
     assert any(len(each.blueprint.cells) > 1 for each in assemblies)
     assert any(
@@ -161,7 +175,7 @@ def test_neat_breeds_from_the_best_so_far_and_changes_their_cells():
     search = evolution(method="neat", blueprint={"operations": ["mutate_parameter"]})
     trials = [trial_of(each) for generation in run(search, 3) for each in generation]
     elite = sorted({each.loss for each in trials})[:3]
-    pairs = [(trials[each.donor], each.assembly) for each in search.ask()]
+    pairs = [(trials[each.donor], each.assembly) for each in search.ask_generation()]
     assert all(parent.loss in elite for parent, _ in pairs)
     assert (
         sum(
@@ -193,10 +207,3 @@ def test_a_brood_changes_no_parameter_where_that_is_ruled_out():
         }
 
     assert genes(later[-1]) <= genes(first) and cells(later[-1]) <= cells(first)
-
-
-def test_a_search_that_began_without_screening_goes_on_without():
-    broken = evolution()
-    expected = run(evolution(), 5)
-    run(broken, 2)
-    assert run(evolution(brood=12).restore(broken.to_json()), 3) == expected[2:]

@@ -1,26 +1,53 @@
+import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from catneuro.search.ranking import fronts, ranked
+from catneuro.search.ranking import Score, fitness, fronts, ranked, undominated
+
+RANKINGS = st.sampled_from(["loss-first", "pareto"])
 
 
-@given(
-    st.lists(st.tuples(st.integers(1, 6), st.integers(1, 6)), min_size=1, max_size=25)
-)
-def test_a_point_is_one_front_behind_the_last_that_beats_it(points):
+def points(aims):
+    return st.lists(st.tuples(*[st.integers(-3, 3)] * aims), min_size=1, max_size=25)
+
+
+POINTS = st.integers(1, 4).flatmap(points)
+
+
+@given(POINTS)
+def test_a_point_is_one_front_behind_the_last_that_dominates_it(points):
     numbers = fronts(*zip(*points, strict=True))
     for point, number in zip(points, numbers, strict=True):
-        pairs = zip(points, numbers, strict=True)
-        beaten_by = [
-            n
-            for other, n in pairs
-            if other != point and other[0] <= point[0] and other[1] <= point[1]
+        dominated_by = [
+            front
+            for other, front in zip(points, numbers, strict=True)
+            if other != point and np.less_equal(other, point).all()
         ]
-        assert number == max(beaten_by, default=-1) + 1
+        assert number == max(dominated_by, default=-1) + 1
+    front = undominated([Score(point) for point in points])
+    assert sorted(front) == np.flatnonzero(numbers == 0).tolist()
 
 
 def test_the_two_rankings_trade_loss_and_size_differently():
-    losses = [1, 2, 3, 4, 5, 6]
     sizes = [100, 200, 300, 400, 500, 10]
-    assert ranked(losses, sizes, "loss-first") == [0, 1, 2, 3, 5, 4]
-    assert ranked(losses, sizes, "pareto") == [0, 5, 1, 2, 3, 4]
+    scores = [Score((loss, size)) for loss, size in enumerate(sizes)]
+    assert ranked(scores, "loss-first") == [0, 1, 2, 3, 5, 4]
+    assert ranked(scores, "pareto") == [0, 5, 1, 2, 3, 4]
+
+
+@given(POINTS, RANKINGS, st.randoms())
+def test_infeasible_scores_come_last_by_their_violation(points, ranking, random):
+    scores = [Score(point, random.choice([0, 0, 0.5, 2])) for point in points]
+    order = ranked(scores, ranking)
+    assert sorted(order) == list(range(len(scores)))
+    violations = [scores[index].violation for index in order]
+    assert violations == sorted(violations)
+    by_fitness = np.argsort(np.negative(fitness(scores, ranking)))
+    assert [scores[index].violation for index in by_fitness] == violations
+    assert {scores[index].violation for index in undominated(scores)} == {violations[0]}
+
+
+def test_fitness_tells_negative_and_huge_scores_apart_and_puts_failures_last():
+    losses = [-5.0, 1e30, -0.5, -5.0, 0.0]
+    scores = [Score((loss,)) for loss in losses]
+    assert fitness([*scores, None], "loss-first") == [1, 0.25, 0.75, 1, 0.5, 0]

@@ -9,10 +9,10 @@ from catneuro.genome.lowering import Lowering
 from catneuro.genome.settings import SpaceSettings
 from catneuro.genome.traits import traits
 from catneuro.network.values import Input
-from catneuro.search.evolution import Evolution, Trial
-from catneuro.search.individual import FAILED
+from catneuro.runs.graph_search import graph_evolution
+from catneuro.runs.search_settings import SearchSettings
+from catneuro.search.ranking import Score
 from catneuro.search.screening import Observation, forecast, most_promising, remembered
-from catneuro.search.settings import SearchSettings
 
 INPUTS = (
     Input("x", (6,)),
@@ -21,7 +21,7 @@ INPUTS = (
 )
 
 
-def test_the_forecast_finds_the_few_traits_that_matter_and_doubts_what_is_far_from_all_it_knows():
+def test_the_forecast_finds_the_features_that_matter_and_doubts_what_is_far_away():
     rng = np.random.default_rng(0)
     seen, unseen = rng.normal(size=(2, 100, 20))
 
@@ -38,16 +38,20 @@ def test_the_forecast_finds_the_few_traits_that_matter_and_doubts_what_is_far_fr
 
 
 def test_the_best_forecast_is_chosen_unless_it_was_trained_or_chosen_before():
-    observations = [Observation([float(x)], 1.0 + x, 10) for x in range(9)] + [
-        Observation([9.0], FAILED, FAILED)
+    observations = [Observation([float(x)], Score((1.0 + x, 10))) for x in range(9)] + [
+        Observation([9.0], None)
     ]
     broods = [[[7.5], [0.0], [1.5]], [[1.5], [8.5], [4.5]]]
     assert most_promising(broods, observations, "loss-first") == [2, 2]
+    assert most_promising(broods[1:], observations, "loss-first", [[1.5]]) == [2]
 
 
 def test_under_pareto_ranking_a_small_network_is_promising_too():
     small, large = (
-        [Observation([size, x], 3 - size + x / 9, 10**size + x) for x in range(9)]
+        [
+            Observation([size, x], Score((3 - size + x / 9, 10**size + x)))
+            for x in range(9)
+        ]
         for size in (1, 2)
     )
     brood = [[[1, 0.5], [2, 6.5]]]
@@ -57,12 +61,12 @@ def test_under_pareto_ranking_a_small_network_is_promising_too():
 
 
 def test_memory_is_bounded_and_keeps_the_best_and_the_newest():
-    observations = [Observation([0.0], float(at), 1) for at in range(5000)]
-    kept = remembered(observations)
+    observations = [Observation([0.0], Score((at, 1))) for at in range(5000)]
+    kept = remembered(observations, "loss-first")
     assert (
         len(kept) == 250 and kept[0] == observations[0] and kept[-1] == observations[-1]
     )
-    assert remembered(observations[:30]) == observations[:30]
+    assert remembered(observations[:30], "loss-first") == observations[:30]
 
 
 @given(st.integers(0, 1000), st.sampled_from([None, {}]), st.sampled_from([None, 900]))
@@ -70,25 +74,27 @@ def test_any_assembly_has_the_same_number_of_finite_traits(seed, recipes, max_we
     space = {"recipes": recipes, "densities": (0.2, 1), "norm_probability": 0.5}
     lowering = Lowering(INPUTS, 3, 60, max_weights)
     rng = np.random.default_rng(seed)
-    evolution = Evolution(
+    evolution = graph_evolution(
         SearchSettings(population=4, method="neat", space=space), lowering, seed
     )
     rows = []
     for generation in range(6):
-        asked = evolution.ask()
+        asked = evolution.ask_generation()
         rows += [traits(each.assembly, lowering, SpaceSettings()) for each in asked]
-        evolution.tell(
-            [
-                Trial(each.number, each.assembly, 9 - generation + rng.random(), 1)
-                for each in asked
-            ]
-        )
+        for each in asked:
+            evolution.tell(each.number, Score((9 - generation + rng.random(), 1)))
     assert np.isfinite(np.array(rows)).all()
 
 
 @pytest.mark.parametrize("change", [{"learning_rate": 0.5}, {"density": 0.3}])
 def test_traits_tell_apart_assemblies_that_differ_only_in_their_training(change):
     lowering = Lowering(INPUTS, 3, 60)
-    assembly = Evolution(SearchSettings(population=4), lowering, 0).ask()[0].assembly
+    assembly = (
+        graph_evolution(SearchSettings(population=4), lowering, 0)
+        .ask_generation()[0]
+        .assembly
+    )
     other = replace(assembly, blueprint=replace(assembly.blueprint, **change))
-    assert traits(assembly, lowering, SpaceSettings()) != traits(other, lowering, SpaceSettings())
+    assert traits(assembly, lowering, SpaceSettings()) != traits(
+        other, lowering, SpaceSettings()
+    )

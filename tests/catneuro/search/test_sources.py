@@ -4,10 +4,16 @@ import numpy as np
 import pytest
 
 from catneuro.genome.breeder import split
+from catneuro.genome.distance import distance
 from catneuro.genome.graph import Dense, minimal
+from catneuro.genome.graph_space import GraphGenes
+from catneuro.genome.settings import SpaceSettings
+from catneuro.genome.species import Species
 from catneuro.search.individual import Individual
-from catneuro.search.sources import SOURCES, clusters
+from catneuro.search.ranking import Score
+from catneuro.search.sources import built_in_sources, clusters
 
+SOURCES = built_in_sources(GraphGenes(SpaceSettings(), Species(), 1))
 SHARED, COUNTERS = minimal(1, Dense(10))
 GROWN = split(SHARED, SHARED.edges[0], Dense(10), COUNTERS)
 
@@ -15,7 +21,10 @@ GROWN = split(SHARED, SHARED.edges[0], Dense(10), COUNTERS)
 def people(*losses, graph=SHARED):
     return [
         Individual(
-            replace(graph, cells=graph.cells | {2: Dense(10 + int(x))}), x, 100, True
+            replace(graph, cells=graph.cells | {2: Dense(10 + int(x))}),
+            Score((x, 100)),
+            True,
+            fitness=1 / x,
         )
         for x in losses
     ]
@@ -51,7 +60,7 @@ def test_history_holds_successive_bests_and_spares_a_better_member(rng):
     assert (changed[0], set(changed[1:])) == (1, {8, 3})
 
 
-def test_situational_keeps_a_distant_exemplar_and_favours_low_losses(rng):
+def test_situational_keeps_a_distant_exemplar_and_favours_the_fitter(rng):
     memory = SOURCES["situational"].accept(
         [], people(*range(1, 30)) + people(50, graph=GROWN)
     )
@@ -74,7 +83,10 @@ def test_topographic_clusters_by_structure_and_mates_with_the_leaders(rng):
     memory = sorted(
         people(1, 3, 5) + people(2, 4, graph=GROWN), key=lambda each: each.loss
     )
-    assert [losses(group) for group in clusters(memory, 2)] == [[1, 3, 5], [2, 4]]
+    assert [losses(group) for group in clusters(memory, 2, distance)] == [
+        [1, 3, 5],
+        [2, 4],
+    ]
     parents = SOURCES["topographic"].influence(people(*[9] * 500), memory, rng)
     assert set(losses(each.mate for each in parents)) == {1, 2}
     assert losses(each.changed for each in parents).count(9) / 500 == pytest.approx(

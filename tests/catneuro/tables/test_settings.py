@@ -1,7 +1,7 @@
 from catneuro.genome.lowering import Lowering
 from catneuro.network.network import Embed, Linear, Merge
 from catneuro.network.values import Input
-from catneuro.search.evolution import Evolution
+from catneuro.runs.graph_search import graph_evolution
 from catneuro.tasks.table.config import TableConfig
 
 INPUTS = Input("numbers", (4,)), Input("bins", (1,), levels=(8,), ordered=True)
@@ -12,7 +12,9 @@ def config(**fields):
 
 
 def test_the_first_generation_is_perceptrons_of_every_depth_with_and_without_bins():
-    candidates = Evolution(config().search, Lowering(INPUTS, 1, 1024), seed=0).ask()
+    candidates = graph_evolution(
+        config().search, Lowering(INPUTS, 1, 1024), seed=0
+    ).ask_generation()
     networks = [Lowering(INPUTS, 1, 1024)(each.assembly) for each in candidates]
 
     def count(network, kind):

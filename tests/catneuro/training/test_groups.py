@@ -28,8 +28,9 @@ from catneuro.genome.perceptron import mlp
 from catneuro.network.network import Linear, Network, Normalise, Op
 from catneuro.network.values import Input
 from catneuro.network.weights import initial_weights
-from catneuro.search.evolution import Evolution, Trial
-from catneuro.search.settings import SearchSettings
+from catneuro.runs.graph_search import graph_evolution
+from catneuro.runs.search_settings import SearchSettings
+from catneuro.search.ranking import Score
 from catneuro.training.evaluator import Evaluator
 from catneuro.training.group import device as devices
 from catneuro.training.group import step as group_step
@@ -112,16 +113,12 @@ def population(seed, dropouts=(0.0,)):
     chosen = SearchSettings(
         population=12, brood=1, space=space | {"recipes": {"dropouts": dropouts}}
     )
-    evolution = Evolution(chosen, LOWERING, seed)
+    evolution = graph_evolution(chosen, LOWERING, seed)
     rng = np.random.default_rng(seed)
     for _ in range(5):
-        evolution.tell(
-            [
-                Trial(each.number, each.assembly, 1 + rng.random(), 1)
-                for each in evolution.ask()
-            ]
-        )
-    return evolution.ask()
+        for each in evolution.ask_generation():
+            evolution.tell(each.number, Score((1 + rng.random(), 1)))
+    return evolution.ask_generation()
 
 
 def normalised(network, over):
