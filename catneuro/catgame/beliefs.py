@@ -16,8 +16,9 @@ _K_MEANS_ROUNDS = 10
 
 
 class Beliefs(NamedTuple):
-    """Nothing here is cleared when the problem changes: stale beliefs serve better than
-    none.
+    """The belief space.
+
+    Nothing is cleared when the problem changes: stale beliefs serve better than none.
     """
 
     accepted: Integers
@@ -27,13 +28,11 @@ class Beliefs(NamedTuple):
     """
     ranking: Integers
     history: Floats
-    """A ring of successive bests."""
+    """A ring buffer of the successive best points."""
     history_fitness: Floats
     history_count: Integers
     norms: Floats
-    """Row 0 has the lower bound of each coordinate's promising interval, and row 1 the
-    upper.
-    """
+    """Each coordinate's promising interval: lower bounds in row 0, upper in row 1."""
     norm_fitness: Floats
     """The fitness of the point that set each bound."""
     centres: Floats
@@ -63,6 +62,7 @@ def new_beliefs(size: int, dimensions: int) -> Beliefs:
 
 @inline
 def _remember(beliefs: Beliefs, positions: Floats, fitness: Floats) -> None:
+    """Add the generation's best to the history, if it is fitter and somewhere new."""
     best = beliefs.accepted[0]
     count = beliefs.history_count[0]
     last = (count - 1) % _HISTORY_LENGTH
@@ -71,9 +71,8 @@ def _remember(beliefs: Beliefs, positions: Floats, fitness: Floats) -> None:
         return
     is_new = count == 0
     for axis in range(positions.shape[1]):
-        is_new |= (
-            abs(positions[best, axis] - beliefs.history[last, axis]) > _HISTORY_SPACING
-        )
+        distance = abs(positions[best, axis] - beliefs.history[last, axis])
+        is_new |= distance > _HISTORY_SPACING
     if is_new:
         for axis in range(positions.shape[1]):
             beliefs.history[slot, axis] = positions[best, axis]
@@ -83,9 +82,7 @@ def _remember(beliefs: Beliefs, positions: Floats, fitness: Floats) -> None:
 
 @inline
 def _update_norms(beliefs: Beliefs, positions: Floats, fitness: Floats) -> None:
-    """A bound moves to an accepted point that lies beyond it, or that is fitter than
-    the point which set it.
-    """
+    """Move each bound to any accepted point beyond it, or fitter than its setter."""
     for axis in range(positions.shape[1]):
         low = beliefs.norms[0, axis]
         high = beliefs.norms[1, axis]
@@ -115,9 +112,9 @@ def _assign_clusters(beliefs: Beliefs, positions: Floats) -> bool:
         lead = 0.0
         for axis in range(positions.shape[1]):
             x = positions[np.uint32(beliefs.accepted[place]), axis]
-            lead += (x - beliefs.centres[0, axis]) ** 2 - (
-                x - beliefs.centres[1, axis]
-            ) ** 2
+            to_first = (x - beliefs.centres[0, axis]) ** 2
+            to_second = (x - beliefs.centres[1, axis]) ** 2
+            lead += to_first - to_second
         side = int(lead > 0)
         changed |= side != beliefs.cluster_of[place]
         beliefs.cluster_of[place] = side
@@ -134,7 +131,8 @@ def _cluster(beliefs: Beliefs, positions: Floats, rng: np.random.Generator) -> N
     count = len(beliefs.accepted)
     first = below(count, rng)
     second = below(count - 1, rng)
-    second += second >= first
+    if second >= first:
+        second += 1
     for axis in range(positions.shape[1]):
         beliefs.centres[0, axis] = positions[accepted[first], axis]
         beliefs.centres[1, axis] = positions[accepted[second], axis]
@@ -142,14 +140,14 @@ def _cluster(beliefs: Beliefs, positions: Floats, rng: np.random.Generator) -> N
         if not _assign_clusters(beliefs, positions) and round_ > 0:
             break
         for axis in range(positions.shape[1]):
-            total = in_second = 0.0
+            total = 0.0
+            in_second = 0.0
             for place in range(count):
                 x = positions[np.uint32(accepted[place]), axis]
                 total = total + x
                 in_second = in_second + x * beliefs.cluster_of[place]
-            beliefs.centres[0, axis] = (total - in_second) / max(
-                beliefs.cluster_size[0], 1.0
-            )
+            in_first = total - in_second
+            beliefs.centres[0, axis] = in_first / max(beliefs.cluster_size[0], 1.0)
             beliefs.centres[1, axis] = in_second / max(beliefs.cluster_size[1], 1.0)
     for place in range(count - 1, -1, -1):
         beliefs.cluster_best[np.uint32(beliefs.cluster_of[place])] = accepted[place]

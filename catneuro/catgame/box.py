@@ -1,6 +1,4 @@
-"""A user's bounds and integer parameters, as seen from the box [-1, 1] in which all
-searching is done.
-"""
+"""The mapping from the box [-1, 1], where searches work, to a user's bounds."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,14 +10,15 @@ from catneuro.culture.society import Floats
 
 
 class Box:
+    """Checked bounds, some of which may hold integer parameters."""
+
     def __init__(self, bounds: Any, integers: Sequence[int] = ()) -> None:
         try:
-            pairs = (
-                np.column_stack([bounds.lb, bounds.ub])
-                if hasattr(bounds, "lb")
-                else bounds
-            )
-            self.low, self.high = np.array(pairs, np.float64, ndmin=2).T
+            if hasattr(bounds, "lb"):  # a scipy.optimize.Bounds
+                pairs = np.column_stack([bounds.lb, bounds.ub]).astype(np.float64)
+            else:
+                pairs = np.array(bounds, np.float64, ndmin=2)
+            self.low, self.high = pairs.T
         except (TypeError, ValueError) as error:
             raise CATGameError(
                 f"Bounds must be a (low, high) pair for each parameter, not {bounds!r}."
@@ -35,11 +34,12 @@ class Box:
             ) from error
         self.low = np.where(self.is_integer, np.ceil(self.low), self.low)
         self.high = np.where(self.is_integer, np.floor(self.high), self.high)
-        for axis in np.flatnonzero(
-            ~(np.isfinite(self.low) & np.isfinite(self.high) & (self.low <= self.high))
-        ):
+        is_finite = np.isfinite(self.low) & np.isfinite(self.high)
+        is_valid = is_finite & (self.low <= self.high)
+        if not is_valid.all():
+            axis = is_valid.argmin()
             holds = "a whole number" if self.is_integer[axis] else "a number"
-            given = tuple(np.array(pairs, np.float64, ndmin=2)[axis].tolist())
+            given = tuple(pairs[axis].tolist())
             raise CATGameError(
                 f"The bounds of parameter {axis} must be finite and hold {holds}, not"
                 f" {given}."
@@ -51,14 +51,13 @@ class Box:
 
     @property
     def units(self) -> Floats:
-        """For each integer parameter, the step in the box that changes it by one. 0 for
-        the others.
-        """
+        """The step in the box that changes each integer by one; 0 for real numbers."""
         return np.divide(
             1, self._radius, out=np.zeros(self.dimensions), where=self.is_integer
         )
 
     def points(self, scaled: Floats) -> Floats:
+        """Points of the box in the user's coordinates."""
         points = self._middle + scaled * self._radius
         points = np.where(self.is_integer, np.floor(points + 0.5), points)
         return np.minimum(np.maximum(points, self.low), self.high)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from catneuro.catgame.beliefs import ACCEPTED_SHARE
-from catneuro.catgame.climb import Search, Spot
+from catneuro.catgame.climb import Search, Solution
 from catneuro.catgame.sources import (
     DOMAIN,
     HISTORY,
@@ -29,20 +29,21 @@ _STALLED_GENERATIONS = 30
 _LEAST_GENERATIONS = 10  # On a plateau, a new population would look converged.
 
 
-class Breed:
+class AdaptivePopulation:
     """A population from its random start until it converges or stalls."""
 
     def __init__(
         self,
         distributor: Distributor,
-        own: UserSources,
+        user_sources: UserSources,
         dimensions: int,
         rng: np.random.Generator,
     ) -> None:
         self._distributor = distributor
-        self._own = own
+        self._user_sources = user_sources
         self._rng = rng
         size = len(distributor.sources)
+        # A Latin hypercube: along each axis, every stratum holds one individual.
         strata = rng.permuted(np.tile(np.arange(size), (dimensions, 1)), axis=1).T
         self._points = (strata + rng.random((size, dimensions))) / size * 2 - 1
         self._past = self._points.copy()
@@ -52,48 +53,43 @@ class Breed:
         self.forget()
 
     @property
-    def best(self) -> Spot:
+    def best(self) -> Solution:
         best = self._fitness.argmax()
-        return Spot(self._points[best].copy(), self._fitness[best])
+        return Solution(self._points[best].copy(), self._fitness[best])
 
     @property
-    def is_spent(self) -> bool:
+    def needs_restart(self) -> bool:
+        """Whether the population has converged or stalled."""
         if self._age < _LEAST_GENERATIONS:
             return False
         elite = np.sort(self._fitness)[len(self._fitness) // 2 :]
-        converged = (
-            elite[-1] - elite[0] <= _CONVERGED * abs(elite[-1])
-            or np.ptp(self._points, axis=0).max() < 1e-8
-        )
-        return (
-            converged
-            or self._stalled > _STALLED_GENERATIONS + 10 * self._points.shape[1]
-        )
+        same_fitness = elite[-1] - elite[0] <= _CONVERGED * abs(elite[-1])
+        same_place = np.ptp(self._points, axis=0).max() < 1e-8
+        patience = _STALLED_GENERATIONS + 10 * self._points.shape[1]
+        return same_fitness or same_place or self._stalled > patience
 
     def forget(self) -> None:
-        """The problem has changed, so the next generation only evaluates everyone
-        again.
-        """
+        """Drop the fitness after a change, so the next generation evaluates anew."""
         self._fitness = np.full(len(self._points), -np.inf)
-        self._age = self._stalled = 0
+        self._age = 0
+        self._stalled = 0
 
     def _proposals(
         self, sources: NDArray[np.int64], weight: Floats, crossover: Floats
     ) -> Floats:
+        """Where each individual's knowledge source would move it."""
         rng = self._rng
         x = self._points
         size, dimensions = x.shape
-        accepted = x[np.argsort(-self._fitness)[: max(int(ACCEPTED_SHARE * size), 2)]]
-        leader = accepted[rng.integers(len(accepted), size=size)]
-        first, second, third = x[
-            (np.arange(size) + rng.choice(size - 1, (3, 1), replace=False) + 1) % size
-        ]
+        n_accepted = max(int(ACCEPTED_SHARE * size), 2)
+        accepted = x[np.argsort(-self._fitness)[:n_accepted]]
+        leader = accepted[rng.integers(n_accepted, size=size)]
+        # Three different others for each individual.
+        shifts = rng.choice(size - 1, (3, 1), replace=False) + 1
+        first, second, third = x[(np.arange(size) + shifts) % size]
         scale = weight[:, None]
-        cloud = (
-            rng.standard_normal((size, len(accepted)))
-            @ (accepted - accepted.mean(0))
-            / np.sqrt(len(accepted))
-        )
+        noise = rng.standard_normal((size, n_accepted))
+        cloud = noise @ (accepted - accepted.mean(0)) / np.sqrt(n_accepted)
         one_axis = np.arange(dimensions) == rng.integers(dimensions, size=(size, 1))
         crossed = one_axis | (rng.random(x.shape) < crossover[:, None])
         low = accepted.min(0)
@@ -124,7 +120,7 @@ class Breed:
         for source, moved in moves.items():
             proposals[sources == source] = moved[sources == source]
         for i in np.flatnonzero(sources >= len(LETTERS)):
-            proposals[i] = self._own.move(
+            proposals[i] = self._user_sources.move(
                 sources[i] - len(LETTERS), x[i], accepted, rng
             )
         # Clipping would pile individuals on the walls, so one that would leave goes
@@ -132,6 +128,7 @@ class Breed:
         return np.where(np.abs(proposals) > 1, (x + np.sign(proposals)) / 2, proposals)
 
     def generation(self) -> Search[None]:
+        """Distribute the sources, move everyone, and keep the harmless moves."""
         self._age += 1
         if self._age == 1:
             self._fitness = yield self._points.copy()
@@ -149,20 +146,16 @@ class Breed:
         )
         proposals = self._proposals(sources, weight, crossover)
         fitness = yield proposals
-        self._stalled = (
-            0
-            if fitness.max() > np.partition(self._fitness, -3)[-3]
-            else self._stalled + 1
-        )
+        third_best = np.partition(self._fitness, -3)[-3]
+        self._stalled = 0 if fitness.max() > third_best else self._stalled + 1
         better = fitness > self._fitness
         moves = fitness >= self._fitness
         differential = better & np.isin(sources, (HISTORY, DOMAIN, TOPOGRAPHIC))
         self._weight[differential] = weight[differential]
         self._crossover[differential] = crossover[differential]
         # The one-fifth rule: the step holds steady when one move in five succeeds.
-        self._sigma *= np.where(
-            sources == SITUATIONAL, np.where(better, 1.5, 1.5**-0.25), 1.0
-        )
+        factor = np.where(better, 1.5, 1.5**-0.25)
+        self._sigma *= np.where(sources == SITUATIONAL, factor, 1.0)
         self._past[better] = self._points[better]
         self._points[moves] = proposals[moves]
         self._fitness[moves] = fitness[moves]

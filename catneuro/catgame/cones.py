@@ -1,5 +1,6 @@
-"""The dynamic Cones World (Waris, 7.1): a thousand cones on [-1, 1]², whose heights
-follow the logistic map.
+"""The dynamic Cones World (Waris, 7.1).
+
+A thousand cones stand on [-1, 1]², and their heights follow the logistic map.
 """
 
 from collections.abc import Iterator
@@ -12,8 +13,9 @@ from catneuro.catgame.errors import CATGameError
 from catneuro.culture.society import Floats, inline, kernel
 
 TOLERANCE = 0.001
-"""A landscape is solved within this fraction of its peak; by the strict test, within
-this height of it.
+"""A landscape is solved within this share of its peak's height.
+
+The strict test takes it as an absolute distance.
 """
 
 _CONES = 1000
@@ -26,9 +28,7 @@ X, Y, HEIGHT, SLOPE = range(4)
 
 
 class Landscape(NamedTuple):
-    """Cones, and for each cell of a grid the few that can be the highest anywhere in
-    it.
-    """
+    """The cones, and for each cell of a grid the few that can be the highest in it."""
 
     cones: Floats
     """A row for each: X, Y, HEIGHT, SLOPE."""
@@ -45,7 +45,7 @@ class Landscape(NamedTuple):
                 "Points in Cones World are rows of two numbers from -1 to 1."
             )
         heights = np.empty(len(points))
-        survey(self, points, len(points), heights)
+        measure_heights(self, points, len(points), heights)
         return heights
 
 
@@ -58,7 +58,18 @@ def check_a(a: float) -> None:
 
 
 def landscapes(a: float, rng: np.random.Generator) -> Iterator[Landscape]:
-    """An endless sequence. One change precedes the first landscape."""
+    """An endless sequence of landscapes, in which one change precedes the first.
+
+    Args:
+        a: The logistic map's parameter, above 0 and at most 4. Changes become chaotic
+            from about 3.57.
+        rng: Places the cones, and chooses which rise and which fall.
+
+    Example:
+        >>> landscape = next(landscapes(3.9, np.random.default_rng(0)))
+        >>> bool(landscape.heights(np.zeros((1, 2)))[0] <= landscape.peak)
+        True
+    """
     check_a(a)
     low, high = np.transpose([(-1, 1), (-1, 1), _HEIGHTS, _SLOPES])
     cones = rng.uniform(low, high, (_CONES, 4))
@@ -73,10 +84,9 @@ def landscapes(a: float, rng: np.random.Generator) -> Iterator[Landscape]:
 def _change(
     cones: Floats, tallest: float, a: float, logistic: float, rng: np.random.Generator
 ) -> float:
-    """Move each height up or down by the next term of the map, but never above the
-    tallest.
+    """Move each height by the next term of the map, and return the last term.
 
-    Return the last term.
+    A cone rises or falls at random, but never rises above the tallest.
     """
     for cone in range(len(cones)):
         logistic = a * logistic * (1 - logistic)
@@ -114,11 +124,8 @@ def _split(
             parent = row // 2 * (side // 2) + column // 2
             floor = -np.inf
             for cone in candidates[starts[parent] : starts[parent + 1]]:
-                floor = max(
-                    floor,
-                    cones[cone, HEIGHT]
-                    - cones[cone, SLOPE] * (_distance(cones, cone, x, y) + radius),
-                )
+                farthest = _distance(cones, cone, x, y) + radius
+                floor = max(floor, cones[cone, HEIGHT] - cones[cone, SLOPE] * farthest)
             for cone in candidates[starts[parent] : starts[parent + 1]]:
                 nearest = max(_distance(cones, cone, x, y) - radius, 0.0)
                 kept[count] = cone
@@ -127,6 +134,7 @@ def _split(
 
 
 def _index(cones: Floats) -> tuple[NDArray[np.uint32], NDArray[np.uint16]]:
+    """A landscape's `starts` and `candidates`, by halving one cell repeatedly."""
     side = 1
     grid = (
         np.array([0, len(cones)], np.uint32),
@@ -149,7 +157,9 @@ def _cell_along(coordinate: float) -> int:
 
 
 @kernel
-def survey(landscape: Landscape, points: Floats, count: int, heights: Floats) -> None:
+def measure_heights(
+    landscape: Landscape, points: Floats, count: int, heights: Floats
+) -> None:
     """Write the heights of the first `count` points, which must lie in the square."""
     cones = landscape.cones
     for i in range(count):
@@ -159,8 +169,7 @@ def survey(landscape: Landscape, points: Floats, count: int, heights: Floats) ->
         height = -np.inf
         for place in range(landscape.starts[cell], landscape.starts[cell + 1]):
             cone = landscape.candidates[np.uint32(place)]
-            here = cones[cone, HEIGHT] - cones[cone, SLOPE] * _distance(
-                cones, cone, x, y
-            )
+            distance = _distance(cones, cone, x, y)
+            here = cones[cone, HEIGHT] - cones[cone, SLOPE] * distance
             height = here if here > height else height
         heights[i] = height

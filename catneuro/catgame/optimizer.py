@@ -27,11 +27,12 @@ def _in_bounds(search: Search[None], box: Box) -> Search[None]:
     known: dict[bytes, float] = {}
     scaled = next(search)
     idle = 0
-    recurs = box.is_integer.any()
+    has_integers = box.is_integer.any()
     while True:
         points = box.points(scaled)
-        if not recurs:
-            scaled = search.send((yield points))
+        if not has_integers:
+            fitness = yield points
+            scaled = search.send(fitness)
             continue
         keys = [point.tobytes() for point in points]
         # Once nothing new turns up, known points are asked for again, or a small space
@@ -43,15 +44,34 @@ def _in_bounds(search: Search[None], box: Box) -> Search[None]:
         }
         idle = idle + 1 if all(key in known for key in keys) else 0
         if new:
-            known.update(zip(new, (yield points[list(new.values())]), strict=True))
+            fitness = yield points[list(new.values())]
+            known.update(zip(new, fitness, strict=True))
         scaled = search.send(np.array([known[key] for key in keys]))
 
 
 class Optimizer:
-    """Ask for points, tell their values, and say when the problem has changed.
+    """Minimises a function that you evaluate yourself, and that may change over time.
 
-    `x` and `fun` are the best point and value since the last change; `nfev` counts
-    every value told. The arguments are those of `optimize`.
+    Args:
+        bounds: A (low, high) pair for each parameter, or a `scipy.optimize.Bounds`.
+        integers: The positions of the parameters that take whole numbers.
+        distribution: A built-in game's name, or your own game as `module:object`.
+        settings: `Adaptive()`, the default, or the dissertation's `Published()`.
+        sources: Knowledge sources of your own, as objects or as `module:object`.
+        seed: Makes the search repeatable.
+
+    Attributes:
+        x: The best point since the last change.
+        fun: Its value.
+        nfev: The number of values told, over all changes.
+
+    Example:
+        >>> optimizer = Optimizer([(-5, 5)], seed=0)
+        >>> for _ in range(50):
+        ...     points = optimizer.ask()
+        ...     optimizer.tell((points[:, 0] - 2) ** 2)
+        >>> optimizer.x.round(3).tolist()
+        [2.0]
     """
 
     def __init__(
@@ -83,7 +103,7 @@ class Optimizer:
         self.changed()
 
     def changed(self) -> None:
-        """The function is no longer what it was.
+        """Say that the function has changed.
 
         Points that were asked for and not told are dropped.
         """
@@ -150,8 +170,7 @@ def optimize(
     sources: Sequence[str | Source] = (),
     seed: int | np.random.Generator | None = None,
 ) -> OptimizeResult:
-    """Minimise `function` within `bounds`, and return `x`, `fun`, `nfev`, `success` and
-    `message`.
+    """Minimise `function` within `bounds`.
 
     Args:
         function: Takes a point and returns a number. NaN or infinity marks a point that
@@ -165,11 +184,17 @@ def optimize(
         settings: `Adaptive()`, the default, or the dissertation's `Published()`.
         sources: Knowledge sources of your own, as objects or as `module:object`.
         seed: Makes the search repeatable.
+
+    Returns:
+        SciPy's result, with `x`, `fun`, `nfev`, `success` and `message`.
+
+    Example:
+        >>> result = optimize(lambda x: (x[0] - 2) ** 2, [(-5, 5)], 500, seed=0)
+        >>> result.x.round(3).tolist()
+        [2.0]
     """
-    if not (
-        isinstance(max_evaluations, numbers.Real)
-        and 1 <= float(max_evaluations) < np.inf
-    ):
+    is_number = isinstance(max_evaluations, numbers.Real)
+    if not (is_number and 1 <= float(max_evaluations) < np.inf):
         raise CATGameError(
             f"max_evaluations must be a number of at least 1, not {max_evaluations!r}."
         )
@@ -181,17 +206,18 @@ def optimize(
         sources=sources,
         seed=seed,
     )
-    while (left := int(max_evaluations) - optimizer.nfev) > 0:
-        points = optimizer.ask(left)
-        optimizer.tell(
-            function(points) if vectorized else [function(point) for point in points]
-        )
+    budget = int(max_evaluations)
+    while optimizer.nfev < budget:
+        points = optimizer.ask(budget - optimizer.nfev)
+        if vectorized:
+            optimizer.tell(function(points))
+        else:
+            optimizer.tell([function(point) for point in points])
     success = not np.isnan(optimizer.fun)
-    message = (
-        "The budget of evaluations is spent."
-        if success
-        else "The function failed at every point."
-    )
+    if success:
+        message = "The budget of evaluations is spent."
+    else:
+        message = "The function failed at every point."
     return OptimizeResult(
         x=optimizer.x,
         fun=optimizer.fun,

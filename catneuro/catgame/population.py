@@ -29,7 +29,7 @@ _NEVER_ANNEALED = ("weighted-majority", "majority", "auction", "roulette", "rand
 
 @dataclass(frozen=True)
 class Settings:
-    """The population and its network. See `Rules` for the last three."""
+    """The settings that `Published` and `Adaptive` share."""
 
     population: int = 36
     topology: str = "hexagonal"
@@ -47,11 +47,26 @@ class Settings:
 
 @dataclass(frozen=True)
 class Published(Settings):
-    """The dissertation's settings. Each departure from them is a named option."""
+    """The dissertation's settings, in which everyone moves and nothing is selected.
+
+    Args:
+        population: The number of individuals, at least 4.
+        topology: Their social network, one of `catneuro.culture.TOPOLOGIES`.
+        cooperative_generations: Stag-Hunt's generations between evaluations.
+        majority_every: Generations between rounds of the voting distributions.
+        own_progress: In the Prisoner's Dilemma, judge each neighbour against its own
+            last fitness.
+        domain: Whether the Domain source takes gradient or differential steps.
+        probe_step: The step of Domain's forward differences, in a box of width 2.
+
+    Example:
+        >>> from catneuro import Optimizer
+        >>> settings = Published(topology="ring", domain="differential")
+        >>> optimizer = Optimizer([(-5, 5)], settings=settings)
+    """
 
     domain: Literal["gradient", "differential"] = "gradient"
     probe_step: float = 1e-4
-    """The step of Domain's forward differences, in a box of width 2."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -68,6 +83,7 @@ class Published(Settings):
 def new_distributor(
     distribution: str, settings: Settings, user_sources: UserSources
 ) -> Distributor:
+    """A distributor of the five built-in sources and the user's own."""
     rules = Rules(
         n_sources=len(LETTERS) + len(user_sources),
         ladder=user_sources.extend(LADDER, len(LETTERS)),
@@ -129,7 +145,8 @@ class Population:
             fitness = yield swarm.positions
             update_beliefs(self.beliefs, swarm.positions, fitness, rng)
             self.distributor.distribute(fitness, self.society.sources, rng)
-            if probes := place_probes(swarm, self.society):
+            probes = place_probes(swarm, self.society)
+            if probes:
                 swarm.probe_fitness[:probes] = yield swarm.probes[:probes]
             accepted = self.accepted_points()
             influence(swarm, self.beliefs, self.society, rng)

@@ -1,7 +1,7 @@
-"""The five numeric knowledge sources as published (Waris, Table 2-1), in the box [-1,
-1] of any dimension.
+"""The five numeric knowledge sources as published (Waris, Table 2-1).
 
-Everyone moves in every generation: there is no selection and no elitism.
+They work in the box [-1, 1] of any dimension. Everyone moves in every generation:
+there is no selection and no elitism.
 """
 
 from typing import NamedTuple
@@ -49,12 +49,10 @@ class Swarm(NamedTuple):
     moved: Floats
     """Scratch for the next positions."""
     probes: Floats
-    """For each individual under Domain in turn, a point one small step along each axis.
-    """
+    """For each holder of Domain in turn, a point one small step along each axis."""
     probe_fitness: Floats
     queues: Integers
-    """Scratch: row k lists the individuals under source k, and `queued[k]` counts them.
-    """
+    """Row k lists the holders of source k, and `queued[k]` counts them."""
     queued: Integers
     levels: Floats
     probe_step: float
@@ -106,9 +104,8 @@ def place_probes(swarm: Swarm, society: Society) -> int:
         for axis in range(dimensions):
             for other in range(dimensions):
                 x = swarm.positions[holder, other]
-                swarm.probes[count, other] = x + _probe_offset(swarm, x) * (
-                    other == axis
-                )
+                offset = _probe_offset(swarm, x) if other == axis else 0.0
+                swarm.probes[count, other] = x + offset
             count += 1
     return count
 
@@ -117,10 +114,10 @@ def place_probes(swarm: Swarm, society: Society) -> int:
 def _scatter(
     swarm: Swarm, i: int, centre: int, sigma: float, rng: np.random.Generator
 ) -> None:
+    """Move i to a normally distributed point about individual `centre`."""
     for axis in range(swarm.positions.shape[1]):
-        swarm.moved[i, axis] = (
-            swarm.positions[centre, axis] + sigma * rng.standard_normal()
-        )
+        noise = sigma * rng.standard_normal()
+        swarm.moved[i, axis] = swarm.positions[centre, axis] + noise
 
 
 @inline
@@ -129,7 +126,7 @@ def _history(
 ) -> None:
     """Go part of the way to a past best if it was fitter.
 
-    Otherwise, or once there, wander.
+    Otherwise, or once there, take a random step.
     """
     past = below(min(beliefs.history_count[0], len(beliefs.history)), rng)
     for axis in range(swarm.positions.shape[1]):
@@ -145,6 +142,7 @@ def _history(
 def _normative(
     swarm: Swarm, beliefs: Beliefs, i: int, rng: np.random.Generator
 ) -> None:
+    """Jump into the promising interval, or take a random step if already inside."""
     for axis in range(swarm.positions.shape[1]):
         x = swarm.positions[i, axis]
         low = beliefs.norms[0, axis]
@@ -159,20 +157,14 @@ def _normative(
 def _gradient(
     swarm: Swarm, society: Society, i: int, place: int, rng: np.random.Generator
 ) -> None:
-    """Go uphill by forward differences, in steps that shrink as the individual's streak
-    grows.
-    """
+    """Go uphill by forward differences, in steps that shrink as i's streak grows."""
     dimensions = swarm.positions.shape[1]
-    rate = (
-        _GRADIENT_RATE
-        * swarm.levels[min(society.streak[i], len(swarm.levels) - 1)]
-        * abs(rng.standard_normal())
-    )
+    level = swarm.levels[min(society.streak[i], len(swarm.levels) - 1)]
+    rate = _GRADIENT_RATE * level * abs(rng.standard_normal())
     for axis in range(dimensions):
         x = swarm.positions[i, axis]
-        slope = (
-            swarm.probe_fitness[place * dimensions + axis] - society.fitness[i]
-        ) / _probe_offset(swarm, x)
+        rise = swarm.probe_fitness[place * dimensions + axis] - society.fitness[i]
+        slope = rise / _probe_offset(swarm, x)
         swarm.moved[i, axis] = x + (slope * rate if np.isfinite(slope) else 0.0)
 
 
@@ -180,9 +172,7 @@ def _gradient(
 def _differential(
     swarm: Swarm, beliefs: Beliefs, i: int, rng: np.random.Generator
 ) -> None:
-    """Differential evolution among the accepted: one of them, plus part of the
-    difference between two more.
-    """
+    """Differential evolution, with all three parents drawn from the accepted."""
     accepted = beliefs.accepted
     positions = swarm.positions
     base = accepted[below(len(accepted), rng)]
@@ -190,14 +180,10 @@ def _differential(
     away = accepted[below(len(accepted), rng)]
     forced = below(positions.shape[1], rng)
     for axis in range(positions.shape[1]):
-        mutant = positions[base, axis] + _DIFFERENTIAL_WEIGHT * (
-            positions[towards, axis] - positions[away, axis]
-        )
-        swarm.moved[i, axis] = (
-            mutant
-            if axis == forced or rng.random() < _CROSSOVER
-            else positions[i, axis]
-        )
+        difference = positions[towards, axis] - positions[away, axis]
+        mutant = positions[base, axis] + _DIFFERENTIAL_WEIGHT * difference
+        crosses = axis == forced or rng.random() < _CROSSOVER
+        swarm.moved[i, axis] = mutant if crosses else positions[i, axis]
 
 
 @kernel
@@ -221,13 +207,8 @@ def influence(
             elif source == NORMATIVE:
                 _normative(swarm, beliefs, i, rng)
             elif source == TOPOGRAPHIC:
-                _scatter(
-                    swarm,
-                    i,
-                    beliefs.cluster_best[spin(beliefs.cluster_size, rng)],
-                    _TOPOGRAPHIC_SIGMA,
-                    rng,
-                )
+                centre = beliefs.cluster_best[spin(beliefs.cluster_size, rng)]
+                _scatter(swarm, i, centre, _TOPOGRAPHIC_SIGMA, rng)
             elif source == DOMAIN and swarm.probe_step:
                 _gradient(swarm, society, i, place, rng)
             elif source == DOMAIN:

@@ -1,6 +1,4 @@
-"""The Cones World study (Waris, 7.6): what to run, one world of it, and the tables that
-it yields.
-"""
+"""The Cones World study (Waris, 7.6): its plan, its runs, and their tables."""
 
 import itertools
 import math
@@ -35,6 +33,8 @@ _TERRAIN_POINTS = 240
 
 @dataclass(frozen=True)
 class Plan:
+    """What a study runs: each distribution, `runs` times at each value of A."""
+
     distributions: tuple[str, ...] = (
         "stag-hunt",
         "prisoners-dilemma",
@@ -74,12 +74,11 @@ class Plan:
             self.settings.majority_every,
             Rules.stackelberg_every,
         )
-        if math.gcd(self.sample_every, period := math.lcm(*cycles)) > 1:
-            free = next(
-                n
-                for n in itertools.count(self.sample_every)
-                if math.gcd(n, period) == 1
-            )
+        period = math.lcm(*cycles)
+        if math.gcd(self.sample_every, period) > 1:
+            free = self.sample_every
+            while math.gcd(free, period) > 1:
+                free += 1
             raise CATGameError(
                 f"Sampling every {self.sample_every} generations would lock to the"
                 f" games' cycles of {cycles}. Try {free}."
@@ -105,13 +104,10 @@ class World(NamedTuple):
 
 
 def _rng(plan: Plan, a: float, run: int, stream: str) -> np.random.Generator:
-    """Streams are named, not counted, so that a result does not depend on what else is
-    in the plan.
-    """
-    key = run, zlib.crc32(f"{float(a)} {stream}".encode())
-    return np.random.Generator(
-        np.random.SFC64(np.random.SeedSequence(plan.seed, spawn_key=key))
-    )
+    """A named random stream, which does not depend on what else is in the plan."""
+    key = (run, zlib.crc32(f"{float(a)} {stream}".encode()))
+    seed = np.random.SeedSequence(plan.seed, spawn_key=key)
+    return np.random.Generator(np.random.SFC64(seed))
 
 
 def _trial(plan: Plan, distribution: str, rng: np.random.Generator) -> Trial:
@@ -123,6 +119,7 @@ def _letters(plan: Plan) -> tuple[str, ...]:
 
 
 def _communities(plan: Plan, trial: Trial) -> dict[str, dict[str, Any]]:
+    """The columns of a trial's tables `communities` and `flows`."""
     transitions = trial.census.transitions
     exploration = community_exploration(
         EXPLORATION + trial.population.user_sources.exploration
@@ -146,9 +143,7 @@ def _communities(plan: Plan, trial: Trial) -> dict[str, dict[str, Any]]:
 
 
 def _snapshots(plan: Plan, trial: Trial, endings: list[np.ndarray]) -> dict[str, Any]:
-    """The least and the most segregated of the networks with which the landscapes
-    ended.
-    """
+    """The least and the most segregated of the networks that ended a landscape."""
     levels = np.array([segregation(trial.census, sources) for sources in endings])
     picked = [levels.argmin(), levels.argmax()]
     size = plan.settings.population
@@ -163,19 +158,19 @@ def _snapshots(plan: Plan, trial: Trial, endings: list[np.ndarray]) -> dict[str,
 
 
 def _terrain(landscape: Landscape) -> pd.DataFrame:
-    x, y = (
-        axis.ravel() for axis in np.meshgrid(*[np.linspace(-1, 1, _TERRAIN_POINTS)] * 2)
-    )
-    return pd.DataFrame(
-        {"x": x, "y": y, "height": landscape.heights(np.column_stack([x, y]))}
-    )
+    """The landscape's height on a regular grid."""
+    steps = np.linspace(-1, 1, _TERRAIN_POINTS)
+    x, y = np.meshgrid(steps, steps)
+    points = np.column_stack([x.ravel(), y.ravel()])
+    heights = landscape.heights(points)
+    return pd.DataFrame({"x": x.ravel(), "y": y.ravel(), "height": heights})
 
 
 def run_world(
     plan: Plan,
     a: float,
     run: int,
-    pulse: Callable[[int], None] = lambda generations: None,
+    on_progress: Callable[[int], None] = lambda generations: None,
 ) -> World:
     """Take every distribution through the same landscapes.
 
@@ -187,21 +182,14 @@ def run_world(
     }
     outcomes: dict[str, list[Any]] = {name: [] for name in trials}
     endings: dict[str, list[np.ndarray]] = {name: [] for name in trials}
-    for landscape in itertools.islice(
-        landscapes(a, _rng(plan, a, run, "")), plan.landscapes
-    ):
+    sequence = landscapes(a, _rng(plan, a, run, ""))
+    for landscape in itertools.islice(sequence, plan.landscapes):
         for name, trial in trials.items():
-            outcomes[name].append(trial.face(landscape, plan.generations, pulse))
+            outcomes[name].append(trial.run(landscape, plan.generations, on_progress))
             endings[name].append(trial.population.society.sources.copy())
     parts: dict[str, list[pd.DataFrame]] = {}
     for name, trial in trials.items():
-        record = dict(
-            zip(
-                outcomes[name][0]._fields,
-                zip(*outcomes[name], strict=True),
-                strict=True,
-            )
-        )
+        record = pd.DataFrame(outcomes[name]).to_dict("series")
         tables = {
             "landscapes": {"landscape": range(1, plan.landscapes + 1), **record},
             **_communities(plan, trial),
@@ -215,13 +203,12 @@ def run_world(
     if run == 0 and a == max(plan.a_values):
         parts["terrain"] = [_terrain(landscape)]
     frames = {table: pd.concat(pieces) for table, pieces in parts.items()}
-    return World(
-        a, frames, {name: trial.census.transitions for name, trial in trials.items()}
-    )
+    transitions = {name: trial.census.transitions for name, trial in trials.items()}
+    return World(a, frames, transitions)
 
 
 def gather(plan: Plan, worlds: Iterable[World]) -> dict[str, pd.DataFrame]:
-    """The study's tables. Transitions are summed over runs; all else is kept for each."""
+    """The study's tables. Transitions are summed over runs, and the rest are by run."""
     parts: dict[str, list[pd.DataFrame]] = {"transitions": []}
     totals: dict[tuple[str, float], Integers] = {}
     for world in worlds:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from catneuro.catgame.beliefs import Beliefs, update_beliefs
-from catneuro.catgame.cones import TOLERANCE, Landscape, survey
+from catneuro.catgame.cones import TOLERANCE, Landscape, measure_heights
 from catneuro.catgame.population import Population, Published
 from catneuro.catgame.sources import Swarm, influence, place_probes
 from catneuro.culture.distributor import DISTRIBUTIONS, distribute_by_number
@@ -20,16 +20,18 @@ from catneuro.culture.measures import (
 )
 from catneuro.culture.society import Floats, Society, kernel
 
-(
-    _BEST,
-    _EVALUATIONS,
-    _SOLVED_AT,
-    _SPENT,
-    _STRICTLY_AT,
-    _SAMPLES,
-    _SEGREGATION,
-    _DIFFUSION,
-) = range(8)
+# The places in the array that records a population's progress on one landscape.
+_BEST = 0
+_EVALUATIONS = 1
+_SOLVED_AT = 2
+_SPENT = 3
+_STRICTLY_AT = 4
+_SAMPLES = 5
+_SEGREGATION = 6
+_DIFFUSION = 7
+_RECORD_LENGTH = 8
+
+_USER_GAME = -1
 _LINKS_PER_CALL = 1_000_000
 
 
@@ -63,27 +65,32 @@ def _advance(
 ) -> None:
     """Run half-generations from `first` up to `last`.
 
-    A user's game, numbered -1, is played between the halves.
+    The first half of a generation evaluates and distributes, and the second moves the
+    individuals. A user's game is played in Python between the halves.
     """
     swarm, beliefs, society, census = state
     for half in range(first, last):
         if half % 2 == 0:
-            survey(landscape, swarm.positions, len(swarm.positions), society.fitness)
+            measure_heights(
+                landscape, swarm.positions, len(swarm.positions), society.fitness
+            )
             update_beliefs(beliefs, swarm.positions, society.fitness, rng)
             record[_EVALUATIONS] += len(swarm.positions)
             record[_BEST] = max(record[_BEST], society.fitness[beliefs.accepted[0]])
             shortfall = landscape.peak - record[_BEST]
+            generation = half // 2 + 1
             if not record[_SOLVED_AT] and shortfall < TOLERANCE * abs(landscape.peak):
-                record[_SOLVED_AT], record[_SPENT] = half // 2 + 1, record[_EVALUATIONS]
+                record[_SOLVED_AT] = generation
+                record[_SPENT] = record[_EVALUATIONS]
             if not record[_STRICTLY_AT] and shortfall < TOLERANCE:
-                record[_STRICTLY_AT] = half // 2 + 1
+                record[_STRICTLY_AT] = generation
             if (society.clock[0] + 1) % interval == 0:
                 find_communities(census, society.sources, census.before)
-            if game >= 0:
+            if game != _USER_GAME:
                 distribute_by_number(game, society, rng)
         else:
             probes = place_probes(swarm, society)
-            survey(landscape, swarm.probes, probes, swarm.probe_fitness)
+            measure_heights(landscape, swarm.probes, probes, swarm.probe_fitness)
             record[_EVALUATIONS] += probes
             influence(swarm, beliefs, society, rng)
             if society.clock[0] % interval == 0:
@@ -95,8 +102,9 @@ def _advance(
 
 
 class Trial:
-    """A change of landscape resets only the record: population, counters and beliefs
-    carry on.
+    """One population that meets landscape after landscape.
+
+    Its individuals, counters and beliefs carry over from each to the next.
     """
 
     def __init__(
@@ -107,9 +115,8 @@ class Trial:
         interval: int,
         rng: np.random.Generator,
     ) -> None:
-        self.population = population = Population(
-            distribution, settings, sources, 2, rng
-        )
+        population = Population(distribution, settings, sources, dimensions=2, rng=rng)
+        self.population = population
         self.census = new_census(
             population.society.neighbours, len(population.society.weights)
         )
@@ -122,17 +129,18 @@ class Trial:
         self._interval = interval
         self._rng = rng
         name = population.distributor.distribution
-        self._game = DISTRIBUTIONS.index(name) if name in DISTRIBUTIONS else -1
+        self._game = DISTRIBUTIONS.index(name) if name in DISTRIBUTIONS else _USER_GAME
 
-    def face(
-        self, landscape: Landscape, generations: int, pulse: Callable[[int], None]
+    def run(
+        self, landscape: Landscape, generations: int, on_progress: Callable[[int], None]
     ) -> Outcome:
         """Run on `landscape`.
 
-        `pulse` is told of finished generations several times a second, and may raise.
+        `on_progress` is told of finished generations several times a second, and may
+        raise.
         """
         population = self.population
-        record = np.zeros(8)
+        record = np.zeros(_RECORD_LENGTH)
         record[_BEST] = -np.inf
 
         def advance(first: int, last: int) -> None:
@@ -147,16 +155,16 @@ class Trial:
                 self._rng,
             )
 
-        if self._game >= 0 and not population.user_sources:
+        if self._game != _USER_GAME and not population.user_sources:
             stride = max(_LINKS_PER_CALL // population.society.neighbours.size, 1)
             for start in range(0, generations, stride):
                 stop = min(start + stride, generations)
                 advance(2 * start, 2 * stop)
-                pulse(stop - start)
+                on_progress(stop - start)
         else:
             for generation in range(generations):
                 advance(2 * generation, 2 * generation + 1)
-                if self._game < 0:
+                if self._game == _USER_GAME:
                     population.distributor.distribute(
                         population.society.fitness,
                         population.society.sources,
@@ -165,7 +173,7 @@ class Trial:
                 accepted = population.accepted_points()
                 advance(2 * generation + 1, 2 * generation + 2)
                 population.apply_user_sources(accepted)
-                pulse(1)
+                on_progress(1)
         return Outcome(
             solved=bool(record[_SOLVED_AT]),
             generations_to_solution=int(record[_SOLVED_AT] or generations),

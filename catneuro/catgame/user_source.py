@@ -1,6 +1,4 @@
-"""Knowledge sources from a user's own module, numbered after the five that are built
-in.
-"""
+"""A user's own knowledge sources, which are numbered after the five built-in ones."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -15,10 +13,17 @@ from catneuro.culture.society import Floats
 
 
 class Source(Protocol):
-    """It may also have `exploration`, from 1 (exploits) to 5 (explores), which places
-    it on the ladder.
+    """A numeric knowledge source of your own.
 
-    Default: 3.
+    It may have an attribute `exploration`, from 1 (exploits) to 5 (explores). The more
+    it explores, the less fit are the individuals that get it. The default is 3.
+
+    Example:
+        >>> class Midpoint:
+        ...     exploration = 2
+        ...
+        ...     def influence(self, point, accepted, rng):
+        ...         return (point + rng.choice(accepted)) / 2
     """
 
     def influence(
@@ -33,6 +38,8 @@ class Source(Protocol):
 
 
 class UserSources:
+    """Loads a user's sources, and checks them and their answers."""
+
     def __init__(self, sources: Sequence[str | Source]) -> None:
         self._sources = [
             load_plugin(source, "influence") if isinstance(source, str) else source
@@ -63,12 +70,14 @@ class UserSources:
         """
         rungs = list(ladder)
         for number, exploration in enumerate(self.exploration, first):
-            rungs.insert(1 + round((5 - exploration) / 4 * (len(rungs) - 2)), number)
+            exploitation = (5 - exploration) / 4
+            rungs.insert(1 + round(exploitation * (len(rungs) - 2)), number)
         return tuple(rungs)
 
     def move(
         self, which: int, point: Floats, accepted: Floats, rng: np.random.Generator
     ) -> Floats:
+        """Where the source numbered `which` moves `point`, clipped to the box."""
         source = self._sources[which]
         moved = np.asarray(source.influence(point.copy(), accepted.copy(), rng))
         if (

@@ -1,6 +1,4 @@
-"""The Cultural Algorithm for any domain: topologies, distribution games and social
-measures.
-"""
+"""Topologies, distribution games and social measures, for any Cultural Algorithm."""
 
 import lazy_loader
 

@@ -1,5 +1,7 @@
-"""The mechanisms that came before the games (Waris, chapter 3): wheels, votes and the
-auction.
+"""The distributions that predate the games: roulette, majority votes and the auction.
+
+They follow chapter 3 of Waris's dissertation. Conditional expressions in the inner
+loops compile to code without branches.
 """
 
 import numpy as np
@@ -21,18 +23,15 @@ _LEAST_TOKEN = 1e-6
 
 @inline
 def _fitness_scale(society: Society) -> tuple[float, float]:
-    """The offset and the factor that bring fitness into [0, 1]. Where all are equal,
-    all get 1.
-    """
-    low = high = society.fitness[0]
+    """The offset and factor that bring fitness into [0, 1]. If all tie, all get 1."""
+    low = society.fitness[0]
+    high = low
     for fitness in society.fitness:
         low = min(low, fitness)
         high = max(high, fitness)
-    return (
-        (low, 1 / (high - low))
-        if high - low > 1e-300
-        else (low - 1 - abs(low), 1 / (1 + abs(low)))
-    )
+    if high - low > 1e-300:
+        return low, 1 / (high - low)
+    return low - 1 - abs(low), 1 / (1 + abs(low))
 
 
 @inline
@@ -56,9 +55,7 @@ def _shuffle(order: Integers, rng: np.random.Generator) -> None:
 
 @kernel
 def _reinject(society: Society, rng: np.random.Generator) -> None:
-    """Give each source that was left with nobody a fifth of the population, drawn with
-    replacement.
-    """
+    """Give each lost source a fifth of the population, drawn with replacement."""
     holders = society.votes
     for k in range(len(holders)):
         holders[k] = 0.0
@@ -90,7 +87,7 @@ def _vote(society: Society, weighted: bool, rng: np.random.Generator) -> None:
             winner = direct
             most = -1.0
             for step in range(direct, direct + n_sources):
-                k = step - n_sources * (step >= n_sources)
+                k = step - n_sources if step >= n_sources else step
                 total = votes[k] * (society.weights[k] if weighted else 1.0)
                 winner = k if total > most else winner
                 most = total if total > most else most
@@ -101,17 +98,19 @@ def _vote(society: Society, weighted: bool, rng: np.random.Generator) -> None:
 
 @kernel
 def weighted_majority(society: Society, rng: np.random.Generator) -> None:
+    """Neighbours vote, and each vote counts by the fitness of its source."""
     _vote(society, True, rng)
 
 
 @kernel
 def majority(society: Society, rng: np.random.Generator) -> None:
+    """Neighbours vote, and all votes count alike."""
     _vote(society, False, rng)
 
 
 @kernel
 def roulette(society: Society, rng: np.random.Generator) -> None:
-    """Everyone spins a wheel on which each source has a slice as large as its weight."""
+    """Each individual draws a source, with a chance in proportion to its weight."""
     if is_due(society, society.majority_every):
         _weigh_sources(society)
         for i in range(len(society.sources)):
@@ -122,6 +121,7 @@ def roulette(society: Society, rng: np.random.Generator) -> None:
 
 @kernel
 def at_random(society: Society, rng: np.random.Generator) -> None:
+    """Each individual draws a source, with equal chances."""
     if is_due(society, society.majority_every):
         for i in range(len(society.sources)):
             society.chosen[i] = below(len(society.weights), rng)
@@ -130,8 +130,9 @@ def at_random(society: Society, rng: np.random.Generator) -> None:
 
 @inline
 def _bid(society: Society, source: int, rng: np.random.Generator) -> tuple[int, int]:
-    """One of the source's unspent tokens, drawn in proportion to its value; row -1 if
-    it has none.
+    """Draw one of the source's unspent tokens, in proportion to their values.
+
+    Returns the token's row and holder. The row is -1 if the source has none left.
     """
     total = 0.0
     token = (-1, 0)
@@ -147,11 +148,11 @@ def _bid(society: Society, source: int, rng: np.random.Generator) -> tuple[int, 
 
 @kernel
 def auction(society: Society, rng: np.random.Generator) -> None:
-    """Section 3.3: a source holds a token for each individual that it lately
-    influenced, worth that one's fitness.
+    """The sources bid for individuals (section 3.3).
 
-    Individuals come up in random order. The sources present around each bid a token;
-    the highest wins and is spent.
+    A source holds a token for each individual that it recently influenced, worth that
+    individual's fitness. Individuals are auctioned in random order. Each source in the
+    neighbourhood bids one token, and the highest token wins and is spent.
     """
     size = len(society.sources)
     present = society.votes

@@ -1,8 +1,7 @@
-"""The games of Waris's chapter 6: Stag-Hunt, the Iterated Prisoner's Dilemma and
-Stackelberg.
+"""Stag-Hunt, the Iterated Prisoner's Dilemma and Stackelberg (Waris, chapter 6).
 
-Each has its play, payoff and outcome fused into one pass, since an action here is only
-a fitness or a comparison.
+Each game's play, payoff and outcome are fused into one pass, because an action here is
+only a fitness or a comparison.
 """
 
 import numpy as np
@@ -24,7 +23,9 @@ _TOP_RUNG_STREAK = 2
 
 @inline
 def _local_range(society: Society, i: int) -> tuple[float, float]:
-    low = high = society.fitness[i]
+    """The lowest and highest fitness among individual i and its neighbours."""
+    low = society.fitness[i]
+    high = low
     for n in range(society.neighbours.shape[1]):
         other = society.fitness[society.neighbours[i, n]]
         low = other if other < low else low
@@ -34,18 +35,20 @@ def _local_range(society: Society, i: int) -> tuple[float, float]:
 
 @inline
 def _climb_ladder(society: Society, i: int) -> bool:
+    """Choose i's source by its relative fitness. True if no neighbour is fitter."""
     low, high = _local_range(society, i)
     if high > low:
         height = (society.fitness[i] - low) / (high - low)
-        society.chosen[i] = society.ladder[
-            np.uint32(height * (len(society.ladder) - 1))
-        ]
+        rung = np.uint32(height * (len(society.ladder) - 1))
+        society.chosen[i] = society.ladder[rung]
     return society.fitness[i] == high
 
 
 @inline
 def _draw_by_rank(society: Society, i: int, rng: np.random.Generator) -> bool:
-    better = equal = 0
+    """Draw i's source with the weights for its local rank. True if it ranks first."""
+    better = 0
+    equal = 0
     degree = society.neighbours.shape[1]
     for n in range(degree):
         other = society.fitness[society.neighbours[i, n]]
@@ -56,9 +59,8 @@ def _draw_by_rank(society: Society, i: int, rng: np.random.Generator) -> bool:
     row = int(rank * (len(society.rank_weights) - 1) / degree + 0.5)
     total = 0.0
     for k in range(len(society.votes)):
-        society.votes[k] = society.rank_weights[row, k] * (
-            k != society.sources[i] or society.repeatable[k]
-        )
+        allowed = k != society.sources[i] or society.repeatable[k]
+        society.votes[k] = society.rank_weights[row, k] if allowed else 0.0
         total += society.votes[k]
     if total > 0:
         society.chosen[i] = spin(society.votes, rng)
@@ -67,28 +69,24 @@ def _draw_by_rank(society: Society, i: int, rng: np.random.Generator) -> bool:
 
 @inline
 def _cooperate(society: Society, i: int, rng: np.random.Generator) -> bool:
-    """Take the source that befits one's social rank.
-
-    True for the best of a neighbourhood.
-    """
-    return (
-        _climb_ladder(society, i)
-        if len(society.ladder)
-        else _draw_by_rank(society, i, rng)
-    )
+    """Give i the source for its rank among its neighbours. True if it is the best."""
+    if len(society.ladder):
+        return _climb_ladder(society, i)
+    return _draw_by_rank(society, i, rng)
 
 
 @inline
 def _dominant_source(society: Society, i: int) -> int:
-    """The source with the largest sum of fitness here (Figure 6-5).
+    """The source with the largest total fitness in i's neighbourhood (Figure 6-5).
 
-    Fitness is raised to 0 if need be.
+    If any fitness there is negative, all are shifted so that the lowest is 0.
     """
     floor = min(_local_range(society, i)[0], 0.0)
     for k in range(len(society.votes)):
         society.votes[k] = 0.0
     dominant = society.sources[i]
-    society.votes[dominant] = most = society.fitness[i] - floor
+    most = society.fitness[i] - floor
+    society.votes[dominant] = most
     for n in range(society.neighbours.shape[1]):
         other = society.neighbours[i, n]
         society.votes[society.sources[other]] += society.fitness[other] - floor
@@ -101,7 +99,7 @@ def _dominant_source(society: Society, i: int) -> int:
 
 @kernel
 def stag_hunt(society: Society, rng: np.random.Generator) -> None:
-    """Everyone cooperates for some generations; then each asks whether that has paid."""
+    """All cooperate for some generations, then each checks whether it has improved."""
     if not is_due(society, society.cooperative_generations + 1):
         for i in range(len(society.sources)):
             _cooperate(society, i, rng)
@@ -111,42 +109,40 @@ def stag_hunt(society: Society, rng: np.random.Generator) -> None:
     for i in range(len(society.sources)):
         improved = society.fitness[i] > society.checkpoint[i]
         society.checkpoint[i] = society.fitness[i]
-        society.streak[i] *= improved
+        if not improved:
+            society.streak[i] = 0
+        direction = -1 if improved else 1
         for place in range(len(steps)):
             if steps[place] == society.sources[i]:
-                society.chosen[i] = steps[
-                    (place + (-1 if improved else 1)) % len(steps)
-                ]
+                society.chosen[i] = steps[(place + direction) % len(steps)]
         if not improved and not len(steps):
             society.chosen[i] = _dominant_source(society, i)
 
 
 @kernel
 def prisoners_dilemma(society: Society, rng: np.random.Generator) -> None:
-    """Those who improved play Defect.
+    """An individual that improved defects.
 
-    Where enough do, a player keeps its source; elsewhere it cooperates.
+    Where enough of a neighbourhood defects, its centre keeps its source. Otherwise the
+    centre cooperates.
     """
     degree = society.neighbours.shape[1]
     for i in range(len(society.sources)):
         defections = int(society.fitness[i] > society.previous[i])
         for n in range(degree):
             other = society.neighbours[i, n]
-            mark = (
-                society.previous[other] if society.own_progress else society.previous[i]
-            )
-            defections += society.fitness[other] > mark
+            compared_with = other if society.own_progress else np.uint32(i)
+            defections += society.fitness[other] > society.previous[compared_with]
         if defections * _DEFECTION_REWARD > degree + 1:
             society.streak[i] += 1
         else:
-            society.streak[i] = _TOP_RUNG_STREAK * _cooperate(society, i, rng)
+            is_best = _cooperate(society, i, rng)
+            society.streak[i] = _TOP_RUNG_STREAK if is_best else 0
 
 
 @inline
 def _share_market(society: Society) -> None:
-    """Listing 6-4: the strongest source takes the fittest share of the population, and
-    so on down.
-    """
+    """Deal equal shares, the fittest to the strongest source (Listing 6-4)."""
     fitness = society.fitness
     strength = society.weights
     turn = society.votes
@@ -161,10 +157,10 @@ def _share_market(society: Society) -> None:
         strength[society.sources[i]] += fitness[i] - floor
     for k in range(n_sources):
         turn[place_of(strength, k)] = k
+    share_size = max(size // n_sources, 1)
     for i in range(size):
-        society.chosen[i] = turn[
-            min(place_of(fitness, i) // max(size // n_sources, 1), n_sources - 1)
-        ]
+        share = min(place_of(fitness, i) // share_size, n_sources - 1)
+        society.chosen[i] = turn[share]
 
 
 @kernel
@@ -177,11 +173,10 @@ def stackelberg(society: Society, rng: np.random.Generator) -> None:
 
 @kernel
 def stackelberg_published(society: Society, rng: np.random.Generator) -> None:
-    """Stackelberg as it ran for the dissertation's tables, where a bug let only the
-    first round be ranked.
+    """Stackelberg as it ran for the dissertation's tables.
 
-    Later rounds deal at random among the sources still present, so one that is lost
-    never returns.
+    A bug let only the first round be ranked. Later rounds deal at random among the
+    sources still present, so a source that is lost never returns.
     """
     if society.clock[0] + 1 == society.stackelberg_every:
         _share_market(society)

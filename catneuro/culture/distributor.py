@@ -1,4 +1,4 @@
-"""Knowledge distribution by name, for callers in Python and for compiled loops alike."""
+"""Knowledge distribution by name, for Python callers and for compiled loops."""
 
 import copy
 from collections.abc import Mapping
@@ -86,15 +86,27 @@ def _user_game(name: str) -> Game | None:
 
 
 def check_distribution(name: str) -> str:
-    """Return `name` if it is one of `DISTRIBUTIONS` or a game that can be loaded as
-    `module:object`.
-    """
+    """Return `name` if it is in `DISTRIBUTIONS` or loads as `module:object`."""
     _user_game(name)
     return name
 
 
 class Distributor:
-    """Deals knowledge sources to one population, generation after generation."""
+    """Assigns knowledge sources to one population, generation after generation.
+
+    Args:
+        distribution: One of `DISTRIBUTIONS`, or your own `Game` as `module:object`.
+        neighbours: Row i lists the neighbours of individual i.
+        rules: The number of sources, and which of them suit which individuals.
+
+    Example:
+        >>> from catneuro.culture import Distributor, Rules, neighbours
+        >>> rules = Rules(n_sources=2, ladder=(0, 1))
+        >>> distributor = Distributor("stag-hunt", neighbours(4, "ring"), rules)
+        >>> rng = np.random.default_rng(0)
+        >>> distributor.distribute([1, 2, 3, 4], distributor.sources, rng).tolist()
+        [0, 0, 0, 1]
+    """
 
     def __init__(
         self, distribution: str, neighbours: NDArray[np.integer], rules: Rules
@@ -106,18 +118,16 @@ class Distributor:
 
     @property
     def sources(self) -> Integers:
-        """The sources last dealt; before the first generation, each in turn."""
+        """Each individual's current source. At first they are assigned in turn."""
         return self.society.sources.astype(np.int64)
 
     def distribute(
         self, fitness: ArrayLike, sources: ArrayLike, rng: np.random.Generator
     ) -> Integers:
-        """Everyone's next source.
+        """Return each individual's next source.
 
-        Call it once in every generation: the games keep their own rhythm.
-
-        Higher fitness is better. NaN and minus infinity count as the worst fitness
-        present.
+        Call this once in every generation, because the games count generations. Higher
+        fitness is better. NaN and minus infinity count as the worst fitness present.
         """
         society = self.society
         values = np.asarray(fitness, np.float64)
@@ -126,14 +136,11 @@ class Distributor:
                 f"Expected {len(society.fitness)} fitness values, but got the shape"
                 f" {values.shape}."
             )
-        society.sources[:] = society.chosen[:] = checked_sources(
-            sources, society, "The sources"
-        )
+        self._set_sources(sources, "The sources")
         valid = values > -np.inf
         worst = values[valid].min() if valid.any() else 0.0
-        society.fitness[:] = np.where(valid, values, worst).clip(
-            -_FITNESS_LIMIT, _FITNESS_LIMIT
-        )
+        values = np.where(valid, values, worst)
+        society.fitness[:] = values.clip(-_FITNESS_LIMIT, _FITNESS_LIMIT)
         if self._user_game is None:
             _GAMES[self.distribution](society, rng)
         else:
@@ -141,24 +148,24 @@ class Distributor:
         settle(society)
         return self.sources
 
+    def _set_sources(self, sources: ArrayLike, what: str) -> None:
+        self.society.sources[:] = checked_sources(sources, self.society, what)
+        self.society.chosen[:] = self.society.sources
+
     def state(self) -> dict[str, Any]:
-        """All that the game remembers, as strict JSON can hold it."""
+        """Everything that the game remembers, as values that strict JSON can hold."""
         arrays = {
             name: getattr(self.society, name).tolist() for name in ("sources", *MEMORY)
         }
         return {**arrays, "memories": copy.deepcopy(self._memories)}
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        """Go on from the `state` of a distributor that was made with the same
-        arguments.
-        """
+        """Continue from the `state` of a distributor made with the same arguments."""
         try:
             for name in MEMORY:
                 array = getattr(self.society, name)
                 array[...] = np.reshape(state[name], array.shape)
-            self.society.sources[:] = self.society.chosen[:] = checked_sources(
-                state["sources"], self.society, "Sources"
-            )
+            self._set_sources(state["sources"], "Sources")
             self._memories = copy.deepcopy(list(state["memories"]))
         except (KeyError, TypeError, ValueError, OverflowError) as error:
             raise CultureError(

@@ -11,11 +11,10 @@ class CultureError(CATNeuroError):
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> CultureError:
+    """The error for a name that is not among `known`, with the closest that is."""
     choices = list(known)
-    hint = "".join(
-        f" Did you mean {close!r}?"
-        for close in difflib.get_close_matches(name, choices, n=1)
-    )
+    close = difflib.get_close_matches(name, choices, n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
     return CultureError(
         f"There is no {kind} {name!r}.{hint} Choose one of: {', '.join(choices)}."
     )

@@ -1,5 +1,6 @@
-"""The flow of knowledge between communities (Waris, 7.5.3): their importance, and
-explorative balance.
+"""The flow of knowledge between communities (Waris, 7.5.3).
+
+A community is a set of knowledge sources, held as a bit mask.
 """
 
 from collections.abc import Sequence
@@ -15,29 +16,28 @@ _DAMPING = 0.85
 
 
 def _members(community: int) -> list[int]:
-    return [
-        source for source in range(community.bit_length()) if community >> source & 1
-    ]
+    """The sources whose bits are set."""
+    sources = range(community.bit_length())
+    return [source for source in sources if (community >> source) & 1]
 
 
 def community_names(letters: Sequence[str]) -> list[str]:
     """A label such as D_N_T for each bit mask. The empty community is *."""
-    return [
-        "_".join(sorted(letters[k] for k in _members(mask))) or "*"
-        for mask in range(1 << len(letters))
-    ]
+    names = ["*"]
+    for mask in range(1, 1 << len(letters)):
+        names.append("_".join(sorted(letters[k] for k in _members(mask))))
+    return names
 
 
 def community_exploration(exploration: Sequence[float]) -> Floats:
-    """Listing 7-1: for each bit mask, the mean place of its sources on the scale from 1
-    (exploits) to 5 (explores).
+    """The mean exploration of each community's sources (Listing 7-1).
+
+    The scale runs from 1 (exploits) to 5 (explores). The empty community gets 0.
     """
-    return np.array(
-        [
-            np.mean([exploration[k] for k in _members(mask)] or 0)
-            for mask in range(1 << len(exploration))
-        ]
-    )
+    means = np.zeros(1 << len(exploration))
+    for mask in range(1, len(means)):
+        means[mask] = np.mean([exploration[k] for k in _members(mask)])
+    return means
 
 
 def category_of(exploration: Floats) -> Integers:

@@ -31,12 +31,11 @@ class Census(NamedTuple):
     """Memberships before a distribution, as `find_communities` writes them."""
     after: NDArray[np.bool_]
     transitions: Integers
-    """[b, a] counts individuals who were in community b before a distribution and in a
-    after it.
-    """
+    """Entry [b, a] counts the moves from community b to community a."""
 
 
 def new_census(neighbours: NDArray[np.uint32], n_sources: int) -> Census:
+    """A census of this network, with no transitions counted yet."""
     if n_sources > _MOST_SOURCES:
         raise CultureError(
             f"Communities are tracked for at most {_MOST_SOURCES} sources, not"
@@ -83,24 +82,22 @@ def segregation(census: Census, sources: Sources) -> float:
 
 @kernel
 def diffusion(census: Census, positions: Floats) -> float:
-    """Eq 7-3: the root-mean-square difference between the coordinates of neighbours,
-    averaged over all links.
-    """
+    """Eq 7-3: the root-mean-square difference of coordinates, averaged over links."""
     total = 0.0
     dimensions = positions.shape[1]
     for i in range(len(positions)):
         for n in range(census.neighbours.shape[1]):
+            other = census.neighbours[i, n]
             squares = 0.0
             for axis in range(dimensions):
-                squares += (
-                    positions[i, axis] - positions[census.neighbours[i, n], axis]
-                ) ** 2
+                squares += (positions[i, axis] - positions[other, axis]) ** 2
             total += np.sqrt(squares)
     return total / (census.neighbours.size * np.sqrt(dimensions))
 
 
 @inline
 def _count_around(census: Census, sources: Sources) -> None:
+    """Set `around[k, i]` to the number of holders of source k in i's neighbourhood."""
     for i in range(len(sources)):
         for k in range(len(census.around)):
             census.around[k, i] = k == sources[i]
@@ -127,6 +124,9 @@ def find_communities(
     covered = census.covered
     least = max(int(_SUPPORT * len(sources)), 1)
     for i in range(len(sources)):
+        # `present` has a bit for each source in i's neighbourhood, and `alike[j]` for
+        # each source with as many holders around j as around i. `covered[c]` counts
+        # the holders of community c's sources around i.
         present = 0
         for j in range(len(alike)):
             alike[j] = 0
@@ -140,12 +140,10 @@ def find_communities(
         alone = True
         for community in range(1, len(covered)):
             support = 0
-            if (
-                community & present == community
-                and covered[community] >= _LEAST_COVERED
-            ):
+            is_present = (community & present) == community
+            if is_present and covered[community] >= _LEAST_COVERED:
                 for j in range(len(alike)):
-                    support += alike[j] & community == community
+                    support += (alike[j] & community) == community
             memberships[i, community] = support >= least
             alone &= support < least
         memberships[i, 0] = alone
@@ -153,11 +151,10 @@ def find_communities(
 
 @kernel
 def count_transitions(census: Census) -> None:
-    """Count every step by an individual from a community in `before` to one in `after`."""
+    """Count each individual's moves from its communities `before` to those `after`."""
     for i in range(len(census.before)):
         for origin in range(len(census.transitions)):
             if census.before[i, origin]:
                 for destination in range(len(census.transitions)):
-                    census.transitions[origin, destination] += census.after[
-                        i, destination
-                    ]
+                    arrived = census.after[i, destination]
+                    census.transitions[origin, destination] += arrived

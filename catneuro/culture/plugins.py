@@ -16,16 +16,16 @@ def load_plugin(name: str, *methods: str) -> Any:
     The working folder is searched after the installed packages, since a console script
     leaves it off the path.
     """
-    if (here := str(Path.cwd())) not in sys.path:
+    here = str(Path.cwd())
+    if here not in sys.path:
         sys.path.append(here)
     try:
         found = pkgutil.resolve_name(name)
         plugin = found() if isinstance(found, type) else found
     except (ImportError, AttributeError, SyntaxError, TypeError, ValueError) as error:
         raise CultureError(f"Cannot load {name!r} as module:object: {error}") from error
-    if missing := [
-        method for method in methods if not callable(getattr(plugin, method, None))
-    ]:
+    missing = [each for each in methods if not callable(getattr(plugin, each, None))]
+    if missing:
         raise CultureError(
             f"{name} must have {', '.join(methods)}, but lacks {', '.join(missing)}."
         )

@@ -1,5 +1,4 @@
-"""What a distribution game sees: the rules of a domain, and a population as plain
-arrays.
+"""What a distribution game sees: a domain's rules, and a population as plain arrays.
 
 Higher fitness is better.
 """
@@ -28,43 +27,43 @@ _AUCTION_MEMORY = 3
 
 @dataclass(frozen=True)
 class Rules:
-    """How a domain wants its knowledge sources dealt. Sources are numbered from 0.
+    """How a domain's knowledge sources are distributed. Sources are numbered from 0.
 
-    Cooperation follows either `ladder` or `rank_weights`: give one of them.
+    Cooperation follows either `ladder` or `rank_weights`, so give exactly one of them.
+
+    Args:
+        n_sources: The number of knowledge sources.
+        ladder: The source for each level of local fitness, from the worst individual
+            in a neighbourhood to the best.
+        rank_weights: A row of weights over the sources for each rank, best first.
+            Ranks are stretched to fit the rows.
+        repeatable: The sources that a draw from `rank_weights` may give to an
+            individual that already holds them.
+        evaluative_ladder: Every source, from exploitative to explorative. Stag-Hunt's
+            evaluation steps along it, wrapping at both ends. Without it, an individual
+            that did not improve takes the locally dominant source.
+        cooperative_generations: Stag-Hunt cooperates for this many generations, then
+            evaluates for one.
+        majority_every: Generations between rounds of weighted majority, majority,
+            auction, roulette and random.
+        stackelberg_every: Generations between rounds of Stackelberg.
+        own_progress: In the Prisoner's Dilemma, judge each neighbour against its own
+            last fitness, as the dissertation's text does. Its results come from
+            judging them all against the last fitness of the individual in the centre.
+
+    Example:
+        >>> rules = Rules(n_sources=3, ladder=(2, 1, 0))  # the fittest get source 0
     """
 
     n_sources: int
     ladder: tuple[int, ...] = ()
-    """The source for each rung of local fitness, from the worst in a neighbourhood to
-    the best.
-    """
     rank_weights: tuple[tuple[float, ...], ...] = ()
-    """A row of weights over sources for each ordinal rank, best first.
-
-    Ranks are stretched to fit the rows.
-    """
     repeatable: tuple[int, ...] = ()
-    """The sources that a draw from `rank_weights` may give back to their holder.
-
-    Others are left out of its draw.
-    """
     evaluative_ladder: tuple[int, ...] = ()
-    """Every source, from exploitative to explorative. Stag-Hunt's evaluation steps
-    along it, wrapping at both ends; without it, those who did not improve take the
-    locally dominant source.
-    """
     cooperative_generations: int = 5
-    """Stag-Hunt cooperates for this many generations, then evaluates for one."""
     majority_every: int = 3
-    """Generations between rounds of weighted majority, and of majority, auction,
-    roulette and random.
-    """
     stackelberg_every: int = 7
     own_progress: bool = False
-    """In the Prisoner's Dilemma, judge each neighbour against its own last fitness, as
-    the dissertation's text does. Its results come from judging them all against the
-    last fitness of the player in the middle.
-    """
 
     def __post_init__(self) -> None:
         sources = set(range(self.n_sources))
@@ -76,10 +75,11 @@ class Rules:
             raise CultureError(
                 "The rules need either a ladder or rank_weights, and not both."
             )
-        if strangers := {*self.ladder, *self.repeatable} - sources:
+        unknown = {*self.ladder, *self.repeatable} - sources
+        if unknown:
             raise CultureError(
                 f"Sources are numbered 0 to {self.n_sources - 1}, but the rules name"
-                f" {strangers}."
+                f" {unknown}."
             )
         if self.evaluative_ladder and sorted(self.evaluative_ladder) != sorted(sources):
             raise CultureError(
@@ -87,9 +87,8 @@ class Rules:
                 f" {self.evaluative_ladder}."
             )
         for row in self.rank_weights:
-            if len(row) != self.n_sources or not all(
-                0 <= weight < np.inf for weight in row
-            ):
+            are_valid = all(0 <= weight < np.inf for weight in row)
+            if len(row) != self.n_sources or not are_valid:
                 raise CultureError(
                     f"Each rank needs {self.n_sources} weights of 0 or more, not {row}."
                 )
@@ -114,22 +113,19 @@ class Society(NamedTuple):
     clock: Integers
     """One number: the generations played."""
     streak: Integers
-    """Generations for which each individual has held its course.
+    """Generations since each individual's last setback or change of source.
 
-    Numeric steps shrink as it grows.
+    Each game has its own rule for it. Numeric steps shrink as it grows.
     """
     previous: Floats
     """Fitness a generation ago."""
     checkpoint: Floats
     """Fitness at Stag-Hunt's last evaluation."""
     tokens: Floats
-    """The auction's bids: everyone's fitness in the last few generations, a row for
-    each.
-    """
+    """The auction's bids: a row of everyone's fitness for each recent generation."""
     token_owners: Sources
     weights: Floats
-    """Scratch, a number per source, like `votes`. `order` and `purse` are scratch too.
-    """
+    """Scratch space, as are `votes`, `order` and `purse`."""
     votes: Floats
     order: Integers
     purse: Floats
@@ -230,18 +226,16 @@ def place_of(values: Floats, index: int) -> int:
 
 @inline
 def is_due(society: Society, every: int) -> bool:
+    """Whether this generation ends a cycle of `every` generations."""
     return (society.clock[0] + 1) % every == 0
 
 
 @inline
 def count_streaks(society: Society) -> None:
-    """The counter of Listings 6-2 to 6-5: it rises while an individual keeps its
-    source.
-    """
+    """Count the generations for which each source was kept (Listings 6-2 to 6-5)."""
     for i in range(len(society.sources)):
-        society.streak[i] = (society.streak[i] + 1) * (
-            society.chosen[i] == society.sources[i]
-        )
+        kept = society.chosen[i] == society.sources[i]
+        society.streak[i] = society.streak[i] + 1 if kept else 0
 
 
 @kernel

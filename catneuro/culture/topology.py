@@ -1,4 +1,4 @@
-"""Social networks: who sees whom.
+"""Social networks, which say who each individual's neighbours are.
 
 Every network is regular, symmetric and connected, at any size.
 """
@@ -43,17 +43,13 @@ def neighbours(size: int, topology: str = "hexagonal") -> NDArray[np.uint32]:
         # The published honeycomb, whose odd columns sit half a cell higher. It closes
         # only at even sizes.
         diagonal = np.where(everyone % 2 == 0, width, -width)
-        offsets = np.array([1, -1, width, -width, 1, -1]) + diagonal * np.array(
-            [0, 0, 0, 0, 1, 1]
-        )
+        is_diagonal = np.array([0, 0, 0, 0, 1, 1])
+        offsets = np.array([1, -1, width, -width, 1, -1]) + diagonal * is_diagonal
     else:
         # On a small torus steps coincide or wrap round; the nearest unused ones take
         # their place.
         wanted = [rows * width + columns for rows, columns in _STEPS[topology]]
-        usable = [
-            step
-            for step in dict.fromkeys([*wanted, *range(1, size)])
-            if 0 < 2 * step < size
-        ]
+        preferred = dict.fromkeys([*wanted, *range(1, size)])
+        usable = [step for step in preferred if 0 < 2 * step < size]
         offsets = np.outer(usable[: len(wanted)], [1, -1]).ravel()
     return ((everyone + offsets) % size).astype(np.uint32)

@@ -28,7 +28,7 @@ def test_a_few_runs_show_the_published_segregation_and_order_of_speed():
 @pytest.mark.parametrize("game", DISTRIBUTIONS)
 def test_the_compiled_loop_counts_and_finds_what_ask_and_tell_does(game):
     landscape = next(landscapes(3.9, np.random.default_rng(0)))
-    outcome = Trial(game, Published(), (), 5, np.random.default_rng(1)).face(
+    outcome = Trial(game, Published(), (), 5, np.random.default_rng(1)).run(
         landscape, 30, lambda _: None
     )
     optimizer = Optimizer(
@@ -70,7 +70,7 @@ def test_a_miss_counts_as_everything_that_was_spent():
 def test_a_long_landscape_gives_signs_of_life():
     pulses = []
     trial = Trial("stag-hunt", Published(), (), 53, np.random.default_rng(0))
-    trial.face(
+    trial.run(
         next(itertools.islice(landscapes(1.0, np.random.default_rng(0)), 1)),
         20_000,
         pulses.append,
