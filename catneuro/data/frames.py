@@ -4,7 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -98,36 +98,31 @@ def _matrix(data: Any) -> np.ndarray:
 
 
 def find_columns(
-    frame: pd.DataFrame, names: Sequence[str], table: str = "The table"
+    columns: Iterable[Any], names: Sequence[str], table: str = "The table"
 ) -> list[str]:
-    """The frame's own spelling of each name."""
-    by_plain_name: dict[str, list[str]] = {}
-    for column in frame.columns:
-        by_plain_name.setdefault(plain_name(column), []).append(column)
+    """The table's own spelling of each name. `columns` may be a data frame."""
+    present = dict.fromkeys(columns)
+    if all(name in present for name in names):
+        return list(names)
     asked = set(names)
-    matches = [
-        (
-            [name]
-            if name in frame.columns
-            else [c for c in by_plain_name.get(plain_name(name), []) if c not in asked]
-        )
+    others = [column for column in present if column not in asked]
+    by_plain_name: dict[str, list[str]] = {}
+    for column in others:
+        by_plain_name.setdefault(plain_name(column), []).append(column)
+    matches = {
+        name: [name] if name in present else by_plain_name.get(plain_name(name), [])
         for name in names
-    ]
-    if absent := [
-        name for name, found in zip(names, matches, strict=True) if not found
-    ]:
-        close = difflib.get_close_matches(
-            absent[0], [each for each in frame.columns if each not in asked], n=1
-        )
-        hint = (
-            f"Did you mean {close[0]!r}?"
-            if close
-            else f"Its columns are {listed(list(frame.columns))}."
-        )
+    }
+    absent = [name for name in names if not matches[name]]
+    if absent:
+        close = difflib.get_close_matches(absent[0], others, n=1)
+        hint = f"Its columns are {listed(list(present))}."
+        if close:
+            hint = f"Did you mean {close[0]!r}?"
         raise DataError(f"{table} has no column {listed(absent)}. {hint}")
-    for name, found in zip(names, matches, strict=True):
+    for name, found in matches.items():
         if len(found) > 1:
             raise DataError(
                 f"{table} has several columns that could be {name!r}: {listed(found)}."
             )
-    return [found[0] for found in matches]
+    return [matches[name][0] for name in names]

@@ -1,4 +1,4 @@
-"""Training data as plain arrays, and splits that keep related rows together."""
+"""Training data as plain arrays."""
 
 from typing import Literal, NamedTuple
 
@@ -7,10 +7,9 @@ import numpy as np
 from catneuro_base.errors import CATNeuroError
 
 # Each is a mean over rows, and ignores outputs whose target is NaN.
-# divergence: Kullback-Leibler divergence of the softmax of the outputs from the target
-# distribution
+#   divergence: Kullback-Leibler divergence of the outputs' softmax from the target
 #   squared: mean squared error
-# centred: the same after taking off each row's mean error, for targets that are logits
+#   centred: the same after taking off each row's mean error, for logits as targets
 #   absolute: mean absolute error
 Loss = Literal["divergence", "squared", "centred", "absolute"]
 
@@ -38,29 +37,27 @@ class Rows(NamedTuple):
         targets: np.ndarray | None = None,
         sample_weight: np.ndarray | None = None,
     ) -> "Rows":
+        """Rows that have only dense inputs."""
         nothing = np.empty((len(dense), 0), np.float32)
-        column = (
-            nothing
-            if sample_weight is None
-            else sample_weight.astype(np.float32).reshape(-1, 1)
-        )
-        targets = nothing if targets is None else np.ascontiguousarray(targets)
+        if sample_weight is not None:
+            sample_weight = sample_weight.astype(np.float32).reshape(-1, 1)
         return Rows(
-            np.ascontiguousarray(dense),
-            nothing.astype(np.int16),
-            nothing,
-            targets,
-            column,
+            dense=np.ascontiguousarray(dense),
+            slots=nothing.astype(np.int16),
+            values=nothing,
+            targets=nothing if targets is None else np.ascontiguousarray(targets),
+            sample_weight=nothing if sample_weight is None else sample_weight,
         )
 
     @staticmethod
     def sparse(
         slots: np.ndarray, values: np.ndarray, targets: np.ndarray | None = None
     ) -> "Rows":
+        """Rows that have only sparse inputs."""
         nothing = np.empty((len(slots), 0), np.float32)
-        return Rows(
-            nothing, slots, values, nothing if targets is None else targets, nothing
-        )
+        if targets is None:
+            targets = nothing
+        return Rows(nothing, slots, values, targets, nothing)
 
     @property
     def size(self) -> int:
@@ -90,31 +87,3 @@ class Split(NamedTuple):
     train: np.ndarray
     validation: np.ndarray
     test: np.ndarray
-
-
-def split_by_group(
-    groups: np.ndarray,
-    validation_share: float,
-    test_share: float,
-    rng: np.random.Generator,
-) -> Split:
-    """Give each group, whole, to one part.
-
-    Shares are of groups, and every part gets at least one.
-    """
-    names, group_of_row = np.unique(groups, return_inverse=True)
-    validation, test = (
-        max(1, round(share * len(names))) for share in (validation_share, test_share)
-    )
-    if validation + test >= len(names):
-        raise DataError(
-            f"The table has only {len(names)} episodes, too few to hold out"
-            f" {validation + test} of them."
-        )
-    place = rng.permutation(len(names))[group_of_row]
-    parts = (
-        place >= validation + test,
-        place < validation,
-        (place >= validation) & (place < validation + test),
-    )
-    return Split(*(np.flatnonzero(part) for part in parts))

@@ -3,7 +3,7 @@ network is trained towards.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -168,54 +168,81 @@ def read_targets(
     return task, pd.DataFrame(matrix, columns=list(names))
 
 
-def encode_targets(task: TaskName, wanted: pd.DataFrame) -> tuple[Target, np.ndarray]:
-    """Classes become rows of probabilities.
+def read_known_targets(
+    frame: pd.DataFrame, cells: Cells, target: Target
+) -> pd.DataFrame:
+    """The columns of a target that was fitted earlier. Other labels are missing."""
+    names = list(target.names)
+    if target.task != "classification":
+        columns = [cells.read(name, Form("number"))[1] for name in names]
+        return pd.DataFrame(np.column_stack(columns).astype(float), columns=names)
+    if isinstance(target.classes[0], str):
+        spelt = cells.read(names[0], Form("category"))[1]
+        labels = [
+            each if each in target.classes else trimmed(each)
+            for each in spelt.categories
+        ]
+        codes = pd.Index(target.classes).get_indexer(labels)[spelt.codes]
+    else:
+        form = Form("boolean" if isinstance(target.classes[0], bool) else "number")
+        numbers = cells.read(names[0], form)[1]
+        codes = pd.Index(target.classes, dtype=float).get_indexer(numbers)
+    classes = np.array([*target.classes, None], object)
+    return pd.Series(classes[codes], dtype=object).to_frame(names[0])
 
-    Values stay as they are until `standardised`.
-    """
+
+def target_matrix(target: Target, wanted: pd.DataFrame) -> np.ndarray:
+    """What a network is trained towards: probabilities, or standardised values."""
+    if target.task == "classification":
+        codes = pd.Index(target.classes).get_indexer(wanted.iloc[:, 0].tolist())
+        return np.eye(len(target.classes), dtype=np.float32)[codes]
+    matrix = wanted.to_numpy()
+    if target.task == "soft-labels":
+        return (matrix / matrix.sum(1, keepdims=True)).astype(np.float32)
+    return ((matrix - target.centres) / target.scales).astype(np.float32)
+
+
+def fit_target(task: TaskName, wanted: pd.DataFrame, train: np.ndarray) -> Target:
+    """The classes of all rows, or the units of the rows in `train`."""
     names = tuple(wanted.columns)
-    if task != "classification":
-        matrix = wanted.to_numpy()
-        if task == "regression":
-            return Target(names, task), matrix
-        return Target(names, task, names), (
-            matrix / matrix.sum(1, keepdims=True)
-        ).astype(np.float32)
-    codes, classes = pd.factorize(wanted.iloc[:, 0], sort=True)
-    if len(classes) < 2:
+    if task == "soft-labels":
+        return Target(names, task, names)
+    if task == "classification":
+        return Target(names, task, _classes(wanted.iloc[:, 0]))
+    matrix = wanted.to_numpy()
+    empty = np.isnan(matrix[train]).all(0)
+    if empty.any():
         raise DataError(
-            f"The target {names[0]!r} has only one class, {classes[0]!r}, so there is"
-            " nothing to learn."
+            f"The target {names[empty.argmax()]!r} has no value in any training row."
         )
-    if len(classes) > MAX_CLASSES:
-        raise DataError(
-            f"The target {names[0]!r} has {len(classes):,} classes, and the limit is"
-            f" {MAX_CLASSES:,}. If it is a quantity, give --task regression."
-        )
-    require_size(len(codes), len(classes))
-    return (
-        Target(names, task, tuple(classes)),
-        np.eye(len(classes), dtype=np.float32)[codes],
-    )
-
-
-def standardised(
-    target: Target, matrix: np.ndarray, rows: np.ndarray
-) -> tuple[Target, np.ndarray]:
-    """A regression's units come from those rows alone."""
-    if target.task != "regression":
-        return target, matrix
-    if (empty := np.isnan(matrix[rows]).all(0)).any():
-        raise DataError(
-            f"The target {target.names[empty.argmax()]!r} has no value in any training"
-            " row."
-        )
-    centres = np.nanmean(matrix[rows], 0)
-    scales = np.nanstd(matrix[rows], 0)
+    centres = np.nanmean(matrix[train], 0)
+    scales = np.nanstd(matrix[train], 0)
     rounding = 1e-11 * np.abs(centres) + 1e-30
     # next to nothing if constant
     scales = np.where(scales > rounding, scales, np.nanstd(matrix, 0) + 100 * rounding)
-    fitted = replace(
-        target, centres=tuple(centres.tolist()), scales=tuple(scales.tolist())
-    )
-    return fitted, ((matrix - centres) / scales).astype(np.float32)
+    return Target(names, task, (), tuple(centres.tolist()), tuple(scales.tolist()))
+
+
+def _classes(labels: pd.Series) -> tuple[Label, ...]:
+    classes = pd.factorize(labels, sort=True)[1]
+    if len(classes) < 2:
+        raise DataError(
+            f"The target {labels.name!r} has only one class, {classes[0]!r}, so there"
+            " is nothing to learn."
+        )
+    if len(classes) > MAX_CLASSES:
+        raise DataError(
+            f"The target {labels.name!r} has {len(classes):,} classes, and the limit is"
+            f" {MAX_CLASSES:,}. If it is a quantity, give --task regression."
+        )
+    require_size(len(labels), len(classes))
+    return tuple(classes)
+
+
+def strata_of(task: TaskName, wanted: pd.DataFrame) -> np.ndarray:
+    """A number for each row's likeliest class; 0 throughout for a regression."""
+    if task == "classification":
+        return pd.factorize(wanted.iloc[:, 0], sort=True)[0]
+    if task == "soft-labels":
+        return wanted.to_numpy().argmax(1)
+    return np.zeros(len(wanted), int)

@@ -30,6 +30,7 @@ from catneuro.tasks.fighter import job as fighter
 from catneuro.tasks.fighter.config import FighterConfig
 from catneuro.tasks.table import job as table
 from catneuro.tasks.table.config import TableConfig
+from catneuro.tasks.table.preparation import store_recipe
 from fightingice_bridge.model import Matchup
 
 KIND = "compare"
@@ -56,6 +57,7 @@ def compare_table(
         )
     with new_run(out, KIND, _about(about, plan)) as run:
         console.print(*dataset.notes, sep="\n")
+        store_recipe(run, dataset)
         return carry_on(run, subject)
 
 
@@ -83,12 +85,15 @@ def _about(search: dict[str, Any], plan: Plan) -> dict[str, Any]:
 
 def _subject(run: Run, config: RunConfig, plan: Plan) -> Subject:
     if isinstance(config, TableConfig):
-        return TableSubject(table.read_data(config)[1])
+        return TableSubject(table.read_data(config, run)[1])
     assert isinstance(config, FighterConfig)
     matchup = Matchup.from_json(json.dumps(run.about["matchup"]), str(run / RUN))
     with worker_pool(config.workers) as pool:
         return FighterSubject(
-            fighter.policy_table(run, config, matchup, pool), config, plan.rounds
+            fighter.policy_table(run, config, matchup, pool),
+            config,
+            plan.rounds,
+            run.began_in_format,
         )
 
 

@@ -46,10 +46,13 @@ class FighterSubject:
     table: PolicyTable
     config: FighterConfig
     rounds: int
+    began_in_format: int
 
     def task(self, config: FighterConfig) -> Problem:
         return fighter.task_of(
-            self.table, config.model_copy(update={"seed": self.config.seed})
+            self.table,
+            config.model_copy(update={"seed": self.config.seed}),
+            self.began_in_format,
         )
 
     def _player(self, trained: Trained) -> NetworkPlayer:

@@ -8,10 +8,10 @@ from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow.parquet as pq
 
-from catneuro.data.rows import Rows, split_by_group
+from catneuro.data.rows import Rows
+from catneuro.data.splits import Holdout, split_groups
 from catneuro.export.onnx_graph import to_onnx
 from catneuro.genome.lowering import Lowering
 from catneuro.genome.perceptron import mlp
@@ -22,8 +22,9 @@ from catneuro.runs.errors import RunError
 from catneuro.runs.evolve import Search, Trained, following
 from catneuro.runs.files import digest
 from catneuro.runs.fingerprints import Outline, find_again
-from catneuro.runs.folder import LEARNER, RESULT, RUN, Run, new_run
+from catneuro.runs.folder import FORMAT_VERSION, LEARNER, RESULT, RUN, Run, new_run
 from catneuro.runs.graph_search import graph_evolution
+from catneuro.runs.migrations.table_rows import former_episode_split
 from catneuro.runs.progress import console, progress
 from catneuro.runs.session import Result, session
 from catneuro.runs.tracking import Tracker
@@ -188,11 +189,14 @@ def policy_table(
     return table
 
 
-def task_of(table: PolicyTable, config: FighterConfig) -> Problem:
-    rng = np.random.default_rng(config.seed)
-    split = split_by_group(
-        table.episodes, config.validation_share, config.test_share, rng
-    )
+def task_of(
+    table: PolicyTable, config: FighterConfig, began_in_format: int = FORMAT_VERSION
+) -> Problem:
+    holdout = Holdout(config.validation_share, config.test_share, config.seed)
+    if began_in_format < 3:
+        split = former_episode_split(table.episodes, holdout)
+    else:
+        split = split_groups(table.episodes, holdout, "episodes")[0]
     inputs = inputs_of(table.matchup.layout)
     limit = config.search.space.concatenate_up_to
     data = Rows.sparse(table.slots, table.values, table.probabilities)
@@ -239,7 +243,7 @@ def _entries(
 def _work(run: Run, config: FighterConfig, matchup: Matchup, tracker: Tracker) -> None:
     with engine_and_pool(config) as (engine, pool):
         table = policy_table(run, config, matchup, pool)
-        task = task_of(table, config)
+        task = task_of(table, config, run.began_in_format)
         search = Search(task, config, engine, pool, run)
         on_generation = following(
             search, run, tracker, lambda trained: _export(trained, matchup)

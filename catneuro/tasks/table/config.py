@@ -9,8 +9,8 @@ from typing import Any, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from catneuro.data.dataset import Holdout
 from catneuro.data.roles import Roles
+from catneuro.data.splits import Holdout
 from catneuro.runs.config import (
     STRICT,
     RunConfig,

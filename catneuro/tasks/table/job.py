@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from catneuro.data.dataset import Dataset, prepare
+from catneuro.data.dataset import Dataset
 from catneuro.data.files import read_table
 from catneuro.data.frames import as_frame
 from catneuro.export.encoder import encoded
@@ -30,6 +30,7 @@ from catneuro.runs.tracking import Tracker
 from catneuro.runs.warm_up import warm_up
 from catneuro.tasks.table.config import TableConfig
 from catneuro.tasks.table.models import NETWORKS
+from catneuro.tasks.table.preparation import dataset_for, store_recipe
 from catneuro.tasks.table.search import (
     Found,
     Progress,
@@ -56,12 +57,13 @@ class Fitted:
 
 
 def _prepared(
-    config: TableConfig, frame: pd.DataFrame, validation: pd.DataFrame | None
+    config: TableConfig,
+    frame: pd.DataFrame,
+    validation: pd.DataFrame | None,
+    run: Run | None = None,
 ) -> tuple[TableConfig, Dataset]:
     resolve_device(config.device)
-    dataset = prepare(
-        frame, config.roles, config.holdout(len(frame)), validation, config.max_weights
-    )
+    dataset = dataset_for(config, frame, validation, run)
     dataset = replace(dataset, rows=encoded(dataset.schema.encoding, dataset.rows))
     finalists = config.finalists.model_copy(update={"folds": len(dataset.splits)})
     finalists = (
@@ -97,14 +99,16 @@ def _about(config: TableConfig, given: Mapping[str, Outline]) -> dict[str, Any]:
     return {"kind": KIND, "config": config.model_dump(mode="json"), "given": given}
 
 
-def read_data(config: TableConfig) -> tuple[TableConfig, Dataset, dict[str, Any]]:
+def read_data(
+    config: TableConfig, run: Run | None = None
+) -> tuple[TableConfig, Dataset, dict[str, Any]]:
     """The config fitted to its table, the data, and the description of a run on it."""
     frames = {key: _frame(config, path) for key, path in _paths(config).items()}
     given = {
         key: {"sha256": digest(path), **outline(frames[key])}
         for key, path in _paths(config).items()
     }
-    config, dataset = _prepared(config, frames["table"], frames.get("validation"))
+    config, dataset = _prepared(config, frames["table"], frames.get("validation"), run)
     paths = {key: path.resolve() for key, path in _paths(config).items()}
     return config, dataset, _about(config.model_copy(update=paths), given)
 
@@ -163,7 +167,7 @@ def check(run: Run, began_with: Mapping[str, Any]) -> None:
 def carry_on(run: Run) -> Result:
     """Do whatever of the job is not yet done."""
     config = validated(TableConfig, run.about["config"], str(run / RUN))
-    return _sit(run, config, lambda: read_data(config)[:2], progress)[0]
+    return _sit(run, config, lambda: read_data(config, run)[:2], progress)[0]
 
 
 def _require_same(run: Run, config: TableConfig, given: Mapping[str, Outline]) -> None:
@@ -227,12 +231,15 @@ def fit_frame(
         return _work(dataset, config, budget, shown)
     frames = {"training": frame, "validation": validation}
     given = {key: outline(each) for key, each in frames.items() if each is not None}
-    if out and unfinished_seed(out) is not None:
+    resumed = unfinished_seed(out) is not None
+    if out and resumed:
         held = existing_run(out, budget.spent_s)
     else:
         held = new_run(out, KIND, _about(config, given), budget.spent_s)
     with held as run:
         _require_same(run, config, given)
+        if resumed:
+            config, dataset = _prepared(config, frame, validation, run)
         return _sit(run, config, lambda: (config, dataset), shown, _fit_again(run))[1][
             0
         ]
@@ -249,6 +256,7 @@ def _sit(
 
     def work(tracker: Tracker) -> None:
         sized, dataset = prepared()
+        store_recipe(run, dataset)
         fitted.append(_work(dataset, sized, run.budget, shown, run, tracker))
 
     plain = "".join(

@@ -1,17 +1,16 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from catneuro.data import encoding
 from catneuro.data.bins import bin_edges
-from catneuro.data.dataset import Holdout, prepare
+from catneuro.data.dataset import prepare
 from catneuro.data.files import read_table
+from catneuro.data.recipe import first_rows
 from catneuro.data.roles import Roles
-from catneuro.data.rows import DataError, split_by_group
+from catneuro.data.rows import DataError
 from catneuro.data.schema import Schema
-from catneuro.data.splits import folds, shuffled_places
+from catneuro.data.splits import Holdout
 
 
 def table(rows=200, **columns):
@@ -104,7 +103,8 @@ def test_held_out_rows_have_no_part_in_the_encoding():
     first = prepared(frame, time="t")
     second = prepared(changed, time="t")
     assert first.schema == second.schema
-    assert [(part.min(), part.max()) for part in first.splits[0]] == [
+    rows = first_rows(first.recipe.examples)
+    assert [(rows[part].min(), rows[part].max()) for part in first.splits[0]] == [
         (0, 2099),
         (2100, 2699),
         (2700, 2999),
@@ -115,40 +115,17 @@ def test_groups_are_held_out_whole_and_are_no_input():
     frame = table(shop=np.arange(200) % 20)
     dataset = prepared(frame, group="shop", count=3)
     assert (dataset.schema.offered, len(dataset.splits)) == (("x",), 3)
-    for split in (
-        *dataset.splits,
-        split_by_group(frame["shop"].to_numpy(), 0.2, 0.1, np.random.default_rng(0)),
-    ):
-        assert [frame["shop"][part].nunique() for part in split] == [14, 4, 2]
+    shops = frame["shop"][first_rows(dataset.recipe.examples)].to_numpy()
+    for split in dataset.splits:
+        assert [len(set(shops[part])) for part in split] == [14, 4, 2]
 
 
 def test_a_validation_table_is_only_for_validation():
     split = prepared(table(), table(30).rename(columns=str.upper)[["Y", "X"]]).splits[0]
-    assert (split.validation.tolist(), len(split.train), len(split.test)) == (
+    assert (split.validation.tolist(), len(split.train) + len(split.test)) == (
         list(range(200, 230)),
-        180,
-        20,
+        200,
     )
-
-
-@given(
-    st.lists(st.integers(1, 40), min_size=2, max_size=6).filter(
-        lambda sizes: sum(sizes) >= 20
-    ),
-    st.integers(0, 99),
-)
-def test_folds_are_disjoint_and_every_class_is_trained_on(sizes, seed):
-    classes = np.repeat(np.arange(len(sizes)), sizes)
-    splits = folds(
-        shuffled_places(classes, np.random.default_rng(seed)), 0.2, 0.1, 5, "rows"
-    )
-    assert all(
-        sorted(np.concatenate(split)) == list(range(len(classes))) for split in splits
-    )
-    assert (
-        np.bincount(np.concatenate([split.validation for split in splits])).max() == 1
-    )
-    assert set(classes[splits[0].train]) == set(classes)
 
 
 def test_copies_of_measured_rows_cannot_leak_but_coincidences_stay():
@@ -191,7 +168,7 @@ def test_a_long_file_is_read_alike_when_its_text_is_let_go(tmp_path, monkeypatch
         tmp_path / "t.csv", index=False
     )
     kept = prepared(read_table(tmp_path / "t.csv", ["y"])).schema
-    monkeypatch.setattr("catneuro.data.dataset._LONG_FILE_ROWS", 10)
+    monkeypatch.setattr("catneuro.data.table._LONG_FILE_ROWS", 10)
     assert prepared(frame := read_table(tmp_path / "t.csv", ["y"])).schema == kept
     assert (list(frame), kept.encoding.columns[1].centre) == (
         ["y"],
@@ -201,13 +178,13 @@ def test_a_long_file_is_read_alike_when_its_text_is_let_go(tmp_path, monkeypatch
 
 def test_extreme_values_give_moderate_inputs():
     x = np.random.default_rng(0).normal(size=200)
-    dense = prepared(
-        table(
-            x=np.r_[np.inf, -np.inf, 1e300, np.nan, x[4:]], far=1e12 + x, tiny=x * 1e-20
-        )
-    ).rows.dense
-    assert np.abs(dense[:, :3]).max() < 14
-    np.testing.assert_allclose(dense[:, 1], dense[:, 2], atol=1e-3)
+    extremes = np.r_[np.inf, -np.inf, 1e300, np.nan, x[4:]]
+    dataset = prepared(table(x=extremes, far=1e12 + x, tiny=x * 1e-20))
+    centres, scales = dataset.schema.encoding.scaling
+    scaled = (dataset.rows.dense[:, 1:] - centres[1:]) / scales[1:]
+    assert not np.isinf(dataset.rows.dense).any()
+    assert np.abs(scaled).max() < 4
+    np.testing.assert_allclose(scaled[:, 0], scaled[:, 1], atol=1e-3)
 
 
 def test_bins_single_out_a_value_that_decides_the_target():

@@ -9,9 +9,10 @@ import pytest
 from scipy.special import softmax
 
 from catneuro import load
-from catneuro.data.dataset import Holdout, prepare
+from catneuro.data.dataset import prepare
 from catneuro.data.roles import Roles
 from catneuro.data.rows import DataError
+from catneuro.data.splits import Holdout
 from catneuro.export.encoder import encoded, inputs_of
 from catneuro.export.onnx_graph import to_onnx
 from catneuro.export.runtime import session_of

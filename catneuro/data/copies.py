@@ -1,0 +1,116 @@
+"""Rows known by their content: hashes of them, and the copies among them.
+
+A copy on the other side of a split would be remembered, not predicted. But in a table
+of few values, different examples are alike by nature, and must stay apart.
+"""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from catneuro.data.cells import Values
+from catneuro.data.spelling import trimmed
+
+_MULTIPLIER = np.uint64(1_000_003)
+# Programs differ in a number's last digits, so 40 of its 52 bits are compared.
+_IGNORED_BITS = np.uint64(12)
+_FEWEST_ORIGINALS = 10
+_MOST_STACKED = 10
+_HARDLY_REPEATS = 0.9
+# Where chance alone gives a row this many twins, its twins are no sign of copying.
+_TWINS_BY_CHANCE = 0.5
+# Copies share their target. If this share of the twins do not, they are examples.
+_DISAGREEING = 0.25
+
+
+def cell_keys(values: Values) -> np.ndarray:
+    """A hash of each cell, which does not depend on the kind of file that held it."""
+    if isinstance(values, pd.Categorical):
+        spellings = np.array([trimmed(each) for each in values.categories], object)
+        return pd.util.hash_array(spellings, categorize=False)[values.codes]
+    if values.dtype == object:
+        return pd.util.hash_array(values.astype(str).astype(object))
+    numbers = np.where(np.isnan(values), np.nan, values.astype(float) + 0.0)
+    half = np.uint64(1) << (_IGNORED_BITS - np.uint64(1))
+    return pd.util.hash_array((numbers.view(np.uint64) + half) >> _IGNORED_BITS)
+
+
+def row_keys(columns: Iterable[Values], rows: np.ndarray) -> np.ndarray:
+    """A hash of each of those rows. Equal rows have equal ones."""
+    keys = np.zeros(len(rows), np.uint64)
+    for column in columns:
+        keys = keys * _MULTIPLIER + cell_keys(column[rows])
+    return keys
+
+
+def numbered(keys: np.ndarray) -> np.ndarray:
+    """Keys that all differ: each is mixed with how often it has come before."""
+    earlier = pd.Series(keys).groupby(keys, sort=False).cumcount().to_numpy(np.uint64)
+    return pd.util.hash_array(keys + earlier)
+
+
+def example_keys(
+    inputs: Sequence[Values], targets: Sequence[Values], rows: np.ndarray
+) -> np.ndarray:
+    """A hash of each of those rows, which it shares with its copies and no other."""
+    input_keys = row_keys(inputs, rows)
+    target_keys = row_keys(targets, rows)
+    keys = input_keys * _MULTIPLIER + target_keys
+    copied = _copied(inputs, rows, input_keys, target_keys)
+    return np.where(copied, pd.util.hash_array(keys), numbered(keys))
+
+
+def _copied(
+    inputs: Sequence[Values],
+    rows: np.ndarray,
+    input_keys: np.ndarray,
+    target_keys: np.ndarray,
+) -> np.ndarray | bool:
+    """Whether a row's exact twins are copies of it: for each row, or for them all."""
+    sizes = np.bincount(pd.factorize(input_keys * _MULTIPLIER + target_keys)[0])
+    if len(sizes) == len(rows) or len(sizes) < _FEWEST_ORIGINALS:
+        return False
+    _, first, pattern_of_row, counts = np.unique(
+        input_keys, return_index=True, return_inverse=True, return_counts=True
+    )
+    patterns = [column[rows[first]] for column in inputs]
+    if _is_lookup(patterns):
+        return False
+    if 1 < np.gcd.reduce(sizes) <= _MOST_STACKED and len(inputs) > 1:
+        return True  # the whole table is there several times
+    if len(sizes) - len(counts) > _DISAGREEING * (counts > 1).sum():
+        # Only a measured target can tell a copy from another example of those inputs.
+        return len(pd.unique(target_keys)) > _HARDLY_REPEATS * len(sizes)
+    if any(is_measured(column) for column in patterns):
+        return True
+    unlikely = _twins_by_chance(patterns) < _TWINS_BY_CHANCE
+    if unlikely.sum() >= _FEWEST_ORIGINALS and np.median(counts[unlikely]) > 1:
+        return True  # most rows that chance would not repeat are repeated
+    return unlikely[pattern_of_row]
+
+
+def is_measured(values: Values) -> bool:
+    """Whether these are numbers with fractions that hardly ever repeat."""
+    if not isinstance(values, np.ndarray):
+        return False
+    numbers = np.nan_to_num(values)
+    has_fractions = bool((numbers % 1 > 0).any())
+    return has_fractions and len(np.unique(numbers)) > _HARDLY_REPEATS * len(numbers)
+
+
+def _is_lookup(patterns: Sequence[Values]) -> bool:
+    """Whether all are categories, and one decides the rest, as a town does a region."""
+    if not all(isinstance(column, pd.Categorical) for column in patterns):
+        return False
+    return any(len(pd.unique(column.codes)) == len(column) for column in patterns)
+
+
+def _twins_by_chance(patterns: Sequence[Values]) -> np.ndarray:
+    """How often each of these distinct rows would come if columns were independent."""
+    count = len(patterns[0]) if patterns else 1
+    log_twins = np.full(count, np.log(count))
+    for column in patterns:
+        codes = pd.factorize(cell_keys(column))[0]
+        log_twins += np.log(np.bincount(codes)[codes] / count)
+    return np.exp(log_twins)

@@ -1,0 +1,53 @@
+"""A run's table, with the rows, folds and encodings that the run began with."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from catneuro.data.dataset import Dataset, build, prepare, tested_rows
+from catneuro.data.recipe import Recipe
+from catneuro.data.rows import DataError
+from catneuro.data.table import Table
+from catneuro.runs.files import write_bytes
+from catneuro.runs.folder import RunFolder
+from catneuro.runs.migrations.table_rows import former_recipe
+from catneuro.tasks.table.config import TableConfig
+
+RECIPE = "rows.parquet"
+
+
+def dataset_for(
+    config: TableConfig,
+    frame: pd.DataFrame,
+    validation: pd.DataFrame | None,
+    run: RunFolder | None = None,
+) -> Dataset:
+    """The table made ready: for a new search, or for the `run` that is resumed."""
+    holdout = config.holdout(len(frame))
+    if run and (run / RECIPE).is_file():
+        table = Table(frame, config.roles, validation)
+        return build(table, Recipe.read(run / RECIPE), [])
+    if run and run.began_in_format < 3:
+        table = Table(frame, config.roles, validation)
+        recipe = former_recipe(run.path, table, holdout, config.max_weights)
+        return build(table, recipe, [])
+    return prepare(frame, config.roles, holdout, validation, config.max_weights)
+
+
+def store_recipe(run: RunFolder, dataset: Dataset) -> None:
+    """Keep the dataset's rows, folds and encodings, before anything is trained."""
+    if not (run / RECIPE).is_file():
+        write_bytes(run / RECIPE, dataset.recipe.to_parquet())
+
+
+def rows_tested_by(folder: Path, frame: pd.DataFrame) -> np.ndarray:
+    """For each row of a table, whether the run in that folder held it out for its test.
+
+    The table may have grown or been reordered since.
+    """
+    run = RunFolder(folder)
+    if not (run / RECIPE).is_file():
+        raise DataError(f"{folder} does not record its test rows: it has no {RECIPE}.")
+    roles = TableConfig.model_validate(run.read_about()["config"]).roles
+    return tested_rows(Recipe.read(run / RECIPE), frame, roles)
