@@ -18,8 +18,8 @@ from catneuro.runs.folder import RESULT
 from catneuro.runs.workers import worker_pool
 from catneuro.tasks.fighter.config import fighter_config
 from catneuro.tasks.fighter.finalists import Students
-from catneuro.tasks.fighter.job import TABLE, task_of
 from catneuro.tasks.fighter.players import NetworkPlayer
+from catneuro.tasks.fighter.task import TABLE, problem_of
 from catneuro.training.trainer import Engine
 from fightingice_bridge.matches import Match
 from fightingice_bridge.model import Model
@@ -42,7 +42,7 @@ def main() -> None:
     table = read_table(options.run / TABLE)
     config = fighter_config("fighter", {"finalists.tuning_rows": TUNING_ROWS})
     winner = json.loads((options.run / RESULT).read_bytes())["finalists"][0]
-    task = task_of(table, config)
+    task = problem_of(table, config)
     assembly = TypeAdapter(Assembly).validate_python(winner["assembly"])
     network = task.lowering(assembly)
     matchup = table.matchup

@@ -72,8 +72,8 @@ SIGNALS = [signal.SIGKILL] * 3 + [signal.SIGTERM, signal.SIGINT]
 # of each one's time.
 PRELOADED = [
     "catneuro.cli.app",
-    "catneuro.tasks.fighter.job",
-    "catneuro.tasks.table.job",
+    "catneuro.tasks.fighter.task",
+    "catneuro.tasks.table.task",
     "catneuro.runs.mlflow_view",
 ]
 PRELOADED += [

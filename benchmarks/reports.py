@@ -20,7 +20,9 @@ from catneuro import CATNeuroClassifier
 from catneuro.report.architecture import picture
 from catneuro.report.search.data import ReportData
 from catneuro.report.search.html import search_page
-from catneuro.runs.report_data import read_story
+from catneuro.runs.folder import RunFolder
+from catneuro.runs.report_data import read_report_data
+from catneuro.tasks.registry import search_kind
 
 CANDIDATES = 15_000
 GENERATIONS = 500
@@ -62,10 +64,12 @@ def enlarged(story: ReportData) -> ReportData:
 
 
 def measure(run: Path) -> None:
-    story = read_story(run, run.name)
+    folder = RunFolder(run)
+    describe = search_kind(folder.read_about()["kind"]).describe
+    story = read_report_data(folder, run.name, describe)
     print(
         f"{run.name}: reading and playing"
-        f" {cpu_s(lambda: read_story(run, run.name)):.3f} s"
+        f" {cpu_s(lambda: read_report_data(folder, run.name, describe)):.3f} s"
     )
     print(
         "  picture of the winner"

@@ -25,8 +25,8 @@ from catneuro.network.values import Weights
 from catneuro.network.weights import initial_weights
 from catneuro.runs.evolve import Search
 from catneuro.tasks.fighter.config import FighterConfig, fighter_config
-from catneuro.tasks.fighter.job import task_of
 from catneuro.tasks.fighter.players import NetworkPlayer
+from catneuro.tasks.fighter.task import problem_of
 from catneuro.training.evaluator import learning_rate_of
 from catneuro.training.problem import Problem, Scorer
 from catneuro.training.trainer import Engine, Trainer, TrainingPlan
@@ -148,7 +148,7 @@ def main() -> None:
     for limit in options.weights:
         config = fighter_config("fighter", {"max_weights": limit})
         seconds = options.cpu_seconds
-        task = task_of(table, config)
+        task = problem_of(table, config)
         losses = []
         players = []
         plain, pruned = (

@@ -3,7 +3,7 @@
 import copy
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -23,9 +23,10 @@ from catneuro.export.table_model import TableModel
 from catneuro.runs.budget import Budget
 from catneuro.runs.config import overlaid, validated
 from catneuro.runs.files import write_bytes
-from catneuro.runs.workers import Scheduler, address_of, on_cluster
+from catneuro.runs.pools import Scheduler, address_of
+from catneuro.runs.workers import on_cluster
 from catneuro.tasks.table.config import TableConfig
-from catneuro.tasks.table.job import fit_frame, unfinished_seed
+from catneuro.tasks.table.fitting import fit_frame, unfinished_seed
 from catneuro.tasks.table.models import write_float_form
 
 _TO_KEEP = (
@@ -102,15 +103,13 @@ class _Search(BaseEstimator):
     run_ : the run folder, or None.
     """
 
-    scheduler: Scheduler = None  # for pickles that have none
-
     def __init__(
         self,
         *,
         budget_s: float | None = None,
         generations: int | None = None,
         max_weights: int | None = None,
-        metric: str | None = None,
+        metric: str | Callable[..., float] | None = None,
         time_column: str | None = None,
         categorical: Sequence[str | int] | None = None,
         distribution: str | None = None,
@@ -181,10 +180,9 @@ class _Search(BaseEstimator):
             "search.distribution": self.distribution,
             "workers": effective_n_jobs(self.n_jobs),
             "seed": self._seed(),
-            **{
-                key: getattr(self, key)
-                for key in ("budget_s", "max_weights", "metric", "device")
-            },
+            "budget_s": self.budget_s,
+            "max_weights": self.max_weights,
+            "device": self.device,
             **{f"roles.{key}": value for key, value in roles.items()},
         }
         fields = overlaid(
@@ -269,21 +267,24 @@ class _Search(BaseEstimator):
                 Budget(config.budget_s, clock.spent_s),
                 out,
                 self.verbose,
+                self.metric,
             )
 
         for note in fitted.notes:
             if note.startswith(DROPPED_IDENTIFIERS):
                 warnings.warn(f"{note} {_TO_KEEP}", stacklevel=2)
-        best = fitted.front[0]
-        self.model_ = TableModel(best.entry.model)
-        self._network = (best.model.network, best.model.weights)
-        self.n_weights_ = int(best.entry.metrics["weights"])
-        self.n_networks_ = len(best.model.members)
-        self.validation_loss_ = best.entry.metrics["validation_loss"]
+        winner = fitted.found.finalists[0]
+        self.model_ = TableModel(winner.model)
+        self.network_ = winner.network
+        self.weights_ = winner.weights
+        self.n_weights_ = int(winner.metrics["weights"])
+        self.n_networks_ = int(winner.metrics["networks"])
+        self.validation_loss_ = winner.metrics["validation_loss"]
+        self.validation_score_ = winner.metrics["validation_score"]
         self.notes_ = fitted.notes
         self.run_ = fitted.run
-        self.n_evaluated_ = fitted.evaluated
-        self.n_generations_ = fitted.generations
+        self.n_evaluated_ = fitted.found.evaluated
+        self.n_generations_ = fitted.found.generations
         self.n_features_in_ = given.shape[1]
         if not given.attrs["unnamed"]:
             self.feature_names_in_ = given.columns.to_numpy(object)
@@ -310,7 +311,9 @@ class _Search(BaseEstimator):
         """
         check_is_fitted(self)
         if float_inputs:
-            write_float_form(self.model_.schema, *self._network, Path(path))
+            write_float_form(
+                self.model_.schema, self.network_, self.weights_, Path(path)
+            )
         else:
             write_bytes(Path(path), self.model_.content)
         return Path(path)

@@ -1,7 +1,6 @@
 """`catneuro compare`."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -9,26 +8,6 @@ from catneuro.cli import options, tables
 from catneuro.cli.job_options import Source, job_config
 from catneuro.cli.options import show
 from catneuro.runs.stopping import stopping_promptly
-
-
-def comparison_summary(result: Mapping[str, Any]) -> str:
-    """What `compare` and `resume` print."""
-    width = max(len(each["arm"]) for each in result["results"])
-    lines = [
-        f"Means over the runs ({result['runs']}), at {result['trainings']:,} trainings:"
-    ]
-    for each in result["results"]:
-        share = (
-            "not at all"
-            if each["share"] is None
-            else f"in {each['share']:.0%} of the trainings"
-        )
-        losses = f"loss {each['loss']:.5g}, test loss {each['test_loss']:.5g}"
-        lines.append(f"{each['arm']:{width}}  {losses}; matches random search {share}")
-    for each in result["hypotheses"]:
-        variant = f" ({each['variant']})" * bool(each["variant"])
-        lines.append(f"Hypothesis {each['hypothesis']}{variant}: {each['verdict']}")
-    return "\n".join([*lines, f"Report: {result['report']}"])
 
 
 @stopping_promptly()
@@ -107,14 +86,14 @@ def compare(
     """Repeat searches over distributions, variants and seeds, with random search and
     NEAT as controls.
     """
-    settings = job_config(context.params | {"distribution": None})
+    kind, settings = job_config(context.params | {"distribution": None})
     from catneuro.runs.workers import on_cluster
-    from catneuro.studies.compare.job import compare_fighter, compare_table
+    from catneuro.studies.compare.job import compare
     from catneuro.studies.compare.plan import Request
 
     request = Request(
         distribution or (), variant or (), runs, trainings, inheritance, rounds
     )
     with on_cluster(scheduler):
-        result = (compare_table if target else compare_fighter)(settings, request, out)
-    show(result, comparison_summary(result), as_json)
+        result = compare(kind, settings, request, out)
+    show(result, as_json)

@@ -1,34 +1,10 @@
 """`catneuro cones`."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from catneuro.cli.options import Json, OutFolder, Scheduler, Seed, Workers, show
-
-
-def cones_summary(result: Mapping[str, Any]) -> str:
-    import pandas as pd
-
-    columns = {
-        "distribution": "distribution",
-        "a": "A",
-        "generations_to_solution": "generations",
-        "evaluations_to_solution": "evaluations",
-        "segregation": "segregation",
-    }
-    formats = {
-        "generations": "{:,.0f}".format,
-        "evaluations": "{:,.0f}".format,
-        "segregation": "{:.3f}".format,
-    }
-    table = pd.DataFrame(result["results"])[list(columns)].rename(columns=columns)
-    heading = f"Mean cost of a solution, from landscape {result['from_landscape']} on:"
-    return (
-        f"{heading}\n{table.to_string(index=False, formatters=formats)}\nReport:"
-        f" {result['report']}"
-    )
 
 
 def cones(
@@ -131,5 +107,4 @@ def cones(
         own_progress=own_progress,
         seed=seed,
     )
-    result = run_cones(plan, workers, out, scheduler)
-    show(result, cones_summary(result), as_json)
+    show(run_cones(plan, workers, out, scheduler), as_json)

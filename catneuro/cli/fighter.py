@@ -1,34 +1,15 @@
 """The fighter's own commands: `learn`, `play`, `replay`, `bundle` and `exploit`."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from catneuro.cli import options
 from catneuro.cli.options import show, started_s
+from catneuro.runs.result import Result
 from catneuro.runs.stopping import stopping_promptly
-
-
-def fighter_summary(result: Mapping[str, Any]) -> str:
-    """What `search` and `resume` print for a fighter."""
-    return (
-        f"{result['model']} plays {result['character']} with {result['weights']:,}"
-        f" weights, the best of {result['evaluated']:,} candidates in"
-        f" {result['generations']} generations.\nTest loss"
-        f" {result['distilled_test_loss']:.4f} as distilled, {result['test_loss']:.4f}"
-        " as it plays.\nAgainst its teacher and the teacher's snapshots it won"
-        f" {result['win_share']:.0%} of {result['rounds']} rounds"
-        f" ({result['mean_hp_difference']:+.0f} HP).\nTry it: catneuro play"
-        f" {result['model']} --opponent look-ahead --rounds 100"
-    )
-
-
-def learning_summary(result: Mapping[str, Any]) -> str:
-    return "{table} has {rows:,} rows for {character} against {opponent}.".format(
-        **result
-    )
+from catneuro.tasks.shadowing import require_policy_package
 
 
 @stopping_promptly()
@@ -66,20 +47,23 @@ def learn(
     as_json: options.Json = False,
 ) -> None:
     """Learn a policy table, for `catneuro search CONFIG --table TABLE`."""
+    require_policy_package()
     from catneuro.tasks.fighter.config import learning_config
     from catneuro.tasks.fighter.learn import learn
 
-    chosen = {
+    given = {
         "game": game,
         "character": character,
         "opponent_character": opponent_character,
         "rules": rules,
+        "workers": workers,
+        "seed": seed,
+        "learn.selection": selection,
     }
-    given = {**chosen, "workers": workers, "seed": seed, "learn.selection": selection}
     result = learn(
         learning_config(config, given, budget), out, from_matches or (), started_s()
     )
-    show(result, learning_summary(result), as_json)
+    show(result, as_json)
 
 
 def play(
@@ -126,7 +110,6 @@ def play(
     """Play a model, in the simulator or in the real game."""
     from catneuro.tasks.fighter.play import Play, play_model
 
-    who = character, opponent_character, rules
     result = play_model(
         Play(
             model,
@@ -134,7 +117,9 @@ def play(
             rounds,
             side,
             game,
-            *who,
+            character,
+            opponent_character,
+            rules,
             real,
             watch,
             connect,
@@ -158,7 +143,7 @@ def play(
             f" Only {result['distinct_rounds']} of the rounds differ in their result or"
             " length."
         )
-    show(result, text, as_json)
+    show(Result(result, text), as_json)
 
 
 def replay(
@@ -196,9 +181,10 @@ def replay(
         f"The simulator agrees with all {sum(each['frames'] for each in rounds):,}"
         f" frames of {len(rounds)} rounds."
     )
-    show(
-        result, (result["difference"] or agreed) if check else "\n".join(lines), as_json
-    )
+    text = "\n".join(lines)
+    if check:
+        text = result["difference"] or agreed
+    show(Result(result, text), as_json)
     if result["difference"]:
         raise typer.Exit(1)
 
@@ -211,11 +197,8 @@ def bundle(
     """Write a folder that plays a model in the real game, without CATNeuro installed."""
     from catneuro.tasks.fighter.bundle import bundle
 
-    show(
-        bundle(model, out),
-        f"In {out}: pip install -r requirements.txt, then python main.py --help",
-        as_json,
-    )
+    text = f"In {out}: pip install -r requirements.txt, then python main.py --help"
+    show(Result(bundle(model, out), text), as_json)
 
 
 def exploit(
@@ -233,6 +216,7 @@ def exploit(
     as_json: options.Json = False,
 ) -> None:
     """Measure how exploitable a model is, by learning a fresh player against it alone."""
+    require_policy_package()
     from catneuro.tasks.fighter.exploit import exploit
 
     result = exploit(model, budget, out, workers, seed, started_s())
@@ -242,4 +226,4 @@ def exploit(
         f" difference: {result['mean_hp_difference']:+.0f} (95% interval:"
         f" {result['margin']:.0f} either way). Lower is better for the model."
     )
-    show(result, text, as_json)
+    show(Result(result, text), as_json)

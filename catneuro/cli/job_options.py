@@ -1,13 +1,14 @@
-"""From the options of `search` and `compare` to the config of a fighter's or a table's
-job.
-"""
+"""From the options of `search` and `compare` to a task's kind and its config."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from catneuro.cli.tables import SUFFIXES
+
+if TYPE_CHECKING:
+    from catneuro.runs.pipeline import SearchKind
 
 Source = Annotated[
     str,
@@ -36,40 +37,52 @@ _FOR_FIGHTER = ("game", "character", "opponent_character", "rules", "table")
 _COMMON = ("max_weights", "workers", "device", "seed")
 
 
-def job_config(parameters: Mapping[str, Any]) -> Any:
-    """`parameters` are the command's, by name. With a target, the job is a table's."""
+def _refuse(given: Mapping[str, Any], names: tuple[str, ...], why: str) -> None:
+    for name in names:
+        if name in given:
+            raise typer.BadParameter(f"--{name.replace('_', '-')} {why}.")
+
+
+def _kind_name(given: Mapping[str, Any]) -> str:
+    """The task that the options are for. With a target, it is a table."""
+    if "target" in given:
+        _refuse(given, _FOR_FIGHTER, "is for a fighter, not for a search with --target")
+        return "table"
+    for_table = (*_ROLES, *_FOR_TABLE, "config")
+    _refuse(given, for_table, "is for a table, which also needs --target COLUMN")
+    source = given["source"]
+    if source.lower().endswith(SUFFIXES):
+        raise typer.BadParameter(
+            f"{source} is a table. Name the column to predict with --target COLUMN."
+        )
+    return "fighter"
+
+
+def job_config(parameters: Mapping[str, Any]) -> tuple["SearchKind[Any]", Any]:
+    """The kind of search and its config, from the command's parameters by name."""
     given = {
         name: value
         for name, value in parameters.items()
         if value is not None and value != ()
     }
-    source = given["source"]
-    limits = (given.get("budget"), given.get("generations"))
-    fields = {name: given.get(name) for name in (*_COMMON, *_FOR_TABLE, *_FOR_FIGHTER)}
-    fields["search.distribution"] = given.get("distribution")
+    name = _kind_name(given)
+    from catneuro.runs.config import load_config
+    from catneuro.tasks.registry import search_kind
 
-    def refuse(names: tuple[str, ...], why: str) -> None:
-        for name in filter(given.__contains__, names):
-            raise typer.BadParameter(f"--{name.replace('_', '-')} {why}.")
-
+    kind = search_kind(name)
+    options = {key: given.get(key) for key in (*_COMMON, *_FOR_TABLE, *_FOR_FIGHTER)}
+    options["search.distribution"] = given.get("distribution")
+    config_file = given["source"]
     if "target" in given:
-        refuse(_FOR_FIGHTER, "is for a fighter, not for a search with --target")
-        from catneuro.tasks.table.config import table_config
-
-        roles = {f"roles.{name}": given.get(name) for name in _ROLES} | {
-            "roles.targets": given["target"]
-        }
-        return table_config(
-            given.get("config"), fields | roles | {"table": source}, *limits
-        )
-    refuse(
-        (*_ROLES, *_FOR_TABLE, "config"),
-        "is for a table, which also needs --target COLUMN",
+        options |= {f"roles.{key}": given.get(key) for key in _ROLES}
+        options["roles.targets"] = given["target"]
+        options["table"] = given["source"]
+        config_file = given.get("config")
+    config = load_config(
+        kind.config_type,
+        config_file,
+        options,
+        given.get("budget"),
+        given.get("generations"),
     )
-    if source.lower().endswith(SUFFIXES):
-        raise typer.BadParameter(
-            f"{source} is a table. Name the column to predict with --target COLUMN."
-        )
-    from catneuro.tasks.fighter.config import fighter_config
-
-    return fighter_config(source, fields, *limits)
+    return kind, config

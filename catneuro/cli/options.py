@@ -1,12 +1,12 @@
 """Options that several commands share, and the printing of results."""
 
-import json
 import time
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
+
+from catneuro.runs.result import Result
 
 _STARTED = time.monotonic()
 
@@ -57,9 +57,9 @@ OptionalSeed = Annotated[
 ]
 
 
-def show(result: Mapping[str, Any], text: str, as_json: bool) -> None:
+def show(result: Result, as_json: bool) -> None:
     """Print a command's result on standard output."""
-    print(json.dumps(result, default=str, allow_nan=False) if as_json else text)
+    print(result.to_json() if as_json else result.text)
 
 
 def started_s() -> float:

@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from catneuro.cli.compare import comparison_summary
 from catneuro.cli.options import Json, show
 
 
@@ -41,10 +40,6 @@ def report(
     as_json: Json = False,
 ) -> None:
     """Rebuild each search's report.html, and show several side by side."""
-    from catneuro.runs.reporting import report
+    from catneuro.reports import report
 
-    result = report(runs or [], log or [], out, game)
-    if "hypotheses" in result:
-        return show(result, comparison_summary(result), as_json)
-    lines = [f"{each['run']}: {each['result']}" for each in result["runs"]]
-    show(result, "\n".join([*lines, f"Report: {result['report']}"]), as_json)
+    show(report(runs or [], log or [], out, game), as_json)

@@ -1,32 +1,14 @@
 """`catneuro search`, `resume` and `ui`."""
 
-from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from catneuro.cli import options, tables
-from catneuro.cli.compare import comparison_summary
-from catneuro.cli.cones import cones_summary
-from catneuro.cli.fighter import fighter_summary, learning_summary
 from catneuro.cli.job_options import Source, job_config
 from catneuro.cli.options import show, started_s
 from catneuro.runs.stopping import stopping_promptly
-
-
-def _summary(result: Mapping[str, Any]) -> str:
-    if "states_tried" in result:
-        return learning_summary(result)
-    if "from_landscape" in result:
-        return cones_summary(result)
-    if "hypotheses" in result:
-        return comparison_summary(result)
-    summary = (
-        tables.table_summary(result) if "task" in result else fighter_summary(result)
-    )
-    return summary + (f"\nReport: {result['report']}" if result["report"] else "")
 
 
 @stopping_promptly()
@@ -72,20 +54,12 @@ def search(
     """Search architectures for a fighter, or with --target for a table of your own, and
     write model.onnx.
     """
-    settings = job_config(context.params)
-    if target:
-        from catneuro.tasks.table.job import search_table
-
-        job = partial(search_table, settings)
-    else:
-        from catneuro.tasks.fighter.job import search_fighter
-
-        job = partial(search_fighter, settings)
+    kind, settings = job_config(context.params)
     from catneuro.runs.workers import on_cluster
 
     with on_cluster(scheduler):
-        result = job(out, started_s())
-    show(result, _summary(result), as_json)
+        result = kind.search(settings, out, started_s())
+    show(result, as_json)
 
 
 @stopping_promptly()
@@ -118,23 +92,18 @@ def resume(
     """Go on with a run that was cut short, extend a finished search, or log one to
     MLflow.
     """
-    from catneuro.runs.resume import resume
+    from catneuro.kinds import resume
     from catneuro.runs.workers import on_cluster
 
-    files = {
-        key: str(path.resolve())
-        for key, path in {"table": table, "validation": validation}.items()
-        if path
+    changes = {
+        "workers": workers,
+        "device": device,
+        "table": str(table.resolve()) if table else None,
+        "validation": str(validation.resolve()) if validation else None,
     }
     with on_cluster(scheduler):
-        result = resume(
-            run,
-            started_s(),
-            {"workers": workers, "device": device, **files},
-            budget,
-            generations,
-        )
-    show(result, _summary(result), as_json)
+        result = resume(run, started_s(), changes, budget, generations)
+    show(result, as_json)
 
 
 def ui(
@@ -143,6 +112,6 @@ def ui(
     ] = 5000,
 ) -> None:
     """Serve the MLflow UI, for this computer only."""
-    from catneuro.runs.mlflow_store import serve_ui
+    from catneuro.runs.mlflow_ui import serve_ui
 
     serve_ui(port)

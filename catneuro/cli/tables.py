@@ -1,7 +1,5 @@
-"""`catneuro predict` and `export`, and the options and summary of a search on a table."""
+"""`catneuro predict` and `export`, and the options of a search on a table."""
 
-import shlex
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -9,6 +7,7 @@ import typer
 
 from catneuro.cli import options
 from catneuro.cli.options import show
+from catneuro.runs.result import Result
 
 SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".pq", ".xlsx")
 
@@ -29,7 +28,10 @@ Metric = Annotated[
     str | None,
     typer.Option(
         metavar="NAME",
-        help="log_loss, accuracy, balanced_accuracy, f1 or roc_auc; rmse, mae or r2.",
+        help=(
+            "log_loss, accuracy, balanced_accuracy, f1 or roc_auc; rmse, mae or r2; or"
+            " the name of any scikit-learn scorer."
+        ),
     ),
 ]
 Validation = Annotated[
@@ -63,26 +65,6 @@ Config = Annotated[
 ]
 
 
-def table_summary(result: Mapping[str, Any]) -> str:
-    """What `search` and `resume` print for a table."""
-    part = "test" if "test_loss" in result else "validation"
-    usual = "rmse" if result["task"] == "regression" else "log_loss"
-    figures = {usual: result[f"{part}_loss"], result["metric"]: result[f"{part}_score"]}
-    networks = f" in {result['networks']} networks" * (result["networks"] > 1)
-    return (
-        f"{result['model']} has {result['weights']:,} weights{networks}"
-        f" ({result['bytes']:,} bytes), from {result['evaluated']:,} candidates in"
-        f" {result['generations']} generations.\nOn the {part} rows:"
-        f" {', '.join(f'{name} {value:.5g}' for name, value in figures.items())}.\n"
-        + "".join(
-            f"Member {number}: {each['weights']:,} weights, {result['metric']}"
-            f" {each[f'{part}_score']:.5g}.\n"
-            for number, each in enumerate(result["front"][1:], 2)
-        )
-        + f"Use it: catneuro predict {shlex.quote(str(result['model']))} TABLE"
-    )
-
-
 def predict(
     model: Annotated[
         Path, typer.Argument(help="A table's model.onnx, or its run folder.")
@@ -110,11 +92,8 @@ def predict(
         write_predictions(result, out)
     if out or as_json:
         written = {"out": out} if out else result.to_dict("list")
-        show(
-            {"rows": len(result), **written},
-            f"{out} has predictions for {len(result):,} rows.",
-            as_json,
-        )
+        text = f"{out} has predictions for {len(result):,} rows."
+        show(Result({"rows": len(result), **written}, text), as_json)
 
 
 def export(
@@ -139,9 +118,6 @@ def export(
         f"{out} has {result['weights']:,} weights in {result['bytes']:,} bytes, at"
         f" opset {result['opset']}."
     )
-    show(
-        result,
-        text
-        + (f" {result['inputs']} describes its input." if "inputs" in result else ""),
-        as_json,
-    )
+    if "inputs" in result:
+        text += f" {result['inputs']} describes its input."
+    show(Result(result, text), as_json)

@@ -5,6 +5,8 @@ from typing import Annotated
 import typer
 
 from catneuro.cli.options import Json, OutFolder, Scheduler, Seed, Workers, show
+from catneuro.runs.result import Result
+from catneuro.tasks.shadowing import require_policy_package
 
 
 def truth_table(
@@ -67,6 +69,7 @@ def truth_table(
     as_json: Json = False,
 ) -> None:
     """Measure Tactic-Based Learning on the TruthTable game."""
+    require_policy_package()
     from catneuro.studies.truth_table import run_truth_table
 
     outcome = run_truth_table(
@@ -85,4 +88,4 @@ def truth_table(
         scheduler=scheduler,
         out=out,
     )
-    show(outcome.result, outcome.text, as_json)
+    show(Result(outcome.result, outcome.text), as_json)

@@ -1,1 +1,1 @@
-"""What every search shares: its folder, resuming it, its report and MLflow."""
+"""The one pipeline of every search, with its folder, its report and its tracking."""

@@ -18,6 +18,7 @@ from catneuro.network.values import Weights
 from catneuro.network.weights import packed, unpacked
 from catneuro.runs.errors import RunError
 from catneuro.runs.folder import RunFolder
+from catneuro.runs.migrations import format_1
 
 CHECKPOINT = "search.safetensors"
 
@@ -54,12 +55,9 @@ class Checkpoint(Generic[Record]):
         if not (saved := self._run.load(CHECKPOINT)):
             return None
         arrays, texts = saved
-        if "records" in texts:  # format 1 had it all in one file
-            return Saved(
-                texts["evolution"],
-                self._adapter.validate_json(texts["records"]),
-                unpacked(arrays),
-            )
+        if inline := format_1.inline_records(texts):
+            records = self._adapter.validate_json(inline)
+            return Saved(texts["evolution"], records, unpacked(arrays))
         self._files = {
             int(number): name for number, name in json.loads(texts["weights"]).items()
         }

@@ -21,8 +21,7 @@ from pathlib import Path
 from typing import Any
 
 from catneuro.runs.errors import RunError
-from catneuro.runs.progress import console
-from catneuro.runs.workers import (
+from catneuro.runs.pools import (
     Result,
     Scheduler,
     Stop,
@@ -30,6 +29,7 @@ from catneuro.runs.workers import (
     address_of,
     unwanted,
 )
+from catneuro.runs.progress import console
 
 try:
     import cloudpickle

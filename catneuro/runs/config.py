@@ -218,3 +218,16 @@ def validated(model: type[Model], fields: Mapping[str, Any], source: str) -> Mod
         raise RunError(
             f"The settings of {source} cannot be used:\n  {complaints}"
         ) from None
+
+
+def load_config(
+    model: type[Model],
+    name: str | None,
+    options: Mapping[str, Any],
+    budget_s: float | None = None,
+    generations: int | None = None,
+) -> Model:
+    """The config of that name, if any, with a command's options and limits laid over."""
+    fields = overlaid(read_config(name) if name else {}, options)
+    fields = with_limits(fields, budget_s, generations)
+    return validated(model, fields, name or "the search")

@@ -1,81 +1,93 @@
-"""The end of a search: its finalists, its model and its result, written to the run
-folder.
-"""
+"""Writing a search's finalists, its model and its result to the run folder."""
 
+import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
+from catneuro.network.weights import packed
 from catneuro.report.architecture import Architecture, picture
-from catneuro.runs.evolve import Search, Trained
+from catneuro.runs.evolve import Search
 from catneuro.runs.files import write_bytes
-from catneuro.runs.folder import MODEL, RESULT, Run
-from catneuro.runs.reporting import REPORT, at_no_risk
-
-FINALISTS = "finalists"
-PICTURE = "architecture.png"
-
-
-@dataclass(frozen=True)
-class Entry:
-    """A finalist, with its checked ONNX file.
-
-    `metrics` has at least `test_loss`, if there are test rows.
-
-    For an ensemble, `trained` is its best network, and `metrics` has the `weights` and
-    the count of `networks`.
-    """
-
-    trained: Trained
-    model: bytes
-    metrics: dict[str, float]
+from catneuro.runs.folder import (
+    FINALISTS,
+    MODEL,
+    NETWORKS,
+    PICTURE,
+    REPORT,
+    RESULT,
+    Run,
+)
+from catneuro.runs.reporting import at_no_risk
+from catneuro.runs.task import Finalist
 
 
-def _finalist(run: Run, place: int, entry: Entry) -> dict[str, Any]:
-    """Write its files, and describe it."""
-    trained = entry.trained
-    network = entry.trained.network
-    stem = f"{FINALISTS}/{place}"
-    write_bytes(run / f"{stem}.onnx", entry.model)
-    metrics = {"weights": network.weight_count, **entry.metrics}
+def _title(metrics: Mapping[str, float], kept: float | None) -> str:
+    title = f"{metrics['weights']:,} weights"
+    networks = metrics.get("networks", 1)
+    if networks > 1:
+        title = f"The first of {networks} networks, with {title} in all"
+    if kept:
+        title += f", pruned to {kept:.0%}"
+    return title
+
+
+def _write_finalist(run: Run, place: int, finalist: Finalist) -> dict[str, Any]:
+    """Write its model and its picture, and return its entry in the result."""
+    trained = finalist.trained
+    network = trained.network
+    files = {
+        "model": f"{FINALISTS}/{place}.onnx",
+        "picture": f"{FINALISTS}/{place}.png",
+    }
+    write_bytes(run / files["model"], finalist.model)
+    metrics = {"weights": network.weight_count, **finalist.metrics}
     widths = network.widths
     kept = network.kept and network.kept / network.connection_count
     with at_no_risk(f"the picture of finalist {place}"):
-        networks = metrics.get("networks", 1)
-        title = (
-            f"The first of {networks} networks, with " * (networks > 1)
-            + f"{metrics['weights']:,} weights"
-        )
-        title += " in all" * (networks > 1) + (
-            f", pruned to {kept:.0%}" if kept else ""
-        )
-        content = picture(Architecture(trained.assembly, network.inputs, widths), title)
-        for name in (f"{stem}.png", PICTURE)[: 1 + (place == 1)]:
-            write_bytes(run / name, content)
-    files = {"model": f"{stem}.onnx", "picture": f"{stem}.png"}
-    shape = {"assembly": trained.assembly.to_json(), "widths": widths, "kept": kept}
-    return files | {"candidate": trained.number, "metrics": metrics} | shape
+        architecture = Architecture(trained.assembly, network.inputs, widths)
+        content = picture(architecture, _title(metrics, kept))
+        write_bytes(run / files["picture"], content)
+        if place == 1:
+            write_bytes(run / PICTURE, content)
+    return {
+        **files,
+        "candidate": trained.number,
+        "metrics": metrics,
+        "assembly": trained.assembly.to_json(),
+        "widths": widths,
+        "kept": kept,
+    }
+
+
+def _save_networks(run: Run, finalists: Sequence[Finalist]) -> None:
+    """Keep each finalist's network and weights, from which other exports are made."""
+    weights = {place: each.weights for place, each in enumerate(finalists)}
+    networks = [each.network.to_json() for each in finalists]
+    run.save(NETWORKS, packed(weights), {"programs": json.dumps(networks)})
 
 
 def deliver(
-    run: Run, search: Search, entries: Sequence[Entry], about: Mapping[str, Any]
+    run: Run, search: Search, finalists: Sequence[Finalist], about: Mapping[str, Any]
 ) -> None:
-    """The winner comes first.
+    """Write the finalists, of which the first is the winner, and then the result.
 
     The result is written last, so a run that has one lacks at most its report.
     """
+    _save_networks(run, finalists)
     (run / FINALISTS).mkdir(exist_ok=True)
-    finalists = [_finalist(run, place, entry) for place, entry in enumerate(entries, 1)]
-    write_bytes(run / MODEL, entries[0].model)
-    (run / REPORT).unlink(missing_ok=True)  # of the search while it was unfinished
-    counts = {"evaluated": search.evaluated, "generations": search.evolution.generation}
+    entries = [
+        _write_finalist(run, place, finalist)
+        for place, finalist in enumerate(finalists, 1)
+    ]
+    write_bytes(run / MODEL, finalists[0].model)
+    # A report that is there now is of the unfinished search.
+    (run / REPORT).unlink(missing_ok=True)
     summary = {
         **about,
-        **finalists[0]["metrics"],
-        **counts,
+        **entries[0]["metrics"],
+        "evaluated": search.evaluated,
+        "generations": search.evolution.generation,
         "seconds": round(run.budget.spent_s, 1),
     }
-    run.write(
-        RESULT,
-        {"summary": summary, "finalists": finalists, "by_generation": search.metrics},
-    )
+    result = {"summary": summary, "finalists": entries, "by_generation": search.metrics}
+    run.write(RESULT, result)

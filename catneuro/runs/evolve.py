@@ -18,11 +18,10 @@ from catneuro.network.values import Weights
 from catneuro.runs.checkpoint import Checkpoint, Saved
 from catneuro.runs.config import RunConfig
 from catneuro.runs.errors import RunError
-from catneuro.runs.files import write_bytes, write_frame
-from catneuro.runs.folder import FORMAT_VERSION, MODEL, Run, RunFolder
+from catneuro.runs.files import write_frame
+from catneuro.runs.folder import FORMAT_VERSION, Run, RunFolder
 from catneuro.runs.graph_search import graph_evolution
 from catneuro.runs.progress import Report
-from catneuro.runs.tracking import Tracker
 from catneuro.search.evolution import Candidate
 from catneuro.search.ranking import Score
 from catneuro.search.state import Trial
@@ -307,21 +306,3 @@ class Search:
             f"No candidate fits in {self._config.max_weights:,} weights: the smallest"
             f" needs {smallest:,}."
         )
-
-
-def following(
-    search: Search, run: Run, tracker: Tracker, export: Callable[[Trained], bytes]
-) -> Callable[[], None]:
-    """What a job does after a generation: tell MLflow, and keep the best model for a
-    run that is cut short.
-    """
-    written = None
-
-    def on_generation() -> None:
-        nonlocal written
-        tracker.generations(search.metrics)
-        if (best := search.evolution.best) and best[0].number != written:
-            write_bytes(run / MODEL, export(search.best(1)[0]))
-            written = best[0].number
-
-    return on_generation

@@ -61,19 +61,10 @@ def new_folder(out: Path | None, name: str, parent: Path = RUNS) -> Path:
     return folder
 
 
-def require_free_name(path: Path) -> None:
-    if path.exists():
-        raise RunError(f"{path} already exists. Remove it, or choose another --out.")
-    if not path.parent.is_dir():
-        raise RunError(f"There is no folder {path.parent} to write {path.name} in.")
-
-
 def require_new_file(path: Path) -> None:
-    """Find out before a long job that its result could not be written, or would replace
-    a file.
-    """
+    """Check that a file can be written and would replace none, and make its folder."""
     if path.exists():
-        raise RunError(f"{path} already exists. Choose another name.")
+        raise RunError(f"{path} already exists. Remove it, or choose another name.")
     path.parent.mkdir(parents=True, exist_ok=True)
     path.touch(exist_ok=False)
     path.unlink()

@@ -36,6 +36,10 @@ RESULT = "result.json"
 MODEL = "model.onnx"
 MLFLOW_LINK = "mlflow.json"
 LEARNER = "learner.safetensors"
+NETWORKS = "front.safetensors"
+FINALISTS = "finalists"
+PICTURE = "architecture.png"
+REPORT = "report.html"
 
 _NOTE_EVERY_S = 1.0
 
@@ -79,6 +83,11 @@ class RunFolder:
     def began_in_format(self) -> int:
         """The format of the release that began the run, whichever has resumed it."""
         return self.read_about().get("began_in_format", FORMAT_VERSION)
+
+    @property
+    def report_page(self) -> Path | None:
+        """The run's report, if it has one."""
+        return self / REPORT if (self / REPORT).is_file() else None
 
     def save(
         self, name: str, arrays: dict[str, np.ndarray], texts: Mapping[str, str]

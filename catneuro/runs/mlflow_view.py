@@ -19,11 +19,9 @@ import numpy as np
 import onnx
 
 from catneuro.runs.config import TrackingSettings, flattened
-from catneuro.runs.delivery import PICTURE
 from catneuro.runs.files import write_bytes
-from catneuro.runs.folder import MLFLOW_LINK, RESULT, Run
+from catneuro.runs.folder import MLFLOW_LINK, PICTURE, REPORT, RESULT, Run
 from catneuro.runs.mlflow_store import QUIET, local_store, sqlite_file, store_uri
-from catneuro.runs.reporting import REPORT
 
 os.environ.update(QUIET | os.environ)
 import mlflow.onnx
@@ -59,19 +57,19 @@ def _metrics(
 
 
 def _dataset(about: Mapping[str, Any], key: str) -> Dataset:
-    """A name and a digest, by which the UI shows and groups searches on the same table.
+    """A name and a digest, by which the UI groups the searches on one file.
 
-    Any other has its run's key.
+    Data that is in no file has its run's key for a digest.
     """
-    given = about["config"]["table"]
-    digest = about.get("table_sha256") or about.get("sha256", {}).get("table") or key
-    name = (
-        Path(given).name
-        if given
-        else "learned table"
-        if "matchup" in about
-        else "data frame"
-    )
+    path = about["config"].get("table")
+    given = about["given"]
+    digest = given.get("table", {}).get("sha256", key)
+    if path:
+        name = Path(path).name
+    elif given:
+        name = "data frame"
+    else:
+        name = "learned table"
     return Dataset(name, digest[:8], "code", json.dumps({"tags": {}}))
 
 

@@ -1,8 +1,8 @@
 """What a job tells the user while it runs. All of it goes to standard error."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Protocol
 
 from rich.console import Console
@@ -18,36 +18,45 @@ class Report(Protocol):
         """Say how much of the work is done, from 0 to 1."""
 
 
+Display = Callable[[str], AbstractContextManager[Report]]
+"""Opens a display of progress with a title: `progress` or `silent`."""
+
+
+def silent(title: str) -> AbstractContextManager[Report]:
+    """A display that shows nothing."""
+    return nullcontext(lambda fraction, status="": None)
+
+
 @contextmanager
 def progress(title: str) -> Iterator[Report]:
-    """A bar with the time left on a terminal; a plain line every ten seconds in a log."""
-    columns = TextColumn(title, markup=False), BarColumn(20), TaskProgressColumn()
-    status_column = TextColumn("{task.description}", markup=False)
+    """A bar with the time left on a terminal, or a line every ten seconds in a log."""
+    bar = Progress(
+        TextColumn(title, markup=False),
+        BarColumn(20),
+        TaskProgressColumn(),
+        TextColumn("{task.description}", markup=False),
+        console=console,
+        disable=not console.is_terminal,
+    )
     logged = time.monotonic()
-    # the pace is counted from here, after any compiling or resuming
+    # The pace is counted from the first report, after any compiling or resuming.
     first: tuple[float, float] | None = None
-    with Progress(
-        *columns, status_column, console=console, disable=not console.is_terminal
-    ) as bar:
+
+    def report(fraction: float, status: str = "") -> None:
+        nonlocal logged, first
+        now = time.monotonic()
+        fraction = min(fraction, 1.0)
+        first = first or (now, fraction)
+        began, done_before = first
+        gained = fraction - done_before
+        if gained > 0:
+            left_s = round((now - began) * (1 - fraction) / gained)
+            status = f"{left_s // 60}:{left_s % 60:02} left  {status}"
+        bar.update(task, completed=fraction, description=status)
+        if not console.is_terminal and now - logged >= _LOG_INTERVAL_S:
+            logged = now
+            console.print(f"{title} {fraction:4.0%}  {status}")
+
+    with bar:
         task = bar.add_task("", total=1.0)
-
-        def report(fraction: float, status: str = "") -> None:
-            nonlocal logged, first
-            now = time.monotonic()
-            fraction = min(fraction, 1.0)
-            began, done_before = first = first or (now, fraction)
-            gained = fraction - done_before
-            left_s = (
-                round((now - began) * (1 - fraction) / gained) if gained > 0 else None
-            )
-            text = (
-                status
-                if left_s is None
-                else f"{left_s // 60}:{left_s % 60:02} left  {status}"
-            )
-            bar.update(task, completed=fraction, description=text)
-            if not console.is_terminal and now - logged >= _LOG_INTERVAL_S:
-                logged = now
-                console.print(f"{title} {fraction:4.0%}  {text}")
-
         yield report

@@ -1,93 +1,64 @@
-"""One session of a run, from its start or its resumption to its result or its
-interruption.
-"""
+"""Telling the user how to go on when a run is cut short."""
 
 import shlex
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
-from catneuro.runs.config import TrackingSettings
-from catneuro.runs.folder import MODEL, RESULT, Run
+from catneuro.runs.folder import MODEL, Run
 from catneuro.runs.progress import console
-from catneuro.runs.reporting import ensure_report
 from catneuro.runs.stopping import before_stopping
-from catneuro.runs.tracking import Tracker
-
-Result = dict[str, Any]
 
 
 def resume_command(run: Run) -> str:
     return f"catneuro resume {shlex.quote(run.path.as_posix())}"
 
 
+def _say_stopped(run: Run, how_to_go_on: str | None) -> None:
+    sentences = ["Stopped."]
+    if (run / MODEL).exists():
+        sentences.append(f"The best model so far is {run / MODEL}.")
+    sentences.append(f"To go on: {how_to_go_on or resume_command(run)}")
+    console.show_cursor()  # a progress bar may still be hiding it
+    console.print(" ".join(sentences))
+
+
 @contextmanager
 def resumable(
     run: Run,
     close: Callable[[str], object] = lambda status: None,
-    how: str | None = None,
+    how_to_go_on: str | None = None,
 ) -> Iterator[None]:
-    """If the block is cut short, say `how` to go on, and `close` with MLflow's word for
-    the cause.
+    """If the block is cut short, say how to go on.
+
+    Args:
+        run: The run that the block works on.
+        close: Called with MLflow's status for the cause, KILLED or FAILED.
+        how_to_go_on: The advice, if it is not the `catneuro resume` command.
     """
-    turn = threading.Lock()
-    said = threading.Event()
+    lock = threading.Lock()
+    stopped = threading.Event()
 
-    def farewell(status: str = "KILLED") -> None:
-        with turn:
-            if not said.is_set():
-                said.set()
-                kept = (
-                    f" The best model so far is {run / MODEL}."
-                    if (run / MODEL).exists()
-                    else ""
-                )
-                try:
-                    console.show_cursor()  # a progress bar may still be hiding it
-                    console.print(
-                        f"Stopped.{kept} To go on: {how or resume_command(run)}"
-                    )
-                finally:
-                    close(status)
+    # The main thread and the signal watcher may both call this.
+    def stop(status: str = "KILLED") -> None:
+        with lock:
+            if stopped.is_set():
+                return
+            stopped.set()
+            try:
+                _say_stopped(run, how_to_go_on)
+            finally:
+                close(status)
 
-    before_stopping(farewell)
+    before_stopping(stop)
     try:
         yield
-    except (KeyboardInterrupt, OSError) as error:
-        farewell("FAILED" if isinstance(error, OSError) else "KILLED")
+    except KeyboardInterrupt:
+        stop("KILLED")
+        raise
+    except OSError:
+        stop("FAILED")
         raise
     except Exception:
         close("FAILED")
         raise
-
-
-def session(
-    run: Run,
-    tracking: TrackingSettings,
-    model_name: str,
-    work: Callable[[Tracker], None],
-    how: str | None = None,
-) -> Result:
-    """Call `work`, which must deliver a result, unless the run has one.
-
-    Then see to its report and to MLflow.
-    """
-    tracker = Tracker(run, tracking, model_name)
-    with resumable(run, tracker.abandon, how):
-        tracker.start()
-        if run.read(RESULT) is None:
-            work(tracker)
-        report = ensure_report(run)
-        problem = tracker.finish()
-    if problem:
-        console.print(
-            f"The result is safe, but it is not in MLflow: {problem}\nTo log it later:"
-            f" {resume_command(run)}"
-        )
-    return {
-        "run": run.path,
-        "model": run / MODEL,
-        "report": report,
-        **(run.read(RESULT) or {})["summary"],
-    }

@@ -23,10 +23,11 @@ from catneuro.catgame.study import Plan, World, gather, run_world
 from catneuro.report.cones.html import cones_page
 from catneuro.report.cones.measures import Study, summary
 from catneuro.report.cones.verdicts import hypotheses
-from catneuro.runs.errors import RunError
 from catneuro.runs.files import LOCK, write_bytes, write_frame
 from catneuro.runs.folder import RUN, Run, RunFolder, new_run
+from catneuro.runs.kind import RunKind, require_same_limits
 from catneuro.runs.progress import console, progress
+from catneuro.runs.result import Result
 from catneuro.runs.session import resumable
 from catneuro.runs.workers import (
     Scheduler,
@@ -36,7 +37,6 @@ from catneuro.runs.workers import (
     task_pool,
 )
 
-KIND = "cones"
 _WORLDS = "worlds"
 FORMAT = {"format": "catneuro-cones", "version": 1}
 
@@ -153,7 +153,7 @@ def run_cones(
     workers: int | None = None,
     out: Path | None = None,
     scheduler: Scheduler = None,
-) -> dict[str, Any]:
+) -> Result:
     # as resume asks
     config = {
         "workers": workers,
@@ -161,22 +161,34 @@ def run_cones(
         "budget_s": None,
         "search": {"generations": None},
     }
-    about = {"kind": KIND, "config": config, "plan": dataclasses.asdict(plan)}
-    with on_cluster(scheduler), new_run(out, KIND, about) as run:
+    about = {"kind": KIND.name, "config": config, "plan": dataclasses.asdict(plan)}
+    with on_cluster(scheduler), new_run(out, KIND.name, about) as run:
         return carry_on(run)
 
 
-def check(run: Run, began_with: Mapping[str, Any]) -> None:
-    if any(
-        run.about["config"][key] != began_with[key] for key in ("budget_s", "search")
-    ):
-        raise RunError(
-            f"{run.path} is a Cones World study, so it takes no --budget or"
-            " --generations."
-        )
+def _text(result: Mapping[str, Any]) -> str:
+    """The study's result, for a person."""
+    columns = {
+        "distribution": "distribution",
+        "a": "A",
+        "generations_to_solution": "generations",
+        "evaluations_to_solution": "evaluations",
+        "segregation": "segregation",
+    }
+    formats = {
+        "generations": "{:,.0f}".format,
+        "evaluations": "{:,.0f}".format,
+        "segregation": "{:.3f}".format,
+    }
+    table = pd.DataFrame(result["results"])[list(columns)].rename(columns=columns)
+    heading = f"Mean cost of a solution, from landscape {result['from_landscape']} on:"
+    return (
+        f"{heading}\n{table.to_string(index=False, formatters=formats)}\nReport:"
+        f" {result['report']}"
+    )
 
 
-def carry_on(run: Run) -> dict[str, Any]:
+def carry_on(run: Run) -> Result:
     """Run the worlds that are not yet saved.
 
     In the end the folder holds only the tables and the report.
@@ -209,9 +221,23 @@ def carry_on(run: Run) -> dict[str, Any]:
         .where(derived["summary"].notna(), None)
         .to_dict("records")
     )
-    return {
+    fields = {
         "results": results,
         "from_landscape": study.settled_from,
         "run": run.path,
         "report": report,
     }
+    return Result(fields, _text(fields))
+
+
+class ConesKind(RunKind):
+    name = "cones"
+
+    def check(self, run: Run, began_with: Mapping[str, Any]) -> None:
+        require_same_limits(run, began_with, "a Cones World study")
+
+    def carry_on(self, run: Run) -> Result:
+        return carry_on(run)
+
+
+KIND = ConesKind()

@@ -1,5 +1,6 @@
 """A comparison's tables and page, made from its stored searches alone."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,8 @@ from catneuro.report.compare.verdicts import evidence, tests, verdicts
 from catneuro.runs.config import validated
 from catneuro.runs.errors import RunError
 from catneuro.runs.files import write_bytes, write_frame
-from catneuro.runs.folder import RUN, RunFolder
+from catneuro.runs.folder import REPORT, RUN, RunFolder
+from catneuro.runs.result import Result
 from catneuro.studies.compare.plan import Plan
 from catneuro.studies.compare.search import Searched
 
@@ -114,9 +116,29 @@ def _plain(frame: pd.DataFrame) -> list[dict[Any, Any]]:
     return frame.astype(object).where(frame.notna(), None).to_dict("records")
 
 
-def write_results(run: RunFolder, page: Path | None = None) -> dict[str, Any]:
+def _text(fields: Mapping[str, Any]) -> str:
+    """A comparison's result, for a person."""
+    width = max(len(each["arm"]) for each in fields["results"])
+    lines = [
+        f"Means over the runs ({fields['runs']}), at {fields['trainings']:,} trainings:"
+    ]
+    for each in fields["results"]:
+        share = "not at all"
+        if each["share"] is not None:
+            share = f"in {each['share']:.0%} of the trainings"
+        losses = f"loss {each['loss']:.5g}, test loss {each['test_loss']:.5g}"
+        lines.append(f"{each['arm']:{width}}  {losses}; matches random search {share}")
+    for each in fields["hypotheses"]:
+        variant = f" ({each['variant']})" if each["variant"] else ""
+        lines.append(f"Hypothesis {each['hypothesis']}{variant}: {each['verdict']}")
+    lines.append(f"Report: {fields['report']}")
+    return "\n".join(lines)
+
+
+def write_results(run: RunFolder, page: Path | None = None) -> Result:
+    """Write the tables and the page, from the runs that every arm has finished."""
     plan = plan_in(run)
-    page = page or run / "report.html"
+    page = page or run / REPORT
     study = _study(run, plan)
     derived = {
         "summary": summary(study),
@@ -126,13 +148,13 @@ def write_results(run: RunFolder, page: Path | None = None) -> dict[str, Any]:
     for name, frame in {**study.tables, **derived}.items():
         write_frame(run / f"{name}.parquet", frame, FORMAT)
     write_bytes(page, comparison_page(study).encode(errors="replace"))
-    about = {
+    fields = {
+        "run": run.path,
+        "report": page,
         "runs": study.plan["runs"],
         "finished": study.plan["runs"] == plan.runs,
         "trainings": plan.trainings,
-    }
-    figures = {
         "results": _plain(derived["summary"]),
         "hypotheses": _plain(verdicts(derived["hypotheses"])),
     }
-    return {"run": run.path, "report": page} | about | figures
+    return Result(fields, _text(fields))

@@ -10,25 +10,17 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any
 
 from catneuro.genome.lowering import Assembly
 from catneuro.runs.config import RunConfig
 from catneuro.runs.engine import engine_on
 from catneuro.runs.evolve import Record, Search, Trained
+from catneuro.runs.task import Task
 from catneuro.training.problem import Problem, Scorer
 from catneuro.training.trainer import Engine
 
 Row = dict[str, int | float | str]
-
-
-class Subject(Protocol):
-    """What is searched on. Its held-out rows are the same for every config."""
-
-    def task(self, config: Any) -> Problem: ...
-    def export(self, trained: Trained) -> bytes: ...
-    def play(self, trained: Trained, seed: int) -> dict[str, list[Row]]:
-        """Tables of how a winner plays, by name."""
 
 
 @dataclass(frozen=True)
@@ -97,13 +89,13 @@ def _searched(
 
 
 def search_once(
-    subject: Subject, trainings: int, config: RunConfig
+    task: Task[Any], trainings: int, rounds: int, config: RunConfig
 ) -> tuple[Searched, bytes]:
     """The record of a search, and its winner as a model file.
 
     It ends early only if it finds nothing new to train.
     """
     with engine_on(config.device, config.training.engine == "auto") as engine:
-        searched, winner = _searched(subject.task(config), trainings, config, engine)
-    searched.play = subject.play(winner, config.seed)
-    return searched, subject.export(winner)
+        searched, winner = _searched(task.problem(config), trainings, config, engine)
+    model, searched.play = task.assess(winner, config.seed, rounds)
+    return searched, model

@@ -1,25 +1,26 @@
 """The settings of a fighter's job, and the matchup that they describe."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 from catneuro.runs.config import (
     STRICT,
     RunConfig,
     Share,
-    overlaid,
-    read_config,
-    validated,
-    with_limits,
+    load_config,
 )
-from catneuro.tasks.fighter.game import rules_in
+from catneuro.runs.errors import RunError
+from catneuro.runs.folder import RUN, RunFolder
+from catneuro.tasks.fighter.game import rules_in, warn_if_changed
 from fightingice_bridge.game.characters import Rules, load_character
 from fightingice_bridge.model import Matchup
 from policy.league import matchup_of
 from policy.settings import LearnSettings
+from policy.table import read_matchup
 
 
 class FinalistSettings(BaseModel):
@@ -86,6 +87,12 @@ class FighterConfig(RunConfig):
     learn: LearnSettings = LearnSettings()
     finalists: FinalistSettings = FinalistSettings()
 
+    @field_validator("rules", mode="before")
+    @classmethod
+    def _as_text(cls, rules: Any) -> Any:
+        """YAML reads 7.1 as a number."""
+        return str(rules) if isinstance(rules, float) else rules
+
 
 def fighter_config(
     name: str,
@@ -93,10 +100,7 @@ def fighter_config(
     budget_s: float | None = None,
     generations: int | None = None,
 ) -> FighterConfig:
-    fields = with_limits(overlaid(read_config(name), options), budget_s, generations)
-    if isinstance(fields.get("rules"), float):
-        fields["rules"] = str(fields["rules"])
-    return validated(FighterConfig, fields, name)
+    return load_config(FighterConfig, name, options, budget_s, generations)
 
 
 def configured_matchup(config: FighterConfig) -> Matchup:
@@ -108,6 +112,38 @@ def configured_matchup(config: FighterConfig) -> Matchup:
         config.rules or rules_in(config.game) or "7.1",
         config.learn,
     )
+
+
+def matchup_for(config: FighterConfig) -> Matchup:
+    """The matchup of a search: that of its policy table, if it is given one."""
+    table = config.table
+    if not table:
+        return configured_matchup(config)
+    matchup = read_matchup(table)
+    for asked, learned in (
+        (config.character, matchup.character),
+        (config.opponent_character, matchup.opponent),
+    ):
+        if asked and asked.casefold() != learned.name.casefold():
+            raise RunError(
+                f"{table} is for {matchup.character.name} against"
+                f" {matchup.opponent.name}, not for {asked}."
+            )
+        if config.game:
+            warn_if_changed(
+                learned, load_character(config.game, learned.name), config.game
+            )
+    if config.rules not in (None, matchup.rules):
+        raise RunError(
+            f"{table} was learned by the rules of {matchup.rules}, not of"
+            f" {config.rules}."
+        )
+    return matchup
+
+
+def stored_matchup(run: RunFolder) -> Matchup:
+    """The matchup that a run began with."""
+    return Matchup.from_json(json.dumps(run.read_about()["matchup"]), str(run / RUN))
 
 
 def learning_config(

@@ -6,7 +6,6 @@ gets the rest of the tuning.
 """
 
 import math
-import time
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
@@ -14,9 +13,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from catneuro.network.values import Weights
+from catneuro.runs.budget import Span
 from catneuro.runs.evolve import Trained
 from catneuro.runs.folder import Run
-from catneuro.runs.progress import Report, progress
+from catneuro.runs.pieces import Pieces
+from catneuro.runs.progress import Report
 from catneuro.runs.workers import worker_count
 from catneuro.tasks.fighter.config import FighterConfig
 from catneuro.tasks.fighter.players import NetworkPlayer
@@ -28,11 +29,9 @@ from fightingice_bridge.model import Model
 from policy.budget import LearningBudget
 from policy.exploiters import Exploiter
 from policy.fine_tuning import FineTuner
-from policy.networks import add_prefix, strip_prefix
 from policy.table import PolicyTable
 
-CHECKPOINT = "finalists.safetensors"
-
+_WHOLE = "1.0"  # the note of a piece of work that is done
 _FINAL_SEED = 1 << 40  # beyond every candidate's number
 
 # Shares of the stage's time. The heats also take that share of the tuning's rows.
@@ -42,41 +41,18 @@ _LAST_MATCH_SHARE = 0.02
 
 
 @dataclass(frozen=True)
-class Finalist:
-    # with the weights that play; its loss is that of the distilled ones
-    trained: Trained
-    distilled: Weights  # as they were fitted to the table
-    score: Score
+class Played:
+    """A student that has played the table's rivals.
 
-
-class _Saved:
-    """Named pieces of work, each with the share of it that is done.
-
-    With a run folder, they outlive the process.
+    Attributes:
+        trained: It has the weights that play, and the loss of the distilled ones.
+        distilled: Its weights as they were fitted to the table, before any tuning.
+        score: Its rounds.
     """
 
-    def __init__(self, run: Run | None) -> None:
-        self._run = run
-        self._arrays, self._texts = (run and run.load(CHECKPOINT)) or ({}, {})
-        self._texts.pop("version", None)
-
-    def done(self, name: str) -> float:
-        return float(self._texts.get(name, 0))
-
-    def __getitem__(self, name: str) -> Weights:
-        return strip_prefix(name, self._arrays)
-
-    def put(self, name: str, arrays: Weights, done: float = 1.0) -> None:
-        others = {
-            key: array
-            for key, array in self._arrays.items()
-            if not key.startswith(f"{name}:")
-        }
-        self._arrays = others | add_prefix(name, arrays)
-        self._texts[name] = str(done)
-        if self._run:
-            self._run.save(CHECKPOINT, self._arrays, self._texts)
-            self._run.note_time()
+    trained: Trained
+    distilled: Weights
+    score: Score
 
 
 class Students:
@@ -95,24 +71,28 @@ class Students:
         self._table = table
         self._config = config
         self._pool = pool
-        self._saved = _Saved(run)
+        self._pieces = Pieces(run)
         self._rivals = [Model(file) for file in (*table.rivals, *table.threats)]
         self.tunable = bool(table.critic and config.finalists.tuning_rows)
         self.hardened = self.tunable and config.finalists.hardening_share > 0
 
     def trained_in_full(
-        self, chosen: Sequence[Trained], task: Problem, engine: Engine, seconds: float
+        self,
+        chosen: Sequence[Trained],
+        problem: Problem,
+        engine: Engine,
+        seconds: float,
     ) -> list[Trained]:
         config = self._config
         settings = self._config.training
-        score = Scorer(task, task.split.validation)
+        score = Scorer(problem, problem.split.validation)
         waves = math.ceil(len(chosen) / worker_count(config.workers))
 
         def judged(candidate: Trained, weights: Weights) -> Trained:
             return replace(
                 candidate,
                 weights=weights,
-                loss=score(engine.step(candidate.network, weights, task.loss)),
+                loss=score(engine.step(candidate.network, weights, problem.loss)),
             )
 
         def train(candidate: Trained) -> Trained:
@@ -125,9 +105,11 @@ class Students:
                 schedule=settings.schedule,
                 seconds=limit,
             )
-            step = engine.step(candidate.network, candidate.weights, task.loss)
+            step = engine.step(candidate.network, candidate.weights, problem.loss)
             rng = np.random.default_rng([config.seed, _FINAL_SEED, candidate.number])
-            trainer = Trainer(step, task.data, task.split.train, plan, rng, engine.stop)
+            trainer = Trainer(
+                step, problem.data, problem.split.train, plan, rng, engine.stop
+            )
             after = judged(
                 candidate, trainer.run(score.rows if settings.early_stopping else None)
             )
@@ -135,12 +117,15 @@ class Students:
             # it may have diverged, or had too little time
             return after if after.loss < before.loss else before
 
-        for trained in self._pool.map(
-            train,
-            [each for each in chosen if not self._saved.done(f"full{each.number}")],
-        ):
-            self._saved.put(f"full{trained.number}", trained.weights)
-        return [judged(each, self._saved[f"full{each.number}"]) for each in chosen]
+        pieces = self._pieces
+        due = [each for each in chosen if not self._done(f"full{each.number}")]
+        for trained in self._pool.map(train, due):
+            pieces.put(f"full{trained.number}", trained.weights, _WHOLE)
+        return [judged(each, pieces.arrays(f"full{each.number}")) for each in chosen]
+
+    def _done(self, piece: str) -> float:
+        """The share of a piece of work that is done, which is kept as its note."""
+        return float(self._pieces.note(piece) or 0)
 
     def _player(self, student: Trained) -> NetworkPlayer:
         return NetworkPlayer(
@@ -150,8 +135,8 @@ class Students:
     def playing(self, student: Trained) -> NetworkPlayer:
         return self._player(student).sharpened(self._config.finalists.sharpening)
 
-    def finalist(self, tuned: Trained, distilled: Weights) -> Finalist:
-        """The rounds are shared among the rivals and played on both sides.
+    def played(self, tuned: Trained, distilled: Weights) -> Played:
+        """Play the rounds, shared among the rivals and on both sides.
 
         All students meet the same chances.
         """
@@ -165,7 +150,7 @@ class Students:
         scores = self._pool.map(
             lambda match: match.score(rounds, self._config.seed).hp_differences, matches
         )
-        return Finalist(
+        return Played(
             replace(tuned, weights=player.weights()),
             distilled,
             Score(np.concatenate(list(scores))),
@@ -179,31 +164,29 @@ class Students:
         report: Report,
         last: bool = False,
     ) -> Trained:
-        """With a share of the tuning's rows or, if there is a deadline, until then.
+        """Tune in play until the deadline, or without one on a share of the rows.
 
-        The last tuning may harden.
+        Only the last tuning may harden the student against an exploiter.
         """
-        name = f"{'final' if last else 'heat'}{student.number}"
-        if self.tunable and self._saved.done(name) < 1:
+        stage = "final" if last else "heat"
+        piece = f"{stage}{student.number}"
+        done = self._done(piece)
+        if self.tunable and done < 1:
             fine_tuner = self._fine_tuner(student, last)
-            if done := self._saved.done(name):
-                fine_tuner.restore(self._saved[name])
-            learning_budget = LearningBudget(
-                share * self._config.finalists.tuning_rows, deadline, done
-            )
+            if done:
+                fine_tuner.restore(self._pieces.arrays(piece))
+            rows = share * self._config.finalists.tuning_rows
+            learning_budget = LearningBudget(rows, deadline, done)
             while (done := learning_budget.progress(fine_tuner.rows)) < 1:
                 report(done, "")
                 if fine_tuner.cycles and fine_tuner.at_checkpoint:
-                    self._saved.put(name, fine_tuner.state(), done)
+                    self._pieces.put(piece, fine_tuner.state(), str(done))
                 fine_tuner.cycle(done, self._pool)
             weights = fine_tuner.student.weights()
-            self._saved.put(
-                name,
-                weights
-                if all(np.isfinite(a).all() for a in weights.values())
-                else student.weights,
-            )
-        return replace(student, weights=self._saved[name] or student.weights)
+            if not all(np.isfinite(array).all() for array in weights.values()):
+                weights = student.weights
+            self._pieces.put(piece, weights, _WHOLE)
+        return replace(student, weights=self._pieces.arrays(piece) or student.weights)
 
     def _fine_tuner(self, student: Trained, last: bool) -> FineTuner:
         config = self._config
@@ -222,56 +205,51 @@ class Students:
         )
 
 
-def _part(share: float, deadline: float) -> float:
-    """The moment at which a share of the time that is left has gone."""
-    return time.monotonic() + share * (deadline - time.monotonic())
-
-
 def _within(report: Report, start: float, share: float, doing: str) -> Report:
+    """A report for one step, which is that share of the whole from `start` on."""
     return lambda fraction, status="": report(start + share * fraction, doing)
+
+
+def _weakness(played: Played) -> float:
+    return -played.score.mean_hp_difference
 
 
 def play_off(
     students: Students,
     chosen: Sequence[Trained],
-    task: Problem,
+    problem: Problem,
     engine: Engine,
     deadline: float,
-) -> list[Finalist]:
-    """The finalists, by mean HP difference.
+    report: Report,
+) -> list[Played]:
+    """Train, tune and play the chosen, and rank them by mean HP difference.
 
-    A hardened leader stays first: the rivals do not show what it gained.
+    A hardened leader stays first, since the rivals do not show what it gained.
     """
-    heat = _HEATS_SHARE / len(chosen)
-    heats = []
-    with progress("Finalists") as report:
-        report(0, f"training {len(chosen)} on all {len(task.split.train):,} rows")
-        seconds = (_TRAINING_SHARE if students.tunable else 1 - _HEATS_SHARE) * (
-            deadline - time.monotonic()
-        )
-        for place, student in enumerate(
-            students.trained_in_full(chosen, task, engine, seconds)
-        ):
-            in_heat = _within(
-                report,
-                _TRAINING_SHARE + place * heat,
-                heat,
-                f"tuning and playing number {place + 1}",
-            )
-            tuned = students.tuned(student, heat, _part(heat, deadline), in_heat)
-            heats.append((tuned, students.finalist(tuned, student.weights)))
-        heats.sort(key=lambda pair: -pair[1].score.mean_hp_difference)
-        finalists = [each for _, each in heats]
-        if students.tunable:
-            done = _TRAINING_SHARE + _HEATS_SHARE
-            in_final = _within(report, done, 1 - done, "tuning the leader")
-            end = _part(1 - _LAST_MATCH_SHARE, deadline)
-            tuned = students.tuned(
-                heats[0][0], 1 - _HEATS_SHARE, end, in_final, last=True
-            )
-            finalists[0] = students.finalist(tuned, finalists[0].distilled)
-    return (
-        finalists
-        if students.hardened
-        else sorted(finalists, key=lambda each: -each.score.mean_hp_difference)
-    )
+    report(0, f"training {len(chosen)} on all {len(problem.split.train):,} rows")
+    training_share = _TRAINING_SHARE if students.tunable else 1 - _HEATS_SHARE
+    seconds = training_share * Span.until(deadline).seconds
+    distilled = students.trained_in_full(chosen, problem, engine, seconds)
+
+    heat_share = _HEATS_SHARE / len(chosen)
+    tuned = {}
+    ranked = []
+    for place, student in enumerate(distilled):
+        start = _TRAINING_SHARE + place * heat_share
+        doing = f"tuning and playing number {place + 1}"
+        in_heat = _within(report, start, heat_share, doing)
+        end = Span.until(deadline).at(heat_share)
+        tuned[student.number] = students.tuned(student, heat_share, end, in_heat)
+        ranked.append(students.played(tuned[student.number], student.weights))
+    ranked.sort(key=_weakness)
+
+    if students.tunable:
+        start = _TRAINING_SHARE + _HEATS_SHARE
+        in_final = _within(report, start, 1 - start, "tuning the leader")
+        end = Span.until(deadline).at(1 - _LAST_MATCH_SHARE)
+        leader = tuned[ranked[0].trained.number]
+        leader = students.tuned(leader, 1 - _HEATS_SHARE, end, in_final, last=True)
+        ranked[0] = students.played(leader, ranked[0].distilled)
+    if not students.hardened:
+        ranked.sort(key=_weakness)
+    return ranked

@@ -16,10 +16,16 @@ from catneuro.runs.errors import RunError
 from catneuro.runs.files import digest, replacing, require_new_file
 from catneuro.runs.fingerprints import find_again
 from catneuro.runs.folder import LEARNER, RUN, Run, new_run
+from catneuro.runs.kind import RunKind
 from catneuro.runs.progress import console, progress
-from catneuro.runs.session import Result, resumable
+from catneuro.runs.result import Result
+from catneuro.runs.session import resumable
 from catneuro.runs.workers import worker_pool
-from catneuro.tasks.fighter.config import FighterConfig, configured_matchup
+from catneuro.tasks.fighter.config import (
+    FighterConfig,
+    configured_matchup,
+    stored_matchup,
+)
 from catneuro.tasks.fighter.players import NetworkPlayer
 from fightingice_bridge.game.characters import BUILT_IN
 from fightingice_bridge.match_log import read_rounds
@@ -29,8 +35,6 @@ from policy.imitation import imitate
 from policy.league import League
 from policy.table import PolicyTable, write_table
 from policy.table_building import build_table
-
-KIND = "learn"
 
 _SAVE_EVERY_S = 5.0
 # of the time, at most: three quarters for playing out the table's rows, and one for
@@ -115,52 +119,58 @@ def learn(
     league = _league(config, matchup, logs)
     given = [{"path": str(log.resolve()), "sha256": digest(log)} for log in logs]
     about = {
-        "kind": KIND,
+        "kind": KIND.name,
         "config": config.model_dump(mode="json"),
         "matchup": json.loads(matchup.to_json()),
+        "out": out.name,
+        "given": given,
     }
-    about |= {"out": out.name, "given": given}
-    with new_run(
-        None, f"{out.stem}-learning", about, budget.spent_s, out.parent
-    ) as run:
-        return _sit(run, config, league)
+    name = f"{out.stem}-learning"
+    with new_run(None, name, about, budget.spent_s, out.parent) as run:
+        return _learn_into_file(run, config, league)
 
 
-def check(run: Run, began_with: Mapping[str, Any]) -> None:
-    """Before a resume changes anything: the config must be sound, the logs the same and
-    the table's name free.
-    """
-    config = validated(FighterConfig, run.about["config"], str(run / RUN))
-    if config.search.generations not in (None, began_with["search"]["generations"]):
-        raise RunError(f"{run.path} only learns a table, so it has no generations.")
-    require_new_file(_table_of(run))
-    for log in run.about["given"]:
-        log["path"] = str(
-            find_again(Path(log["path"]), {"sha256": log["sha256"]}, run.path)
-        )
-
-
-def carry_on(run: Run) -> Result:
-    config = validated(FighterConfig, run.about["config"], str(run / RUN))
-    matchup = Matchup.from_json(json.dumps(run.about["matchup"]), str(run / RUN))
-    return _sit(
-        run,
-        config,
-        _league(config, matchup, [Path(log["path"]) for log in run.about["given"]]),
-    )
-
-
-def _table_of(run: Run) -> Path:
+def _table_path(run: Run) -> Path:
+    """Where the table goes, which is beside the run folder."""
     return Path(os.path.normpath(run.path / os.pardir / run.about["out"]))
 
 
-def _sit(run: Run, config: FighterConfig, league: League) -> Result:
+def _learn_into_file(run: Run, config: FighterConfig, league: League) -> Result:
     matchup = league.matchups[0]
-    out = _table_of(run)
+    out = _table_path(run)
     console.print(f"Learning {describe(matchup)}")
     with resumable(run), worker_pool(config.workers) as pool:
         table = learn_table(league, pool, run.budget.deadline(), run)
         save_table(table, out)
     run.discard()
-    names = {"character": matchup.character.name, "opponent": matchup.opponent.name}
-    return {"table": out, "rows": len(table), "states_tried": league.rows, **names}
+    fields = {
+        "table": out,
+        "rows": len(table),
+        "states_tried": league.rows,
+        "character": matchup.character.name,
+        "opponent": matchup.opponent.name,
+    }
+    template = "{table} has {rows:,} rows for {character} against {opponent}."
+    return Result(fields, template.format_map(fields))
+
+
+class LearnKind(RunKind):
+    name = "learn"
+
+    def check(self, run: Run, began_with: Mapping[str, Any]) -> None:
+        """The config must be sound, the logs the same, and the table's name free."""
+        config = validated(FighterConfig, run.about["config"], str(run / RUN))
+        if config.search.generations not in (None, began_with["search"]["generations"]):
+            raise RunError(f"{run.path} only learns a table, so it has no generations.")
+        require_new_file(_table_path(run))
+        for log in run.about["given"]:
+            known = {"sha256": log["sha256"]}
+            log["path"] = str(find_again(Path(log["path"]), known, run.path))
+
+    def carry_on(self, run: Run) -> Result:
+        config = validated(FighterConfig, run.about["config"], str(run / RUN))
+        logs = [Path(log["path"]) for log in run.about["given"]]
+        return _learn_into_file(run, config, _league(config, stored_matchup(run), logs))
+
+
+KIND = LearnKind()

@@ -15,10 +15,6 @@ from catneuro.runs.config import (
     STRICT,
     RunConfig,
     Share,
-    overlaid,
-    read_config,
-    validated,
-    with_limits,
 )
 
 DEFAULT_BUDGET_S = 60.0
@@ -149,6 +145,12 @@ class TableConfig(RunConfig):
         return self
 
     @property
+    def files(self) -> dict[str, Path]:
+        """The tables that are files, by the names of their settings."""
+        paths = {"table": self.table, "validation": self.validation}
+        return {key: path for key, path in paths.items() if path}
+
+    @property
     def planned_s(self) -> float:
         """The length of search that the sizes of networks and plans are chosen for."""
         return max(
@@ -218,18 +220,3 @@ class TableConfig(RunConfig):
         }
         share = self.search_share or (0.3 if self.room(rows) >= 2 else 0.55)
         return self.model_copy(update=sections | {"search_share": share})
-
-
-def table_config(
-    name: str | None,
-    options: Mapping[str, Any],
-    budget_s: float | None,
-    generations: int | None,
-) -> TableConfig:
-    """From a YAML file of further settings, if one is named, with the command line's
-    options laid over.
-    """
-    fields = with_limits(
-        overlaid(read_config(name) if name else {}, options), budget_s, generations
-    )
-    return validated(TableConfig, fields, name or "the search")

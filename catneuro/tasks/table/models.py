@@ -12,10 +12,8 @@ from catneuro.network.network import Network
 from catneuro.network.values import Weights
 from catneuro.network.weights import unpacked
 from catneuro.runs.errors import RunError
-from catneuro.runs.files import require_free_name, write_bytes
-from catneuro.runs.folder import RESULT, RUN, RunFolder
-
-NETWORKS = "front.safetensors"
+from catneuro.runs.files import require_new_file, write_bytes
+from catneuro.runs.folder import NETWORKS, RESULT, RUN, RunFolder
 
 
 def write_float_form(
@@ -56,14 +54,15 @@ def export_member(
         )
         raise RunError(f"{path} has no member {member}. It has: {sizes}.")
     file = run / members[member - 1]["model"]
+    float_inputs = float_inputs and "task" in result["summary"]
     saved = run.load(NETWORKS) if float_inputs else None
-    require_free_name(out)
+    require_new_file(out)
     if saved:
         network = Network.from_json(json.loads(saved[1]["programs"])[member - 1])
         write_float_form(
             load(file).schema, network, unpacked(saved[0])[member - 1], out
         )
-    elif float_inputs and "task" in result["summary"]:
+    elif float_inputs:
         raise RunError(
             f"{run / NETWORKS} is missing, and the float form is made from it."
         )

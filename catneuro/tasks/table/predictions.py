@@ -12,7 +12,7 @@ from catneuro.data.files import read_table
 from catneuro.data.frames import listed, skipped_rows
 from catneuro.data.spelling import DateOrder, Decimal
 from catneuro.export.table_model import load
-from catneuro.runs.files import replacing, require_free_name
+from catneuro.runs.files import replacing, require_new_file
 from catneuro.runs.progress import console
 
 _FORMULA = re.compile(r"(?![+-]?[\d.,]*$)[=+\-@\t\r]")
@@ -86,7 +86,7 @@ def write_predictions(result: pd.DataFrame, out: Path | None) -> None:
     Of existing files, only earlier predictions are replaced.
     """
     if out and not _is_own_output(out, list(result.columns)):
-        require_free_name(out)
+        require_new_file(out)
     if out and out.suffix == ".parquet":
         with replacing(out) as scratch:
             result.to_parquet(scratch, index=False)

@@ -26,14 +26,12 @@ from pydantic import TypeAdapter
 from catneuro.genome.graph import Recipe
 from catneuro.network.weights import packed, unpacked
 from catneuro.runs.evolve import Trained
-from catneuro.runs.folder import Run
+from catneuro.runs.pieces import Pieces
 from catneuro.runs.progress import Report
 from catneuro.runs.workers import worker_count
 from catneuro.tasks.table.config import TableConfig
 from catneuro.tasks.table.members import FinalistTrainer, Member, front_of, retuned
 from catneuro.training.evaluator import learning_rate_of
-
-CHECKPOINT = "tuning.safetensors"
 
 Params = dict[str, Any]
 
@@ -45,6 +43,7 @@ _UNTIMED_ROWS = 1_500_000  # a trial's length, at most, without a budget
 _UNTIMED_WAVE = 2
 _DECAYS = (0.001, 0.5)
 _DROPOUTS = (0.0, 0.4)
+_PIECE = "tuning"
 _OUTPUTS = "validation outputs"
 
 
@@ -76,21 +75,21 @@ class Tuning:
         finalists: Sequence[Trained],
         config: TableConfig,
         pool: Executor,
-        run: Run | None,
+        pieces: Pieces,
     ) -> None:
         self._trainer = trainer
         self._finalists = finalists
         self._config = config
         self._pool = pool
-        self._run = run
+        self._pieces = pieces
         self._wave = worker_count(config.workers) if config.budget_s else _UNTIMED_WAVE
         self._shortest = min(config.training.epochs, config.finalists.epochs)
         self.attempts: list[Attempt] = []
         # by attempt; only those that could still be handed over
         self.members: dict[int, Member] = {}
-        if run and (saved := run.load(CHECKPOINT)):
-            self.attempts = _ATTEMPTS.validate_json(saved[1]["attempts"])
-            for number, weights in unpacked(saved[0]).items():
+        if saved := pieces.note(_PIECE):
+            self.attempts = _ATTEMPTS.validate_json(saved)
+            for number, weights in unpacked(pieces.arrays(_PIECE)).items():
                 attempt = self.attempts[number]
                 outputs = weights.pop(_OUTPUTS)
                 trained = replace(
@@ -221,17 +220,12 @@ class Tuning:
         self.members = {
             number: each for number, each in self.members.items() if id(each) in kept
         }
-        if self._run:
-            arrays = {
-                number: each.trained.weights | {_OUTPUTS: each.outputs}
-                for number, each in self.members.items()
-            }
-            self._run.save(
-                CHECKPOINT,
-                packed(arrays),
-                {"attempts": _ATTEMPTS.dump_json(self.attempts).decode()},
-            )
-            self._run.note_time()
+        arrays = {
+            number: each.trained.weights | {_OUTPUTS: each.outputs}
+            for number, each in self.members.items()
+        }
+        note = _ATTEMPTS.dump_json(self.attempts).decode()
+        self._pieces.put(_PIECE, packed(arrays), note)
 
     def run(self, deadline: float, report: Report) -> None:
         """The last wave repeats the best settings with other random numbers, which

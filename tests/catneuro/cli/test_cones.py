@@ -9,9 +9,8 @@ import pandas as pd
 import pytest
 
 from catneuro.cli.app import main
-from catneuro.cli.cones import cones_summary
+from catneuro.kinds import resume
 from catneuro.runs.errors import RunError
-from catneuro.runs.resume import resume
 from catneuro.studies import cones as job
 from catneuro.studies.cones import plan_from, run_cones, run_study
 
@@ -166,7 +165,7 @@ def test_a_study_that_is_cut_short_loses_no_finished_world(tmp_path, monkeypatch
     monkeypatch.setattr(
         job, "_world", lambda *given: begun.append(given[2:]) or world(*given)
     )
-    assert "from landscape" in cones_summary(resume(tmp_path))
+    assert "from landscape" in resume(tmp_path).text
     assert begun == [(3.9, 1)]
     for name, table in expected.items():
         pd.testing.assert_frame_equal(

@@ -92,11 +92,11 @@ def test_a_stopped_comparison_keeps_its_searches_and_ends_as_an_unbroken_one(
     seeds = []
     real = compare.search_once
 
-    def counted(subject, trainings, config):
+    def counted(task, trainings, rounds, config):
         seeds.append(config.seed)
         if stopping and len(seeds) > 5:
             raise KeyboardInterrupt
-        return real(subject, trainings, config)
+        return real(task, trainings, rounds, config)
 
     monkeypatch.setattr(compare, "search_once", counted)
     stopping = True

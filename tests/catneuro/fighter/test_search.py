@@ -10,7 +10,7 @@ from scipy.special import log_softmax
 
 from catneuro.runs.config import shipped_configs
 from catneuro.tasks.fighter.config import FighterConfig, fighter_config
-from catneuro.tasks.fighter.job import task_of
+from catneuro.tasks.fighter.task import problem_of
 from fightingice_bridge.game.characters import BUILT_IN_GAME
 from fightingice_bridge.model import Model
 from policy.table import read_table
@@ -30,7 +30,7 @@ def test_the_job_leaves_a_model_whose_size_and_loss_are_as_reported(searched):
     )
 
     table = read_table(searched.run / "table.parquet")
-    split = task_of(table, FighterConfig()).split
+    split = problem_of(table, FighterConfig()).split
     assert all(
         set(table.episodes[split.test]).isdisjoint(table.episodes[part])
         for part in split[:2]

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from catneuro import CATNeuroClassifier, CATNeuroRegressor
+from catneuro.reports import report
 from catneuro.runs.errors import RunError
-from catneuro.runs.reporting import report
 
 NAMES = ["<script>alert(1)</script>", "$\\frac{x}$ & {{ y }}", "年齢層", "דירוג"]
 LABELS = ["</svg><img src=x onerror=alert(1)>", "低い", '" onload="x']
@@ -87,7 +87,7 @@ def test_a_match_log_is_not_for_a_table(models, request):
 
 
 def test_rebuilding_loads_no_heavy_library(models):
-    code = "import sys, pathlib; from catneuro.runs.reporting import report; "
+    code = "import sys, pathlib; from catneuro.reports import report; "
     code += (
         "report([pathlib.Path(sys.argv[1])], [], None); print({'matplotlib', 'mlflow',"
         " 'torch'} & set(sys.modules))"

@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 
 from catneuro import load
-from catneuro.runs.reporting import report
-from catneuro.runs.resume import resume
+from catneuro.kinds import resume
+from catneuro.reports import report
 from catneuro.tasks.table.models import export_member
 
 STORED = Path(__file__).parent / "stored"

@@ -1,0 +1,104 @@
+"""A fighter's search as a kind of run: resuming it, its report and its result."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from catneuro.report.search.data import ReportData
+from catneuro.runs.engine import resolve_device
+from catneuro.runs.errors import RunError
+from catneuro.runs.fingerprints import find_again
+from catneuro.runs.folder import MODEL, Run, RunFolder
+from catneuro.runs.pipeline import SearchKind
+from catneuro.tasks.fighter.analysis import play_fights
+from catneuro.tasks.fighter.config import FighterConfig, matchup_for, stored_matchup
+from catneuro.tasks.fighter.players import inputs_of
+from catneuro.tasks.fighter.task import TABLE, FighterTask, outline_of
+from fightingice_bridge.arena import BuiltIn, Player
+from fightingice_bridge.model import Matchup, Model
+from policy.errors import PolicyError
+from policy.table import read_teacher_and_rival
+
+_REPORT_ROUNDS = 30  # against each opponent, as Waris played each model
+
+
+def _opponents(run: RunFolder, matchup: Matchup) -> dict[str, Player]:
+    """The look-ahead opponent, and the teacher if the table is still at hand."""
+    about = run.read_about()
+    opponents: dict[str, Player] = {"the look-ahead opponent": BuiltIn.LOOK_AHEAD}
+    with suppress(RunError, PolicyError):
+        table = run / TABLE
+        if given := about["config"]["table"]:
+            table = find_again(Path(given), about["given"]["table"], run.path)
+        teacher, rival = read_teacher_and_rival(table)
+        if matchup.character == matchup.opponent:
+            opponents["its teacher"] = Model(teacher)
+        else:
+            opponents["its teacher's rival"] = Model(rival)
+    return opponents
+
+
+class FighterKind(SearchKind[FighterConfig]):
+    name = "fighter"
+    config_type = FighterConfig
+
+    def new_task(self, config: FighterConfig) -> FighterTask:
+        return FighterTask(config, matchup_for(config))
+
+    def stored_task(self, run: Run) -> FighterTask:
+        config = self.config_of(run)
+        return FighterTask(config, stored_matchup(run), run.began_in_format)
+
+    def check(self, run: Run, began_with: Mapping[str, Any]) -> None:
+        """The config must be sound, and a given policy table the same."""
+        config = self.config_of(run)
+        resolve_device(config.device)
+        if not config.table:
+            return
+        if not run.about["given"]:
+            raise RunError(
+                f"{run.path} learns its own table, and cannot be given another."
+            )
+        known = run.about["given"]["table"]
+        found = find_again(config.table, known, run.path, outline_of)
+        run.about["config"]["table"] = str(found)
+
+    def model_name(self, run: Run) -> str:
+        matchup = stored_matchup(run)
+        return f"catneuro-{matchup.character.name}-vs-{matchup.opponent.name}"
+
+    def describe(self, data: ReportData, run: RunFolder) -> ReportData:
+        """Add the characters, and some rounds that the model plays now."""
+        matchup = stored_matchup(run)
+        fights = {}
+        if (run / MODEL).is_file():
+            model = Model(run / MODEL)
+            seed = data.config["seed"]
+            fights = {
+                name: play_fights(model, opponent, matchup, _REPORT_ROUNDS, seed)
+                for name, opponent in _opponents(run, matchup).items()
+            }
+        architecture = data.architecture
+        if architecture:
+            architecture = replace(architecture, inputs=inputs_of(matchup.layout))
+        characters = (matchup.character.name, matchup.opponent.name)
+        return replace(
+            data, architecture=architecture, characters=characters, fights=fights
+        )
+
+    def text(self, fields: Mapping[str, Any]) -> str:
+        template = (
+            "{model} plays {character} with {weights:,} weights, the best of"
+            " {evaluated:,} candidates in {generations} generations.\n"
+            "Test loss {distilled_test_loss:.4f} as distilled, {test_loss:.4f} as it"
+            " plays.\n"
+            "Against its teacher and the teacher's snapshots it won {win_share:.0%} of"
+            " {rounds} rounds ({mean_hp_difference:+.0f} HP).\n"
+            "Try it: catneuro play {model} --opponent look-ahead --rounds 100"
+        )
+        return template.format_map(fields)
+
+
+KIND = FighterKind()

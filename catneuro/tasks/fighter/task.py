@@ -1,0 +1,229 @@
+"""The fighter as a task: learn a policy table, search on it, play off the finalists."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow.parquet as pq
+
+from catneuro.data.rows import Rows
+from catneuro.data.splits import Holdout, split_groups
+from catneuro.export.onnx_graph import to_onnx
+from catneuro.genome.lowering import Lowering
+from catneuro.genome.perceptron import mlp
+from catneuro.runs.budget import Span
+from catneuro.runs.engine import resolve_device
+from catneuro.runs.errors import RunError
+from catneuro.runs.evolve import Search, Trained
+from catneuro.runs.files import digest
+from catneuro.runs.fingerprints import Outline
+from catneuro.runs.folder import FORMAT_VERSION, LEARNER
+from catneuro.runs.graph_search import graph_evolution
+from catneuro.runs.migrations.table_rows import former_episode_split
+from catneuro.runs.task import Context, Finalist, Tables, Task
+from catneuro.runs.verify import verify_export
+from catneuro.tasks.fighter import learn
+from catneuro.tasks.fighter.assessment import play_tables
+from catneuro.tasks.fighter.config import FighterConfig
+from catneuro.tasks.fighter.finalists import Played, Students, play_off
+from catneuro.tasks.fighter.players import NetworkPlayer, inputs_of
+from catneuro.training.problem import Problem, Scorer
+from catneuro.training.trainer import Engine
+from fightingice_bridge.choices import CHOICE_COUNT
+from fightingice_bridge.model import METADATA_KEY, Matchup
+from policy.league import League
+from policy.table import PolicyTable, read_matchup, read_table
+
+TABLE = "table.parquet"
+
+# Kept back from the budget for the exports, the report with its rounds, and MLflow.
+_CLOSING_S = 7.0
+_CHECKED_ROWS = 2000
+
+
+def outline_of(table: Path) -> Outline:
+    """The facts by which a user can tell one policy table from another."""
+    matchup = read_matchup(table)
+    fighters = (
+        f"for {matchup.character.name} against {matchup.opponent.name} by the rules of"
+        f" {matchup.rules}"
+    )
+    return {"rows": pq.read_metadata(table).num_rows, "fighters": fighters}
+
+
+def problem_of(
+    table: PolicyTable, config: FighterConfig, began_in_format: int = FORMAT_VERSION
+) -> Problem:
+    """Learning the table's probabilities, with whole episodes held out."""
+    holdout = Holdout(config.validation_share, config.test_share, config.seed)
+    if began_in_format < 3:
+        split = former_episode_split(table.episodes, holdout)
+    else:
+        split = split_groups(table.episodes, holdout, "episodes")[0]
+    lowering = Lowering(
+        inputs_of(table.matchup.layout),
+        CHOICE_COUNT,
+        config.search.space.concatenate_up_to,
+        config.max_weights,
+    )
+    data = Rows.sparse(table.slots, table.values, table.probabilities)
+    return Problem(data, split, "divergence", lowering)
+
+
+class FighterTask(Task[FighterConfig]):
+    """A search for a FightingICE player.
+
+    Args:
+        config: The settings.
+        matchup: Who plays whom, by which rules.
+        began_in_format: The format that a resumed run began in.
+    """
+
+    _table: PolicyTable  # set by `prepare`
+
+    def __init__(
+        self,
+        config: FighterConfig,
+        matchup: Matchup,
+        began_in_format: int = FORMAT_VERSION,
+    ) -> None:
+        self.config = config
+        self._matchup = matchup
+        self._began_in_format = began_in_format
+
+    @property
+    def title(self) -> str:
+        character = self._matchup.character.name
+        return f"the policy table of {character} against {self._matchup.opponent.name}"
+
+    @property
+    def folder_name(self) -> str:
+        return self._matchup.character.name.lower()
+
+    def about(self) -> dict[str, Any]:
+        config = self.config
+        given = {}
+        if table := config.table:
+            config = config.model_copy(update={"table": table.resolve()})
+            given["table"] = {"sha256": digest(table), **outline_of(table)}
+        return {
+            "config": config.model_dump(mode="json"),
+            "matchup": json.loads(self._matchup.to_json()),
+            "given": given,
+        }
+
+    def introduction(self) -> list[str]:
+        return [learn.describe(self._matchup)]
+
+    def check_settings(self, config: FighterConfig) -> None:
+        """Find now what would otherwise stop the job after the table is learned."""
+        inputs = inputs_of(self._matchup.layout)
+        search = config.search
+        resolve_device(config.device)
+        lowering = Lowering(inputs, CHOICE_COUNT, search.space.concatenate_up_to)
+        graph_evolution(search, lowering, config.seed)
+        if not (config.budget_s or search.generations or search.patience):
+            raise RunError(
+                "Nothing would end this search. Give budget_s, search.generations or"
+                " search.patience."
+            )
+        if config.validation_share + config.test_share > 0.9:
+            raise RunError(
+                "validation_share and test_share must leave at least a tenth of the"
+                " table for training."
+            )
+        smallest = mlp(inputs, [1], CHOICE_COUNT).weight_count
+        if config.max_weights and config.max_weights < smallest:
+            raise RunError(
+                f"max_weights is {config.max_weights:,}, but the smallest player needs"
+                f" {smallest:,}."
+            )
+
+    def prepare(self, context: Context) -> Problem:
+        """Read the policy table, or learn it into the run folder."""
+        config = self.config
+        run = context.run
+        assert run is not None
+        if config.table or (run / TABLE).exists():
+            self._table = read_table(config.table or run / TABLE)
+        else:
+            league = League(
+                self._matchup, config.learn, NetworkPlayer.untrained, config.seed
+            )
+            deadline = self.span(context).at(config.learn_share)
+            self._table = learn.learn_table(league, context.pool, deadline, run)
+            learn.save_table(self._table, run / TABLE)
+            run.note_time()
+            (run / LEARNER).unlink()
+        return self.problem(config)
+
+    def problem(self, config: FighterConfig) -> Problem:
+        # The task's own seed splits the episodes, whatever the search's seed is.
+        config = config.model_copy(update={"seed": self.config.seed})
+        return problem_of(self._table, config, self._began_in_format)
+
+    def span(self, context: Context, resumed: bool = False) -> Span:
+        return context.budget.span(_CLOSING_S)
+
+    def search_deadline(self, context: Context, span: Span) -> float:
+        learn_share = 0.0 if self.config.table else self.config.learn_share
+        return span.at(1 - (1 - learn_share) * self.config.finalist_share)
+
+    def finish(
+        self, search: Search, problem: Problem, context: Context, span: Span
+    ) -> list[Finalist]:
+        students = Students(self._table, self.config, context.pool, context.run)
+        candidates = search.best(self.config.finalists.count)
+        with context.progress("Finalists") as report:
+            ranked = play_off(
+                students, candidates, problem, context.engine, span.end, report
+            )
+        test = Scorer(problem, problem.split.test)
+        return [self._finalist(each, problem, test, context.engine) for each in ranked]
+
+    def _finalist(
+        self, played: Played, problem: Problem, test: Scorer, engine: Engine
+    ) -> Finalist:
+        """Export the player and measure it."""
+        trained = played.trained
+        network = trained.network
+        score = played.score
+        model = self.export(trained)
+        checked = problem.data.take(problem.split.test[:_CHECKED_ROWS])
+        distilled = engine.step(network, played.distilled, problem.loss)
+        metrics = {
+            "validation_loss": trained.loss,
+            "distilled_test_loss": test(distilled),
+            "test_loss": test(engine.step(network, trained.weights, problem.loss)),
+            "mean_hp_difference": score.mean_hp_difference,
+            "mean_hp_difference_margin": score.margin or 0.0,
+            "win_share": score.wins / score.rounds,
+            "rounds": score.rounds,
+            "export_difference": verify_export(
+                model, network, trained.weights, checked
+            ),
+        }
+        return Finalist(trained, network, trained.weights, model, metrics)
+
+    @property
+    def _metadata(self) -> dict[str, str]:
+        return {METADATA_KEY: self._matchup.to_json()}
+
+    def export(self, trained: Trained) -> bytes:
+        return to_onnx(trained.network, trained.weights, self._metadata)
+
+    def summary(self, finalists: Sequence[Finalist]) -> Mapping[str, Any]:
+        return {
+            "character": self._matchup.character.name,
+            "opponent": self._matchup.opponent.name,
+            "table_rows": len(self._table),
+        }
+
+    def assess(self, winner: Trained, seed: int, rounds: int) -> tuple[bytes, Tables]:
+        """The winner as it would play, which is sharpened, and how it fights."""
+        player = NetworkPlayer(
+            self._matchup.layout, winner.network, winner.weights, "divergence"
+        ).sharpened(self.config.finalists.sharpening)
+        tables = play_tables(player, self._table, rounds, seed)
+        return player.to_onnx(self._metadata), tables

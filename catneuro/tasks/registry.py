@@ -1,0 +1,42 @@
+"""The tasks that can be searched, by the name that `run.json` gives them.
+
+A new task is a folder with a `Task` and a `SearchKind`, and one line in `SEARCHES`.
+"""
+
+import importlib
+from dataclasses import dataclass
+from typing import Any
+
+from catneuro.runs.kind import RunKind
+from catneuro.runs.pipeline import SearchKind
+from catneuro.tasks.shadowing import require_policy_package
+
+
+@dataclass(frozen=True)
+class Registration:
+    """Where a kind of run is defined.
+
+    Attributes:
+        module: The module whose `KIND` it is.
+        needs_policy: Whether that module imports CATNeuro's `policy` package.
+    """
+
+    module: str
+    needs_policy: bool = False
+
+    def load(self) -> RunKind:
+        if self.needs_policy:
+            require_policy_package()
+        return importlib.import_module(self.module).KIND
+
+
+SEARCHES = {
+    "table": Registration("catneuro.tasks.table.kind"),
+    "fighter": Registration("catneuro.tasks.fighter.kind", needs_policy=True),
+}
+
+
+def search_kind(name: str) -> SearchKind[Any]:
+    kind = SEARCHES[name].load()
+    assert isinstance(kind, SearchKind)
+    return kind

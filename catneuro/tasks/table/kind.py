@@ -1,0 +1,128 @@
+"""A search on a table as a kind of run: resuming it, its report and its result."""
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import onnx
+
+from catneuro.data.schema import METADATA_KEY, Schema
+from catneuro.export.encoder import inputs_of
+from catneuro.report.search.data import ReportData
+from catneuro.runs.config import validated
+from catneuro.runs.engine import resolve_device
+from catneuro.runs.errors import RunError
+from catneuro.runs.folder import MODEL, RUN, Run, RunFolder
+from catneuro.runs.pipeline import SearchKind
+from catneuro.runs.task import Task
+from catneuro.tasks.table.config import TableConfig
+
+_LONGEST_NAME = 100
+
+
+def how_to_fit_again(run: Run) -> str:
+    """How to go on with a run that an estimator began."""
+    return f"fit the same estimator to the same data, with out={str(run.path)!r}"
+
+
+class TableKind(SearchKind[TableConfig]):
+    """The task is imported late, since it loads PyTorch and a report does not."""
+
+    name = "table"
+    config_type = TableConfig
+
+    def new_task(self, config: TableConfig) -> Task[TableConfig]:
+        from catneuro.tasks.table.files import read_task
+
+        return read_task(config)
+
+    def stored_task(self, run: Run) -> Task[TableConfig]:
+        from catneuro.tasks.table.files import read_task
+
+        return read_task(self.config_of(run), run)
+
+    def check(self, run: Run, began_with: Mapping[str, Any]) -> None:
+        """The config must be sound, and the tables the same."""
+        from catneuro.tasks.table.files import find_table
+
+        if not began_with["table"]:
+            raise RunError(
+                f"{run.path} was begun by an estimator, on data that is in no file. To"
+                f" go on: {how_to_fit_again(run)}"
+            )
+        fields = run.about["config"]
+        if fields["budget_s"] != began_with["budget_s"]:
+            # The saved weights fit the sizes that were chosen for the first budget.
+            first = validated(TableConfig, began_with, str(run / RUN))
+            fields["sized_for_s"] = first.planned_s
+        if (fields["budget_s"] is None) != (began_with["budget_s"] is None):
+            fields["finalists"] = fields["finalists"] | {"trials": None}
+        config = self.config_of(run)
+        resolve_device(config.device)
+        given = run.about["given"]
+        for key, path in config.files.items():
+            if key not in given:
+                raise RunError(
+                    f"{run.path} began with no {key} table, and cannot be given one."
+                )
+            fields[key] = str(find_table(config, path, given[key], run.path))
+
+    def model_name(self, run: Run) -> str:
+        target = run.about["config"]["roles"]["targets"][0][:_LONGEST_NAME]
+        plain = "".join(letter if letter.isalnum() else "-" for letter in target)
+        return f"catneuro-{plain}"
+
+    def describe(self, data: ReportData, run: RunFolder) -> ReportData:
+        """Add the columns and the classes, which only the model knows.
+
+        Of all that the model took from the rows, the page gets the classes alone.
+        """
+        if not (run / MODEL).is_file():
+            return replace(data, architecture=None)
+        properties = onnx.load(run / MODEL).metadata_props
+        metadata = {each.key: each.value for each in properties}
+        schema = Schema.from_json(metadata[METADATA_KEY], str(run / MODEL))
+        columns: dict[str, list[str]] = {}
+        for column in schema.encoding.columns:
+            columns.setdefault(f"Read as {column.form.kind}", []).append(column.name)
+        read = {column.name for column in schema.encoding.columns}
+        columns["Not read"] = [name for name in schema.offered if name not in read]
+        architecture = data.architecture
+        if architecture:
+            architecture = replace(architecture, inputs=inputs_of(schema.encoding))
+        classes = [str(each) for each in schema.target.classes]
+        return replace(
+            data, architecture=architecture, columns=columns, classes=classes
+        )
+
+    def text(self, fields: Mapping[str, Any]) -> str:
+        part = "test" if "test_loss" in fields else "validation"
+        metric = fields["metric"]
+        usual = "rmse" if fields["task"] == "regression" else "log_loss"
+        figures = {usual: fields[f"{part}_loss"], metric: fields[f"{part}_score"]}
+        scores = ", ".join(f"{name} {_shown(value)}" for name, value in figures.items())
+        size = f"{fields['weights']:,} weights"
+        if fields["networks"] > 1:
+            size += f" in {fields['networks']} networks"
+        lines = [
+            f"{fields['model']} has {size} ({fields['bytes']:,} bytes), from"
+            f" {fields['evaluated']:,} candidates in {fields['generations']}"
+            " generations.",
+            f"On the {part} rows: {scores}.",
+        ]
+        for number, member in enumerate(fields["front"][1:], 2):
+            lines.append(
+                f"Member {number}: {member['weights']:,} weights, {metric}"
+                f" {_shown(member[f'{part}_score'])}."
+            )
+        model = shlex.quote(str(fields["model"]))
+        lines.append(f"Use it: catneuro predict {model} TABLE")
+        return "\n".join(lines)
+
+
+def _shown(score: float | None) -> str:
+    return "undefined" if score is None else f"{score:.5g}"
+
+
+KIND = TableKind()

@@ -1,0 +1,222 @@
+"""A user's table as a task of the pipeline."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+# The check of the exports needs PyTorch. Loading it now lets the budget see its cost.
+import catneuro.training.torch_step  # noqa: F401
+from catneuro.data.dataset import Dataset
+from catneuro.data.rows import Loss, Rows
+from catneuro.export.encoder import encoded, inputs_of
+from catneuro.export.table_graph import table_onnx
+from catneuro.genome.lowering import Lowering
+from catneuro.runs.budget import Span
+from catneuro.runs.engine import resolve_device
+from catneuro.runs.errors import RunError
+from catneuro.runs.evolve import Search, Trained
+from catneuro.runs.fingerprints import Outline
+from catneuro.runs.folder import RunFolder
+from catneuro.runs.graph_search import graph_evolution
+from catneuro.runs.pieces import Pieces
+from catneuro.runs.task import Context, Finalist, Task
+from catneuro.tasks.table.config import TableConfig
+from catneuro.tasks.table.finalists import FinalistStage, scaling_weights
+from catneuro.tasks.table.preparation import dataset_for, store_recipe
+from catneuro.training.metrics import Metric, resolve_metric
+from catneuro.training.problem import Problem
+
+
+@dataclass
+class TableTask(Task[TableConfig]):
+    """A search on a table. `table_task` makes one.
+
+    Attributes:
+        config: The settings, sized to the table.
+        dataset: The encoded rows and their splits.
+        metric: What is optimised.
+        given: An outline of each table, by which a resumed run knows its data.
+    """
+
+    config: TableConfig
+    dataset: Dataset
+    metric: Metric
+    given: Mapping[str, Outline]
+
+    @property
+    def title(self) -> str:
+        return self.config.table.name if self.config.table else "table"
+
+    @property
+    def folder_name(self) -> str:
+        return self.title.partition(".")[0] or "table"
+
+    def about(self) -> dict[str, Any]:
+        paths = {key: path.resolve() for key, path in self.config.files.items()}
+        config = self.config.model_copy(update=paths)
+        return {"config": config.model_dump(mode="json"), "given": self.given}
+
+    @property
+    def notes(self) -> list[str]:
+        """The task, each column's kind, and whatever was dropped."""
+        schema = self.dataset.schema
+        task = f"Task: {schema.target.describe()}."
+        return [task, schema.describe_columns(), *self.dataset.notes]
+
+    def introduction(self) -> list[str]:
+        return [f"{self.dataset.rows.size:,} rows.", *self.notes]
+
+    def check_settings(self, config: TableConfig) -> None:
+        graph_evolution(config.search, self.problem(config).lowering, config.seed)
+
+    def check_comparable(self) -> None:
+        if not len(self.dataset.splits[0].test):
+            raise RunError(
+                "A comparison needs test rows, since the searches choose on the others."
+                " Raise test_share."
+            )
+
+    def prepare(self, context: Context) -> Problem:
+        if context.run:
+            store_recipe(context.run, self.dataset)
+        return self.problem(self.config)
+
+    def problem(self, config: TableConfig) -> Problem:
+        split = self.dataset.splits[0]
+        rows = self.dataset.rows
+        if self.metric.name == "balanced_accuracy":
+            rows = _with_equal_classes(rows, split.train)
+        lowering = Lowering(
+            inputs_of(self.dataset.schema.encoding),
+            self.dataset.schema.target.outputs,
+            config.search.space.concatenate_up_to,
+            self._weight_limit(config),
+        )
+        return Problem(rows, split, self._training_loss(), lowering, self.metric.loss)
+
+    def _training_loss(self) -> Loss:
+        if self.dataset.schema.target.classes:
+            return "divergence"
+        if self.metric.name in ("mae", "neg_mean_absolute_error"):
+            return "absolute"
+        return "squared"
+
+    def _weight_limit(self, config: TableConfig) -> int:
+        """The most weights that a candidate may have."""
+        schema = self.dataset.schema
+        inputs = inputs_of(schema.encoding)
+        width = sum(unit.width for unit in inputs)
+        levels = sum(sum(unit.levels) for unit in inputs)
+        # A wide table needs its first and last layers on top of the useful size.
+        outer_layers = 32 * (width + schema.target.outputs) + 4 * levels
+        limit = config.useful_weights(len(self.dataset.splits[0].train)) + outer_layers
+        if config.max_weights:
+            return min(limit, config.max_weights - scaling_weights(schema.target))
+        return limit
+
+    def span(self, context: Context, resumed: bool) -> Span:
+        """What is left now. In a resumed run, stages keep their shares of the whole."""
+        whole = context.budget.span(self._closing_s(context))
+        return whole if resumed else Span.until(whole.end)
+
+    def _closing_s(self, context: Context) -> float:
+        """The time kept back for the exports, the test rows, the report and MLflow."""
+        columns = len(self.dataset.schema.encoding.columns)
+        test_rows = len(self.dataset.splits[0].test)
+        exports_s = 0.1 + 0.003 * columns + 2e-5 * test_rows
+        if context.run is None:
+            return exports_s
+        tracking_s = 1.5 if self.config.tracking.enabled else 0.0
+        return 2 * exports_s + 0.9 + tracking_s
+
+    def search_deadline(self, context: Context, span: Span) -> float:
+        # Tuning knows its finalists by their rank, which must not change once it began.
+        if Pieces.begun(context.run):
+            return -math.inf
+        return span.at(self.config.search_share or 0.0)
+
+    def finish(
+        self, search: Search, problem: Problem, context: Context, span: Span
+    ) -> list[Finalist]:
+        stage = FinalistStage(self.dataset, problem, self.metric, self.config, context)
+        return stage.run(search, span)
+
+    def export(self, trained: Trained) -> bytes:
+        return table_onnx(self.dataset.schema, trained.network, trained.weights)
+
+    def summary(self, finalists: Sequence[Finalist]) -> Mapping[str, Any]:
+        return {
+            "task": self.dataset.schema.target.task,
+            "metric": self.metric.name,
+            "rows": self.dataset.rows.size,
+            "front": [each.metrics for each in finalists],
+        }
+
+
+def _with_equal_classes(rows: Rows, train: np.ndarray) -> Rows:
+    """The rows, weighted so that every class weighs the same among those of `train`.
+
+    The best guess of a model trained on them has the best balanced accuracy.
+    """
+    weights = rows.sample_weight.prod(1)
+    class_weights = np.maximum(weights[train] @ rows.targets[train], 1)
+    weights = weights * (rows.targets @ (1 / class_weights))
+    return Rows.of(rows.dense, rows.targets, weights / weights.mean())
+
+
+def _require_room(dataset: Dataset, max_weights: int | None) -> None:
+    """Refuse a limit below the smallest network that reads every column.
+
+    That network has one hidden unit, and embeds each category in one number.
+    """
+    target = dataset.schema.target
+    inputs = [unit for unit in inputs_of(dataset.schema.encoding) if not unit.ordered]
+    reading = sum(unit.fitted + unit.width + sum(unit.levels) for unit in inputs)
+    smallest = reading + 1 + 2 * target.outputs + scaling_weights(target)
+    if max_weights and smallest > max_weights:
+        raise RunError(
+            f"No candidate fits in {max_weights:,} weights: the smallest needs"
+            f" {smallest:,}."
+        )
+
+
+def table_task(
+    config: TableConfig,
+    frame: pd.DataFrame,
+    validation: pd.DataFrame | None,
+    given: Mapping[str, Outline],
+    metric: Any = None,
+    run: RunFolder | None = None,
+) -> TableTask:
+    """Split and encode a table, and fit the settings to it.
+
+    Args:
+        config: The settings as the user gave them.
+        frame: The table, with its targets.
+        validation: A second table to choose on, in place of held-out rows.
+        given: The outlines of these tables, if there will be a run folder.
+        metric: A function or scorer to use in place of the name in `config`.
+        run: The run that is resumed, whose rows and encodings are kept.
+    """
+    resolve_device(config.device)
+    dataset = dataset_for(config, frame, validation, run)
+    dataset = replace(dataset, rows=encoded(dataset.schema.encoding, dataset.rows))
+    target = dataset.schema.target
+    held = dataset.rows.take(dataset.splits[0].validation)
+    resolved = resolve_metric(config.metric if metric is None else metric, target, held)
+    _require_room(dataset, config.max_weights)
+    finalists = {
+        "folds": len(dataset.splits),
+        "refit": config.finalists.refit and validation is None,
+    }
+    decided = {
+        "metric": resolved.name,
+        "finalists": config.finalists.model_copy(update=finalists),
+        "roles": config.roles.model_copy(update={"targets": target.names}),
+    }
+    config = config.model_copy(update=decided).sized(len(dataset.splits[0].train))
+    return TableTask(config, dataset, resolved, given)
