@@ -154,7 +154,6 @@ class Evolution(Generic[Genome, Assembled]):
                 f"Earlier scores had {len(state.record.aims)} aims, but that of"
                 f" candidate {number} has {len(score.aims)}."
             )
-        generation = self.generation
         offspring = self._take(number)
         trial = number if same_as is None else same_as
         individual = replace(
@@ -164,12 +163,8 @@ class Evolution(Generic[Genome, Assembled]):
             trial=trial if score else None,
         )
         state.results[number] = replace(offspring, individual=individual)
-        if score is None:
-            return
-        if state.record is None or score.key[:2] < state.record.key[:2]:
-            state.record_generations = generation + 1
-        if state.record is None or score.key < state.record.key:
-            state.record = score
+        if score is not None:
+            self._note_record(score, number // self.settings.population + 1)
 
     def skip(self, number: int) -> None:
         """Give up a candidate that was not evaluated. Nothing is learned from it."""
@@ -211,6 +206,17 @@ class Evolution(Generic[Genome, Assembled]):
         self._breeding.absorb(state)
         if state.asked and state.asked % self.settings.population == 0:
             self._breeding.begin_generation(state)
+
+    def _note_record(self, score: Score, generations: int) -> None:
+        """Only a lower violation or loss renews the patience; a tie does not."""
+        state = self._state
+        if state.record is not None:
+            standing = (state.record.violation, state.record.aims[0])
+            new = (score.violation, score.aims[0])
+            if (standing, state.record_generations) <= (new, generations):
+                return
+        state.record = score
+        state.record_generations = generations
 
     def _new_trials(self) -> list[Trial[Assembled]]:
         trials = []

@@ -61,7 +61,7 @@ class State(Generic[Genome, Assembled]):
     best: list[Trial[Assembled]] = field(default_factory=list)
     front: list[Trial[Assembled]] = field(default_factory=list)
     observations: list[Observation] = field(default_factory=list)
-    # The best score so far, and the generations it took to reach its loss.
+    # The score with the lowest loss so far, and the generations it took to reach it.
     record: Score | None = None
     record_generations: int = 0
 

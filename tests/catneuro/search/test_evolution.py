@@ -156,7 +156,7 @@ def test_all_methods_share_their_first_generation():
     assert first[0] == first[1] == first[2]
 
 
-def test_random_search_takes_no_notice_of_losses_and_reaches_beyond_the_first_generation():
+def test_random_search_ignores_losses_and_reaches_beyond_the_first_generation():
     told = evolution(method="random")
     misled = evolution(method="random")
     assemblies = []
