@@ -8,6 +8,7 @@ shuffling, warming up, capturing, the epoch, and fetching the weights.
 """
 
 import argparse
+import functools
 import threading
 import time
 from collections.abc import Callable
@@ -20,15 +21,20 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from catneuro.data.rows import Rows
 from catneuro.genome.lowering import Lowering
 from catneuro.genome.perceptron import mlp
-from catneuro.network.network import Linear, Network
+from catneuro.network.network import Network
+from catneuro.network.operation import Op
 from catneuro.network.values import Input, Weights
 from catneuro.network.weights import initial_weights
+from catneuro.ops.activation import LEAKY_SLOPE, Activate
+from catneuro.ops.dense import Linear
+from catneuro.ops.merge import Merge, Multiply
+from catneuro.ops.norm import Normalise
 from catneuro.runs.graph_search import graph_evolution
 from catneuro.runs.search_settings import SearchSettings
 from catneuro.search.ranking import Score
+from catneuro.training.group.member import GroupMember, grouped
 from catneuro.training.kernel.step import KernelStep
 from catneuro.training.step import ADAM_BETAS, ADAM_EPSILON
-from catneuro.training.torch_step import TorchStep, forward, grouped
 from catneuro.training.trainer import GroupTrainer, Trainer, TrainingPlan
 
 # The dissertation's task: 72 dense inputs in eight units, and 56 soft targets.
@@ -84,6 +90,32 @@ class TunedTorch:
             learned, betas=ADAM_BETAS, eps=ADAM_EPSILON, fused=True
         )
 
+    def _forward(
+        self, op: Op, sources: list[torch.Tensor], training: bool
+    ) -> torch.Tensor:
+        """By bare functions, which are quicker than modules."""
+        x = sources[0]
+        if isinstance(op, Activate):
+            if op.function == "leaky_relu":
+                return functional.leaky_relu(x, LEAKY_SLOPE)
+            return getattr(torch if op.function == "tanh" else functional, op.function)(
+                x
+            )
+        if isinstance(op, Multiply):
+            return x * sources[1]
+        if isinstance(op, Merge):
+            padded = (
+                functional.pad(each, (at, op.width - at - each.shape[1]))
+                for each, at in zip(sources, op.offsets, strict=True)
+            )
+            return functools.reduce(torch.add, padded)
+        assert isinstance(op, Normalise)
+        gain, bias = (self.tensors[op.key(part)] for part in ("gain", "bias"))
+        if op.over == "layer":
+            return functional.layer_norm(x, gain.shape, gain, bias)
+        mean, variance = (self.tensors[op.key(part)] for part in ("mean", "variance"))
+        return functional.batch_norm(x, mean, variance, gain, bias, training)
+
     def loss(
         self, inputs: torch.Tensor, targets: torch.Tensor, training: bool
     ) -> torch.Tensor:
@@ -106,7 +138,7 @@ class TunedTorch:
                     else x @ matrix
                 )
             else:
-                values[op.name] = forward(op, sources, self.tensors, training)
+                values[op.name] = self._forward(op, sources, training)
         return functional.cross_entropy(values[op.name], targets)
 
     def train(
@@ -146,7 +178,7 @@ def as_group(
     data: Rows, networks: list[Network], weights: list[Weights], device: str
 ) -> list[Weights]:
     steps = [
-        TorchStep(*pair, "divergence", device)
+        GroupMember(*pair, "divergence", device)
         for pair in zip(networks, weights, strict=True)
     ]
     rngs = list(map(np.random.default_rng, range(len(steps))))
@@ -174,7 +206,10 @@ def calls_per_update(
             return function(*args, **(kwargs or {}))
 
     group = grouped(
-        [TorchStep(*pair, "divergence") for pair in zip(networks, weights, strict=True)]
+        [
+            GroupMember(*pair, "divergence")
+            for pair in zip(networks, weights, strict=True)
+        ]
     )
     group.train(
         data,

@@ -14,9 +14,6 @@ from catneuro.data.limits import MAX_CATEGORIES
 from catneuro.data.rows import DataError
 from catneuro.data.spelling import MISSING, slips, trimmed
 
-# deviations; between the two, a scaled number grows as its logarithm
-LINEAR_UP_TO = 4.0
-CLIP_AT = 1e4
 LARGEST = 1e30  # anything beyond counts as infinite
 DAY_S = 86_400.0
 PERIODS_S = (DAY_S, 7 * DAY_S, 365.2425 * DAY_S)

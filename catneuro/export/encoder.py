@@ -1,56 +1,142 @@
-"""A table's encoding."""
+"""A table's fitted encoding as the first operations of a network.
+
+Training runs these operations once over the rows, and every export writes them in front
+of the searched network. So each encoding is defined only in `catneuro/ops/encode.py`.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
+import torch
 
-from catneuro.data.encoding import CLIP_AT, LINEAR_UP_TO, Encoding
+from catneuro.data.encoding import LARGEST, Encoding
 from catneuro.data.rows import Rows
-from catneuro.network.values import Input
+from catneuro.network.module import NetworkModule
+from catneuro.network.network import Network
+from catneuro.network.operation import Op
+from catneuro.network.values import Input, Weights
+from catneuro.ops.builder import Builder, Parts
+from catneuro.ops.encode import (
+    Bin,
+    FlagMissing,
+    Impute,
+    KnownCodes,
+    Phases,
+    Select,
+    Standardise,
+)
+
+RAW = "raw"
+"""The value that holds `Encoding.matrix`: a float for each column that is read."""
 
 NUMBERS = "numbers"
 BINS = "bins"
 CATEGORIES = "categories"
 
+_CHUNK_CELLS = 1_000_000
+
+
+def _bin_counts(encoding: Encoding) -> tuple[int, ...]:
+    return tuple(len(encoding.numbers[place].edges) - 1 for place in encoding.binned)
+
+
+def _levels(encoding: Encoding) -> tuple[int, ...]:
+    return tuple(column.levels for column in encoding.categories)
+
 
 def inputs_of(encoding: Encoding) -> tuple[Input, ...]:
-    """The units into which a network's input falls."""
-    bins = tuple(len(encoding.numbers[place].edges) - 1 for place in encoding.binned)
-    levels = tuple(column.levels for column in encoding.categories)
-    units = (
+    """The inputs of the searched network, which are the encoder's outputs."""
+    bins = _bin_counts(encoding)
+    levels = _levels(encoding)
+    edges = sum(bins) + len(bins)
+    inputs = (
         Input(NUMBERS, (encoding.number_width,), fitted=2 * len(encoding.numbers)),
-        Input(
-            BINS, (len(bins),), levels=bins, ordered=True, fitted=sum(bins) + len(bins)
-        ),
+        Input(BINS, (len(bins),), levels=bins, ordered=True, fitted=edges),
         Input(CATEGORIES, (len(levels),), levels=levels),
     )
-    return tuple(unit for unit in units if unit.width)
+    return tuple(each for each in inputs if each.width)
 
 
-def _encode_numbers(self: Encoding, raw: np.ndarray) -> np.ndarray:
-    """A row of `raw`, and of the result, is a column of the table."""
-    centres, scales = (each[:, None] for each in self.scaling)
-    missing = np.isnan(raw)
-    filled = np.where(missing, centres, raw)
-    with np.errstate(over="ignore"):
-        standard = ((filled - centres) / scales).clip(-CLIP_AT, CLIP_AT)
-    inner = standard.clip(-LINEAR_UP_TO, LINEAR_UP_TO)
-    scaled = inner + np.sign(standard) * np.log(1 + np.abs(standard - inner))
-    places, speeds, shifts = self.waves
-    turns = filled[places] * speeds[:, None]
-    waves = np.sin((turns - np.floor(turns) + shifts[:, None]) * np.float32(2 * np.pi))
-    edges = {place: self.numbers[place].edges for place in self.binned}
-    positions = [
-        np.interp(filled[place], each, np.arange(len(each)))
-        for place, each in edges.items()
-    ]
-    return np.vstack(
-        [scaled, missing[self.flagged], waves, *positions], dtype=np.float32
-    )
+class TableBuilder(Builder):
+    """Builds a whole model, in which each operation comes with its arrays."""
+
+    def __init__(self, source: Input) -> None:
+        super().__init__([source])
+        self.weights: Weights = {}
+
+    def add_fitted(self, op: Op, **arrays: np.ndarray) -> Parts:
+        self.weights |= {op.key(part): array for part, array in arrays.items()}
+        return self.add(op)
+
+    def add_network(self, network: Network, weights: Weights) -> Parts:
+        """Its inputs must be there already."""
+        self.weights |= weights
+        for op in network.ops:
+            value = self.add(op)
+        return value
+
+    def _select(self, name: str, source: Parts, columns: Sequence[int]) -> Parts:
+        if list(columns) == list(range(self.size(source))):
+            return source
+        return self.add(Select(name, source, tuple(columns)))
+
+    def add_encoder(self, encoding: Encoding) -> None:
+        """From the value `RAW` to each of `inputs_of(encoding)`."""
+        coded = np.array([bool(column.codes) for column in encoding.columns])
+        if encoding.numbers:
+            places = np.flatnonzero(~coded).tolist()
+            self._add_numbers(encoding, self._select("raw_numbers", (RAW,), places))
+        if encoding.categories:
+            codes = self._select("raw_codes", (RAW,), np.flatnonzero(coded).tolist())
+            self.add(KnownCodes(CATEGORIES, codes, _levels(encoding)))
+
+    def _add_numbers(self, encoding: Encoding, raw: Parts) -> None:
+        centres, scales = encoding.scaling
+        filled = self.add_fitted(Impute("filled", raw, LARGEST), centres=centres)
+        dates, speeds, shifts = encoding.waves
+        name = "standard" if encoding.flagged or dates else NUMBERS
+        parts = self.add_fitted(
+            Standardise(name, filled), centres=centres, scales=scales
+        )
+        if encoding.flagged:
+            gappy = self._select("with_gaps", raw, encoding.flagged)
+            parts += self.add(FlagMissing("missing", gappy))
+        if dates:
+            seconds = self._select("seconds", filled, dates)
+            phases = Phases("phases", seconds)
+            parts += self.add_fitted(phases, speeds=speeds, shifts=shifts)
+        self.whole(NUMBERS, parts)
+        if encoding.binned:
+            numbers = self._select("to_bin", filled, encoding.binned)
+            edges = [encoding.numbers[place].edges for place in encoding.binned]
+            bins = Bin(BINS, numbers, _bin_counts(encoding))
+            self.add_fitted(bins, edges=np.concatenate(edges, dtype=np.float32))
+
+
+def _encoder(encoding: Encoding) -> TableBuilder:
+    builder = TableBuilder(Input(RAW, (len(encoding.columns),)))
+    builder.add_encoder(encoding)
+    return builder
+
+
+def with_encoder(
+    encoding: Encoding, network: Network, weights: Weights
+) -> tuple[Network, Weights]:
+    """One network from `RAW` to the outputs. Encodings that it does not read go."""
+    builder = _encoder(encoding)
+    builder.add_network(network, weights)
+    return builder.network(network.kept), builder.weights
 
 
 def encoded(encoding: Encoding, rows: Rows) -> Rows:
-    """Rows of `Encoding.matrix` as the network's inputs."""
-    coded = np.array([bool(column.codes) for column in encoding.columns])
-    numbers = _encode_numbers(encoding, rows.dense[:, ~coded].T).T
-    return rows._replace(
-        dense=np.ascontiguousarray(np.hstack([numbers, rows.dense[:, coded]]))
-    )
+    """Rows that hold `Encoding.matrix`, as the inputs of the searched network."""
+    builder = _encoder(encoding)
+    builder.whole("encoded", tuple(each.name for each in inputs_of(encoding)))
+    network = builder.network()
+    module = NetworkModule(network, builder.weights)
+    dense = np.empty((rows.size, *network.output_shape), np.float32)
+    step = max(1, _CHUNK_CELLS // dense.shape[1])
+    for start in range(0, rows.size, step):
+        chunk = slice(start, start + step)
+        dense[chunk] = module(torch.from_numpy(rows.dense[chunk])).numpy()
+    return rows._replace(dense=dense)

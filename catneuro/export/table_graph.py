@@ -1,261 +1,154 @@
-"""A table's model as one ONNX graph: its encoding, its network, and the way back to
-labels or units.
-"""
+"""A table's model as one ONNX graph, from raw columns to labels or values."""
 
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from onnx import TensorProto, ValueInfoProto, helper
 
-from catneuro.data.encoding import CLIP_AT, LARGEST, LINEAR_UP_TO, Column, Encoding
+from catneuro.data.encoding import Column, Encoding
 from catneuro.data.schema import FORM_KEY, METADATA_KEY, Schema
 from catneuro.data.targets import Target
-from catneuro.export.encoder import BINS, CATEGORIES, NUMBERS
-from catneuro.export.onnx_graph import INPUT, TEXT_DOMAIN, GraphWriter
+from catneuro.export.encoder import RAW, with_encoder
+from catneuro.export.onnx_graph import INPUT, write_network
 from catneuro.network.network import Network
-from catneuro.network.values import Weights
+from catneuro.network.onnx_writer import TEXT_DOMAIN, OnnxWriter, integers
+from catneuro.network.values import Shape, Weights
 
 LABEL = "label"
 PROBABILITIES = "probabilities"
 PREDICTION = "prediction"
 
 _YEAR_10000_S = 2.54e11
-_ACROSS = np.array([1], np.int64)
+_NOT_A_TIME = -9e18  # pandas' NaT is -2**63
 
 
-def _columns(graph: GraphWriter, matrix: str, places: Sequence[int]) -> str:
-    return graph.then("Gather", matrix, np.array(places, np.int64), axis=1)
+class _Port(NamedTuple):
+    """An input or output of the file: its value, its type, and a row's shape."""
+
+    value: str
+    type: int
+    shape: Shape = ()
 
 
-def _in_seconds(graph: GraphWriter, stamps: str) -> str:
-    """Casting a pandas column of dates to doubles, as MLflow does, gives finer units,
-    and -2**63 for a gap.
-    """
-    stamps = graph.then(
-        "Where",
-        graph.then("Less", stamps, np.float64(-9e18)),
-        np.float64("nan"),
-        stamps,
-    )
+def _declared(ports: dict[str, _Port]) -> list[ValueInfoProto]:
+    return [
+        helper.make_tensor_value_info(name, port.type, ["rows", *port.shape])
+        for name, port in ports.items()
+    ]
+
+
+def _in_seconds(graph: OnnxWriter, stamps: str) -> str:
+    """Casting pandas' dates straight to doubles gives finer units than seconds."""
+    gaps = graph.node("Less", stamps, np.float64(_NOT_A_TIME))
+    stamps = graph.node("Where", gaps, np.float64("nan"), stamps)
     for _ in ("milli", "micro", "nano"):
-        finer = graph.then(
-            "Greater", graph.then("Abs", stamps), np.float64(_YEAR_10000_S)
-        )
-        stamps = graph.then(
-            "Where", finer, graph.then("Div", stamps, np.float64(1000)), stamps
-        )
+        size = graph.node("Abs", stamps)
+        finer = graph.node("Greater", size, np.float64(_YEAR_10000_S))
+        coarser = graph.node("Div", stamps, np.float64(1000))
+        stamps = graph.node("Where", finer, coarser, stamps)
     return stamps
 
 
-def _raw_column(graph: GraphWriter, column: Column, source: str) -> str:
-    source = _in_seconds(graph, source) if column.form.kind == "date" else source
+def _as_floats(graph: OnnxWriter, column: Column, cells: str) -> str:
+    """One column of the matrix `RAW`."""
+    if column.form.kind == "date":
+        cells = _in_seconds(graph, cells)
     if column.codes:
-        table = {
-            "keys_strings": list(column.codes),
-            "values_int64s": list(column.codes.values()),
-        }
-        source = graph.then(
-            "LabelEncoder", source, domain=TEXT_DOMAIN, default_int64=0, **table
+        cells = graph.node(
+            "LabelEncoder",
+            cells,
+            domain=TEXT_DOMAIN,
+            keys_strings=list(column.codes),
+            values_int64s=list(column.codes.values()),
+            default_int64=0,
         )
     elif column.origin:
-        source = graph.then("Sub", source, np.float64(column.origin))
-    return graph.then(
-        "Unsqueeze", graph.then("Cast", source, to=TensorProto.FLOAT), _ACROSS
-    )
+        cells = graph.node("Sub", cells, np.float64(column.origin))
+    return graph.node("Unsqueeze", graph.cast(cells, np.float32), integers(1))
 
 
-def _clipped(graph: GraphWriter, x: str, low: float, high: float) -> str:
-    return graph.then("Clip", x, np.float32(low), np.float32(high))
+def _column_inputs(graph: OnnxWriter, encoding: Encoding) -> dict[str, _Port]:
+    ports = {}
+    floats = []
+    for place, column in enumerate(encoding.columns):
+        kind = TensorProto.STRING if column.codes else TensorProto.DOUBLE
+        ports[column.name] = _Port(f"column{place}", kind)
+        floats.append(_as_floats(graph, column, f"column{place}"))
+    graph.node("Concat", *floats, name=RAW, axis=1)
+    return ports
 
 
-def _numbers(graph: GraphWriter, encoding: Encoding, raw: str, used: set[str]) -> None:
-    centres = graph.constant("centres", encoding.scaling[0])
-    missing = graph.then("IsNaN", raw)
-    filled = _clipped(
-        graph, graph.then("Where", missing, centres, raw), -LARGEST, LARGEST
-    )
-    if NUMBERS in used:
-        standard = graph.then(
-            "Div", graph.then("Sub", filled, centres), encoding.scaling[1]
-        )
-        standard = _clipped(graph, standard, -CLIP_AT, CLIP_AT)
-        inner = _clipped(graph, standard, -LINEAR_UP_TO, LINEAR_UP_TO)
-        beyond = graph.then(
-            "Add", graph.then("Abs", graph.then("Sub", standard, inner)), np.float32(1)
-        )
-        parts = [
-            graph.then(
-                "Add",
-                inner,
-                graph.then(
-                    "Mul", graph.then("Sign", standard), graph.then("Log", beyond)
-                ),
-            )
-        ]
-        if encoding.flagged:
-            parts.append(
-                _columns(
-                    graph,
-                    graph.then("Cast", missing, to=TensorProto.FLOAT),
-                    encoding.flagged,
-                )
-            )
-        places, speeds, shifts = encoding.waves
-        if places:
-            turns = graph.then("Mul", _columns(graph, filled, places), speeds)
-            phases = graph.then(
-                "Add", graph.then("Sub", turns, graph.then("Floor", turns)), shifts
-            )
-            parts.append(
-                graph.then("Sin", graph.then("Mul", phases, np.float32(2 * np.pi)))
-            )
-        graph.node("Concat", parts, NUMBERS, axis=1)
-    if BINS in used:
-        graph.node(
-            "Concat",
-            [_position(graph, filled, place, encoding) for place in encoding.binned],
-            BINS,
-            axis=1,
-        )
+def _value_outputs(graph: OnnxWriter, outputs: str, target: Target) -> dict[str, _Port]:
+    values = graph.node("Mul", graph.cast(outputs, np.float64), np.array(target.scales))
+    values = graph.node("Add", values, np.array(target.centres))
+    if target.outputs > 1:
+        return {PREDICTION: _Port(values, TensorProto.DOUBLE, (target.outputs,))}
+    values = graph.node("Squeeze", values, integers(1))
+    return {PREDICTION: _Port(values, TensorProto.DOUBLE)}
 
 
-def _position(graph: GraphWriter, filled: str, place: int, encoding: Encoding) -> str:
-    edges = graph.constant(
-        f"edges{place}", np.array(encoding.numbers[place].edges, np.float32)
-    )
-    lower, upper = (
-        graph.then("Slice", edges, np.array([start]), np.array([end]))
-        for start, end in ((0, -1), (1, 1 << 30))
-    )
-    along = graph.then(
-        "Div",
-        graph.then("Sub", _columns(graph, filled, [place]), lower),
-        graph.then("Sub", upper, lower),
-    )
-    return graph.then("ReduceSum", _clipped(graph, along, 0, 1), _ACROSS)
-
-
-def _categories(graph: GraphWriter, encoding: Encoding, codes: str) -> None:
-    """Anything but a known code is an unknown category."""
-    levels = np.array([column.levels for column in encoding.categories], np.float32)
-    known = graph.then(
-        "And",
-        graph.then("Greater", codes, np.float32(0)),
-        graph.then("Less", codes, levels),
-    )
-    graph.node(
-        "Where",
-        [known, codes, graph.constant("unknown", np.zeros((), np.float32))],
-        CATEGORIES,
-    )
-
-
-def _outputs(
-    graph: GraphWriter, logits: str, target: Target, float_inputs: bool
-) -> dict[str, tuple[str, int, list[Any]]]:
-    """By public name: the value, its type and its shape after the rows."""
-    if target.task == "regression":
-        values = graph.then(
-            "Mul",
-            graph.then("Cast", logits, to=TensorProto.DOUBLE),
-            np.array(target.scales),
-        )
-        values = graph.then("Add", values, np.array(target.centres))
-        shape = [target.outputs]
-        if target.outputs == 1:
-            values = graph.then("Squeeze", values, _ACROSS)
-            shape = []
-        return {PREDICTION: (values, TensorProto.DOUBLE, shape)}
-    label = graph.then("ArgMax", logits, axis=1, keepdims=0)
-    kind = int(TensorProto.INT64)
+def _class_outputs(
+    graph: OnnxWriter, logits: str, target: Target, float_inputs: bool
+) -> dict[str, _Port]:
+    label = _Port(graph.node("ArgMax", logits, axis=1, keepdims=0), TensorProto.INT64)
     is_text = isinstance(target.classes[0], str)
     if not (is_text and float_inputs):
         classes = np.array(target.classes, object if is_text else None)
-        label = graph.then("Gather", classes, label)
         kind = helper.np_dtype_to_tensor_dtype(classes.dtype)
-    probabilities = graph.then("Softmax", logits, axis=1)
+        label = _Port(graph.node("Gather", classes, label.value), kind)
+    probabilities = graph.node("Softmax", logits, axis=1)
     return {
-        LABEL: (label, kind, []),
-        PROBABILITIES: (probabilities, TensorProto.FLOAT, [target.outputs]),
+        LABEL: label,
+        PROBABILITIES: _Port(probabilities, TensorProto.FLOAT, (target.outputs,)),
     }
 
 
 def table_onnx(
     schema: Schema, network: Network, weights: Weights, float_inputs: bool = False
 ) -> bytes:
-    """The model takes a vector for each column, under the column's name: text for
-    categories, and else doubles.
+    """The model takes a vector under each column's name: text or doubles.
 
     With `float_inputs` it takes one float matrix, laid out as `describe_float_inputs`
-    says, and has no text in it.
+    says, and uses no text operators.
     """
-    graph = GraphWriter(network, weights)
-    encoding = schema.encoding
-    used = {unit.name for unit in network.used_inputs}
-    matrix = INPUT
-    inputs: dict[str, tuple[str, int, list[Any]]] = {
-        INPUT: (INPUT, TensorProto.FLOAT, [len(encoding.columns)])
-    }
-    if not float_inputs:
-        inputs = {
-            column.name: (
-                f"column{place}",
-                TensorProto.STRING if column.codes else TensorProto.DOUBLE,
-                [],
-            )
-            for place, column in enumerate(encoding.columns)
-        }
-        raw = [
-            _raw_column(graph, column, inputs[column.name][0])
-            for column in encoding.columns
-        ]
-        matrix = graph.then("Concat", *raw, axis=1)
-    coded = np.array([bool(column.codes) for column in encoding.columns])
-    if used & {NUMBERS, BINS}:
-        _numbers(
-            graph,
-            encoding,
-            _columns(graph, matrix, np.flatnonzero(~coded).tolist()),
-            used,
-        )
-    if CATEGORIES in used:
-        _categories(
-            graph, encoding, _columns(graph, matrix, np.flatnonzero(coded).tolist())
-        )
+    network, weights = with_encoder(schema.encoding, network, weights)
+    graph = OnnxWriter(network.types, weights)
+    if float_inputs:
+        inputs = {INPUT: _Port(RAW, TensorProto.FLOAT, network.input_shape)}
+    else:
+        inputs = _column_inputs(graph, schema.encoding)
+    last = write_network(graph, network)
+    if schema.target.classes:
+        results = _class_outputs(graph, last, schema.target, float_inputs)
+    else:
+        results = _value_outputs(graph, last, schema.target)
     outputs = {}
-    for name, output in _outputs(
-        graph, graph.write_network(), schema.target, float_inputs
-    ).items():
-        while name in inputs:
+    for name, port in results.items():
+        while name in inputs:  # a column may be called "label"
             name += "_"
-        outputs[name] = output
-    graph.rename({value: name for name, (value, _, _) in (inputs | outputs).items()})
-
-    def declared(values: dict[str, tuple[str, int, list[Any]]]) -> list[ValueInfoProto]:
-        return [
-            helper.make_tensor_value_info(name, kind, ["rows", *shape])
-            for name, (_, kind, shape) in values.items()
-        ]
-
+        outputs[name] = port
+    graph.rename({port.value: name for name, port in (inputs | outputs).items()})
     metadata = {
         METADATA_KEY: schema.to_json(),
         FORM_KEY: "floats" if float_inputs else "columns",
     }
-    return graph.model(declared(inputs), declared(outputs), metadata)
+    return graph.model(_declared(inputs), _declared(outputs), metadata)
+
+
+def describe_outputs(target: Target) -> dict[str, Any]:
+    return {"classes": target.classes} if target.classes else {"targets": target.names}
 
 
 def describe_float_inputs(schema: Schema) -> dict[str, Any]:
-    """What a network needs in order to fill the float form's input and read its output."""
-    columns = [
-        {"name": column.name, "kind": column.form.kind}
-        | (
-            {"codes": column.codes, "other": 0}
-            if column.codes
-            else {"subtract": column.origin}
-        )
-        for column in schema.encoding.columns
-    ]
+    """What a program needs to fill the float form's input and to read its output."""
+    columns = []
+    for column in schema.encoding.columns:
+        facts: dict[str, Any] = {"name": column.name, "kind": column.form.kind}
+        if column.codes:
+            facts |= {"codes": column.codes, "other": 0}
+        else:
+            facts |= {"subtract": column.origin}
+        columns.append(facts)
     how = (
         f"'{INPUT}' is a float32 matrix with these columns in order. A category is its"
         " code, or 0 if it has none. A number, a boolean (0 or 1) or a date (seconds"
@@ -263,9 +156,5 @@ def describe_float_inputs(schema: Schema) -> dict[str, Any]:
         f" NaN if missing. If the classes are text, '{LABEL}' is a place among them,"
         " counted from 0."
     )
-    outputs = (
-        {"classes": schema.target.classes}
-        if schema.target.classes
-        else {"targets": schema.target.names}
-    )
-    return {"version": schema.version, "how": how, "columns": columns, **outputs}
+    about = {"version": schema.version, "how": how, "columns": columns}
+    return about | describe_outputs(schema.target)

@@ -1,59 +1,56 @@
 """How far apart two graphs of one population are.
 
-It is finer than NEAT's measure, since cells count too.
+The measure is finer than NEAT's, since the cells count too.
 """
 
 from dataclasses import fields
 
-from catneuro.genome.graph import Cell, Graph
+from catneuro.genome.graph import Graph, Slot
+from catneuro.ops.cell import Cell
 
 _UNMATCHED_EDGE = 5.0
 
 
 def _gene_distance(first: object, second: object) -> float:
-    if (
-        isinstance(first, int | float)
-        and isinstance(second, int | float)
-        and not isinstance(first, bool)
-    ):
-        return abs(first - second) / (first + second)
-    return float(first != second)
+    """Sizes differ by their ratio, and all other genes by 0 or 1."""
+    if first == second:
+        return 0.0
+    if isinstance(first, bool):
+        return 1.0
+    if isinstance(first, int | float) and isinstance(second, int | float):
+        return abs(first - second) / (abs(first) + abs(second))
+    return 1.0
 
 
 def _cell_distance(first: Cell | None, second: Cell | None) -> float:
-    """The mean over genes, so at most 1 between like cells.
-
-    Sizes differ by their ratio, and the rest by 0 or 1.
-    """
+    """The mean over the genes, which is at most 1. None is the output."""
     if first == second:
         return 0.0
     if first is None or second is None:
         return 2.0
-    if type(first) is not type(second) or getattr(first, "species", None) != getattr(
-        second, "species", None
-    ):
+    if type(first) is not type(second):
         return 1.0
-    names = [field.name for field in fields(first) if field.name != "species"]
-    return sum(
-        _gene_distance(getattr(first, name), getattr(second, name)) for name in names
-    ) / len(names)
+    names = [field.name for field in fields(first)]
+    if isinstance(first, Slot) and isinstance(second, Slot):
+        if first.species != second.species:
+            return 1.0
+        names.remove("species")
+    genes = [_gene_distance(getattr(first, n), getattr(second, n)) for n in names]
+    return sum(genes) / len(genes)
 
 
 def distance(first: Graph, second: Graph) -> float:
-    """Edges are aligned by innovation number.
+    """Edges are aligned by their innovation numbers.
 
-    A matched pair costs the difference in its switch and target cell.
+    A matched pair costs the difference in its switch and in its target's cell.
     """
     others = {edge.innovation: edge for edge in second.edges}
-    matched = [
-        (edge, others[edge.innovation])
-        for edge in first.edges
-        if edge.innovation in others
-    ]
-    return _UNMATCHED_EDGE * (
-        len(first.edges) + len(second.edges) - 2 * len(matched)
-    ) + sum(
-        (edge.enabled != other.enabled)
-        + _cell_distance(first.cells.get(edge.target), second.cells.get(other.target))
-        for edge, other in matched
-    )
+    matched = 0
+    total = 0.0
+    for edge in first.edges:
+        if other := others.get(edge.innovation):
+            cells = first.cells.get(edge.target), second.cells.get(other.target)
+            matched += 1
+            total += (edge.enabled != other.enabled) + _cell_distance(*cells)
+    unmatched = len(first.edges) + len(second.edges) - 2 * matched
+    return _UNMATCHED_EDGE * unmatched + total

@@ -1,4 +1,4 @@
-"""Blueprint and module graphs: frozen values, which pydantic can take to JSON and back."""
+"""Blueprint and module graphs. They are frozen values that pydantic takes to JSON."""
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -6,60 +6,54 @@ from typing import Literal
 
 import networkx as nx
 
-Activation = Literal["none", "elu", "relu", "leaky_relu", "sigmoid", "tanh", "silu"]
-Normalisation = Literal["batch", "layer"]
+from catneuro.ops.cell import Cell
+
 Join = Literal["concatenate", "sum"]
 Schedule = Literal["anneal", "cosine", "plateau", "constant"]
 
 
 @dataclass(frozen=True)
-class Dense:
-    """A module's layer.
+class Slot(Cell):
+    """A blueprint's node: a place for a module of some species.
 
-    A gated one is multiplied by a second, linear layer of the same width.
+    Attributes:
+        species: The number of the species.
+        scale: A factor on the module's widths.
+        join: How the node, and each node of its module, combines its sources.
     """
 
-    width: int
-    activation: Activation = "relu"
-    bias: bool = True
-    gated: bool = False
-
-
-@dataclass(frozen=True)
-class Norm:
-    over: Normalisation
-
-
-@dataclass(frozen=True)
-class Slot:
-    """A blueprint's node: a place for a module of some species, whose widths it
-    multiplies by `scale`.
-    """
+    kind = "slot"
 
     species: int
     scale: float = 1.0
     join: Join = "concatenate"
 
 
-Cell = Dense | Norm | Slot
-
-
 @dataclass(frozen=True)
 class Recipe:
-    """A blueprint's genes for how it is trained, and for how it reads binned numbers
-    and categories.
+    """A blueprint's genes for its training, and for how it reads bins and categories.
+
+    Attributes:
+        dropout: The rate of the dropout after every dense layer.
+        weight_decay: AdamW's weight decay.
+        schedule: How the learning rate changes.
+        bin_step: How many of a number's bins are merged into one.
+        bin_width: The width of a binned number's embedding.
+        category_width: The width of a category's embedding.
     """
 
-    dropout: float = 0.0  # after every dense layer
+    dropout: float = 0.0
     weight_decay: float = 0.0
     schedule: Schedule = "anneal"
-    bin_step: int = 1  # how many of a number's bins are merged into one
+    bin_step: int = 1
     bin_width: int = 4
     category_width: int = 4
 
 
 @dataclass(frozen=True)
 class Edge:
+    """`innovation` numbers it within its population, so that relatives align (NEAT)."""
+
     innovation: int
     source: int
     target: int
@@ -68,12 +62,18 @@ class Edge:
 
 @dataclass(frozen=True)
 class Graph:
-    """Nodes 0 to `inputs` - 1 are the inputs, node `inputs` is the output, and every
-    other node has a cell.
+    """A blueprint or a module.
 
-    It has no cycle, counting disabled edges, and always an enabled path from some input
-    to the output. Edges are in order of innovation. Only blueprints have a learning
-    rate and a density, and a recipe if their space has recipes.
+    It has no cycle, even with its disabled edges, and always has an enabled path from
+    some input to the output.
+
+    Attributes:
+        inputs: The inputs are the nodes below this number, which is the output's.
+        cells: The cell of every other node.
+        edges: In the order of their innovation numbers.
+        learning_rate: Only a blueprint has one.
+        recipe: Only a blueprint has one, and only if its space has recipes.
+        density: The share of the connections that pruning keeps.
     """
 
     inputs: int
@@ -81,7 +81,6 @@ class Graph:
     edges: tuple[Edge, ...]
     learning_rate: float | None = None
     recipe: Recipe | None = None
-    # share of the connections that training keeps, in layers that are wider to match
     density: float = 1.0
 
     @property
@@ -100,24 +99,22 @@ class Graph:
 
     @cached_property
     def trimmed(self) -> dict[int, list[int]]:
-        """The sources of each cell and of the output, in topological order, along
-        enabled input-output paths only.
+        """The sources of each working cell and of the output, in topological order.
+
+        Only what lies on an enabled path from an input to the output is there.
         """
-        return _trimmed(
-            self.inputs,
-            tuple((edge.source, edge.target) for edge in self.edges if edge.enabled),
-        )
+        pairs = tuple((edge.source, edge.target) for edge in self.edges if edge.enabled)
+        return _trimmed(self.inputs, pairs)
 
 
 @lru_cache(maxsize=1024)  # relatives mostly differ in their cells alone
 def _trimmed(inputs: int, pairs: tuple[tuple[int, int], ...]) -> dict[int, list[int]]:
-    digraph = nx.DiGraph()
     output = inputs
+    digraph = nx.DiGraph()
     digraph.add_nodes_from(range(inputs + 1))
     digraph.add_edges_from(pairs)
-    fed = {
-        node for layer in nx.bfs_layers(digraph, list(range(inputs))) for node in layer
-    }
+    layers = nx.bfs_layers(digraph, list(range(inputs)))
+    fed = {node for layer in layers for node in layer}
     live = fed & (nx.ancestors(digraph, output) | {output})
     return {
         node: sorted(live.intersection(digraph.predecessors(node)))
@@ -145,11 +142,10 @@ class Counters:
 def minimal(inputs: int, cell: Cell) -> tuple[Graph, Counters]:
     """Every input into one cell, and that into the output.
 
-    A population starts from one such graph, so genes align.
+    A population starts from one such graph, so that its genes align.
     """
     counters = Counters(node=inputs + 1)
     node = counters.new_node()
-    edges = [counters.new_edge(source, node) for source in range(inputs)] + [
-        counters.new_edge(node, inputs)
-    ]
+    edges = [counters.new_edge(source, node) for source in range(inputs)]
+    edges.append(counters.new_edge(node, inputs))
     return Graph(inputs, {node: cell}, tuple(edges)), counters

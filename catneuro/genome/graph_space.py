@@ -12,13 +12,14 @@ import numpy as np
 
 from catneuro.genome.breeder import Breeder, Operation
 from catneuro.genome.distance import distance
-from catneuro.genome.graph import Counters, Dense, Graph, Slot, minimal
+from catneuro.genome.graph import Counters, Graph, Slot, minimal
 from catneuro.genome.lowering import Assembly, Lowering, species_used
 from catneuro.genome.settings import SpaceSettings
 from catneuro.genome.species import Species
 from catneuro.genome.starts import first_blueprints, first_modules, wandered
 from catneuro.genome.traits import traits
 from catneuro.genome.variation import varied
+from catneuro.ops.dense import Dense
 
 # The operations that each knowledge source favours (Waris, Table 9-1).
 _ODDS: dict[str, dict[str, float]] = {

@@ -1,5 +1,6 @@
-"""Assembly of a blueprint with its modules (Waris 9.3), and its lowering to a network."""
+"""A blueprint assembled with its modules (Waris 9.3), and the network it makes."""
 
+import functools
 import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -7,20 +8,12 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from catneuro.genome.graph import Dense, Graph, Join, Norm, Recipe, Slot
-from catneuro.network.network import (
-    Activate,
-    Dropout,
-    Embed,
-    Linear,
-    Merge,
-    Multiply,
-    Network,
-    Normalise,
-)
+from catneuro.genome.graph import Graph, Join, Recipe, Slot
+from catneuro.network.network import Network
 from catneuro.network.values import Input
-
-Parts = tuple[str, ...]  # values that stand side by side, not yet copied together
+from catneuro.ops.builder import Builder, Parts
+from catneuro.ops.cell import scaled
+from catneuro.ops.dense import add_output
 
 _SHRINK_STEPS = 8
 
@@ -29,14 +22,19 @@ _SHRINK_STEPS = 8
 class Assembly:
     """A blueprint, and the module of each species that it uses.
 
-    Repeated modules share structure, not weights.
+    Where a module is used several times, the copies share structure but not weights.
     """
 
     blueprint: Graph
     modules: dict[int, Graph]
 
     def to_json(self) -> dict[str, Any]:
-        return TypeAdapter(Assembly).dump_python(self, mode="json")
+        return _adapter().dump_python(self, mode="json")
+
+
+@functools.cache
+def _adapter() -> TypeAdapter[Assembly]:
+    return TypeAdapter(Assembly)
 
 
 def species_used(blueprint: Graph) -> list[int]:
@@ -45,120 +43,97 @@ def species_used(blueprint: Graph) -> list[int]:
 
 
 def cell_name(node: int, place: int) -> str:
-    """Operations are named by blueprint node and place in the module, so that relatives
-    share names and weights.
+    """The name of the cell at that place in the module at that node of the blueprint.
+
+    Relatives share these names, and so can inherit weights.
     """
     return f"n{node}.{place}"
 
 
-class _Builder:
-    def __init__(
-        self, inputs: Sequence[Input], concatenate_up_to: int, recipe: Recipe
-    ) -> None:
-        self.ops: list[Any] = []
-        self._widths = {unit.name: unit.width for unit in inputs}
-        self._raw = set(self._widths)
-        self._limit = concatenate_up_to
-        self._recipe = recipe
+def embedded_name(source: Input) -> str:
+    return f"{source.name}.embedded"
 
-    def add(self, op: Any) -> Parts:
-        self.ops.append(op)
-        self._widths[op.name] = op.shape[0]
-        return (op.name,)
 
-    def read(self, unit: Input, shrink: float) -> Parts:
-        if not unit.levels:
-            return (unit.name,)
+class _Assembler:
+    """Builds one assembly, with all of its widths multiplied by `scale`."""
+
+    def __init__(self, lowering: "Lowering", assembly: Assembly, scale: float) -> None:
+        self._lowering = lowering
+        self._assembly = assembly
+        self._scale = scale
+        self._recipe = assembly.blueprint.recipe or Recipe()
+        self._builder = Builder(lowering.inputs, self._recipe.dropout)
+        self._raw = {each.name for each in lowering.inputs}
+
+    def network(self) -> Network:
+        blueprint = self._assembly.blueprint
+        read = set(itertools.chain(*blueprint.trimmed.values()))
+        values = {
+            node: self._read(source)
+            for node, source in enumerate(self._lowering.inputs)
+            if node in read
+        }
+        for node, sources in blueprint.trimmed.items():
+            incoming = [values[source] for source in sources]
+            slot = blueprint.cells.get(node)
+            if isinstance(slot, Slot):
+                parts = self._join(f"n{node}", incoming, slot.join)
+                values[node] = self._module(node, slot, parts)
+            else:
+                parts = self._join("output", incoming, "concatenate")
+                add_output(self._builder, parts, self._lowering.outputs)
+        return self._builder.network()
+
+    def _read(self, source: Input) -> Parts:
+        if not source.levels:
+            return (source.name,)
+        from catneuro.ops.embed import Embed  # it imports PyTorch
+
         recipe = self._recipe
-        name = f"{unit.name}.embedded"
-        step, width = (
-            (recipe.bin_step, recipe.bin_width)
-            if unit.ordered
-            else (0, recipe.category_width)
-        )
-        levels = tuple(-(-level // max(step, 1)) for level in unit.levels)
+        step = recipe.bin_step if source.ordered else 0
+        width = recipe.bin_width if source.ordered else recipe.category_width
+        width = scaled(width, self._scale**0.5)
+        levels = tuple(-(-level // max(step, 1)) for level in source.levels)
+        name = embedded_name(source)
         self._raw.add(name)
-        return self.add(
-            Embed(
-                name,
-                (unit.name,),
-                (unit.width * max(1, round(width * shrink**0.5)),),
-                levels,
-                step,
-            )
-        )
+        return self._builder.add(Embed(name, (source.name,), width, levels, step))
 
-    def _sum(self, name: str, sources: Sequence[Parts]) -> Parts:
-        """Centre each source in the width of the widest, and add them up."""
-        totals = [sum(self._widths[part] for part in parts) for parts in sources]
-        offsets = [
-            (max(totals) - total) // 2 + start
-            for parts, total in zip(sources, totals, strict=True)
-            for start in itertools.accumulate(
-                (self._widths[part] for part in parts[:-1]), initial=0
-            )
-        ]
-        return self.add(
-            Merge(
-                name, tuple(itertools.chain(*sources)), (max(totals),), tuple(offsets)
-            )
-        )
-
-    def join(self, name: str, incoming: Iterable[Parts], how: Join) -> Parts:
-        sources = list(dict.fromkeys(incoming))
+    def _join(self, name: str, incoming: Iterable[Parts], how: Join) -> Parts:
+        builder = self._builder
+        sources: Sequence[Parts] = list(dict.fromkeys(incoming))
         learned = [parts for parts in sources if self._raw.isdisjoint(parts)]
-        # raw inputs mean different things, so they stay side by side
         if how == "sum" and len(learned) > 1:
-            sources = [parts for parts in sources if parts not in learned] + [
-                self._sum(f"{name}.sum", learned)
-            ]
+            # Raw inputs mean different things, so they stay side by side.
+            raw = [parts for parts in sources if parts not in learned]
+            sources = [*raw, builder.sum(f"{name}.sum", learned)]
         parts = tuple(dict.fromkeys(itertools.chain(*sources)))
-        if len(sources) > 1 and sum(self._widths[part] for part in parts) > self._limit:
-            return self._sum(f"{name}.fit", sources)
+        if len(sources) > 1 and builder.size(parts) > self._lowering.concatenate_up_to:
+            return builder.sum(f"{name}.fit", sources)
         return parts
 
-    def dense(self, name: str, parts: Parts, cell: Dense, scale: float) -> Parts:
-        shape = (max(1, round(cell.width * scale)),)
-        value = self.add(Linear(name, parts, shape, cell.bias))
-        if cell.activation != "none":
-            value = self.add(Activate(f"{name}.a", value, shape, cell.activation))
-        if cell.gated:
-            gate = self.add(Linear(f"{name}.gate", parts, shape))
-            value = self.add(Multiply(f"{name}.gated", value + gate, shape))
-        if self._recipe.dropout:
-            value = self.add(
-                Dropout(f"{name}.dropped", value, shape, self._recipe.dropout)
-            )
-        return value
-
-    def norm(self, name: str, parts: Parts, cell: Norm) -> Parts:
-        whole = parts if len(parts) == 1 else self._sum(f"{name}.all", [parts])
-        return self.add(
-            Normalise(f"{name}.norm", whole, (self._widths[whole[0]],), cell.over)
-        )
-
-    def module(
-        self, at: int, parts: Parts, module: Graph, slot: Slot, shrink: float
-    ) -> Parts:
+    def _module(self, at: int, slot: Slot, parts: Parts) -> Parts:
+        module = self._assembly.modules[slot.species]
+        scale = slot.scale * self._scale
         values = {0: parts}
         for place, (node, sources) in enumerate(module.trimmed.items()):
-            label = cell_name(at, place)
-            cell = module.cells.get(node)
-            values[node] = self.join(
-                label, (values[source] for source in sources), slot.join
-            )
-            if isinstance(cell, Dense):
-                values[node] = self.dense(
-                    label, values[node], cell, slot.scale * shrink
-                )
-            elif isinstance(cell, Norm):
-                values[node] = self.norm(label, values[node], cell)
+            name = cell_name(at, place)
+            value = self._join(name, [values[each] for each in sources], slot.join)
+            if cell := module.cells.get(node):
+                value = cell.build(self._builder, name, value, scale)
+            values[node] = value
         return values[module.output]
 
 
 @dataclass(frozen=True)
 class Lowering:
-    """Turns assemblies into networks for one task."""
+    """Turns assemblies into networks for one problem.
+
+    Attributes:
+        inputs: The networks' inputs.
+        outputs: How many numbers the networks give for a row.
+        concatenate_up_to: Sources that are wider than this in all are summed.
+        max_weights: The limit to which networks are shrunk.
+    """
 
     inputs: tuple[Input, ...]
     outputs: int
@@ -166,50 +141,27 @@ class Lowering:
     max_weights: int | None = None
 
     def __call__(self, assembly: Assembly) -> Network:
-        """Past `max_weights` all widths shrink in proportion.
+        """A network that is too large has all its widths shrunk in proportion.
 
-        The result is still too large if width 1 would be.
+        The result still does not fit if layers of width 1 would be too large.
         """
-        widest = assembly.blueprint.density**-0.5
-        network = self._lower(assembly, widest)
-        if self.max_weights is None or network.weight_count <= self.max_weights:
+        too_large = assembly.blueprint.density**-0.5  # pruned layers start wider
+        network = self._at_scale(assembly, too_large)
+        if self.fits(network):
             return network
-        fits = 0.0
-        too_large = widest
+        fitting = 0.0
         for _ in range(_SHRINK_STEPS):
-            middle = (fits + too_large) / 2
-            if self._lower(assembly, middle).weight_count <= self.max_weights:
-                fits = middle
+            middle = (fitting + too_large) / 2
+            if self.fits(self._at_scale(assembly, middle)):
+                fitting = middle
             else:
                 too_large = middle
-        return self._lower(assembly, fits)
+        return self._at_scale(assembly, fitting)
 
-    def _lower(self, assembly: Assembly, shrink: float) -> Network:
-        blueprint = assembly.blueprint
-        builder = _Builder(
-            self.inputs, self.concatenate_up_to, blueprint.recipe or Recipe()
-        )
-        read = set(itertools.chain(*blueprint.trimmed.values()))
-        values = {
-            node: builder.read(unit, shrink)
-            for node, unit in enumerate(self.inputs)
-            if node in read
-        }
-        for node, sources in blueprint.trimmed.items():
-            incoming = [values[source] for source in sources]
-            slot = blueprint.cells.get(node)
-            if isinstance(slot, Slot):
-                parts = builder.join(f"n{node}", incoming, slot.join)
-                values[node] = builder.module(
-                    node, parts, assembly.modules[slot.species], slot, shrink
-                )
-            else:
-                builder.add(
-                    Linear(
-                        "output",
-                        builder.join("output", incoming, "concatenate"),
-                        (self.outputs,),
-                    )
-                )
-        network = Network(self.inputs, tuple(builder.ops))
-        return network if blueprint.density == 1 else network.thinned(blueprint.density)
+    def fits(self, network: Network) -> bool:
+        return self.max_weights is None or network.weight_count <= self.max_weights
+
+    def _at_scale(self, assembly: Assembly, scale: float) -> Network:
+        network = _Assembler(self, assembly, scale).network()
+        density = assembly.blueprint.density
+        return network if density == 1 else network.thinned(density)

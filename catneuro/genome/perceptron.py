@@ -1,10 +1,12 @@
-"""Perceptrons."""
+"""The plain multi-layer perceptron, for teachers and baselines."""
 
 from collections.abc import Sequence
 
-from catneuro.genome.graph import Activation
-from catneuro.network.network import Activate, Linear, Network
+from catneuro.network.network import Network
 from catneuro.network.values import Input
+from catneuro.ops.activation import Activation
+from catneuro.ops.builder import Builder
+from catneuro.ops.dense import Dense, add_output
 
 
 def mlp(
@@ -13,13 +15,10 @@ def mlp(
     outputs: int,
     activation: Activation = "relu",
 ) -> Network:
-    """A plain multi-layer perceptron."""
-    ops: list[Linear | Activate] = []
-    sources = tuple(unit.name for unit in inputs)
+    """`hidden` has the width of each hidden layer."""
+    builder = Builder(inputs)
+    value = tuple(each.name for each in inputs)
     for depth, width in enumerate(hidden):
-        ops += [
-            Linear(f"h{depth}", sources, (width,)),
-            Activate(f"h{depth}.a", (f"h{depth}",), (width,), activation),
-        ]
-        sources = (ops[-1].name,)
-    return Network(tuple(inputs), (*ops, Linear("output", sources, (outputs,))))
+        value = Dense(width, activation).build(builder, f"h{depth}", value, 1)
+    add_output(builder, value, outputs)
+    return builder.network()

@@ -1,84 +1,22 @@
-"""The values that each gene may take, and how to draw one, with or without earlier good
-values to go by.
-"""
+"""The settings that say what a network may be made of."""
 
-import math
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Annotated, Any, Self
+from dataclasses import replace
+from typing import Annotated, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validator
 
-from catneuro.genome.graph import (
-    Activation,
-    Cell,
-    Dense,
-    Join,
-    Norm,
-    Recipe,
-    Schedule,
-    Slot,
-)
+from catneuro.genome.graph import Join, Recipe, Schedule, Slot
+from catneuro.ops.activation import Activation
+from catneuro.ops.cell import Cell
+from catneuro.ops.genes import Gene, Options, Span
 
 MAX_WIDTH = 4096
 
 Probability = Annotated[float, Field(ge=0, le=1)]
 Density = Annotated[float, Field(ge=0.05, le=1)]
 Width = Annotated[int, Field(ge=1, le=MAX_WIDTH)]
-
-
-@dataclass(frozen=True)
-class Span:
-    """A number between two bounds, drawn evenly on a logarithmic scale."""
-
-    low: float
-    high: float
-    whole: bool = False
-
-    def draw(self, rng: np.random.Generator, samples: Sequence[Any] = ()) -> Any:
-        """With two samples or more: from their kernel density, whose bandwidth is a
-        tenth of the range.
-        """
-        low = math.log(self.low)
-        high = math.log(self.high)
-        if len(samples) < 2:
-            value = rng.uniform(low, high)
-        else:
-            value = rng.normal(math.log(rng.choice(samples)), (high - low) / 10)
-        rounded = (
-            round(math.exp(value)) if self.whole else float(f"{math.exp(value):.2g}")
-        )
-        return min(max(rounded, self.low), self.high)
-
-
-@dataclass(frozen=True)
-class Options:
-    values: Sequence[Any]
-    prior: Sequence[float] | None = None
-
-    def draw(self, rng: np.random.Generator, samples: Sequence[Any] = ()) -> Any:
-        """With as many samples as options: by their counts.
-
-        An unseen option keeps a small chance.
-        """
-        weights = (
-            np.ones(len(self.values))
-            if self.prior is None
-            else np.array(self.prior, float)
-        )
-        if len(samples) >= len(self.values):
-            counts = Counter(samples)
-            unseen = 0.1 * len(samples) / len(self.values)
-            weights = (weights > 0) * np.array(
-                [counts[value] or unseen for value in self.values]
-            )
-        return self.values[rng.choice(len(self.values), p=weights / weights.sum())]
-
-
-def _flag(probability: float) -> Options:
-    return Options((False, True), (1 - probability, probability))
 
 
 class _Ranges(BaseModel):
@@ -117,7 +55,7 @@ class Recipes(_Ranges):
     schedules: tuple[Schedule, ...] = Field(
         ("anneal", "cosine", "plateau"),
         min_length=1,
-        description="Courses of the learning rate.",
+        description="Schedules of the learning rate.",
     )
     bin_steps: tuple[Width, ...] = Field(
         (1, 2, 4), min_length=1, description="How many bins may be merged into one."
@@ -136,7 +74,7 @@ class Recipes(_Ranges):
         parent: Recipe | None = None,
     ) -> Recipe:
         """Given a parent, each gene is redrawn with a chance of one in three."""
-        genes: dict[str, Span | Options] = {
+        genes: dict[str, Gene] = {
             "dropout": Options(self.dropouts),
             "weight_decay": Span(*self.weight_decays),
             "schedule": Options(self.schedules),
@@ -171,6 +109,12 @@ class SpaceSettings(_Ranges):
     )
     norm_probability: Probability = Field(
         0.1, description="Chance that a node added after a dense layer normalises."
+    )
+    layers: tuple[str, ...] = Field(
+        (), description="Layers of your own, each as module:Class or FILE.py:Class."
+    )
+    layer_probability: Probability = Field(
+        0.5, description="Chance that a new layer is one of your own, if you give any."
     )
     scales: tuple[PositiveFloat, PositiveFloat] = Field(
         (0.15, 2.0),
@@ -209,19 +153,11 @@ class SpaceSettings(_Ranges):
         low, high = self.densities
         return low if low == high else Span(low, high).draw(rng, samples)
 
-    def genes(self, kind: type[Cell], species_count: int) -> dict[str, Span | Options]:
+    def genes(self, kind: type[Cell], species_count: int) -> dict[str, Gene]:
         if kind is Slot:
             return {
                 "species": Options(range(species_count)),
                 "scale": Span(*self.scales),
                 "join": Options(self.joins),
             }
-        if kind is Norm:
-            return {"over": Options(("batch", "layer"))}
-        assert kind is Dense
-        return {
-            "width": Span(*self.widths, whole=True),
-            "activation": Options(self.activations),
-            "bias": _flag(self.bias_probability),
-            "gated": _flag(self.gate_probability),
-        }
+        return kind.genes(self)

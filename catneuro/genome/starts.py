@@ -1,7 +1,4 @@
-"""The first generation.
-
-Each population's graphs are grown from one shared graph, so that their genes align.
-"""
+"""The first generation. A population's graphs grow from one, so their genes align."""
 
 import itertools
 from collections.abc import Sequence
@@ -9,6 +6,7 @@ from dataclasses import replace
 
 from catneuro.genome.breeder import Breeder, Operation, split
 from catneuro.genome.graph import Edge, Graph, Join, Slot
+from catneuro.ops.cell import Cell
 
 _DEEPEST = 4
 _PERCEPTRON_DEPTHS = (3, 2, 4, 3, 1, 2)
@@ -19,30 +17,30 @@ _EMBEDDING_SCALE = 0.05  # times the root of an input's width
 
 
 def _insert(graph: Graph, edge: Edge, breeder: Breeder) -> Graph:
-    return (
-        graph
-        if breeder.is_full(graph)
-        else split(graph, edge, Slot(0), breeder.counters)
-    )
+    if breeder.is_full(graph):
+        return graph
+    return split(graph, edge, Slot(0), breeder.counters)
 
 
 def _stacks(shared: Graph, breeder: Breeder) -> list[Graph]:
+    """Chains of one to four nodes."""
     stacks = [shared]
     for _ in range(_DEEPEST - 1):
         stacks.append(_insert(stacks[-1], stacks[-1].edges[-1], breeder))
     return stacks
 
 
-def _with_genes(blueprint: Graph, breeder: Breeder) -> Graph:
-    rate = breeder.space.learning_rate.draw(breeder.rng)
-    recipes = breeder.space.recipes
-    recipe = recipes.draw(breeder.rng) if recipes else None
-    return replace(
-        blueprint,
-        learning_rate=rate,
-        recipe=recipe,
-        density=breeder.space.density(breeder.rng),
-    )
+def _with_training_genes(blueprint: Graph, breeder: Breeder) -> Graph:
+    space = breeder.space
+    rate = space.learning_rate.draw(breeder.rng)
+    recipe = space.recipes.draw(breeder.rng) if space.recipes else None
+    density = space.density(breeder.rng)
+    return replace(blueprint, learning_rate=rate, recipe=recipe, density=density)
+
+
+def _slot(species: int, scale: float, join: Join, breeder: Breeder) -> Slot:
+    lowest, highest = breeder.space.scales
+    return Slot(species, min(max(round(scale, 2), lowest), highest), join)
 
 
 def _perceptrons(
@@ -53,89 +51,80 @@ def _perceptrons(
     Every second one leaves out the bins, and the deepest has a residual sum.
     """
     stacks = _stacks(shared, breeder)
-    space = breeder.space
-    graphs = []
     nodes = list(stacks[-1].cells)
-    if len(nodes) == _DEEPEST and "sum" in space.joins:
-        stacks[-1] = replace(
-            stacks[-1],
-            edges=(*stacks[-1].edges, breeder.counters.new_edge(nodes[0], nodes[-1])),
-        )
+    if len(nodes) == _DEEPEST and "sum" in breeder.space.joins:
+        skip = breeder.counters.new_edge(nodes[0], nodes[-1])
+        stacks[-1] = replace(stacks[-1], edges=(*stacks[-1].edges, skip))
+    graphs = []
     for place in range(count):
         depth = _PERCEPTRON_DEPTHS[place // 2 % len(_PERCEPTRON_DEPTHS)]
-        shape = stacks[depth - 1]
-        scale = min(max(1.0, space.scales[0]), space.scales[1])
-        slot = Slot(
-            int(breeder.rng.integers(breeder.species_count)), scale, space.joins[-1]
-        )
+        stack = stacks[depth - 1]
+        species = int(breeder.rng.integers(breeder.species_count))
+        slot = _slot(species, 1.0, breeder.space.joins[-1], breeder)
+        unread = bins if place % 2 else None
         edges = tuple(
-            replace(edge, enabled=False) if edge.source == bins and place % 2 else edge
-            for edge in shape.edges
+            replace(edge, enabled=False) if edge.source == unread else edge
+            for edge in stack.edges
         )
-        graphs.append(
-            _with_genes(
-                replace(shape, cells=dict.fromkeys(shape.cells, slot), edges=edges),
-                breeder,
-            )
-        )
+        graph = replace(stack, cells=dict.fromkeys(stack.cells, slot), edges=edges)
+        graphs.append(_with_training_genes(graph, breeder))
     return graphs
 
 
-def _networks(
-    shared: Graph, widths: Sequence[int], count: int, breeder: Breeder
-) -> list[Graph]:
-    """Stacks of modules.
+class _VariedStacks:
+    """Stacks of modules, some with residual sums.
 
-    Some have residual sums, and some a small module of the first species after each
-    input.
+    Some also embed each input by a small module of the first species.
     """
-    rng = breeder.rng
-    space = breeder.space
-    stacks = _stacks(shared, breeder)
-    embedded = stacks[-1]
-    input_of = {}
-    for edge in sorted(shared.edges[:-1], key=lambda edge: -widths[edge.source]):
-        if not breeder.is_full(embedded):
-            embedded = _insert(embedded, edge, breeder)
-            input_of[embedded.edges[-1].source] = edge.source
-    first_edges = embedded.edges[: shared.inputs]
-    added = embedded.edges[len(stacks[-1].edges) :]
-    layers = list(stacks[-1].cells)
-    skips = [
-        breeder.counters.new_edge(*pair)
-        for pair in itertools.combinations(layers, 2)
-        if pair[1] > pair[0] + 1
-    ]
 
-    def slot(species: int, scale: float, join: Join) -> Slot:
-        return Slot(
-            species, round(min(max(scale, space.scales[0]), space.scales[1]), 2), join
-        )
+    def __init__(self, shared: Graph, widths: Sequence[int], breeder: Breeder) -> None:
+        self._breeder = breeder
+        self._inputs = shared.inputs
+        self._stacks = _stacks(shared, breeder)
+        deepest = embedded = self._stacks[-1]
+        self._embedded_widths: dict[int, int] = {}
+        for edge in sorted(shared.edges[:-1], key=lambda edge: -widths[edge.source]):
+            if not breeder.is_full(embedded):
+                embedded = _insert(embedded, edge, breeder)
+                self._embedded_widths[embedded.edges[-1].source] = widths[edge.source]
+        self._input_edges = embedded.edges[: shared.inputs]
+        self._embedding_edges = embedded.edges[len(deepest.edges) :]
+        self._layers = list(deepest.cells)
+        self._skips = [
+            breeder.counters.new_edge(source, target)
+            for source, target in itertools.combinations(self._layers, 2)
+            if target > source + 1
+        ]
 
-    graphs = []
-    for place in range(count):
-        stack = stacks[(place + 1) % len(stacks)]
-        residual = rng.random() < _RESIDUAL_SHARE
-        edges = stack.edges
-        species = rng.integers(
-            breeder.species_count > 1, breeder.species_count, len(layers)
-        ).tolist()
-        cells = {
-            node: slot(species[0], 1, space.joins[-1])
-            if residual
-            else slot(kind, 2 ** rng.uniform(-0.5, 0.5), space.joins[0])
-            for node, kind in zip(stack.cells, species, strict=False)
+    def _cells(self, stack: Graph, residual: bool) -> dict[int, Slot]:
+        breeder = self._breeder
+        joins = breeder.space.joins
+        first = 1 if breeder.species_count > 1 else 0  # species 0 is for embeddings
+        drawn = breeder.rng.integers(first, breeder.species_count, len(self._layers))
+        if residual:
+            return dict.fromkeys(
+                stack.cells, _slot(int(drawn[0]), 1, joins[-1], breeder)
+            )
+        return {
+            node: _slot(species, 2 ** breeder.rng.uniform(-0.5, 0.5), joins[0], breeder)
+            for node, species in zip(stack.cells, drawn.tolist(), strict=False)
         }
-        if rng.random() < _EMBEDDED_SHARE:
-            edges = first_edges + edges[shared.inputs :] + added
-            cells |= {
-                node: slot(0, _EMBEDDING_SCALE * widths[unit] ** 0.5, space.joins[0])
-                for node, unit in input_of.items()
-            }
-            cells[layers[0]] = replace(cells[layers[0]], join=space.joins[0])
-        edges += tuple(edge for edge in skips if residual and edge.target in cells)
-        graphs.append(_with_genes(Graph(shared.inputs, dict(cells), edges), breeder))
-    return graphs
+
+    def blueprint(self, place: int) -> Graph:
+        breeder = self._breeder
+        stack = self._stacks[(place + 1) % len(self._stacks)]
+        residual = breeder.rng.random() < _RESIDUAL_SHARE
+        cells = self._cells(stack, residual)
+        edges = stack.edges
+        if breeder.rng.random() < _EMBEDDED_SHARE:
+            join = breeder.space.joins[0]
+            edges = self._input_edges + edges[self._inputs :] + self._embedding_edges
+            for node, width in self._embedded_widths.items():
+                cells[node] = _slot(0, _EMBEDDING_SCALE * width**0.5, join, breeder)
+            cells[self._layers[0]] = replace(cells[self._layers[0]], join=join)
+        if residual:
+            edges += tuple(edge for edge in self._skips if edge.target in cells)
+        return _with_training_genes(Graph(self._inputs, dict(cells), edges), breeder)
 
 
 def first_blueprints(
@@ -146,42 +135,40 @@ def first_blueprints(
     breeder: Breeder,
     bins: int | None = None,
 ) -> list[Graph]:
-    """`widths` are those of the inputs.
+    """`count` blueprints that are grown from `shared`.
 
-    `bins` is the input, if any, that only repeats another in binned form.
+    Args:
+        widths: The widths of the inputs.
+        varied: Whether they have several shapes, or else are all minimal.
+        bins: The input, if any, that only repeats another in binned form.
     """
     if not varied:
-        return [
-            _with_genes(graph, breeder)
-            for graph in first_modules(shared, count, breeder)
-        ]
-    return (
-        _perceptrons(shared, bins, count, breeder)
-        if breeder.space.recipes
-        else _networks(shared, widths, count, breeder)
-    )
+        graphs = first_modules(shared, count, breeder)
+        return [_with_training_genes(graph, breeder) for graph in graphs]
+    if breeder.space.recipes:
+        return _perceptrons(shared, bins, count, breeder)
+    stacks = _VariedStacks(shared, widths, breeder)
+    return [stacks.blueprint(place) for place in range(count)]
 
 
 def first_modules(shared: Graph, count: int, breeder: Breeder) -> list[Graph]:
-    return [
-        replace(
-            shared,
-            cells={
-                node: breeder.draw_cell(type(cell))
-                for node, cell in shared.cells.items()
-            },
+    """Copies of `shared`, each with new cells."""
+
+    def redrawn(cell: Cell) -> Cell:
+        return breeder.draw_cell(
+            Slot if isinstance(cell, Slot) else breeder.draw_kind()
         )
+
+    return [
+        replace(shared, cells={node: redrawn(c) for node, c in shared.cells.items()})
         for _ in range(count)
     ]
 
 
 def wandered(graph: Graph, operations: Sequence[Operation], breeder: Breeder) -> Graph:
-    """After a geometric number of blind changes, so that random search can reach all
-    that evolution can.
-    """
+    """After blind changes, so that random search can reach all that evolution can."""
     changes = [each for each in operations if each != "crossover"]
     while changes and breeder.rng.random() < _WANDERING_PROBABILITY:
-        graph = breeder.apply(
-            changes[breeder.rng.integers(len(changes))], graph, graph, ()
-        )
+        change = changes[breeder.rng.integers(len(changes))]
+        graph = breeder.apply(change, graph, graph, ())
     return graph

@@ -1,97 +1,131 @@
-"""An assembly as a row of numbers, in which networks that learn alike lie close
-together.
-"""
+"""An assembly as a row of numbers, in which networks that learn alike lie close."""
 
 import math
+from collections import Counter
 from dataclasses import replace
 from typing import get_args
 
-from catneuro.genome.graph import Activation, Normalisation, Schedule
+from catneuro.genome.graph import Graph, Schedule
 from catneuro.genome.lowering import Assembly, Lowering
 from catneuro.genome.settings import SpaceSettings
-from catneuro.network.network import Activate, Linear, Merge, Multiply, Normalise
+from catneuro.network.network import Network
+from catneuro.network.operation import Op
+from catneuro.ops.activation import Activation
+from catneuro.ops.dense import Linear
+from catneuro.ops.merge import Multiply
 
-# weights grow with widths partly in proportion, and partly as their square
+# Weights grow with widths partly in proportion, and partly as their square.
 _SHRINK_POWER = 0.65
+_ACTIVATIONS = get_args(Activation)[1:]
+_COUNTED = ("merge", "batch norm", "layer norm")
 
 
-def traits(assembly: Assembly, lowering: Lowering, space: SpaceSettings) -> list[float]:
-    """The shrinking to `max_weights` is only estimated, since finding it takes ten
-    lowerings.
+class _Survey:
+    """Follows the values through a network's hidden operations.
+
+    A layer is an operation with weights, other than an embedding or a normalisation.
     """
-    network = replace(lowering, max_weights=None)(assembly)
-    weights = network.weight_count
-    shrink = min(1.0, (lowering.max_weights or weights) / weights) ** _SHRINK_POWER
-    names = [unit.name for unit in network.inputs]
-    # values that no layer has touched, and the input that each holds
-    raw = {name: name for name in names}
-    longest = dict.fromkeys(names, 0)
-    shortest = dict.fromkeys(names, 0)
-    readers = dict.fromkeys(names, 0.0)
-    # the width of the narrowest place on the way to a value
-    channel = dict.fromkeys(names, math.inf)
-    kinds = dict.fromkeys(["gated", "bias", *get_args(Activation)[1:]], 0.0)
-    counts = dict.fromkeys(["merge", *get_args(Normalisation)], 0)
-    widths = []
-    *hidden, output = network.ops
-    for op in hidden:
-        width = op.shape[0] * shrink
-        layer = isinstance(op, Linear)
-        longest[op.name] = max(longest[each] for each in op.sources) + layer
-        shortest[op.name] = min(shortest[each] for each in op.sources) + layer
-        channel[op.name] = sum(channel[each] for each in op.sources)
-        if isinstance(op, Linear):
-            channel[op.name] = min(channel[op.name], width)
-            if not op.name.endswith(".gate"):
-                widths.append(width)
-                kinds["bias"] += width * op.bias
-                for source in raw.keys() & op.sources:
-                    readers[raw[source]] += width
-        elif isinstance(op, Activate):
-            kinds[op.function] += width
-        elif isinstance(op, Multiply):
-            kinds["gated"] += width
-            channel[op.name] /= 2
-        elif isinstance(op, Merge | Normalise):
-            counts[op.over if isinstance(op, Normalise) else "merge"] += 1
-        elif op.sources[0] in raw:
-            raw[op.name] = raw[op.sources[0]]
 
-    learned = [each for each in output.sources if each not in raw]
-    sizes = [
-        weights * shrink ** (1 / _SHRINK_POWER),
+    def __init__(self, network: Network, shrink: float) -> None:
+        names = [each.name for each in network.inputs]
+        self.raw = {name: name for name in names}
+        """Values that no layer has touched, each with the input that it holds."""
+        self.longest = dict.fromkeys(names, 0)
+        self.shortest = dict.fromkeys(names, 0)
+        """The layers on the longest and the shortest path to each value."""
+        self.bottleneck = dict.fromkeys(names, math.inf)
+        """The width of the narrowest place on the way to each value."""
+        self.readers = dict.fromkeys(names, 0.0)
+        """For each input, the total width of the layers that read it."""
+        self.layer_widths: list[float] = []
+        self.widths_by_label: dict[str, float] = {}
+        self.counts: Counter[str] = Counter()
+        for op, inputs in list(network.typed_ops())[:-1]:
+            width = network.types[op.name].size * shrink
+            is_layer = isinstance(op, Linear) or not (
+                op.resizable or op.weight_count(inputs) == 0
+            )
+            self._visit(op, width, is_layer)
+
+    def _add_width(self, label: str, width: float) -> None:
+        self.widths_by_label[label] = self.widths_by_label.get(label, 0) + width
+
+    def _visit(self, op: Op, width: float, is_layer: bool) -> None:
+        name = op.name
+        self.longest[name] = max(self.longest[each] for each in op.sources) + is_layer
+        self.shortest[name] = min(self.shortest[each] for each in op.sources) + is_layer
+        self.bottleneck[name] = sum(self.bottleneck[each] for each in op.sources)
+        self.counts[op.label] += 1
+        self._add_width(op.label, width)
+        if is_layer:
+            self.bottleneck[name] = min(self.bottleneck[name], width)
+            if not name.endswith(".gate"):
+                self._visit_layer(op, width)
+        elif isinstance(op, Multiply):
+            self.bottleneck[name] /= 2
+        elif op.kind in ("embed", "flatten") and op.sources[0] in self.raw:
+            self.raw[name] = self.raw[op.sources[0]]
+
+    def _visit_layer(self, op: Op, width: float) -> None:
+        self.layer_widths.append(width)
+        if isinstance(op, Linear) and op.bias:
+            self._add_width("bias", width)
+        for source in self.raw.keys() & op.sources:
+            self.readers[self.raw[source]] += width
+
+    def share(self, label: str) -> float:
+        """The width of such operations, over that of all layers."""
+        return self.widths_by_label.get(label, 0) / (sum(self.layer_widths) or 1)
+
+
+def _sizes(network: Network, survey: _Survey, shrink: float) -> list[float]:
+    last = network.ops[-1].sources
+    learned = [each for each in last if each not in survey.raw]
+    widths = survey.layer_widths
+    return [
+        network.weight_count * shrink ** (1 / _SHRINK_POWER),
         sum(widths),
         max(widths, default=0),
         min(widths, default=0),
-        sum(network.shapes[each][0] * shrink for each in learned),
-        min(sum(channel[each] for each in learned), sum(widths)),
+        sum(network.types[each].size * shrink for each in learned),
+        min(sum(survey.bottleneck[each] for each in learned), sum(widths)),
         len(widths),
-        max(longest[each] for each in output.sources),
-        min((shortest[each] for each in learned), default=0),
-        len(output.sources) - len(learned),
-        *counts.values(),
-        *readers.values(),
+        max(survey.longest[each] for each in last),
+        min((survey.shortest[each] for each in learned), default=0),
+        len(last) - len(learned),
+        *(survey.counts[label] for label in _COUNTED),
+        *survey.readers.values(),
     ]
-    row = [
-        *map(math.log1p, sizes),
-        *(share / (sum(widths) or 1) for share in kinds.values()),
-    ]
-    row += [sum(kinds[name] for name in get_args(Activation)[1:]) / (sum(widths) or 1)]
-    row += map(
-        math.log, (assembly.blueprint.learning_rate or 1, assembly.blueprint.density)
-    )
-    if recipe := assembly.blueprint.recipe:
-        row += map(
-            math.log,
-            (
-                recipe.weight_decay,
-                recipe.bin_step,
-                recipe.bin_width,
-                recipe.category_width,
-            ),
-        )
-        row += [
-            recipe.dropout,
-            *(float(recipe.schedule == each) for each in get_args(Schedule)),
-        ]
+
+
+def _training_traits(blueprint: Graph) -> list[float]:
+    row = [math.log(blueprint.learning_rate or 1), math.log(blueprint.density)]
+    if recipe := blueprint.recipe:
+        row.append(math.log(recipe.weight_decay))
+        row.append(math.log(recipe.bin_step))
+        row.append(math.log(recipe.bin_width))
+        row.append(math.log(recipe.category_width))
+        row.append(recipe.dropout)
+        row += [float(recipe.schedule == each) for each in get_args(Schedule)]
+    return row
+
+
+def traits(assembly: Assembly, lowering: Lowering, space: SpaceSettings) -> list[float]:
+    """Its depth, widths, activations, inputs, training genes and use of each layer.
+
+    The shrinking to `max_weights` is only estimated, since finding it takes ten
+    lowerings.
+    """
+    network = replace(lowering, max_weights=None)(assembly)
+    room = (lowering.max_weights or math.inf) / network.weight_count
+    shrink = min(1.0, room) ** _SHRINK_POWER
+    survey = _Survey(network, shrink)
+    row = [math.log1p(size) for size in _sizes(network, survey, shrink)]
+    row += [survey.share(label) for label in ("multiply", "bias", *_ACTIVATIONS)]
+    row.append(sum(survey.share(label) for label in _ACTIVATIONS))
+    row += _training_traits(assembly.blueprint)
+    for layer in space.layers:
+        label = layer.rpartition(":")[2]
+        row.append(math.log1p(survey.counts[label]))
+        row.append(math.log1p(survey.widths_by_label.get(label, 0)))
     return [round(each, 3) for each in row]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from catneuro.genome.breeder import Breeder
 from catneuro.genome.graph import Graph
 from catneuro.genome.lowering import Assembly, species_used
-from catneuro.genome.settings import Span
+from catneuro.ops.genes import Span
 
 # The chance of one more change of each kind.
 _REDRAW_PROBABILITY = 0.3

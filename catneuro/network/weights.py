@@ -1,85 +1,75 @@
-"""Starting weights: fresh, or inherited from a relative."""
+"""A network's weights: fresh, inherited from a relative, or packed for a checkpoint."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
-from catneuro.network.network import Embed, Linear, Network
+from catneuro.network.network import Network
+from catneuro.network.operation import Op
 from catneuro.network.values import Weights
 
-_NEWCOMER_SCALE = 0.1
-_CATEGORY_DEVIATION = 0.2
-_BIN_DEVIATION = 0.02
+_NEW_SOURCE_SCALE = np.float32(0.1)
+
+
+def arrays_of(op: Op, weights: Weights) -> Weights:
+    """One operation's arrays, by the names of their parts."""
+    prefix = op.key("")
+    return {
+        key.removeprefix(prefix): array
+        for key, array in weights.items()
+        if key.startswith(prefix)
+    }
 
 
 def initial_weights(network: Network, rng: np.random.Generator) -> Weights:
-    """Scaled to keep the variance of values.
-
-    A sparse input counts by what a row sets, not by its width.
-    """
-    shapes = network.parameters | network.statistics
-    weights = {
-        name: np.full(shape, name.endswith(("/gain", "/variance")), np.float32)
-        for name, shape in shapes.items()
+    return {
+        op.key(part): array
+        for op, inputs in network.typed_ops()
+        for part, array in op.start(inputs, rng).items()
     }
-    fan_in = {name: float(shape[0]) for name, shape in network.shapes.items()}
-    fan_in |= {unit.name: unit.entries for unit in network.inputs if unit.entries}
+
+
+def _overlapped(fresh: np.ndarray, donor: np.ndarray | None) -> np.ndarray:
+    """Rows that the donor lacks start small, so the child begins near its function."""
+    array = fresh * _NEW_SOURCE_SCALE if fresh.ndim == 2 else fresh.copy()
+    if donor is not None:
+        overlap = tuple(map(slice, np.minimum(fresh.shape, donor.shape)))
+        array[overlap[0]] = fresh[overlap[0]]
+        array[overlap] = donor[overlap]
+    return array
+
+
+def _shapes(arrays: Weights) -> dict[str, tuple[int, ...]]:
+    return {part: array.shape for part, array in arrays.items()}
+
+
+def inherit(network: Network, fresh: Weights, donor: Weights) -> Weights:
+    """Fresh weights, with what the donor's operations of the same names can give."""
+    weights = dict(fresh)
     for op in network.ops:
-        if isinstance(op, Embed):
-            fan_in[op.name] = len(op.levels)
-            table = op.key("table")
-            deviation = _BIN_DEVIATION if op.step else _CATEGORY_DEVIATION
-            weights[table] = deviation * rng.standard_normal(shapes[table], np.float32)
-            # a category that training never saw says nothing
-            weights[table][op.first_rows] = 0
-        elif isinstance(op, Linear):
-            deviation = (0.3 if op is network.ops[-1] else 1.0) / sum(
-                fan_in[source] for source in op.sources
-            ) ** 0.5
-            for name in map(op.key, op.sources):
-                weights[name] = deviation * rng.standard_normal(
-                    shapes[name], np.float32
-                )
-            if op.bias and op.name.endswith(".gate"):
-                weights[op.key("bias")] += 1  # a gate starts open
-    return weights
-
-
-def inherit(fresh: Weights, donor: Weights) -> Weights:
-    """Copy what overlaps of each array of the same name.
-
-    New sources of an inherited layer start small, so that the child begins near its
-    donor's function.
-    """
-    inherited_ops = {name.partition("/")[0] for name in fresh.keys() & donor.keys()}
-    weights = {}
-    for name, array in fresh.items():
-        known_layer = array.ndim == 2 and name.partition("/")[0] in inherited_ops
-        weights[name] = (
-            array * np.float32(_NEWCOMER_SCALE) if known_layer else array.copy()
-        )
-        if name in donor:
-            overlap = tuple(
-                slice(min(sizes))
-                for sizes in zip(array.shape, donor[name].shape, strict=True)
-            )
-            weights[name][overlap[0]] = array[overlap[0]]
-            weights[name][overlap] = donor[name][overlap]
+        own = arrays_of(op, fresh)
+        given = arrays_of(op, donor)
+        if op.resizable and own.keys() & given.keys():
+            for part, array in own.items():
+                weights[op.key(part)] = _overlapped(array, given.get(part))
+        elif _shapes(own) == _shapes(given):
+            weights |= {op.key(part): array.copy() for part, array in given.items()}
     return weights
 
 
 def packed(networks: Mapping[int, Weights]) -> Weights:
-    """Several networks' arrays under one set of names, for a checkpoint."""
+    """Several networks' arrays under one set of keys."""
     return {
-        f"{number}:{name}": array
+        f"{number}:{key}": array
         for number, weights in networks.items()
-        for name, array in weights.items()
+        for key, array in weights.items()
     }
 
 
 def unpacked(arrays: Weights) -> dict[int, Weights]:
+    """The reverse of `packed`."""
     networks: dict[int, Weights] = {}
-    for key, array in arrays.items():
-        number, _, name = key.partition(":")
-        networks.setdefault(int(number), {})[name] = array
+    for packed_key, array in arrays.items():
+        number, _, key = packed_key.partition(":")
+        networks.setdefault(int(number), {})[key] = array
     return networks

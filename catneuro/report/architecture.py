@@ -13,8 +13,8 @@ import networkx as nx
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
-from catneuro.genome.graph import Dense, Graph, Norm, Slot
-from catneuro.genome.lowering import Assembly, cell_name, species_used
+from catneuro.genome.graph import Graph, Slot
+from catneuro.genome.lowering import Assembly, cell_name, embedded_name, species_used
 from catneuro.network.values import Input
 from catneuro.report.charts import element
 from catneuro.report.layout import Point, lay_out
@@ -66,7 +66,8 @@ def _tint(color: str) -> str:
 def _curve(start: Point, end: Point, arrow: bool) -> list[Point]:
     """The four points of a Bézier curve that stops short of its arrowhead."""
     x0, y0 = start
-    x1, y1 = (end[0], end[1] - _ARROW * arrow)
+    x1 = end[0]
+    y1 = end[1] - _ARROW * arrow
     return [(x0, y0), (x0, (y0 + y1) / 2), (x1, (y0 + y1) / 2), (x1, y1)]
 
 
@@ -177,38 +178,31 @@ def _color(species: int) -> str:
 def _slot_box(node: int, slot: Slot, network: Architecture) -> _Box:
     module = network.assembly.modules[slot.species]
     lines = [f"module {slot.species + 1}"]
-    learned = [
-        each
-        for each in network.assembly.blueprint.trimmed[node]
-        if each >= len(network.inputs)
-    ]
-    lines += ["sums modules"] * (slot.join == "sum" and len(learned) > 1)
+    sources = network.assembly.blueprint.trimmed[node]
+    learned = [each for each in sources if each >= len(network.inputs)]
+    if slot.join == "sum" and len(learned) > 1:
+        lines.append("sums modules")
     for place, each in enumerate(module.trimmed):
-        if isinstance(cell := module.cells.get(each), Dense):
-            lines.append(
-                f"dense {network.widths.get(cell_name(node, place), '')}".strip()
-            )
-        elif isinstance(cell, Norm):
-            lines.append(f"{cell.over} norm")
+        if cell := module.cells.get(each):
+            lines += cell.describe_built(cell_name(node, place), network.widths)
     return _Box(lines, _color(slot.species))
+
+
+def _input_box(source: Input, network: Architecture) -> _Box:
+    shape = " by ".join(f"{length:,}" for length in source.shape)
+    lines = [source.name, f"{shape} wide" if len(source.shape) == 1 else shape]
+    if embedded := network.widths.get(embedded_name(source)):
+        lines.append(f"embedded in {embedded:,}")
+    return _Box(lines)
 
 
 def _blueprint(network: Architecture, title: str) -> Drawing:
     blueprint = network.assembly.blueprint
-    widths = network.widths
-    boxes = {}
-    for node, unit in enumerate(network.inputs):
-        embedded = widths.get(f"{unit.name}.embedded")
-        boxes[node] = _Box(
-            [
-                unit.name,
-                f"{unit.width:,} wide",
-                *[f"embedded in {embedded or 0:,}"] * bool(embedded),
-            ]
-        )
-    boxes[blueprint.output] = _Box(
-        ["output", f"dense {widths.get('output', '')}".strip()]
-    )
+    boxes = {
+        node: _input_box(each, network) for node, each in enumerate(network.inputs)
+    }
+    output = f"dense {network.widths.get('output', '')}".strip()
+    boxes[blueprint.output] = _Box(["output", output])
     for node in blueprint.trimmed:
         if isinstance(slot := blueprint.cells.get(node), Slot):
             boxes[node] = _slot_box(node, slot, network)
@@ -218,15 +212,7 @@ def _blueprint(network: Architecture, title: str) -> Drawing:
 def _module(species: int, module: Graph) -> Drawing:
     boxes = {0: _Box(["in"]), module.output: _Box(["out"])}
     for node, cell in module.cells.items():
-        if isinstance(cell, Dense):
-            traits = [
-                cell.activation.replace("none", "linear"),
-                *["gated"] * cell.gated,
-                *["no bias"] * (not cell.bias),
-            ]
-            boxes[node] = _Box(["dense", ", ".join(traits)], _color(species))
-        elif isinstance(cell, Norm):
-            boxes[node] = _Box([f"{cell.over} norm"], _color(species))
+        boxes[node] = _Box(cell.describe(), _color(species))
     return Drawing(f"Module {species + 1}", module, boxes)
 
 

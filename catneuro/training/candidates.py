@@ -1,6 +1,4 @@
-"""Training and scoring candidates, on whichever machine: what comes of a request
-depends on nothing but the request.
-"""
+"""Training and scoring candidates. A result depends on its request and nothing else."""
 
 import gc
 import math
@@ -20,15 +18,22 @@ from catneuro.training.settings import TrainingSettings
 from catneuro.training.step import DeviceFullError
 from catneuro.training.trainer import Engine, GroupTrainer, TrainingPlan
 
-SHORTEST_S = 0.3  # of a hurried plan
+SHORTEST_S = 0.3
+"""The least time that a hurried training gets."""
 
 _WEIGHTS_PER_FEATURE = 25  # a value costs about as much time as that many weights
 
 
 class TrainingRequest(NamedTuple):
-    """One plan for one candidate.
+    """One stretch of training for one candidate.
 
-    Without `weights` it starts afresh, with what it can take from a `donor`.
+    Attributes:
+        number: The candidate's number.
+        rows_trained: The rows that it has trained on so far.
+        network: Its architecture.
+        plan: How it is to train.
+        weights: Where it goes on from. If None, it starts afresh.
+        donor: A relative's weights, from which a fresh start takes what fits.
     """
 
     number: int
@@ -40,14 +45,13 @@ class TrainingRequest(NamedTuple):
 
     @property
     def effort(self) -> int:
+        """A rough measure of the time that a row takes."""
         learned = sum(map(math.prod, self.network.parameters.values()))
-        return learned + _WEIGHTS_PER_FEATURE * sum(
-            math.prod(op.shape) for op in self.network.ops
-        )
+        return learned + _WEIGHTS_PER_FEATURE * sum(self.network.widths.values())
 
 
 class TrainingResult(NamedTuple):
-    """One that diverged has neither weights nor loss."""
+    """A candidate that diverged has neither weights nor a loss."""
 
     number: int
     weights: Weights | None
@@ -56,45 +60,40 @@ class TrainingResult(NamedTuple):
 
 
 class CandidateTrainer:
-    """The rows that all of a search's candidates train on, and those that score them."""
+    """Holds the rows that a search's candidates train on, and those that score them."""
 
-    def __init__(self, task: Problem, settings: TrainingSettings, seed: int) -> None:
-        self._task = task
+    def __init__(self, problem: Problem, settings: TrainingSettings, seed: int) -> None:
+        self._problem = problem
         self._settings = settings
         self._seed = seed
         rng = np.random.default_rng(seed)
-        self._sample = np.sort(
-            rng.permutation(task.split.train)[: settings.sample_rows]
-        )
-        self._score = Scorer(
-            task,
-            np.sort(rng.permutation(task.split.validation)[: settings.validation_rows]),
-        )
-        # the largest group to try, once a larger one has not fitted
-        self._room: int | None = None
+        sample = rng.permutation(problem.split.train)[: settings.sample_rows]
+        held_out = rng.permutation(problem.split.validation)[: settings.validation_rows]
+        self._sample = np.sort(sample)
+        self._score = Scorer(problem, np.sort(held_out))
+        self._largest_group: int | None = None  # set once a larger one has not fitted
 
     def __getstate__(self) -> dict[str, Any]:
-        """Another machine is sent only the rows that candidates see, however large the
-        table.
-        """
+        """Another machine is sent only the rows that candidates see."""
         seen = np.concatenate([self._sample, self._score.rows])
         split = Split(*np.split(np.arange(len(seen)), [len(self._sample), len(seen)]))
-        task = replace(self._task, data=self._task.data.take(seen), split=split)
+        problem = replace(
+            self._problem, data=self._problem.data.take(seen), split=split
+        )
         return vars(self) | {
-            "_task": task,
+            "_problem": problem,
             "_sample": split.train,
-            "_score": Scorer(task, split.validation),
+            "_score": Scorer(problem, split.validation),
         }
 
     def __call__(
         self, engine: Engine, requests: Sequence[TrainingRequest], left_s: float
     ) -> list[TrainingResult]:
-        """For another machine, whose clock is not ours."""
+        """Train on another machine, whose clock is not ours."""
+        deadline = time.monotonic() + left_s
         results: list[TrainingResult] = []
-        for learned in self.train(
-            engine, requests, time.monotonic() + left_s, lambda: bool(results)
-        ):
-            results.append(learned)
+        for result in self.train(engine, requests, deadline, lambda: bool(results)):
+            results.append(result)
         return results
 
     def train(
@@ -104,12 +103,17 @@ class CandidateTrainer:
         deadline: float,
         may_stop: Callable[[], bool],
     ) -> Iterator[TrainingResult]:
-        """In groups as large as the engine and its memory allow.
+        """Train in groups as large as the engine and its memory allow.
 
-        If it may stop, none is begun after the deadline.
+        After the deadline no group is begun, once `may_stop` agrees.
         """
-        while requests and not (time.monotonic() > deadline and may_stop()):
-            group = requests[: self._room or engine.together]
+        together = [each for each in requests if engine.groups(each.network)]
+        alone = [each for each in requests if not engine.groups(each.network)]
+        while together or alone:
+            if time.monotonic() > deadline and may_stop():
+                return
+            size = self._largest_group or engine.together
+            group = together[:size] or alone[:1]
             results = None
             try:
                 results = self._train(engine, group, deadline)
@@ -117,47 +121,55 @@ class CandidateTrainer:
                 if len(group) == 1:
                     raise
             if results is None:
-                self._room = -(-len(group) // 2)
+                self._largest_group = math.ceil(len(group) / 2)
                 gc.collect()  # the error's frames may still hold the memory
             else:
                 yield from results
-                requests = requests[len(group) :]
+                del (together or alone)[: len(group)]
+
+    def _starting_weights(
+        self, request: TrainingRequest, rng: np.random.Generator
+    ) -> Weights:
+        weights = request.weights or initial_weights(request.network, rng)
+        if request.donor:
+            return inherit(request.network, weights, request.donor)
+        return weights
 
     def _train(
         self, engine: Engine, requests: Sequence[TrainingRequest], deadline: float
     ) -> list[TrainingResult]:
-        settings = self._settings
-        task = self._task
+        problem = self._problem
+        rngs = []
         steps = []
-        rngs = [
-            np.random.default_rng([self._seed, each.number, each.rows_trained])
-            for each in requests
-        ]
-        for request, rng in zip(requests, rngs, strict=True):
-            weights = request.weights or initial_weights(request.network, rng)
-            weights = inherit(weights, request.donor) if request.donor else weights
-            steps.append(engine.step(request.network, weights, task.loss))
-        left_s = (
-            max(deadline - time.monotonic(), SHORTEST_S)
-            if settings.hurry and deadline < math.inf
-            else None
-        )
+        for request in requests:
+            rng = np.random.default_rng(
+                [self._seed, request.number, request.rows_trained]
+            )
+            weights = self._starting_weights(request, rng)
+            rngs.append(rng)
+            steps.append(engine.step(request.network, weights, problem.loss))
+        left_s = None
+        if self._settings.hurry and deadline < math.inf:
+            left_s = max(deadline - time.monotonic(), SHORTEST_S)
         plans = [replace(request.plan, seconds=left_s) for request in requests]
-        trainer = GroupTrainer(steps, task.data, self._sample, plans, rngs, engine.stop)
-        trained = trainer.run_all(self._score.rows if settings.early_stopping else None)
-        results = []
-        for request, (weights, rows) in zip(requests, trained, strict=True):
-            loss = self._score(engine.step(request.network, weights, task.loss))
-            rows = request.rows_trained + rows
-            sound = math.isfinite(loss) and all(
-                np.isfinite(array).all() for array in weights.values()
-            )
-            results.append(
-                TrainingResult(
-                    request.number,
-                    weights if sound else None,
-                    loss if sound else None,
-                    rows,
-                )
-            )
-        return results
+        trainer = GroupTrainer(
+            steps, problem.data, self._sample, plans, rngs, engine.stop
+        )
+        held_out = self._score.rows if self._settings.early_stopping else None
+        trained = trainer.run_all(held_out)
+        return [
+            self._result(engine, request, weights, rows)
+            for request, (weights, rows) in zip(requests, trained, strict=True)
+        ]
+
+    def _result(
+        self, engine: Engine, request: TrainingRequest, weights: Weights, rows: int
+    ) -> TrainingResult:
+        rows += request.rows_trained
+        loss = self._score(engine.step(request.network, weights, self._problem.loss))
+        finite = all(
+            np.isfinite(weights[key]).all() for key in request.network.parameters
+        )
+        if finite and math.isfinite(loss):
+            return TrainingResult(request.number, weights, loss, rows)
+        return TrainingResult(request.number, None, None, rows)

@@ -1,42 +1,63 @@
-"""Ensembles."""
+"""Several trained networks as one."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from catneuro.network.network import Merge, Network
+from catneuro.network.network import Network
+from catneuro.network.operation import Op
 from catneuro.network.values import Weights
+from catneuro.network.weights import arrays_of
+from catneuro.ops.merge import Merge
+
+
+def scaled_outputs(network: Network, weights: Weights, factor: float) -> Weights:
+    """Weights that give the outputs times that factor. The last layer is linear."""
+    output = network.ops[-1]
+    scaled = {
+        output.key(part): array * np.float32(factor)
+        for part, array in arrays_of(output, weights).items()
+    }
+    return weights | scaled
+
+
+def _prefixed(
+    network: Network, weights: Weights, prefix: str
+) -> tuple[list[Op], Weights]:
+    """The operations and arrays under new names. The inputs keep theirs."""
+    names = {op.name: prefix + op.name for op in network.ops}
+    ops = []
+    arrays = {}
+    for op in network.ops:
+        sources = {source: names.get(source, source) for source in op.sources}
+        renamed = tuple(sources[source] for source in op.sources)
+        ops.append(replace(op, name=names[op.name], sources=renamed))
+        for part, array in arrays_of(op, weights).items():
+            arrays[ops[-1].key(sources.get(part, part))] = array
+    return ops, arrays
 
 
 def blend(members: Sequence[tuple[Network, Weights, float]]) -> tuple[Network, Weights]:
-    """One network whose output is the sum of the members' outputs, each times its
-    factor.
+    """One network whose output is the sum of the members' outputs, each times a factor.
 
-    They share their inputs.
+    The members share their inputs.
     """
-    inputs = members[0][0].inputs
-    shape = members[0][0].ops[-1].shape
-    ops = []
-    weights = {}
+    ops: list[Op] = []
+    weights: Weights = {}
     outputs = []
-    for number, (network, stored, factor) in enumerate(members):
-        names = {op.name: f"m{number}.{op.name}" for op in network.ops}
-        ops += [
-            replace(
-                op,
-                name=names[op.name],
-                sources=tuple(names.get(each, each) for each in op.sources),
-            )
-            for op in network.ops
-        ]
+    for number, (network, trained, factor) in enumerate(members):
+        scaled = scaled_outputs(network, trained, factor)
+        own_ops, own_weights = _prefixed(network, scaled, f"m{number}.")
+        ops += own_ops
+        weights |= own_weights
         outputs.append(ops[-1].name)
-        for key, array in stored.items():
-            owner, _, part = key.partition("/")
-            scale = np.float32(factor if names[owner] == outputs[-1] else 1)
-            weights[f"{names[owner]}/{names.get(part, part)}"] = array * scale
-    whole = Network(
-        inputs, (*ops, Merge("output", tuple(outputs), shape, (0,) * len(outputs)))
+    first = members[0][0]
+    ops.append(
+        Merge("output", tuple(outputs), first.output_shape[0], (0,) * len(outputs))
     )
-    kept = sum(network.kept or network.connection_count for network, *_ in members)
-    return replace(whole, kept=kept if kept < whole.connection_count else None), weights
+    whole = Network(first.inputs, tuple(ops))
+    kept = sum(each.kept or each.connection_count for each, _, _ in members)
+    if kept < whole.connection_count:
+        whole = replace(whole, kept=kept)
+    return whole, weights

@@ -149,7 +149,7 @@ class Evaluator:
             f"{network.structure} {plan.learning_rate} {plan.weight_decay}"
             f" {plan.schedule}"
         )
-        too_large = network.weight_count > (lowering.max_weights or math.inf)
+        too_large = not lowering.fits(network)
         fingerprint = hashlib.sha256(identity.encode()).hexdigest()[:16]
         failure = TOO_LARGE if too_large else OUT_OF_TIME  # until it is trained
         return _Run(

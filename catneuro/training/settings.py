@@ -21,7 +21,7 @@ class TrainingSettings(BaseModel):
     )
     batch_size: int = Field(256, ge=2, le=65_536, description="Rows in one update.")
     schedule: Schedule = Field(
-        "anneal", description="The course of the learning rate, unless it is a gene."
+        "anneal", description="The schedule of the learning rate, unless it is a gene."
     )
     early_stopping: bool = Field(
         False, description="Stop at the first epoch that raises the held-out loss."

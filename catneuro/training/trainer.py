@@ -73,15 +73,25 @@ class Engine:
     def together(self) -> int:
         return self.group_size or (1 if self.device == "cpu" else _LARGEST_GROUP)
 
+    def groups(self, network: Network) -> bool:
+        """Whether that network trains in a group with others."""
+        if self.together == 1:
+            return False
+        from catneuro.training.group.rounds import has_stages
+
+        return has_stages(network)
+
     def step(self, network: Network, weights: Weights, loss: Loss) -> Step:
-        if (
-            self.fused
-            and self.device == "cpu"
-            and self.together == 1
-            and supports(network)
-        ):
+        """The fastest backend that knows all of the network's operations.
+
+        The PyTorch backends are imported late, since the kernel does not need them.
+        """
+        if self.groups(network):
+            from catneuro.training.group.member import GroupMember
+
+            return GroupMember(network, weights, loss, self.device)
+        if self.fused and self.device == "cpu" and supports(network):
             return KernelStep(network, weights, loss)
-        # takes a second, which the kernel does not need
         from catneuro.training.torch_step import TorchStep
 
         return TorchStep(network, weights, loss, self.device)
@@ -135,7 +145,7 @@ class GroupTrainer:
     The plans may differ only in rate, decay and schedule.
 
     Each network has its own order of rows, so it learns what it would alone. Several
-    must all be PyTorch steps.
+    must all be members of a group.
     """
 
     def __init__(
@@ -171,9 +181,9 @@ class GroupTrainer:
         self.progress = 0.0
         self._group = None
         if len(steps) > 1:
-            from catneuro.training.torch_step import TorchStep, grouped
+            from catneuro.training.group.member import GroupMember, grouped
 
-            self._group = grouped(cast(Sequence[TorchStep], steps))
+            self._group = grouped(cast(Sequence[GroupMember], steps))
 
     @property
     def rows_trained(self) -> int:

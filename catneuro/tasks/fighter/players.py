@@ -13,6 +13,7 @@ from catneuro.genome.perceptron import mlp
 from catneuro.network.network import Network
 from catneuro.network.values import Input, Weights
 from catneuro.network.weights import initial_weights
+from catneuro.training.ensemble import scaled_outputs
 from catneuro.training.pruning import keep_pattern
 from catneuro.training.trainer import Engine, Trainer, TrainingPlan
 from fightingice_bridge.observation import Layout
@@ -80,13 +81,7 @@ class NetworkPlayer:
 
     def sharpened(self, factor: float) -> Self:
         """Sampling makes a player hard to read, but also gives hits away."""
-        output = self.network.ops[-1].key("")
-        return self.copy(
-            {
-                name: a * np.float32(factor) if name.startswith(output) else a
-                for name, a in self.weights().items()
-            }
-        )
+        return self.copy(scaled_outputs(self.network, self.weights(), factor))
 
     def to_onnx(self, metadata: Mapping[str, str]) -> bytes:
         return to_onnx(self.network, self.weights(), metadata)

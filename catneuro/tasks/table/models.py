@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from catneuro.data.schema import Schema
-from catneuro.export.onnx_graph import OPSET
+from catneuro.network.onnx_writer import OPSET
 from catneuro.export.table_graph import describe_float_inputs, table_onnx
 from catneuro.export.table_model import load
 from catneuro.network.network import Network

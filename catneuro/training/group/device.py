@@ -123,9 +123,9 @@ class Replay:
     captured, and replayed from then on.
     """
 
-    def __init__(self, device: str, noise: torch.Generator, capturable: bool) -> None:
+    def __init__(self, device: str, noise: torch.Generator) -> None:
         self._noise = noise
-        self._captures = capturable and _is_graphed(device)
+        self._captures = _is_graphed(device)
         self._calls = 0
         self._graph: torch.cuda.CUDAGraph | None = None
 

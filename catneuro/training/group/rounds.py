@@ -7,16 +7,14 @@ import itertools
 from collections import Counter
 from collections.abc import Sequence
 
-from catneuro.network.network import (
-    Activate,
-    Dropout,
-    Embed,
-    Linear,
-    Merge,
-    Multiply,
-    Network,
-    Normalise,
-)
+from catneuro.network.network import Network
+from catneuro.network.operation import Op
+from catneuro.ops.activation import Activate
+from catneuro.ops.dense import Linear
+from catneuro.ops.dropout import Dropout
+from catneuro.ops.embed import Embed
+from catneuro.ops.merge import Merge, Multiply
+from catneuro.ops.norm import Normalise
 from catneuro.training.group import stages
 from catneuro.training.group.layout import Layout
 from catneuro.training.group.stages import ACTIVATIONS, Node, Stage
@@ -49,18 +47,25 @@ def _nodes(member: int, network: Network) -> list[Node]:
     }
     names = {op.name for op in joined.values()}
     return [
-        Node(member, op, joined.get(op.name))
+        Node(member, op, network.types[op.name].size, joined.get(op.name))
         for op in network.ops
         if op.name not in names
     ]
 
 
-def _kind(op: object) -> type[Stage]:
+def _kind(op: Op) -> type[Stage]:
     if type(op) is Normalise:
         return stages.BatchNorms if op.over == "batch" else stages.LayerNorms
     if type(op) is Embed:
         return stages.Bins if op.step else stages.Categories
-    return _PLAIN.get(type(op), stages.Single)
+    return _PLAIN[type(op)]
+
+
+def has_stages(network: Network) -> bool:
+    """Whether the network can train in a group."""
+    known = (*_PLAIN, Normalise, Embed)
+    flat = all(each.is_flat for each in network.types.values())
+    return flat and all(type(node.op) in known for node in _nodes(0, network))
 
 
 def _cost(size: _Size) -> int:
@@ -82,9 +87,9 @@ def _by_size(nodes: Sequence[Node], networks: Sequence[Network]) -> list[list[No
             sum(networks[node.member].shapes[name][0] for name in node.op.sources)
             + node.op.bias
         )
-        key = (depth // 16).bit_length(), (node.op.shape[0] // 16).bit_length()
+        key = (depth // 16).bit_length(), (node.width // 16).bit_length()
         size, members = classes.get(key, ((0, 0, 0), []))
-        classes[key] = _joint(size, (1, depth, node.op.shape[0])), [*members, node]
+        classes[key] = _joint(size, (1, depth, node.width)), [*members, node]
     lots = list(classes.values())
     while len(lots) > 1:
         pairs = itertools.combinations(enumerate(size for size, _ in lots), 2)
@@ -116,9 +121,7 @@ def rounds_of(layout: Layout) -> list[list[Stage]]:
             if all(name in layout.rows[node.member] for name in node.op.sources):
                 ready.setdefault(_kind(node.op), []).append(node)
         linear = ready.pop(stages.Linears, [])
-        singles = ready.pop(stages.Single, [])
         lots = list(ready.items())
-        lots += [(stages.Single, [node]) for node in singles]
         lots = lots or [
             (stages.Linears, nodes) for nodes in _by_size(linear, layout.networks)
         ]

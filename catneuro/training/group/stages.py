@@ -16,9 +16,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from catneuro.network.network import LEAKY_SLOPE, NORM_EPSILON, NORM_MOMENTUM, Activate
+from catneuro.ops.activation import LEAKY_SLOPE, Activate
+from catneuro.ops.norm import NORM_EPSILON, NORM_MOMENTUM
 from catneuro.training.group.layout import ONES, Block, Buffers, Layout, Place
-from catneuro.training.torch_forms import forward
 
 _aten = torch.ops.aten
 # Each function from z into y, and its derivative from the error e at y into the error d
@@ -63,6 +63,7 @@ class Node(NamedTuple):
 
     member: int
     op: Any
+    width: int
     activation: Activate | None = None
 
 
@@ -74,9 +75,7 @@ def _name_rows(layout: Layout, nodes: Sequence[Node]) -> slice:
     """New rows for the nodes' values, end to end."""
     start = layout.height
     for node in nodes:
-        layout.rows[node.member][node.op.name] = layout.new_rows(
-            math.prod(node.op.shape)
-        )[1]
+        layout.rows[node.member][node.op.name] = layout.new_rows(node.width)[1]
     return slice(start, layout.height)
 
 
@@ -117,7 +116,7 @@ class Linears(Stage):
         ]
         depth, width = (
             -(-most // 4) * 4
-            for most in (max(map(len, reads)), max(node.op.shape[0] for node in nodes))
+            for most in (max(map(len, reads)), max(node.width for node in nodes))
         )
         self._index = layout.padded(reads, depth)
         self._block = layout.new_block(len(nodes), depth, width)
@@ -127,7 +126,7 @@ class Linears(Stage):
             op = node.op
             places = layout.places[node.member]
             top = 0
-            columns = slice(node.op.shape[0])
+            columns = slice(node.width)
             layout.rows[node.member][op.name] = grid[at, columns]
             for name, rows in zip(op.sources, _sources(layout, node), strict=True):
                 places[op.key(name)] = Place(
@@ -148,9 +147,7 @@ class Linears(Stage):
                 self._activations.append((name, before, after))
                 for node, rows in zip(run, grid, strict=True):
                     assert node.activation
-                    layout.rows[node.member][node.activation.name] = rows[
-                        : node.op.shape[0]
-                    ]
+                    layout.rows[node.member][node.activation.name] = rows[: node.width]
 
     def _stacked(self, rows: Tensor) -> Tensor:
         return rows.view(self._block.shape[0], -1, rows.shape[1])
@@ -278,7 +275,7 @@ class Dropouts(_Derived):
         )
         self._out = _name_rows(layout, nodes)
         kept = np.repeat(
-            [1 - node.op.rate for node in nodes], [node.op.shape[0] for node in nodes]
+            [1 - node.op.rate for node in nodes], [node.width for node in nodes]
         )
         self._kept = layout.tensor(kept[:, None], torch.float32)
 
@@ -291,7 +288,7 @@ class Dropouts(_Derived):
 
 class _Norms(_Derived):
     def __init__(self, layout: Layout, nodes: Sequence[Node]) -> None:
-        widths = np.array([node.op.shape[0] for node in nodes])
+        widths = np.array([node.width for node in nodes])
         self._index = layout.padded(
             [_sources(layout, node)[0] for node in nodes], width := int(widths.max())
         )
@@ -302,17 +299,17 @@ class _Norms(_Derived):
         self._widths = layout.tensor(widths[:, None, None], torch.float32)
         parts = (
             ("gain", "bias", "mean", "variance")
-            if nodes[0].op.statistics()
+            if nodes[0].op.over == "batch"
             else ("gain", "bias")
         )
         blocks = [layout.new_block(len(nodes), width) for _ in parts]
         self._learned = blocks[:2]
         self._statistics = blocks[2:]
-        for at, (member, op, _) in enumerate(nodes):
-            layout.rows[member][op.name] = grid[at, : op.shape[0]]
+        for at, (member, op, own_width, _) in enumerate(nodes):
+            layout.rows[member][op.name] = grid[at, :own_width]
             for part, block in zip(parts, blocks, strict=True):
                 layout.places[member][op.key(part)] = Place(
-                    block, (at, slice(op.shape[0]))
+                    block, (at, slice(own_width))
                 )
 
 
@@ -357,7 +354,7 @@ class _Embeddings(_Derived):
         self._learned = [layout.new_block(int(levels.sum()), width)]
         self._out, grid = layout.new_rows(len(levels), width)
         column = 0
-        for member, op, _ in nodes:
+        for member, op, _, _ in nodes:
             part = (
                 slice(firsts[column], firsts[column] + sum(op.levels)),
                 slice(op.width),
@@ -407,38 +404,3 @@ class Bins(_Embeddings):
             learned[0].index_select(0, self._slopes).unflatten(0, (len(x), -1)).mT,
             shares,
         )
-
-
-class Single(_Derived):
-    """Any one operation, by its form for one network."""
-
-    def __init__(self, layout: Layout, nodes: Sequence[Node]) -> None:
-        ((member, op, _),) = nodes
-        shapes = layout.networks[member].shapes
-        self._op = op
-        self._shapes = [shapes[name] for name in op.sources]
-        self._index = layout.tensor(np.concatenate(_sources(layout, nodes[0])))
-        self._out = _name_rows(layout, nodes)
-        learned, self._statistics = (
-            {name: layout.new_block(*shape) for name, shape in arrays.items()}
-            for arrays in (op.parameters(shapes), op.statistics())
-        )
-        self._names = list(learned)
-        self._learned = list(learned.values())
-        layout.places[member] |= {
-            name: Place(block, ...)
-            for name, block in (learned | self._statistics).items()
-        }
-
-    def form(self, buffers: Buffers, x: Tensor, learned: list[Tensor]) -> Tensor:
-        parts = x.split([math.prod(shape) for shape in self._shapes])
-        sources = [
-            part.T.contiguous().view(-1, *shape)
-            for part, shape in zip(parts, self._shapes, strict=True)
-        ]
-        statistics = {
-            name: block.of(buffers.weights).data
-            for name, block in self._statistics.items()
-        }
-        weights = dict(zip(self._names, learned, strict=True)) | statistics
-        return forward(self._op, sources, weights, buffers.noise).flatten(1).T

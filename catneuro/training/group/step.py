@@ -15,9 +15,9 @@ from catneuro.network.values import Weights
 from catneuro.training.group.device import Replay, finish, resident, side_by_side, using
 from catneuro.training.group.layout import ONES, Buffers, Layout
 from catneuro.training.group.rounds import rounds_of
-from catneuro.training.group.stages import Linears, Single
+from catneuro.training.group.stages import Linears
 from catneuro.training.step import ADAM_BETAS, ADAM_EPSILON
-from catneuro.training.torch_forms import loss_of
+from catneuro.training.torch_losses import loss_of
 
 
 class Group:
@@ -95,11 +95,7 @@ class Group:
             values, errors, self.weights, self.gradients, self._noise
         )
         self._picks = self._outputs.new_zeros(self._count * batch_size)
-        known = not any(
-            isinstance(stage, Single) for stages in self.rounds for stage in stages
-        )
-        # an unknown form might wait
-        self._replay = Replay(self._device, self._noise, known)
+        self._replay = Replay(self._device, self._noise)
         self._data = tensors
 
     def train(

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from catneuro.network.network import LEAKY_SLOPE
+from catneuro.ops.activation import LEAKY_SLOPE
 from catneuro.training.kernel.plan import FUNCTIONS
 from catneuro.training.kernel.simd import (
     LANES,

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from catneuro.network.network import NORM_EPSILON, NORM_MOMENTUM
+from catneuro.ops.norm import NORM_EPSILON, NORM_MOMENTUM
 from catneuro.training.kernel.simd import (
     LANES,
     add_to,

@@ -8,24 +8,21 @@ holds finite numbers that nothing reads, and its gradient is zero.
 import math
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
 import numpy as np
 
-from catneuro.genome.graph import Activation
-from catneuro.network.network import (
-    Activate,
-    Dropout,
-    Embed,
-    Linear,
-    Merge,
-    Multiply,
-    Network,
-    Normalise,
-    Op,
-)
+from catneuro.network.network import Network
 from catneuro.network.values import Input, Shape
+from catneuro.ops.activation import Activate, Activation
+from catneuro.ops.dense import Linear
+from catneuro.ops.dropout import Dropout
+from catneuro.ops.merge import Merge, Multiply
+from catneuro.ops.norm import Normalise
 from catneuro.training.kernel.simd import LANES
+
+if TYPE_CHECKING:
+    from catneuro.ops.embed import Embed
 
 ROW_BLOCK = 8  # matrix products take rows in eights
 NONE = -1
@@ -88,10 +85,9 @@ def zeros(size: int) -> np.ndarray:
 
 
 def supports(network: Network) -> bool:
-    return all(
-        type(op) in (Linear, Activate, Multiply, Merge, Normalise, Dropout, Embed)
-        for op in network.ops
-    )
+    """Whether all values are flat, and all operations have a kernel form."""
+    flat = all(each.is_flat for each in network.types.values())
+    return flat and all(hasattr(Plan, f"_write_{op.kind}") for op in network.ops)
 
 
 @dataclass(frozen=True)
@@ -112,6 +108,8 @@ class Place:
 
 class Plan:
     """Instructions for `rows` rows at a time.
+
+    An operation has a kernel form if there is a method `_write_KIND` for it.
 
     The places of the weights do not depend on `rows`.
     """
@@ -138,7 +136,8 @@ class Plan:
             slots += unit.width if unit.entries else 0
             entries += unit.entries
         for op in network.ops:
-            self._lower(op)
+            self._new_value(op.name)
+            getattr(self, f"_write_{op.kind}")(op)
         self.instructions = np.array(self._instructions, INSTRUCTION)
 
     def _place(self, shapes: dict[str, Shape]) -> None:
@@ -192,50 +191,38 @@ class Plan:
                 self._emit(Code.GATHER, name, column=column, width=unit.width)
         return self._values[name]
 
-    def _lower(self, op: Op) -> None:
-        self._new_value(op.name)
-        first = op.sources[0]
-        if isinstance(op, Linear):
-            self._linear(op)
-        elif isinstance(op, Activate):
-            self._emit(
-                Code.ACTIVATE, op.name, first, other=FUNCTIONS.index(op.function)
-            )
-        elif isinstance(op, Multiply):
-            self._emit(Code.MULTIPLY, op.name, first, other=self._value(op.sources[1]))
-        elif isinstance(op, Dropout):
-            self._new_value(mask := op.key("mask"), op.name)
-            self._emit(
-                Code.MASK,
-                mask,
-                out_stride=self._stride(op.name),
-                other=round(op.rate / RATE_UNIT),
-            )
-            self._emit(Code.MULTIPLY, op.name, first, other=self._values[mask])
-        elif isinstance(op, Embed):
-            self._embed(op)
-        elif isinstance(op, Merge):
-            self._emit(Code.FILL, op.name)
-            for source, offset in zip(op.sources, op.offsets, strict=True):
-                self._emit(Code.ADD, op.name, source, other=offset)
-        elif isinstance(op, Normalise):
-            place = {"weights": self.places[op.key("gain")].offset}
-            if op.over == "layer":
-                self._emit(
-                    Code.LAYER_NORM,
-                    op.name,
-                    first,
-                    scratch=self._room(2 * self.rows),
-                    **place,
-                )
-            else:
-                place |= {
-                    "other": self.places[op.key("mean")].offset,
-                    "scratch": self._room(2 * self._stride(first)),
-                }
-                self._emit(Code.BATCH_NORM, op.name, first, **place)
+    def _write_activate(self, op: Activate) -> None:
+        function = FUNCTIONS.index(op.function)
+        self._emit(Code.ACTIVATE, op.name, op.sources[0], other=function)
 
-    def _embed(self, op: Embed) -> None:
+    def _write_multiply(self, op: Multiply) -> None:
+        first, second = op.sources
+        self._emit(Code.MULTIPLY, op.name, first, other=self._value(second))
+
+    def _write_dropout(self, op: Dropout) -> None:
+        mask = op.key("mask")
+        rate = round(op.rate / RATE_UNIT)
+        self._new_value(mask, like=op.name)
+        self._emit(Code.MASK, mask, out_stride=self._stride(op.name), other=rate)
+        self._emit(Code.MULTIPLY, op.name, op.sources[0], other=self._values[mask])
+
+    def _write_merge(self, op: Merge) -> None:
+        self._emit(Code.FILL, op.name)
+        for source, offset in zip(op.sources, op.offsets, strict=True):
+            self._emit(Code.ADD, op.name, source, other=offset)
+
+    def _write_normalise(self, op: Normalise) -> None:
+        (source,) = op.sources
+        fields = {"weights": self.places[op.key("gain")].offset}
+        if op.over == "layer":
+            fields["scratch"] = self._room(2 * self.rows)
+            self._emit(Code.LAYER_NORM, op.name, source, **fields)
+        else:
+            fields["other"] = self.places[op.key("mean")].offset
+            fields["scratch"] = self._room(2 * self._stride(source))
+            self._emit(Code.BATCH_NORM, op.name, source, **fields)
+
+    def _write_embed(self, op: "Embed") -> None:
         """An instruction for each column.
 
         Bins have room for their function's value at every edge.
@@ -289,7 +276,7 @@ class Plan:
         self._first_slot[both.name] = self._first_slot[first]
         return both.name
 
-    def _linear(self, op: Linear) -> None:
+    def _write_linear(self, op: Linear) -> None:
         self._emit(
             Code.FILL,
             op.name,
@@ -314,13 +301,13 @@ class Plan:
                 )
             else:
                 transposed = (
-                    NONE if unit else self._room(op.shape[0] * self._stride(source))
+                    NONE if unit else self._room(op.width * self._stride(source))
                 )
                 self._emit(
                     Code.DENSE,
                     op.name,
                     source,
                     weights=offset,
-                    other=op.shape[0],
+                    other=op.width,
                     scratch=transposed,
                 )

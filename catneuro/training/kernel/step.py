@@ -105,6 +105,6 @@ class KernelStep:
         return self._infer(self._loss, data, rows, _NO_RESULTS) / len(rows)
 
     def predict(self, data: Rows) -> np.ndarray:
-        results = np.empty((data.size, *self.network.ops[-1].shape), np.float32)
+        results = np.empty((data.size, *self.network.output_shape), np.float32)
         self._infer(NONE, data, np.arange(data.size), results)
         return results

@@ -19,9 +19,12 @@ from catneuro.export.runtime import session_of
 from catneuro.export.table_graph import describe_float_inputs, table_onnx
 from catneuro.export.table_model import TableModel
 from catneuro.genome.perceptron import mlp
-from catneuro.network.network import Activate, Embed, Linear, Network
+from catneuro.network.network import Network
 from catneuro.network.values import Input
 from catneuro.network.weights import initial_weights
+from catneuro.ops.activation import Activate
+from catneuro.ops.dense import Linear
+from catneuro.ops.embed import Embed
 from catneuro.runs.verify import torch_outputs
 
 ROWS = 300
@@ -61,11 +64,11 @@ def untrained(kind="text"):
     _, bins, kinds = (inputs := inputs_of(dataset.schema.encoding))
     target = dataset.schema.target
     ops = (
-        Embed("b", ("bins",), (2 * bins.width,), bins.levels, 1),
-        Embed("c", ("categories",), (2 * kinds.width,), kinds.levels),
-        Linear("h", ("numbers", "b", "c"), (9,)),
-        Activate("a", ("h",), (9,), "elu"),
-        Linear("output", ("a",), (target.outputs,)),
+        Embed("b", ("bins",), 2, bins.levels, 1),
+        Embed("c", ("categories",), 2, kinds.levels),
+        Linear("h", ("numbers", "b", "c"), 9),
+        Activate("a", ("h",), "elu"),
+        Linear("output", ("a",), target.outputs),
     )
     network = Network(inputs, ops)
     weights = {

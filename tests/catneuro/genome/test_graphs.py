@@ -9,12 +9,18 @@ from pydantic import TypeAdapter
 
 from catneuro.genome.breeder import OPERATIONS, Breeder, split
 from catneuro.genome.distance import distance
-from catneuro.genome.graph import Dense, Graph, Norm, Recipe, Slot, minimal
+from catneuro.genome.graph import Graph, Recipe, Slot, minimal
 from catneuro.genome.lowering import Assembly, Lowering
 from catneuro.genome.perceptron import mlp
-from catneuro.genome.settings import Options, Recipes, SpaceSettings, Span
-from catneuro.network.network import Dropout, Embed, Linear, Merge, Network
+from catneuro.genome.settings import Recipes, SpaceSettings
+from catneuro.network.network import Network
 from catneuro.network.values import Input
+from catneuro.ops.dense import Dense
+from catneuro.ops.dropout import Dropout
+from catneuro.ops.embed import Embed
+from catneuro.ops.genes import Options, Span
+from catneuro.ops.merge import Merge
+from catneuro.ops.norm import Norm
 
 SPACE = SpaceSettings(recipes=Recipes(), norm_probability=0.4)
 INPUTS = (
@@ -163,7 +169,7 @@ def test_a_network_defines_each_value_once_before_its_use_and_wastes_none(seed):
     assert {op.name for op in network.ops[:-1]} <= {
         source for op in network.ops for source in op.sources
     }
-    assert network.ops[-1].shape == (3,)
+    assert network.output_shape == (3,)
 
 
 @given(seeds, st.integers(400, 4000))
@@ -201,14 +207,14 @@ def test_the_recipe_sets_embeddings_and_dropout_and_all_of_it_is_counted():
 def test_unread_bins_cost_nothing_and_a_sum_is_residual():
     network = stack(Recipe(category_width=2), "sum", bins=False)
     assert network.weight_count == 10 + 13 * 2 + (5 + 4 + 1) * 8 + 9 * 8 + 9 * 8 + 9 * 3
-    assert [op.shape for op in network.ops if isinstance(op, Merge)] == [(8,)]
+    assert [op.width for op in network.ops if isinstance(op, Merge)] == [8]
 
 
 def test_structure_ignores_names():
     network = mlp([Input("x", (2,))], [], 1)
     assert (
         network.structure
-        == Network(network.inputs, (Linear("other", ("x",), (1,)),)).structure
+        == Network(network.inputs, (replace(network.ops[0], name="other"),)).structure
     )
     assert network.structure != mlp([Input("x", (2,))], [], 2).structure
 

@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from catneuro.genome.graph import Dense, Edge, Graph, Slot
+from catneuro.genome.graph import Edge, Graph, Slot
 from catneuro.genome.lowering import Assembly
+from catneuro.ops.dense import Dense
 from catneuro.report.compare import verdicts
 from catneuro.report.compare.measures import (
     COMPETITIVE,

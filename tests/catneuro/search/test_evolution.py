@@ -6,8 +6,8 @@ import pytest
 
 from catneuro.culture.distributor import DISTRIBUTIONS
 from catneuro.genome.lowering import Lowering
-from catneuro.network.network import Linear
 from catneuro.network.values import Input
+from catneuro.ops.dense import Linear
 from catneuro.runs.graph_search import graph_evolution
 from catneuro.runs.search_settings import SearchSettings
 from catneuro.search.errors import SearchError

@@ -5,10 +5,11 @@ import pytest
 
 from catneuro.genome.breeder import split
 from catneuro.genome.distance import distance
-from catneuro.genome.graph import Dense, minimal
+from catneuro.genome.graph import minimal
 from catneuro.genome.graph_space import GraphGenes
 from catneuro.genome.settings import SpaceSettings
 from catneuro.genome.species import Species
+from catneuro.ops.dense import Dense
 from catneuro.search.individual import Individual
 from catneuro.search.ranking import Score
 from catneuro.search.sources import built_in_sources, clusters

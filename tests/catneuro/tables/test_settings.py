@@ -1,6 +1,8 @@
 from catneuro.genome.lowering import Lowering
-from catneuro.network.network import Embed, Linear, Merge
 from catneuro.network.values import Input
+from catneuro.ops.dense import Linear
+from catneuro.ops.embed import Embed
+from catneuro.ops.merge import Merge
 from catneuro.runs.graph_search import graph_evolution
 from catneuro.tasks.table.config import TableConfig
 

@@ -2,7 +2,6 @@
 Runtime.
 """
 
-from dataclasses import dataclass
 from typing import get_args
 
 import numpy as np
@@ -11,25 +10,24 @@ import torch
 
 from catneuro.data.rows import Loss, Rows
 from catneuro.export.onnx_graph import to_onnx
-from catneuro.genome.graph import Activation
-from catneuro.network.network import (
-    Activate,
-    Dropout,
-    Embed,
-    Linear,
-    Merge,
-    Multiply,
-    Network,
-    Normalise,
-    Op,
-)
+from catneuro.network.module import NetworkModule
+from catneuro.network.network import Network
+from catneuro.network.operation import Op
 from catneuro.network.values import Input
 from catneuro.network.weights import initial_weights
+from catneuro.ops.activation import Activate, Activation
+from catneuro.ops.dense import Linear
+from catneuro.ops.dropout import Dropout
+from catneuro.ops.embed import Embed
+from catneuro.ops.merge import Merge, Multiply
+from catneuro.ops.norm import Normalise
 from catneuro.runs.verify import verify_export
 from catneuro.training.ensemble import blend
+from catneuro.training.kernel.plan import Plan
 from catneuro.training.kernel.step import KernelStep
 from catneuro.training.step import ADAM_BETAS
-from catneuro.training.torch_step import TorchNetwork, TorchStep, forward, loss_of
+from catneuro.training.torch_losses import loss_of
+from catneuro.training.torch_step import TorchStep
 from catneuro.training.trainer import Engine
 
 # neither fills its last tile or vector
@@ -42,28 +40,28 @@ INPUTS = (
     Input("s", (40,), entries=3),
     Input("t", (7,), entries=2),
 )
-A = Linear("a", ("x",), (37,))
-B = Linear("b", ("x", "s", "t"), (37,), bias=False)
+A = Linear("a", ("x",), 37)
+B = Linear("b", ("x", "s", "t"), 37, bias=False)
 BODIES = {
     "dense": [A],
-    "neighbouring inputs": [Linear("y", ("x", "bins", "kinds", "t"), (37,))],
-    "sparse": [Linear("wide", ("s", "t"), (117,))],
-    **{name: [A, Activate("y", ("a",), (37,), name)] for name in get_args(Activation)},
-    "gate": [A, B, Multiply("y", ("a", "b"), (37,))],
-    "merge": [A, B, Merge("y", ("a", "b", "x", "t"), (50,), (0, 13, 5, 40))],
-    "layer norm": [A, Normalise("y", ("a",), (37,), "layer")],
-    "batch norm": [B, Normalise("y", ("b",), (37,), "batch")],
-    "categories": [Embed("y", ("kinds",), (10,), (3, 11))],
-    "wide categories": [Embed("y", ("kinds",), (38,), (3, 11))],
-    "bins": [Embed("y", ("bins",), (15,), (9, 1, 4), step=1)],
-    "merged wide bins": [Embed("y", ("bins",), (54,), (5, 1, 2), step=2)],
-    "dropout": [A, Dropout("y", ("a",), (37,), 0.3)],
+    "neighbouring inputs": [Linear("y", ("x", "bins", "kinds", "t"), 37)],
+    "sparse": [Linear("wide", ("s", "t"), 117)],
+    **{name: [A, Activate("y", ("a",), name)] for name in get_args(Activation)},
+    "gate": [A, B, Multiply("y", ("a", "b"))],
+    "merge": [A, B, Merge("y", ("a", "b", "x", "t"), 50, (0, 13, 5, 40))],
+    "layer norm": [A, Normalise("y", ("a",), "layer")],
+    "batch norm": [B, Normalise("y", ("b",), "batch")],
+    "categories": [Embed("y", ("kinds",), 5, (3, 11))],
+    "wide categories": [Embed("y", ("kinds",), 19, (3, 11))],
+    "bins": [Embed("y", ("bins",), 5, (9, 1, 4), step=1)],
+    "merged wide bins": [Embed("y", ("bins",), 18, (5, 1, 2), step=2)],
+    "dropout": [A, Dropout("y", ("a",), 0.3)],
 }
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
 
 def example(body, seed=0):
-    network = Network(INPUTS, (*body, Linear("output", (body[-1].name,), (OUTPUTS,))))
+    network = Network(INPUTS, (*body, Linear("output", (body[-1].name,), OUTPUTS)))
     rng = np.random.default_rng(seed)
     weights = initial_weights(network, rng)
     return network, {
@@ -102,23 +100,25 @@ def kernel_gradients(network, weights, loss, rows):
 
 
 def assert_gradients_agree(network, weights, loss, rows):
-    reference = TorchNetwork(network, weights)
+    reference = NetworkModule(network, weights)
     matrix, targets, sample_weight = map(
         torch.tensor, (rows.matrix(73), rows.targets, rows.sample_weight)
     )
     loss_of(loss, reference(matrix), targets, sample_weight).backward()
+    gradients = reference.weights(
+        of=lambda each: each if each.grad is None else each.grad
+    )
     for name, gradient in kernel_gradients(network, weights, loss, rows).items():
-        expected = reference.tensors[name].grad.numpy()
+        expected = gradients[name]
         assert np.abs(expected).max() > 1e-5
         np.testing.assert_allclose(
             gradient, expected, atol=1e-4 * np.abs(expected).max(), err_msg=name
         )
 
 
-def test_every_operation_has_a_case():
-    assert {type(op) for body in BODIES.values() for op in body} == set(
-        get_args(get_args(Network.__annotations__["ops"])[0])
-    )
+def test_every_operation_of_the_kernel_has_a_case():
+    known = {kind for kind in Op.kinds() if hasattr(Plan, f"_write_{kind}")}
+    assert {op.kind for body in BODIES.values() for op in body} == known
 
 
 @pytest.mark.parametrize("name", BODIES)
@@ -167,7 +167,7 @@ def test_dropouts_gradient_is_autograds_under_the_same_mask(monkeypatch):
     assert masks[0].mean() == pytest.approx(0.7, abs=0.04)
     assert (masks[0] & masks[1]).mean() == pytest.approx(0.49, abs=0.04)
     monkeypatch.setattr(
-        torch.Tensor, "bernoulli_", lambda *_, **__: torch.tensor(masks[0]).float()
+        torch.nn.functional, "dropout", lambda x, *_: x * torch.tensor(masks[0]) / 0.7
     )
     assert_gradients_agree(network, weights, "squared", rows)
 
@@ -225,17 +225,3 @@ def test_an_export_that_differs_is_caught():
     )
     with pytest.raises(RuntimeError, match="differs from its PyTorch network"):
         verify_export(wrong, network, weights, data())
-
-
-def test_an_operation_with_only_a_pytorch_form_still_trains():
-    @dataclass(frozen=True)
-    class Sine(Op):
-        pass
-
-    forward.register(Sine, lambda op, sources, weights, noise: sources[0].sin())
-    network, weights = example([A, Sine("y", ("a",), (37,))])
-    rows = data()
-    step = Engine().step(network, weights, "squared")
-    before = step.loss(rows, np.arange(ROWS))
-    step.train(rows, np.tile(np.arange(ROWS), (30, 1)), np.full(30, 0.01), 0.0)
-    assert step.loss(rows, np.arange(ROWS)) < before / 3

@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 
 from catneuro.data.rows import Rows, Split
-from catneuro.genome.graph import Dense, Recipe, Schedule, Slot, minimal
+from catneuro.genome.graph import Recipe, Schedule, Slot, minimal
 from catneuro.genome.lowering import Assembly, Lowering
 from catneuro.genome.perceptron import mlp
 from catneuro.network.values import Input
 from catneuro.network.weights import inherit, initial_weights
+from catneuro.ops.dense import Dense
 from catneuro.search.evolution import Candidate
 from catneuro.training import trainer
 from catneuro.training.candidates import CandidateTrainer, TrainingRequest
@@ -198,7 +199,7 @@ def test_inheritance_copies_what_overlaps():
         initial_weights(mlp(INPUTS, [width], 1), np.random.default_rng(width))
         for width in (4, 6)
     )
-    child = inherit(fresh, donor)
+    child = inherit(mlp(INPUTS, [6], 1), fresh, donor)
     assert np.array_equal(
         child["h0/x"], np.hstack([donor["h0/x"], fresh["h0/x"][:, 4:]])
     )

@@ -10,7 +10,7 @@ import threading
 import types
 import weakref
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import get_args
 from unittest import mock
 
@@ -22,29 +22,25 @@ from hypothesis import strategies as st
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from catneuro.data.rows import Loss, Rows, Split
-from catneuro.genome.graph import Activation
 from catneuro.genome.lowering import Lowering
 from catneuro.genome.perceptron import mlp
-from catneuro.network.network import Linear, Network, Normalise, Op
+from catneuro.network.module import NetworkModule
 from catneuro.network.values import Input
 from catneuro.network.weights import initial_weights
+from catneuro.ops.activation import Activation
+from catneuro.ops.norm import Normalise
 from catneuro.runs.graph_search import graph_evolution
 from catneuro.runs.search_settings import SearchSettings
 from catneuro.search.ranking import Score
 from catneuro.training.evaluator import Evaluator
 from catneuro.training.group import device as devices
 from catneuro.training.group import step as group_step
+from catneuro.training.group.member import GroupMember, grouped
 from catneuro.training.group.step import Group
 from catneuro.training.problem import Problem
 from catneuro.training.settings import TrainingSettings
 from catneuro.training.step import DeviceFullError
-from catneuro.training.torch_step import (
-    TorchNetwork,
-    TorchStep,
-    forward,
-    grouped,
-    loss_of,
-)
+from catneuro.training.torch_losses import loss_of
 from catneuro.training.trainer import Engine, GroupTrainer, Trainer, TrainingPlan
 
 INPUTS = (
@@ -123,9 +119,7 @@ def population(seed, dropouts=(0.0,)):
 
 def normalised(network, over):
     *body, output = network.ops
-    norm = Normalise(
-        "norm", output.sources[-1:], network.shapes[output.sources[-1]], over
-    )
+    norm = Normalise("norm", output.sources[-1:], over)
     return replace(
         network,
         ops=(*body, norm, replace(output, sources=(*output.sources[:-1], "norm"))),
@@ -151,7 +145,7 @@ def started(networks, device="cpu", loss="divergence"):
         for each in networks
     )
     return [
-        TorchStep(network, weights, loss, device)
+        GroupMember(network, weights, loss, device)
         for network, weights in zip(networks, noisy, strict=True)
     ]
 
@@ -194,7 +188,7 @@ def test_the_populations_of_these_tests_have_every_kind_of_stage():
 @given(seed=st.integers(0, 1000), loss=st.sampled_from(get_args(Loss)))
 def test_each_members_gradients_are_autograds_for_it_alone(device, seed, loss):
     steps = started(networks_of(seed), device, loss)
-    references = [TorchNetwork(step.network, step.weights()) for step in steps]
+    references = [NetworkModule(step.network, step.weights()) for step in steps]
     group = train(steps, 5, 0.0)  # on a GPU, the last is a replay
     for member, (reference, picks) in enumerate(
         zip(references, batches_for(steps, 5)[-1], strict=True)
@@ -205,11 +199,14 @@ def test_each_members_gradients_are_autograds_for_it_alone(device, seed, loss):
         )
         loss_of(loss, reference(matrix), targets, sample_weight).backward()
         gradients = group.read(group.gradients, member)
+        expected = reference.weights(
+            of=lambda each: each if each.grad is None else each.grad
+        )
         largest = max(each.grad.abs().max().item() for each in reference.parameters())
         for name in reference.network.parameters:
             np.testing.assert_allclose(
                 gradients[name],
-                reference.tensors[name].grad,
+                expected[name],
                 atol=1e-3 * largest,
                 err_msg=name,
             )
@@ -297,35 +294,6 @@ def test_dropout_drops_its_share_afresh_in_every_update(device):
     assert set(first) == {0, np.float32(1.333)}
     assert (first == 0).mean() == pytest.approx(0.25, abs=0.02)
     assert (first != second).mean() == pytest.approx(0.375, abs=0.03)
-
-
-@everywhere
-def test_an_operation_with_only_a_pytorch_form_trains_in_a_group(device):
-    @dataclass(frozen=True)
-    class Wave(Op):
-        def parameters(self, shapes):
-            return {self.key("gain"): self.shape}
-
-    forward.register(
-        Wave,
-        lambda op, sources, weights, noise: (
-            sources[0] * weights[op.key("gain")]
-        ).sin(),
-    )
-    ops = (
-        Linear("a", ("x",), (9,)),
-        Wave("b", ("a",), (9,)),
-        Linear("output", ("b",), (OUTPUTS,)),
-    )
-    steps = started([Network(INPUTS, ops), mlp(INPUTS, [7], OUTPUTS)], device)
-    before = [step.loss(DATA, ALL) for step in steps]
-    gain = steps[0].weights()["b/gain"]
-    train(steps, 60, 0.03)
-    assert all(
-        step.loss(DATA, ALL) < 0.7 * loss
-        for step, loss in zip(steps, before, strict=True)
-    )
-    assert (steps[0].weights()["b/gain"] != gain).all()
 
 
 class Recorder(TorchDispatchMode):

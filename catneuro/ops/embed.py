@@ -1,0 +1,144 @@
+"""Learned vectors for categories, and for the bins of numbers."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from catneuro.network.onnx_writer import OnnxWriter, integers
+from catneuro.network.operation import Op, Parameter, TorchForm, Types
+from catneuro.network.values import ValueType, Weights
+
+_CATEGORY_DEVIATION = 0.2
+_BIN_DEVIATION = 0.02
+
+
+class CategoryEmbedding(nn.Module):
+    """A vector for each column's category. The columns share one table, end to end."""
+
+    first_rows: Tensor
+
+    def __init__(self, levels: Sequence[int], width: int) -> None:
+        super().__init__()
+        self.table = nn.Parameter(torch.zeros(sum(levels), width))
+        first_rows = torch.tensor([0, *levels[:-1]]).cumsum(0)
+        self.register_buffer("first_rows", first_rows, persistent=False)
+
+    def forward(self, codes: Tensor) -> Tensor:
+        rows = codes.long() + self.first_rows
+        return nn.functional.embedding(rows, self.table).flatten(1)
+
+
+class BinEmbedding(nn.Module):
+    """A piecewise-linear vector function of each column's position among its bins.
+
+    `step` bins are merged into one. Each row of the table is the slope along one merged
+    bin, and the function is zero at the middle edge (after Gorishniy et al. 2022).
+    """
+
+    rows: Tensor
+    lower_edges: Tensor
+    below_middle: Tensor
+
+    def __init__(self, levels: Sequence[int], width: int, step: int) -> None:
+        super().__init__()
+        self.step = step
+        self.table = nn.Parameter(torch.zeros(sum(levels), width))
+        # A column with fewer bins than the most repeats its last, and never enters it.
+        counts = torch.tensor(levels)[:, None]
+        bins = torch.arange(max(levels))
+        rows = counts.cumsum(0) - counts + torch.minimum(bins, counts - 1)
+        lower_edges = torch.where(bins < counts, bins, torch.inf)
+        below_middle = (bins < counts // 2).float()
+        self.register_buffer("rows", rows, persistent=False)
+        self.register_buffer("lower_edges", lower_edges, persistent=False)
+        self.register_buffer("below_middle", below_middle, persistent=False)
+
+    def forward(self, positions: Tensor) -> Tensor:
+        passed = (positions[:, :, None] / self.step - self.lower_edges).clamp(0, 1)
+        slopes = nn.functional.embedding(self.rows, self.table)
+        vectors = torch.einsum("ncb,cbw->ncw", passed - self.below_middle, slopes)
+        return vectors.flatten(1)
+
+
+@dataclass(frozen=True)
+class Embed(Op):
+    """A vector for each column of an input, side by side.
+
+    Attributes:
+        width: The length of one column's vector.
+        levels: How many rows of the table each column has.
+        step: 0 if the columns hold categories' codes. Otherwise they hold positions
+            among bins, and this many bins are merged into one.
+    """
+
+    kind = "embed"
+    resizable = True
+
+    width: int
+    levels: tuple[int, ...]
+    step: int = 0
+
+    @property
+    def first_rows(self) -> list[int]:
+        return list(itertools.accumulate(self.levels[:-1], initial=0))
+
+    def output(self, inputs: Types) -> ValueType:
+        columns = len(self.levels)
+        return ValueType((columns * self.width,), active=columns)
+
+    def parameters(self, inputs: Types) -> dict[str, Parameter]:
+        return {"table": Parameter((sum(self.levels), self.width))}
+
+    def start(self, inputs: Types, rng: np.random.Generator) -> Weights:
+        deviation = _BIN_DEVIATION if self.step else _CATEGORY_DEVIATION
+        shape = (sum(self.levels), self.width)
+        table = deviation * rng.standard_normal(shape, np.float32)
+        table[self.first_rows] = 0  # a category that training never saw says nothing
+        return {"table": table}
+
+    def macs(self, inputs: Types) -> int:
+        return self.output(inputs).size if self.step else 0
+
+    def torch_form(self, inputs: Types) -> TorchForm:
+        arguments = {"levels": self.levels, "width": self.width}
+        if self.step:
+            return TorchForm(BinEmbedding, arguments | {"step": self.step})
+        return TorchForm(CategoryEmbedding, arguments)
+
+    def write_onnx(self, graph: OnnxWriter) -> None:
+        (x,) = self.sources
+        table = graph.stored(self.key("table"))
+        if self.step:
+            vectors = self._write_bins(graph, x, table)
+        else:
+            vectors = graph.node("Gather", table, self._write_rows(graph, x))
+        graph.node("Flatten", vectors, name=self.name, axis=1)
+
+    def _write_rows(self, graph: OnnxWriter, level: str) -> str:
+        codes = graph.cast(level, np.int64)
+        return graph.node("Add", codes, integers(*self.first_rows))
+
+    def _write_bins(self, graph: OnnxWriter, x: str, table: str) -> str:
+        position = graph.node("Div", x, np.float32(self.step))
+        last_bins = np.array(self.levels, np.float32) - 1
+        level = graph.node("Min", graph.node("Floor", position), last_bins)
+        rows = self._write_rows(graph, level)
+        along = graph.node("Unsqueeze", graph.node("Sub", position, level), integers(2))
+        rise = graph.node("Mul", graph.node("Gather", table, rows), along)
+        heights = graph.node("Gather", self._write_heights(graph, table), rows)
+        return graph.node("Add", heights, rise)
+
+    def _write_heights(self, graph: OnnxWriter, table: str) -> str:
+        """The function at each bin's lower edge, which runtimes work out at loading."""
+        columns = [self.key(f"slopes{at}") for at in range(len(self.levels))]
+        graph.split(table, self.levels, columns, axis=0)
+        heights = []
+        for slopes, levels in zip(columns, self.levels, strict=True):
+            sums = graph.node("CumSum", slopes, np.int64(0), exclusive=1)
+            middle = graph.node("Gather", sums, np.int64(levels // 2))
+            heights.append(graph.node("Sub", sums, middle))
+        return graph.node("Concat", *heights, axis=0)

@@ -1,0 +1,279 @@
+"""Operations that turn a table's raw numbers into what a network learns from.
+
+They learn nothing by gradient. Their arrays are fitted to the table before the search,
+so `start` does not give them: `catneuro.export.encoder` does.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from catneuro.network.onnx_writer import OnnxWriter, integers
+from catneuro.network.operation import Op, Parameter, TorchForm, Types
+from catneuro.network.values import ValueType
+
+LINEAR_UP_TO = 4.0  # standard deviations, beyond which a number grows as its logarithm
+CLIP_AT = 1e4  # standard deviations
+
+
+@dataclass(frozen=True)
+class _PerColumn(Op):
+    """It has a fitted number for each column under each of `parts`."""
+
+    parts: ClassVar[tuple[str, ...]]
+
+    def parameters(self, inputs: Types) -> dict[str, Parameter]:
+        return dict.fromkeys(self.parts, Parameter(inputs[0].shape, learned=False))
+
+    def _arrays(self, graph: OnnxWriter) -> list[np.ndarray]:
+        return [graph.weights[self.key(part)] for part in self.parts]
+
+
+def select(x: Tensor, columns: Sequence[int]) -> Tensor:
+    return x[:, list(columns)]
+
+
+@dataclass(frozen=True)
+class Select(Op):
+    """Some columns of a value, which may repeat."""
+
+    kind = "select"
+
+    columns: tuple[int, ...]
+
+    def output(self, inputs: Types) -> ValueType:
+        return ValueType((len(self.columns),))
+
+    def torch_form(self, inputs: Types) -> TorchForm:
+        return TorchForm(select, {"columns": self.columns})
+
+    def write_onnx(self, graph: OnnxWriter) -> None:
+        columns = integers(*self.columns)
+        graph.node("Gather", *self.sources, columns, name=self.name, axis=1)
+
+
+def is_missing(x: Tensor) -> Tensor:
+    return x.isnan().to(x.dtype)
+
+
+@dataclass(frozen=True)
+class FlagMissing(Op):
+    """1 where a number is NaN, and else 0."""
+
+    kind = "flag_missing"
+
+    def torch_form(self, inputs: Types) -> TorchForm:
+        return TorchForm(is_missing)
+
+    def write_onnx(self, graph: OnnxWriter) -> None:
+        graph.cast(graph.node("IsNaN", *self.sources), np.float32, name=self.name)
+
+
+class Imputer(nn.Module):
+    """Puts each column's centre in place of NaN, and `largest` in place of infinity."""
+
+    centres: Tensor
+
+    def __init__(self, columns: int, largest: float) -> None:
+        super().__init__()
+        self.largest = largest
+        self.register_buffer("centres", torch.zeros(columns))
+
+    def forward(self, x: Tensor) -> Tensor:
+        filled = torch.where(x.isnan(), self.centres, x)
+        return filled.clamp(-self.largest, self.largest)
+
+
+@dataclass(frozen=True)
+class Impute(_PerColumn):
+    """Makes every number finite."""
+
+    kind = "impute"
+    parts = ("centres",)
+
+    largest: float
+
+    def torch_form(self, inputs: Types) -> TorchForm:
+        return TorchForm(Imputer, {"columns": inputs[0].size, "largest": self.largest})
+
+    def write_onnx(self, graph: OnnxWriter) -> None:
+        (x,) = self.sources
+        filled = graph.node("Where", graph.node("IsNaN", x), *self._arrays(graph), x)
+        graph.clip(filled, -self.largest, self.largest, name=self.name)
+
+
+class Standardiser(nn.Module):
+    """Centres and scales each column, and compresses its far values."""
+
+    centres: Tensor
+    scales: Tensor
+
+    def __init__(self, columns: int) -> None:
+        super().__init__()
+        self.register_buffer("centres", torch.zeros(columns))
+        self.register_buffer("scales", torch.ones(columns))
+
+    def forward(self, x: Tensor) -> Tensor:
+        standard = ((x - self.centres) / self.scales).clamp(-CLIP_AT, CLIP_AT)
+        inner = standard.clamp(-LINEAR_UP_TO, LINEAR_UP_TO)
+        return inner + standard.sign() * (1 + (standard - inner).abs()).log()
+
+
+@dataclass(frozen=True)
+class Standardise(_PerColumn):
+    """Numbers in standard deviations from their centres."""
+
+    kind = "standardise"
+    parts = ("centres", "scales")
+
+    def weight_count(self, inputs: Types) -> int:
+        return 2 * inputs[0].size
+
+    def macs(self, inputs: Types) -> int:
+        return inputs[0].size
+
+    def torch_form(self, inputs: Types) -> TorchForm:
+        return TorchForm(Standardiser, {"columns": inputs[0].size})
+
+    def write_onnx(self, graph: OnnxWriter) -> None:
+        centres, scales = self._arrays(graph)
+        centred = graph.node("Sub", *self.sources, centres)
+        standard = graph.clip(graph.node("Div", centred, scales), -CLIP_AT, CLIP_AT)
+        inner = graph.clip(standard, -LINEAR_UP_TO, LINEAR_UP_TO)
+        beyond = graph.node("Abs", graph.node("Sub", standard, inner))
+        logarithm = graph.node("Log", graph.node("Add", beyond, np.float32(1)))
+        signed = graph.node("Mul", graph.node("Sign", standard), logarithm)
+        graph.node("Add", inner, signed, name=self.name)
+
+
+class PhaseWaves(nn.Module):
+    """A sine of each column of seconds. `speeds` and `shifts` are in turns."""
+
+    speeds: Tensor
+    shifts: Tensor
+
+    def __init__(self, columns: int) -> None:
+        super().__init__()
+        self.register_buffer("speeds", torch.zeros(columns))
+        self.register_buffer("shifts", torch.zeros(columns))
+
+    def forward(self, seconds: Tensor) -> Tensor:
+        turns = seconds * self.speeds
+        return torch.sin((turns - turns.floor() + self.shifts) * (2 * math.pi))
+
+
+@dataclass(frozen=True)
+class Phases(_PerColumn):
+    """Where a time lies in the day, the week or the year."""
+
+    kind = "phases"
+    parts = ("speeds", "shifts")
+
+    def macs(self, inputs: Types) -> int:
+        return 2 * inputs[0].size
+
+    def torch_form(self, inputs: Types) -> TorchForm:
+        return TorchForm(PhaseWaves, {"columns": inputs[0].size})
+
+    def write_onnx(self, graph: OnnxWriter) -> None:
+        speeds, shifts = self._arrays(graph)
+        turns = graph.node("Mul", *self.sources, speeds)
+        fraction = graph.node("Sub", turns, graph.node("Floor", turns))
+        phases = graph.node("Add", fraction, shifts)
+        angles = graph.node("Mul", phases, np.float32(2 * math.pi))
+        graph.node("Sin", angles, name=self.name)
+
+
+class BinPositions(nn.Module):
+    """Each number's position among its column's bins: 2.5 is halfway along the third.
+
+    `edges` has the rising edges of all columns, end to end.
+    """
+
+    edges: Tensor
+
+    def __init__(self, levels: Sequence[int]) -> None:
+        super().__init__()
+        self.counts = [bins + 1 for bins in levels]
+        self.register_buffer("edges", torch.zeros(sum(self.counts)))
+
+    def forward(self, x: Tensor) -> Tensor:
+        positions = []
+        columns = x.T.contiguous()
+        for column, edges in zip(columns, self.edges.split(self.counts), strict=True):
+            bins = torch.bucketize(column, edges[1:-1])
+            along = (column - edges[bins]) / edges.diff()[bins]
+            positions.append(bins + along.clamp(0, 1))
+        return torch.stack(positions, 1)
+
+
+@dataclass(frozen=True)
+class Bin(Op):
+    """Positions among bins. `levels` is the number of bins of each column."""
+
+    kind = "bin"
+
+    levels: tuple[int, ...]
+
+    def parameters(self, inputs: Types) -> dict[str, Parameter]:
+        return {"edges": Parameter((self.weight_count(inputs),), learned=False)}
+
+    def weight_count(self, inputs: Types) -> int:
+        return sum(self.levels) + len(self.levels)
+
+    def torch_form(self, inputs: Types) -> TorchForm:
+        return TorchForm(BinPositions, {"levels": self.levels})
+
+    def write_onnx(self, graph: OnnxWriter) -> None:
+        """It adds up the share of each bin that is passed, for all columns at once."""
+        lower, widths = self._write_grid(graph)
+        x = graph.node("Unsqueeze", *self.sources, integers(2))
+        passed = graph.node("Div", graph.node("Sub", x, lower), widths)
+        passed = graph.clip(passed, 0, 1)
+        graph.node("ReduceSum", passed, integers(2), name=self.name, keepdims=0)
+
+    def _write_grid(self, graph: OnnxWriter) -> tuple[str, str]:
+        """The lower edge and width of each bin, with a row for each column.
+
+        A column with fewer bins than the most is filled up with infinitely wide ones.
+        Runtimes work this out once, when they load the file.
+        """
+        edges = graph.stored(self.key("edges"))
+        levels = integers(*self.levels)[:, None]
+        firsts = np.cumsum(levels + 1, axis=0) - levels - 1
+        bins = graph.node("Range", *integers(0, max(self.levels), 1))
+        places = graph.node("Add", firsts, graph.node("Min", bins, levels - 1))
+        lower = graph.node("Gather", edges, places)
+        upper = graph.node("Gather", edges, graph.node("Add", places, np.int64(1)))
+        real = graph.node("Less", bins, levels)
+        widths = graph.node("Sub", upper, lower)
+        return lower, graph.node("Where", real, widths, np.float32(np.inf))
+
+
+def known_codes(codes: Tensor, levels: Sequence[int]) -> Tensor:
+    """Anything but a known code becomes 0, the code of all unknown categories."""
+    return torch.where((codes > 0) & (codes < codes.new_tensor(levels)), codes, 0)
+
+
+@dataclass(frozen=True)
+class KnownCodes(Op):
+    """Categories' codes, made safe to look up. Each is below its column's level."""
+
+    kind = "known_codes"
+
+    levels: tuple[int, ...]
+
+    def torch_form(self, inputs: Types) -> TorchForm:
+        return TorchForm(known_codes, {"levels": self.levels})
+
+    def write_onnx(self, graph: OnnxWriter) -> None:
+        (codes,) = self.sources
+        above = graph.node("Greater", codes, np.float32(0))
+        below = graph.node("Less", codes, np.array(self.levels, np.float32))
+        known = graph.node("And", above, below)
+        graph.node("Where", known, codes, np.float32(0), name=self.name)

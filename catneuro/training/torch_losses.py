@@ -1,0 +1,22 @@
+"""The losses in PyTorch. The kernel's are held to these."""
+
+from torch import Tensor
+
+from catneuro.data.rows import Loss
+
+
+def loss_of(loss: Loss, outputs: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+    """The mean over rows, as `Step.loss` defines it. NaN targets are ignored."""
+    ignored = targets.isnan()
+    targets = targets.nan_to_num()
+    weights = weights.prod(1, keepdim=True)  # ones, if it has no column
+    if loss == "divergence":
+        log_probabilities = outputs.masked_fill(ignored, -1e30).log_softmax(1)
+        return -(weights * targets * log_probabilities).sum() / len(outputs)
+    counts = (~ignored).sum(1, keepdim=True).clamp(min=1)
+    errors = (outputs - targets).masked_fill(ignored, 0)
+    if loss == "centred":
+        means = errors.sum(1, keepdim=True) / counts
+        errors = (errors - means).masked_fill(ignored, 0)
+    sizes = errors.abs() if loss == "absolute" else errors.square()
+    return (weights * sizes / counts).sum() / len(outputs)
