@@ -11,6 +11,14 @@ import torch
 
 from catneuro.data.encoding import LARGEST, Encoding
 from catneuro.data.rows import Rows
+from catneuro.export.table_inputs import (
+    BINS,
+    CATEGORIES,
+    NUMBERS,
+    bin_counts,
+    category_levels,
+    inputs_of,
+)
 from catneuro.network.module import NetworkModule
 from catneuro.network.network import Network
 from catneuro.network.operation import Op
@@ -29,32 +37,8 @@ from catneuro.ops.encode import (
 RAW = "raw"
 """The value that holds `Encoding.matrix`: a float for each column that is read."""
 
-NUMBERS = "numbers"
-BINS = "bins"
-CATEGORIES = "categories"
 
 _CHUNK_CELLS = 1_000_000
-
-
-def _bin_counts(encoding: Encoding) -> tuple[int, ...]:
-    return tuple(len(encoding.numbers[place].edges) - 1 for place in encoding.binned)
-
-
-def _levels(encoding: Encoding) -> tuple[int, ...]:
-    return tuple(column.levels for column in encoding.categories)
-
-
-def inputs_of(encoding: Encoding) -> tuple[Input, ...]:
-    """The inputs of the searched network, which are the encoder's outputs."""
-    bins = _bin_counts(encoding)
-    levels = _levels(encoding)
-    edges = sum(bins) + len(bins)
-    inputs = (
-        Input(NUMBERS, (encoding.number_width,), fitted=2 * len(encoding.numbers)),
-        Input(BINS, (len(bins),), levels=bins, ordered=True, fitted=edges),
-        Input(CATEGORIES, (len(levels),), levels=levels),
-    )
-    return tuple(each for each in inputs if each.width)
 
 
 class TableBuilder(Builder):
@@ -88,7 +72,7 @@ class TableBuilder(Builder):
             self._add_numbers(encoding, self._select("raw_numbers", (RAW,), places))
         if encoding.categories:
             codes = self._select("raw_codes", (RAW,), np.flatnonzero(coded).tolist())
-            self.add(KnownCodes(CATEGORIES, codes, _levels(encoding)))
+            self.add(KnownCodes(CATEGORIES, codes, category_levels(encoding)))
 
     def _add_numbers(self, encoding: Encoding, raw: Parts) -> None:
         centres, scales = encoding.scaling
@@ -109,7 +93,7 @@ class TableBuilder(Builder):
         if encoding.binned:
             numbers = self._select("to_bin", filled, encoding.binned)
             edges = [encoding.numbers[place].edges for place in encoding.binned]
-            bins = Bin(BINS, numbers, _bin_counts(encoding))
+            bins = Bin(BINS, numbers, bin_counts(encoding))
             self.add_fitted(bins, edges=np.concatenate(edges, dtype=np.float32))
 
 

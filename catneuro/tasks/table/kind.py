@@ -8,7 +8,7 @@ from typing import Any
 import onnx
 
 from catneuro.data.schema import METADATA_KEY, Schema
-from catneuro.export.encoder import inputs_of
+from catneuro.export.table_inputs import inputs_of
 from catneuro.report.search.data import ReportData
 from catneuro.runs.config import validated
 from catneuro.runs.engine import resolve_device

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from catneuro.data.schema import Schema
-from catneuro.network.onnx_writer import OPSET
 from catneuro.export.table_graph import describe_float_inputs, table_onnx
 from catneuro.export.table_model import load
 from catneuro.network.network import Network
+from catneuro.network.onnx_writer import OPSET
 from catneuro.network.values import Weights
 from catneuro.network.weights import unpacked
 from catneuro.runs.errors import RunError
