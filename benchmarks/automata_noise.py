@@ -38,15 +38,8 @@ def percent_right(settings: Settings, useful: int, seed: int) -> list[float]:
         )
         automaton.evaluate_batch(choices, evaluations.clip(0, 1))
         if visit in VISITS:
-            shares.append(
-                100
-                * float(
-                    np.mean(
-                        [automaton.belief(stimulus).best for stimulus in stimuli]
-                        == right
-                    )
-                )
-            )
+            best = [automaton.belief(stimulus).best for stimulus in stimuli]
+            shares.append(100 * float(np.mean(best == right)))
     return shares
 
 

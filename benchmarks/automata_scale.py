@@ -32,7 +32,8 @@ def measure(stimuli: int, responses: int) -> dict[str, float]:
         choices = automaton.respond_batch(teachers)
         automaton.evaluate_batch(choices, choices["response"] == teachers)
 
-    respond_s = evaluate_s = 0.0
+    respond_s = 0.0
+    evaluate_s = 0.0
     for _ in range(BATCHES):
         keys = rng.choice(known, BATCH)
         legal = rng.random((BATCH, responses)) < 0.7

@@ -30,8 +30,11 @@ RECIPE = {
     "value": (64, 64),
     "learning_rate": 0.0015,
     "temperatures_hp": (1.2, 0.4),
+    "policy_epochs": 2,
+    "value_epochs": 1,
+    "row_share": 0.25,
+    "episodes": 48,
 }
-RECIPE |= {"policy_epochs": 2, "value_epochs": 1, "row_share": 0.25, "episodes": 48}
 RECIPE_ROWS = 5_300_000
 
 SELECTIONS = {
@@ -62,13 +65,12 @@ def learned(
         fixed,
     )
     began = time.process_time()
-    while (
-        done := (
-            (time.process_time() - began) / cpu_s
-            if cpu_s
-            else league.rows / settings.rows
-        )
-    ) < 1:
+    while True:
+        done = league.rows / settings.rows
+        if cpu_s:
+            done = (time.process_time() - began) / cpu_s
+        if done >= 1:
+            break
         league.run_iteration(done, POOL)
     return league.learners[0].policy
 
@@ -125,20 +127,14 @@ def selection(character: Character, _: argparse.Namespace) -> None:
     }
     print("| Selection | Against `policy` | Against look-ahead |\n| --- | --- | --- |")
     for name, five in players.items():
-        others = [
-            [other for at, other in enumerate(players["policy"]) if at != seed]
-            for seed in range(5)
-        ]
-        peers = [
-            np.mean(
-                [score(character, one, other, 50).mean_hp_difference for other in rest]
-            )
-            for one, rest in zip(five, others, strict=True)
-        ]
-        searcher = [
-            score(character, one, BuiltIn.LOOK_AHEAD, 50).mean_hp_difference
-            for one in five
-        ]
+        peers = []
+        searcher = []
+        for seed, player in enumerate(five):
+            others = players["policy"][:seed] + players["policy"][seed + 1 :]
+            scores = [score(character, player, other, 50) for other in others]
+            peers.append(np.mean([each.mean_hp_difference for each in scores]))
+            against_search = score(character, player, BuiltIn.LOOK_AHEAD, 50)
+            searcher.append(against_search.mean_hp_difference)
         cells = [
             f"{np.mean(each):+.0f} ± {np.ptp(mean_interval(each)[-2:]) / 2:.0f}"
             for each in (peers, searcher)
@@ -152,11 +148,8 @@ def prepared(character: Character, _: argparse.Namespace) -> None:
     """
     plain = learned(character, 30, rows=500_000)
     matchup = matchup_of(character, character, "7.1", LearnSettings())
-    rounds = next(
-        Match((plain, BuiltIn.LOOK_AHEAD), (character, character), "7.1").groups(
-            30, "both", 1
-        )
-    ).rounds()
+    match = Match((plain, BuiltIn.LOOK_AHEAD), (character, character), "7.1")
+    rounds = next(match.groups(30, "both", 1)).rounds()
     ready = learned(
         character,
         30,

@@ -61,15 +61,16 @@ def frames_per_cpu_second(character: Character) -> float:
     groups = list(
         Match((BuiltIn.RANDOM,) * 2, (character, character), "7.1").groups(512, "p1", 0)
     )
-    words, frames = (
-        np.concatenate([getattr(group, name) for group in groups])
-        for name in ("words", "frames")
-    )
+    words = np.concatenate([group.words for group in groups])
+    frames = np.concatenate([group.frames for group in groups])
     rosters = np.array([roster_of(character, character)])
     starts = np.array([new_fight(rosters[0])] * len(frames))
-    return best_rate(
-        lambda: _replay(starts.copy(), rosters, words, frames) or frames.sum()
-    )
+
+    def work() -> float:
+        _replay(starts.copy(), rosters, words, frames)
+        return frames.sum()
+
+    return best_rate(work)
 
 
 def environment_frames_per_cpu_second(game: Path | None) -> float:
@@ -96,20 +97,28 @@ def decision_ms(model: Model, match: Match) -> float:
     controller = Controller(model)
     times = []
     logits = model.logits
-    decided: list[None] = []
-    model.logits = lambda *observation: decided.append(None) or logits(*observation)
+    calls = 0
+
+    def counted_logits(slots: np.ndarray, values: np.ndarray) -> np.ndarray:
+        nonlocal calls
+        calls += 1
+        return logits(slots, values)
+
+    model.logits = counted_logits
     for played in next(match.groups(20, "p1", 0)).rounds():
         controller.start_round()
         for fight in played.fights()[1:]:
+            calls_before = calls
             began = time.perf_counter()
             controller.key(fight)
-            times += [time.perf_counter() - began] * len(decided)
-            decided.clear()
+            elapsed_s = time.perf_counter() - began
+            if calls > calls_before:
+                times.append(elapsed_s)
     return 1000 * float(np.percentile(times, 99))
 
 
 def real_frames_per_cpu_second(model: Model, home: str) -> float:
-    """In lockstep between two outside players. Only the game's own process is counted."""
+    """In lockstep between two outside players. Only the game's process is counted."""
     began = os.times()
     results = real.play_launched(
         real.RealMatch(Controller(model), Controller(model), 6, "p1"), home
@@ -166,11 +175,8 @@ def main() -> None:
         " million frames per CPU-second"
     )
     with worker_pool(None) as pool:
-        print(
-            "Two models:"
-            f" {best_rate(lambda: match.score(1024, 0, pool).rounds, time.monotonic):,.0f}"
-            " rounds a second"
-        )
+        rate = best_rate(lambda: match.score(1024, 0, pool).rounds, time.monotonic)
+    print(f"Two models: {rate:,.0f} rounds a second")
     print(f"One decision, 99th percentile: {decision_ms(model, match):.3f} ms")
 
 

@@ -1,9 +1,8 @@
-"""Numba compilation as the whole project uses it: without the GIL, and with a cache
-that cannot go stale.
+"""Numba compilation that releases the GIL and whose cache cannot go stale.
 
 Numba's own cache watches only the file that defines a function. An upgrade that changed
 a callee or a constant in another file would leave the old machine code in use, so here
-the key covers every project file that it imports.
+the cache key also covers every project file that the function's file imports.
 """
 
 import functools
@@ -42,6 +41,7 @@ _PROJECT_IMPORT = re.compile(
 
 @functools.cache
 def _source_digest(module: str) -> str:
+    """Hash a module's source together with that of the project modules it imports."""
     source = Path(str(sys.modules[module].__file__)).read_text(encoding="utf-8")
     imported = [_source_digest(name) for name in _PROJECT_IMPORT.findall(source)]
     return hashlib.sha256("".join([source, *imported]).encode()).hexdigest()
@@ -60,8 +60,10 @@ class _ImportAwareCache(FunctionCache):
 
 
 def _cache_for(function: Callable[..., Any]) -> FunctionCache | NullCache:
-    """Numba takes the first that it can write of NUMBA_CACHE_DIR, the source's folder
-    and the user's cache folder.
+    """Make a function's disk cache, or warn if no folder can hold one.
+
+    Numba takes the first writable of NUMBA_CACHE_DIR, the source's folder and the
+    user's cache folder.
     """
     try:
         return _ImportAwareCache(function)

@@ -6,9 +6,9 @@ Imports neither torch nor mlflow.
 import importlib
 from typing import Any
 
-# Handed on lazily, and with no library to do it, since a bundle installs only what
-# playing needs.
-_HOMES = {
+# Each name is imported on first use. No library does this for us, because a bundle
+# installs only what playing needs.
+_MODULES = {
     "Controller": "controller",
     "FightEnv": "environment",
     "PyftgAgent": "client.pyftg_agent",
@@ -18,6 +18,6 @@ __all__ = ["Controller", "FightEnv", "PyftgAgent", "VectorFightEnv"]
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -1,13 +1,13 @@
-"""A round as an animated GIF: bodies, attacks, health and energy bars, and the names of
-the actions.
-"""
+"""Draws a round as an animated GIF, with hitboxes, HP and energy bars and actions."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from fightingice_bridge.game.actions import Action
+from fightingice_bridge.game.errors import GameError
 from fightingice_bridge.game.state import (
     COMPETITION_HP,
     FLOOR,
@@ -26,12 +26,16 @@ from fightingice_bridge.rounds import (
 _SCALE = 2 / 3
 _WIDTH = round(STAGE_WIDTH * _SCALE)
 _HEIGHT = round(FLOOR * _SCALE) + 14
-# the game's own speed
+# One picture for three frames, shown for 50 ms, is the game's own speed.
 _EVERY_FRAMES = 3
 _FRAME_MS = 50
 _LAST_FRAME_MS = 1500
 _BAR_WIDTH = 270
 _MARGIN = 14
+_FRAMES_PER_SECOND = 60
+
+# Pillow holds every picture until the file is written: about 1 GB for this many frames.
+MAX_GIF_FRAMES = 10_800
 
 _PALETTE = (
     "f7f8fa",
@@ -43,7 +47,7 @@ _PALETTE = (
     "f3bf99",
     "e69f00",
 )
-# P2's colours follow P1's
+# Positions in the palette. Each of P2's colours comes directly after P1's.
 _PAPER = 0
 _RULE = 1
 _INK = 2
@@ -53,7 +57,12 @@ _ENERGY = 7
 _ATTACK_TYPE = (MOVE.names or ()).index("attack_type")
 
 
+def _named(fields: tuple[str, ...], values: np.ndarray) -> dict[str, int]:
+    return dict(zip(fields, values.tolist(), strict=True))
+
+
 def _box(fields: dict[str, int]) -> list[float]:
+    """Return a hitbox's left, top, right and bottom in the picture's pixels."""
     left, right = sorted((fields["left"], fields["right"]))
     top, bottom = sorted((fields["top"], fields["bottom"]))
     return [_SCALE * edge for edge in (left, top, right, bottom)]
@@ -67,11 +76,51 @@ def _bar(
     share: float,
     colour: int,
 ) -> None:
-    """It empties toward the player's own edge."""
+    """Draw a bar that is `share` full and empties toward the player's own edge."""
     for width, fill in ((_BAR_WIDTH, _RULE), (_BAR_WIDTH * min(share, 1), colour)):
         if width > 0:
             left = _WIDTH - _MARGIN - width if index else _MARGIN
             draw.rectangle((left, top, left + width, top + height), fill)
+
+
+def _draw_body(draw: ImageDraw.ImageDraw, index: int, player: dict[str, int]) -> None:
+    left, top, right, bottom = _box(player)
+    fill = _BODY if player["control"] else _PALE_BODY
+    draw.rectangle((left, top, right, bottom), fill + index, _BODY + index, 2)
+    eye = right - 7 if player["facing_right"] else left + 7
+    draw.rectangle((eye - 2, top + 10, eye + 2, top + 14), _INK)
+
+
+def _draw_status(
+    draw: ImageDraw.ImageDraw, played: Round, index: int, player: dict[str, int]
+) -> None:
+    """Draw a player's name, HP, energy and action in its corner."""
+    edge = _WIDTH - _MARGIN if index else _MARGIN
+    anchor = "ra" if index else "la"
+    if played.hp_limit:
+        hp = max(player["hp"], 0)
+        hp_share = hp / played.hp_limit
+    else:
+        hp = player["hp"]
+        hp_share = 1 + hp / COMPETITION_HP
+    title = f"P{index + 1} {played.characters[index].name}   {hp} HP"
+    draw.text((edge, 10), title, _INK, anchor=anchor)
+    _bar(draw, index, 30, 12, hp_share, _BODY + index)
+    _bar(draw, index, 46, 4, player["energy"] / MAX_ENERGY, _ENERGY)
+    draw.text((edge, 56), Action(player["action"]).name, _BODY + index, anchor=anchor)
+
+
+def _draw_attacks(draw: ImageDraw.ImageDraw, played: Round, row: int) -> None:
+    attacks = [_named(PROJECTILE_FIELDS, shot) for shot in played.projectiles[row]]
+    for owner in range(2):
+        attack = _named(ATTACK_FIELDS, played.attacks[row, owner])
+        attacks.append({"owner": owner, **attack})
+    for attack in attacks:
+        if attack["action"] == NO_ATTACK:
+            continue
+        move = played.characters[attack["owner"]].moves[attack["action"]]
+        if move[_ATTACK_TYPE]:
+            draw.rectangle(_box(attack), _ENERGY, _BODY + attack["owner"], 2)
 
 
 def _pictures(played: Round) -> Iterator[Image.Image]:
@@ -81,73 +130,26 @@ def _pictures(played: Round) -> Iterator[Image.Image]:
         picture = Image.new("P", (_WIDTH, _HEIGHT), _PAPER)
         picture.putpalette(bytes.fromhex("".join(_PALETTE)))
         draw = ImageDraw.Draw(picture)
+        draw.font = font
         draw.rectangle((0, FLOOR * _SCALE, _WIDTH, _HEIGHT), _RULE)
-        draw.text((_WIDTH / 2, 38), f"{row / 60:.0f} s", _INK, font, "mm")
-        attacks = [
-            dict(zip(PROJECTILE_FIELDS, shot, strict=True))
-            for shot in played.projectiles[row].tolist()
-        ]
-        for index, character in enumerate(played.characters):
-            player = dict(
-                zip(PLAYER_FIELDS, played.players[row, index].tolist(), strict=True)
-            )
-            attacks.append(
-                {
-                    "owner": index,
-                    **dict(
-                        zip(
-                            ATTACK_FIELDS,
-                            played.attacks[row, index].tolist(),
-                            strict=True,
-                        )
-                    ),
-                }
-            )
-            left, top, right, bottom = _box(player)
-            draw.rectangle(
-                (left, top, right, bottom),
-                (_BODY if player["control"] else _PALE_BODY) + index,
-                _BODY + index,
-                2,
-            )
-            eye = right - 7 if player["facing_right"] else left + 7
-            draw.rectangle((eye - 2, top + 10, eye + 2, top + 14), _INK)
-
-            edge, anchor = (_WIDTH - _MARGIN, "ra") if index else (_MARGIN, "la")
-            hp = max(player["hp"], 0) if played.hp_limit else player["hp"]
-            draw.text(
-                (edge, 10),
-                f"P{index + 1} {character.name}   {hp} HP",
-                _INK,
-                font,
-                anchor,
-            )
-            _bar(
-                draw,
-                index,
-                30,
-                12,
-                hp / played.hp_limit if played.hp_limit else 1 + hp / COMPETITION_HP,
-                _BODY + index,
-            )
-            _bar(draw, index, 46, 4, player["energy"] / MAX_ENERGY, _ENERGY)
-            draw.text(
-                (edge, 56), Action(player["action"]).name, _BODY + index, font, anchor
-            )
-        for attack in attacks:
-            if (
-                attack["action"] != NO_ATTACK
-                and played.characters[attack["owner"]].moves[attack["action"]][
-                    _ATTACK_TYPE
-                ]
-            ):
-                draw.rectangle(_box(attack), _ENERGY, _BODY + attack["owner"], 2)
+        clock = f"{row / _FRAMES_PER_SECOND:.0f} s"
+        draw.text((_WIDTH / 2, 38), clock, _INK, anchor="mm")
+        for index in range(2):
+            player = _named(PLAYER_FIELDS, played.players[row, index])
+            _draw_body(draw, index, player)
+            _draw_status(draw, played, index, player)
+        _draw_attacks(draw, played, row)
         picture.info["duration"] = _LAST_FRAME_MS if row == last else _FRAME_MS
         yield picture
 
 
 def write_gif(played: Round, path: Path) -> None:
-    """A pale body has no control. Amber boxes are attacks."""
+    """Draw a round. A pale body has no control, and amber boxes are attacks."""
+    if len(played.keys) > MAX_GIF_FRAMES:
+        raise GameError(
+            f"The round has {len(played.keys):,} frames, and a GIF may show at most"
+            f" {MAX_GIF_FRAMES:,}. Draw a shorter round."
+        )
     pictures = _pictures(played)
     next(pictures).save(
         path, "GIF", save_all=True, append_images=pictures, loop=0, optimize=False

@@ -1,8 +1,8 @@
-"""Many simulated rounds that step together, each running on until one of its players
-needs a network.
+"""Steps many simulated rounds together, so that a network decides for them in a batch.
 
-A bout has a home seat (0) and an away seat (1). `home` says which of P1 and P2 the home
-seat plays.
+A bout is one round in progress. It runs until one of its players needs a decision from
+a network. Its players have the roles HOME (ours) and AWAY (the opponent). The bout's
+`home` field says which side HOME plays: 0 for P1 and 1 for P2.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,7 +12,6 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from catneuro_base.jit import compiler, inlined, int64
-from fightingice_bridge.chance import any_choice, sample_choice, uniform
 from fightingice_bridge.choices import CHOICE_COUNT
 from fightingice_bridge.game.characters import Character, Rules, roster_of
 from fightingice_bridge.game.state import (
@@ -24,30 +23,31 @@ from fightingice_bridge.game.state import (
 )
 from fightingice_bridge.look_ahead import look_ahead_choice
 from fightingice_bridge.observation import Encoder, Feature, Layout, encode
-from fightingice_bridge.seat import (
+from fightingice_bridge.planner import (
     FIRST_INFORMED_FRAME,
-    MIND,
-    SEAT,
+    PLANNER,
     UNSEEN_FRAMES,
-    act,
+    WORKSPACE,
     is_due,
-    look,
-    plan,
+    plan_choice,
+    plan_word,
+    predict,
     step_as,
     word_in,
 )
+from fightingice_bridge.sampling import any_choice, sample_choice, uniform
 
 HOME = 0
 AWAY = 1
 
-# `seen` is the delayed copy of `fight`. A bout pauses at `end_frame`, or after a
-# knock-out if it has `knock_outs`.
-# The home seat stands still once it has used up `choices_left`.
+# `fight` is the true state, and `seen` is the delayed state that the players observe.
+# A bout stops at `end_frame`, or at a knock-out if `knock_outs` is set. The home player
+# stands still once it has used up `choices_left`.
 BOUT = np.dtype(
     [
         ("seed", "i8"),
         *integer_fields("home end_frame knock_outs choices_left"),
-        ("seats", SEAT, 2),
+        ("planners", PLANNER, 2),
         ("fight", FIGHT),
         ("seen", FIGHT),
     ],
@@ -56,7 +56,21 @@ BOUT = np.dtype(
 
 
 class BuiltIn(IntEnum):
-    """Players that need no network."""
+    """The simulator's own players, which need no network.
+
+    Attributes:
+        IDLE: Presses no keys.
+        RANDOM: Takes a legal action at random.
+        LOOK_AHEAD: Tries each legal action in six short rollouts, and takes the best.
+
+    Example:
+        >>> from fightingice_bridge.game.characters import load_character
+        >>> from fightingice_bridge.matches import Match
+        >>> tabby = load_character(None)
+        >>> match = Match((BuiltIn.LOOK_AHEAD, BuiltIn.IDLE), (tabby, tabby), "7.1")
+        >>> match.score(2, seed=0).wins
+        2
+    """
 
     IDLE = 1
     RANDOM = 2
@@ -64,22 +78,29 @@ class BuiltIn(IntEnum):
 
 
 _NETWORK = 0
+# Compiled code needs an encoder for each player, even for one that observes nothing.
 _BLIND = Layout({"nothing": (Feature("distance", "scalar", (0, 1)),)})
 
 
 class Network(Protocol):
+    """A policy network as the simulator needs it."""
+
     @property
     def layout(self) -> Layout: ...
 
     def logits(self, slots: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """From (rows, entries) observations to (rows, choices) float32 logits."""
+        """Map sparse observations (rows, entries) to float32 logits (rows, choices)."""
 
 
 Player = Network | BuiltIn
 
 
-class Asks(NamedTuple):
-    """The decisions that one seat of some bouts is waiting for."""
+class Decisions(NamedTuple):
+    """The decisions that one role is waiting for, with a row for each.
+
+    `bouts` holds each row's bout, `legal` its action mask, and `slots` and `values` its
+    sparse observation.
+    """
 
     bouts: np.ndarray
     legal: np.ndarray
@@ -87,46 +108,49 @@ class Asks(NamedTuple):
     values: np.ndarray
 
     @staticmethod
-    def empty(rows: int, layout: Layout) -> "Asks":
+    def empty(rows: int, layout: Layout) -> "Decisions":
         legal = np.empty((rows, CHOICE_COUNT), np.bool_)
         shape = (rows, layout.entries)
-        return Asks(
+        return Decisions(
             np.empty(rows, np.int64),
             legal,
             np.empty(shape, np.int16),
             np.empty(shape, np.float32),
         )
 
-    def first(self, rows: int) -> "Asks":
-        return Asks(
+    def first(self, rows: int) -> "Decisions":
+        return Decisions(
             self.bouts[:rows], self.legal[:rows], self.slots[:rows], self.values[:rows]
         )
 
 
 def rosters_of(home: Character, away: Character, rules: Rules) -> np.ndarray:
-    """The roster with the home seat as P1, then as P2."""
+    """Return two rosters: with the home player as P1, and as P2."""
     return np.array([roster_of(home, away, rules), roster_of(away, home, rules)])
 
 
 def new_bouts(
     rosters: np.ndarray, homes: np.ndarray, seeds: np.ndarray, hp: int
 ) -> np.ndarray:
-    """Rounds at their start. With `hp` 0 there are no knock-outs."""
+    """Make bouts at their first frame. With an `hp` of 0 there are no knock-outs."""
     bouts = np.zeros(len(homes), BOUT)
     bouts["seed"] = seeds
     bouts["home"] = homes
     bouts["end_frame"] = ROUND_FRAMES
     bouts["knock_outs"] = hp > 0
     bouts["choices_left"] = ROUND_FRAMES
-    bouts["seats"]["wake"] = bouts["seats"]["watch_from"] = FIRST_INFORMED_FRAME
-    bouts["fight"] = bouts["seen"] = np.array(
-        [new_fight(roster, hp) for roster in rosters]
-    )[homes]
+    bouts["planners"]["planned_until"] = FIRST_INFORMED_FRAME
+    bouts["planners"]["wait_from"] = FIRST_INFORMED_FRAME
+    starts = np.array([new_fight(roster, hp) for roster in rosters])
+    bouts["fight"] = starts[homes]
+    bouts["seen"] = bouts["fight"]
     return bouts
 
 
-def hp_of(bouts: np.ndarray, seat: int) -> np.ndarray:
-    return bouts["fight"]["players"]["hp"][np.arange(len(bouts)), bouts["home"] ^ seat]
+def hp_of(bouts: np.ndarray, role: int) -> np.ndarray:
+    """Return the HP of the HOME or the AWAY player in each bout."""
+    sides = bouts["home"] ^ role
+    return bouts["fight"]["players"]["hp"][np.arange(len(bouts)), sides]
 
 
 @inlined
@@ -136,68 +160,80 @@ def copy_bout(source: Any, target: Any) -> None:
     target.end_frame = source.end_frame
     target.knock_outs = source.knock_outs
     target.choices_left = source.choices_left
-    target.seats[HOME] = source.seats[HOME]
-    target.seats[AWAY] = source.seats[AWAY]
+    target.planners[HOME] = source.planners[HOME]
+    target.planners[AWAY] = source.planners[AWAY]
     copy_fight(source.fight, target.fight)
     copy_fight(source.seen, target.seen)
 
 
 @inlined
 def is_over(bout: Any) -> bool:
+    if bout.fight.frame >= bout.end_frame:
+        return True
     players = bout.fight.players
-    return bout.fight.frame >= bout.end_frame or (
-        bout.knock_outs != 0 and min(players[0].hp, players[1].hp) <= 0
-    )
+    return bout.knock_outs != 0 and min(players[0].hp, players[1].hp) <= 0
 
 
 @inlined
-def _draw(bout: Any, seat: int) -> float:
-    """Copies of a bout draw the same number in the same frame, which takes much of the
-    noise out of rollouts.
+def _draw(bout: Any, role: int) -> float:
+    """Return a player's random number for this frame.
+
+    Copies of a bout draw the same number in the same frame. These common random numbers
+    take much of the noise out of comparing rollouts.
     """
-    return uniform(bout.seed, 2 * bout.fight.frame + seat)
+    return uniform(bout.seed, 2 * bout.fight.frame + role)
 
 
 @inlined
 def _step(bout: Any, fight: Any, roster: Any) -> None:
-    home_word = word_in(bout.seats[HOME], fight.frame)
-    away_word = word_in(bout.seats[AWAY], fight.frame)
+    home_word = word_in(bout.planners[HOME], fight.frame)
+    away_word = word_in(bout.planners[AWAY], fight.frame)
     step_as(fight, roster, int64(bout.home), home_word, away_word)
 
 
 @compiler(_nrt=False)
-def _wake(bout: Any, seat: int, kind: int, roster: Any, mind: Any) -> int:
-    """Let a seat plan its next keys, or return its legal choices if that takes a
-    network.
+def _plan_keys(bout: Any, role: int, kind: int, roster: Any, workspace: Any) -> int:
+    """Plan a player's next keys, unless that needs a network.
+
+    Return the bit mask of legal choices if a network must decide, and otherwise 0.
     """
-    if kind == BuiltIn.IDLE or (seat == HOME and bout.choices_left == 0):
-        plan(bout.seats[seat], 0)
-        bout.seats[seat].watch_from = bout.seats[seat].wake
+    if kind == BuiltIn.IDLE or (role == HOME and bout.choices_left == 0):
+        plan_word(bout.planners[role], 0)
+        bout.planners[role].wait_from = bout.planners[role].planned_until
         return 0
-    me = bout.home ^ seat
-    legal = look(bout.seats[seat], bout.seen, roster, me, mind)
+    me = bout.home ^ role
+    legal = predict(bout.planners[role], bout.seen, roster, me, workspace)
     if kind == _NETWORK or not legal:
         return legal
-    draw = _draw(bout, seat)
+    draw = _draw(bout, role)
     if kind == BuiltIn.RANDOM:
-        act(bout.seats[seat], any_choice(legal, draw))
+        plan_choice(bout.planners[role], any_choice(legal, draw))
     else:
-        act(
-            bout.seats[seat],
-            look_ahead_choice(mind, roster, me, legal, int(draw * 2.0**53)),
-        )
+        seed = int(draw * 2.0**53)
+        choice = look_ahead_choice(workspace, roster, me, legal, seed)
+        plan_choice(bout.planners[role], choice)
     return 0
 
 
 @compiler(_nrt=False)
-def ask(
-    asks: Asks, row: int, bout: int, legal: int, mind: Any, encoder: Encoder
+def record_decision(
+    decisions: Decisions,
+    row: int,
+    bout: int,
+    legal: int,
+    workspace: Any,
+    encoder: Encoder,
 ) -> None:
-    """Write down the decision that a `look` has just found."""
-    asks.bouts[row] = bout
+    """Fill a row of `decisions` from what `predict` has just left in the workspace."""
+    decisions.bouts[row] = bout
     for choice in range(CHOICE_COUNT):
-        asks.legal[row, choice] = legal >> choice & 1
-    encode(mind.measures.numbered, encoder, asks.slots[row], asks.values[row])
+        decisions.legal[row, choice] = legal >> choice & 1
+    encode(
+        workspace.measures.numbered,
+        encoder,
+        decisions.slots[row],
+        decisions.values[row],
+    )
 
 
 @compiler(_nrt=False)
@@ -206,11 +242,12 @@ def _advance(
     rosters: np.ndarray,
     kinds: tuple[int, int],
     encoders: tuple[Encoder, Encoder],
-    asks: tuple[Asks, Asks],
+    decisions: tuple[Decisions, Decisions],
     counts: np.ndarray,
-    minds: np.ndarray,
+    workspaces: np.ndarray,
     words: np.ndarray,
 ) -> None:
+    """Run each bout to its next decision or its end, and count the decisions."""
     counts[:] = 0
     for index in range(len(bouts)):
         bout = bouts[index]
@@ -218,22 +255,27 @@ def _advance(
         waiting = False
         while not is_over(bout):
             frame = bout.fight.frame
-            for seat in range(2):
-                if not is_due(bout.seats[seat], bout.seen, bout.home ^ seat, frame):
+            for role in range(2):
+                if not is_due(bout.planners[role], bout.seen, bout.home ^ role, frame):
                     continue
-                legal = _wake(bout, seat, kinds[seat], roster, minds[0])
+                legal = _plan_keys(bout, role, kinds[role], roster, workspaces[0])
                 if legal:
-                    ask(
-                        asks[seat], counts[seat], index, legal, minds[0], encoders[seat]
+                    record_decision(
+                        decisions[role],
+                        counts[role],
+                        index,
+                        legal,
+                        workspaces[0],
+                        encoders[role],
                     )
-                    counts[seat] += 1
+                    counts[role] += 1
                     waiting = True
             if waiting:
                 break
             if len(words):
-                for seat in range(2):
-                    words[index, frame, bout.home ^ seat] = word_in(
-                        bout.seats[seat], frame
+                for role in range(2):
+                    words[index, frame, bout.home ^ role] = word_in(
+                        bout.planners[role], frame
                     )
             _step(bout, bout.fight, roster)
             if frame >= UNSEEN_FRAMES:
@@ -242,24 +284,28 @@ def _advance(
 
 @compiler(_nrt=False)
 def _answer(
-    bouts: np.ndarray, seat: int, asks: Asks, logits: np.ndarray, minds: np.ndarray
+    bouts: np.ndarray,
+    role: int,
+    decisions: Decisions,
+    logits: np.ndarray,
+    workspaces: np.ndarray,
 ) -> None:
-    for row in range(len(asks.bouts)):
-        bout = bouts[asks.bouts[row]]
-        act(
-            bout.seats[seat],
-            sample_choice(
-                logits[row], asks.legal[row], _draw(bout, seat), minds[0].weights
-            ),
-        )
-        bout.choices_left -= seat == HOME
+    """Sample a choice for each decision from its logits, and plan the keys."""
+    scratch = workspaces[0].weights
+    for row in range(len(decisions.bouts)):
+        bout = bouts[decisions.bouts[row]]
+        draw = _draw(bout, role)
+        choice = sample_choice(logits[row], decisions.legal[row], draw, scratch)
+        plan_choice(bout.planners[role], choice)
+        if role == HOME:
+            bout.choices_left -= 1
 
 
 @compiler(_nrt=False)
 def take_choices(bouts: np.ndarray, choices: np.ndarray) -> None:
-    """Answer for the home seat of every bout, each of which must be waiting for that."""
+    """Give a choice to the home player of every bout. Each must be waiting for one."""
     for index in range(len(bouts)):
-        act(bouts[index].seats[HOME], choices[index])
+        plan_choice(bouts[index].planners[HOME], choices[index])
         bouts[index].choices_left -= 1
 
 
@@ -267,9 +313,12 @@ _NO_WORDS = np.empty((0, 0, 2), np.uint8)
 
 
 class Arena:
-    """Working space for up to `capacity` bouts between two players.
+    """Plays batches of bouts between two players. It serves one thread at a time.
 
-    One thread uses it at a time.
+    Args:
+        rosters: The characters and rules, from `rosters_of`.
+        players: The home player and the away player.
+        capacity: The most bouts in a batch.
     """
 
     def __init__(
@@ -286,14 +335,16 @@ class Arena:
             for player in players
         )
         self._encoders = tuple(layout.encoder for layout in layouts)
-        self._asks = tuple(Asks.empty(capacity, layout) for layout in layouts)
+        self._decisions = tuple(Decisions.empty(capacity, layout) for layout in layouts)
         self._counts = np.zeros(2, np.int64)
-        self._minds = np.zeros(1, MIND)
+        self._workspaces = np.zeros(1, WORKSPACE)
 
-    def advance(self, bouts: np.ndarray, words: np.ndarray = _NO_WORDS) -> list[Asks]:
+    def advance(
+        self, bouts: np.ndarray, words: np.ndarray = _NO_WORDS
+    ) -> list[Decisions]:
         """Run each bout to its next decision or its end.
 
-        What is returned, per seat, holds until the next call.
+        Return each role's pending decisions, which are valid until the next call.
         """
         run: Any = _advance
         run(
@@ -301,33 +352,40 @@ class Arena:
             self.rosters,
             self._kinds,
             self._encoders,
-            self._asks,
+            self._decisions,
             self._counts,
-            self._minds,
+            self._workspaces,
             words,
         )
         return [
-            asks.first(count)
-            for asks, count in zip(self._asks, self._counts.tolist(), strict=True)
+            decisions.first(count)
+            for decisions, count in zip(
+                self._decisions, self._counts.tolist(), strict=True
+            )
         ]
 
-    def answer(self, bouts: np.ndarray, seat: int, asks: Asks) -> None:
-        player = self.players[seat]
-        if len(asks.bouts) and not isinstance(player, BuiltIn):
+    def answer(self, bouts: np.ndarray, role: int, decisions: Decisions) -> None:
+        """Let the network that plays this role make its pending decisions."""
+        player = self.players[role]
+        if len(decisions.bouts) and not isinstance(player, BuiltIn):
             _answer(
-                bouts, seat, asks, player.logits(asks.slots, asks.values), self._minds
+                bouts,
+                role,
+                decisions,
+                player.logits(decisions.slots, decisions.values),
+                self._workspaces,
             )
 
     def run(
         self,
         bouts: np.ndarray,
-        watch: Callable[[Asks], None] | None = None,
+        watch: Callable[[Decisions], None] | None = None,
         words: np.ndarray = _NO_WORDS,
     ) -> None:
         """Play the bouts to their ends.
 
-        `watch` sees the home seat's decisions before they are made. `words`, of shape
-        (bouts, frames, 2), receives P1's and P2's key words.
+        `watch` is shown the home player's decisions before they are made. `words`, of
+        shape (bouts, frames, 2), receives P1's and P2's key words.
         """
         while True:
             home, away = self.advance(bouts, words)

@@ -12,10 +12,10 @@ from fightingice_bridge.game.actions import Action, Posture
 from fightingice_bridge.game.keys import A, B, C, word_of
 from fightingice_bridge.game.rules import allowed, in_cancel_window
 
-# One lever a frame; a button goes down with the last. Walks and guards last only while
-# held, so they are repeated.
-# The game's own table has 7 for AIR_GUARD and 9 for AIR_FA and AIR_FB, which give other
-# actions.
+# Each action's keys in numpad notation: one direction a frame, and a button that goes
+# down with the last. Walks and guards last only while they are held, so they repeat.
+# The game's own table has 7 for AIR_GUARD and 9 for AIR_FA and AIR_FB, but those keys
+# give other actions.
 _KEYS = {
     "STAND": "555",
     "FORWARD_WALK": "6666",
@@ -76,34 +76,35 @@ _BUTTONS = np.array(
 
 @inlined
 def frames_of(choice: int) -> int:
+    """Return how many frames it takes to enter a choice's keys."""
     return _LENGTHS[choice]
 
 
 @inlined
 def word_at(choice: int, frame: int, facing_right: int) -> int:
-    """The key word of a choice, `frame` frames after it was made.
+    """Return the key word of a choice, `frame` frames after the choice was made.
 
-    It is empty once the keys are used up.
+    No key is pressed once the whole command has been entered.
     """
     if frame >= _LENGTHS[choice]:
         return 0
-    return word_of(_LEVERS[choice, frame], facing_right) | (
-        _BUTTONS[choice] if frame == _LENGTHS[choice] - 1 else 0
-    )
+    direction = word_of(_LEVERS[choice, frame], facing_right)
+    is_last_frame = frame == _LENGTHS[choice] - 1
+    button = _BUTTONS[choice] if is_last_frame else 0
+    return direction | button
 
 
 @inlined
 def legal_choices(player: Any, build: Any) -> int:
-    """One bit per choice that would come out now, doing nothing included; 0 if there is
-    nothing to choose.
+    """Return a bit mask of the choices that would come out now.
+
+    Doing nothing is among them, unless it is the only one: then the mask is 0.
     """
     if not player.control and not in_cancel_window(player, build):
         return 0
-    idle, end = (
-        (_FIRST_IN_AIR, CHOICE_COUNT)
-        if player.posture == Posture.AIR
-        else (0, _FIRST_IN_AIR)
-    )
+    is_airborne = player.posture == Posture.AIR
+    idle = _FIRST_IN_AIR if is_airborne else 0
+    end = CHOICE_COUNT if is_airborne else _FIRST_IN_AIR
     legal = 0
     for choice in range(idle + 1, end):
         legal |= int(allowed(player, build, CHOICE_ACTIONS[choice])) << choice

@@ -1,4 +1,4 @@
-"""A model that plays one real round at a time: delayed frames in, key words out."""
+"""Plays a model frame by frame: it takes delayed states and gives key words."""
 
 import os
 from collections.abc import Sequence
@@ -7,78 +7,93 @@ from typing import Any
 import numpy as np
 
 from catneuro_base.jit import compiler, int64
-from fightingice_bridge.arena import Asks, ask
-from fightingice_bridge.chance import sample_choice, uniform
+from fightingice_bridge.arena import Decisions, record_decision
 from fightingice_bridge.game.characters import Character, Rules, roster_of
 from fightingice_bridge.game.state import FIGHT, new_fight
 from fightingice_bridge.model import Model
 from fightingice_bridge.observation import Encoder
-from fightingice_bridge.seat import (
+from fightingice_bridge.planner import (
     FIRST_INFORMED_FRAME,
-    MIND,
-    SEAT,
+    PLANNER,
     UNSEEN_FRAMES,
-    act,
+    WORKSPACE,
     catch_up,
     is_due,
-    look,
-    plan,
+    plan_choice,
+    plan_word,
+    predict,
     word_in,
 )
+from fightingice_bridge.sampling import sample_choice, uniform
 
 
 @compiler(_nrt=False)
 def _observe(
-    seats: np.ndarray,
+    planners: np.ndarray,
     seen: np.ndarray,
     rosters: np.ndarray,
     me: int,
     answered: int,
-    minds: np.ndarray,
+    workspaces: np.ndarray,
     encoder: Encoder,
-    asks: Asks,
+    decisions: Decisions,
 ) -> bool:
-    """Return whether a choice is needed; if so, it is the one row of `asks`."""
-    seat = seats[0]
+    """Take in a delayed state, and return whether the network must decide now.
+
+    If it must, the decision is the one row of `decisions`.
+    """
+    planner = planners[0]
     frame = seen[0].frame + UNSEEN_FRAMES
-    # the game ran on without us, with our last keys held, so the plan is void
+    # If the game skipped frames, it held our last keys in them, and the plan is void.
     if frame > answered + 1:
-        held = word_in(seat, answered)
-        seat.wake = answered + 1
-        while seat.wake < frame:
-            catch_up(seat, seat.wake - UNSEEN_FRAMES)
-            plan(seat, held)
-    if not is_due(seat, seen[0], me, frame):
+        held = word_in(planner, answered)
+        planner.planned_until = answered + 1
+        while planner.planned_until < frame:
+            catch_up(planner, planner.planned_until - UNSEEN_FRAMES)
+            plan_word(planner, held)
+    if not is_due(planner, seen[0], me, frame):
         return False
-    legal = look(seat, seen[0], rosters[0], me, minds[0])
+    legal = predict(planner, seen[0], rosters[0], me, workspaces[0])
     if legal:
-        ask(asks, int64(0), int64(0), legal, minds[0], encoder)
+        record_decision(decisions, int64(0), int64(0), legal, workspaces[0], encoder)
     return legal != 0
 
 
 @compiler(_nrt=False)
 def _choose(
-    seats: np.ndarray,
+    planners: np.ndarray,
     logits: np.ndarray,
     legal: np.ndarray,
     seed: int,
-    minds: np.ndarray,
+    workspaces: np.ndarray,
 ) -> None:
-    act(
-        seats[0],
-        sample_choice(
-            logits[0], legal[0], uniform(seed, 2 * seats[0].wake), minds[0].weights
-        ),
-    )
+    draw = uniform(seed, 2 * planners[0].planned_until)
+    choice = sample_choice(logits[0], legal[0], draw, workspaces[0].weights)
+    plan_choice(planners[0], choice)
 
 
 class Controller:
-    """Call `start_game` once a game, `start_round` between rounds, and `key` once a
-    frame.
+    """Turns a game's delayed states into a model's key presses, for any client.
 
-    `characters` are those of the game that is played, where they are known: otherwise
-    the model's own move data is used. `rules` likewise defaults to the version that the
-    model was learned for.
+    Call `start_game` once a game, `start_round` between rounds, and `key` once a frame.
+
+    Args:
+        model: A fighter's model, or the path of its ONNX file.
+        seed: Makes the sampling of actions repeatable.
+        characters: The move data of the game that is played, where it is known. By
+            default the data that the model carries is used.
+        rules: The game's version. By default it is the one that the model learned.
+
+    Example:
+        >>> from fightingice_bridge.game.state import new_fight
+        >>> controller = Controller("model.onnx", seed=0)
+        >>> controller.start_game(0, ["TABBY", "TABBY"])
+        >>> controller.key(None)  # a round begins with empty frames
+        0
+        >>> delayed = new_fight(controller.roster)
+        >>> delayed["frame"] = 1
+        >>> 0 <= controller.key(delayed) < 128
+        True
     """
 
     def __init__(
@@ -98,10 +113,12 @@ class Controller:
             for each in (matchup.opponent, matchup.character, *characters)
         }
         self._rng = np.random.default_rng(seed)
-        self._seats = np.zeros(1, SEAT)
+        self._planners = np.zeros(1, PLANNER)
         self._seen = np.zeros(1, FIGHT)
-        self._minds = np.zeros(1, MIND)
-        self._asks = Asks(*(np.zeros_like(column) for column in Asks.empty(1, layout)))
+        self._workspaces = np.zeros(1, WORKSPACE)
+        self._decisions = Decisions(
+            *(np.zeros_like(column) for column in Decisions.empty(1, layout))
+        )
 
         # Compile now: a game in real time does not wait.
         names = matchup.character.name, matchup.opponent.name
@@ -113,8 +130,10 @@ class Controller:
         self.start_game(0, names)
 
     def start_game(self, player_index: int, character_names: Sequence[str]) -> None:
-        """Take a side, 0 for P1. An opposing character that is unknown is predicted
-        with the learned one's moves.
+        """Take a side: 0 for P1 and 1 for P2. `character_names` are P1's and P2's.
+
+        If the opposing character is unknown, it is predicted with the moves of the one
+        that the model learned against.
         """
         self.model.matchup.require_character(character_names[player_index])
         self.player_index = player_index
@@ -129,39 +148,49 @@ class Controller:
         self.start_round()
 
     def start_round(self) -> None:
-        self._seats[:] = np.zeros(1, SEAT)
-        self._seats["wake"] = self._seats["watch_from"] = FIRST_INFORMED_FRAME
-        self._words = self._seats["words"][0]
+        """Forget the last round's plan, and draw the new round's seed."""
+        self._planners[:] = np.zeros(1, PLANNER)
+        self._planners["planned_until"] = FIRST_INFORMED_FRAME
+        self._planners["wait_from"] = FIRST_INFORMED_FRAME
+        self._words = self._planners["words"][0]
         # the game runs frame 0 with the last answer of the round before
         self._words[0] = self._word
         self._answered = FIRST_INFORMED_FRAME - 1
         self.seed = int(self._rng.integers(2**63))
 
     def key(self, delayed: np.void | None) -> int:
-        """The key word for 14 frames after `delayed`, a FIGHT record.
+        """Return the key word for the frame 14 frames after `delayed`, a FIGHT record.
 
-        Give None for a round's first, empty frames.
+        Give None for the empty frames with which a round begins. In a key word A is 1,
+        B 2, C 4, up 8, down 16, left 32 and right 64.
         """
         if delayed is None:
             self._word = 0
             return self._word
         self._seen[0] = delayed
         observe: Any = _observe
-        place = (
-            self._seats,
+        must_decide = observe(
+            self._planners,
             self._seen,
             self._rosters,
             self.player_index,
             self._answered,
+            self._workspaces,
+            self.model.layout.encoder,
+            self._decisions,
         )
-        if observe(*place, self._minds, self.model.layout.encoder, self._asks):
+        if must_decide:
             self._choose()
         self._answered = int(delayed["frame"]) + UNSEEN_FRAMES
         self._word = int(self._words[self._answered % len(self._words)])
         return self._word
 
     def _choose(self) -> None:
-        _, legal, slots, values = self._asks
+        _, legal, slots, values = self._decisions
         _choose(
-            self._seats, self.model.logits(slots, values), legal, self.seed, self._minds
+            self._planners,
+            self.model.logits(slots, values),
+            legal,
+            self.seed,
+            self._workspaces,
         )

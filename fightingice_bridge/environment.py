@@ -25,20 +25,20 @@ from fightingice_bridge.arena import (
     take_choices,
 )
 from fightingice_bridge.choices import CHOICE_COUNT
-from fightingice_bridge.game.characters import Rules, load_character
+from fightingice_bridge.game.characters import Rules, load_character, require_rules
 from fightingice_bridge.game.errors import GameError
 from fightingice_bridge.game.state import COMPETITION_HP, ROUND_FRAMES
-from fightingice_bridge.matches import Side
 from fightingice_bridge.model import Model
 from fightingice_bridge.observation import Layout, densify
 from fightingice_bridge.opponents import simulated_opponent
+from fightingice_bridge.sides import Side, require_side
 
 Info = dict[str, Any]
 PathLike = str | os.PathLike[str]
 
 
 class _Agent:
-    """Holds the agent's seat in the arena, which is answered from outside."""
+    """Stands in the arena for the user's agent, whose actions come from `step`."""
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
@@ -48,13 +48,30 @@ class _Agent:
 
 
 class VectorFightEnv(gymnasium.vector.VectorEnv):
-    """Many rounds that step together.
+    """A Gymnasium vector environment of many simulated rounds that step together.
 
-    One that has ended is reset by the next step, which ignores its action.
+    An action is an index into `choices.CHOICES`. `info["action_mask"]` marks the
+    actions that would come out; any other only presses its keys. A knock-out terminates
+    a round and the clock truncates it, and both repeat the last observation. A round
+    that has ended is reset by the next step, which ignores its action.
 
-    Actions number `choices.CHOICES`. `info["action_mask"]` marks those that would come
-    out; any other only presses its keys. A knock-out terminates a round and the clock
-    truncates it; either repeats the last observation.
+    Args:
+        num_envs: The number of rounds that run at once.
+        opponent: "random", "idle", "look-ahead", or the path of a model.
+        game: A FightingICE folder to read the characters from. Without one, both
+            players are the built-in fighter.
+        character: The agent's character. In a game folder the default is ZEN.
+        opponent_character: By default the opposing model's, or else the agent's.
+        side: "p1", "p2", or "both" for a random side in each round.
+        rules: The game's version, "7.0" or "7.1".
+
+    Example:
+        >>> envs = VectorFightEnv(4, opponent="random")
+        >>> observations, infos = envs.reset(seed=0)
+        >>> actions = infos["action_mask"].argmax(axis=1)
+        >>> observations, rewards, terminated, truncated, infos = envs.step(actions)
+        >>> observations.shape
+        (4, 178)
     """
 
     metadata: dict[str, Any] = {"autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
@@ -69,15 +86,10 @@ class VectorFightEnv(gymnasium.vector.VectorEnv):
         side: Side = "both",
         rules: Rules = "7.1",
     ) -> None:
-        if (
-            num_envs < 1
-            or side not in ("p1", "p2", "both")
-            or rules not in ("7.0", "7.1")
-        ):
-            raise GameError(
-                "Give at least 1 environment, a side of p1, p2 or both, and rules of"
-                f" '7.0' or '7.1', not {num_envs}, {side!r} and {rules!r}."
-            )
+        if num_envs < 1:
+            raise GameError(f"Give at least 1 environment, not {num_envs}.")
+        require_side(side)
+        require_rules(rules)
         folder = None if game is None else Path(game)
         player = simulated_opponent(opponent)
         own = load_character(folder, character)
@@ -102,7 +114,7 @@ class VectorFightEnv(gymnasium.vector.VectorEnv):
         self._ended = np.ones(num_envs, bool)
         self._bouts: np.ndarray | None = None
 
-    def _fresh(self, count: int) -> np.ndarray:
+    def _new_rounds(self, count: int) -> np.ndarray:
         homes = (
             self.np_random.integers(2, size=count)
             if self._side == "both"
@@ -112,6 +124,7 @@ class VectorFightEnv(gymnasium.vector.VectorEnv):
         return new_bouts(self._arena.rosters, homes.astype(int), seeds, COMPETITION_HP)
 
     def _run_to_decisions(self, bouts: np.ndarray) -> tuple[np.ndarray, Info]:
+        """Advance every round until the agent must act or the round is over."""
         self._ended[:] = True
         while True:
             home, away = self._arena.advance(bouts)
@@ -122,7 +135,7 @@ class VectorFightEnv(gymnasium.vector.VectorEnv):
             self._ended[home.bouts] = False
             if not len(away.bouts):
                 break
-            # paused, while the others wait on the opponent
+            # Pause the rounds that wait for the agent while the opponent decides.
             bouts["end_frame"][home.bouts] = 0
             self._arena.answer(bouts, AWAY, away)
         bouts["end_frame"] = ROUND_FRAMES
@@ -133,15 +146,15 @@ class VectorFightEnv(gymnasium.vector.VectorEnv):
             "frame": bouts["fight"]["frame"].copy(),
         }
         self._lead = hp[:, HOME] - hp[:, AWAY]
-        return self._observations.copy(), info | {
-            f"_{key}": np.ones(self.num_envs, bool) for key in info
-        }
+        # Gymnasium pairs each key with a mask of the environments that have it.
+        masks = {f"_{key}": np.ones(self.num_envs, bool) for key in info}
+        return self._observations.copy(), info | masks
 
     def reset(
         self, *, seed: int | None = None, options: Info | None = None
     ) -> tuple[np.ndarray, Info]:
         super().reset(seed=seed)
-        self._bouts = self._fresh(self.num_envs)
+        self._bouts = self._new_rounds(self.num_envs)
         return self._run_to_decisions(self._bouts)
 
     def step(
@@ -161,7 +174,7 @@ class VectorFightEnv(gymnasium.vector.VectorEnv):
         lead = self._lead
         take_choices(bouts, choices.astype(np.int64))
         if restarting.any():
-            bouts[restarting] = self._fresh(restarting.sum())
+            bouts[restarting] = self._new_rounds(restarting.sum())
         observations, info = self._run_to_decisions(bouts)
         knocked_out = self._ended & (info["hp"].min(1) == 0)
         return (
@@ -174,9 +187,25 @@ class VectorFightEnv(gymnasium.vector.VectorEnv):
 
 
 class FightEnv(gymnasium.Env):
-    """One round at a time.
+    """A Gymnasium environment of one simulated round at a time.
 
-    It takes the arguments of VectorFightEnv, other than their number.
+    A step is one decision, and its reward is the change in HP difference. Actions,
+    masks and endings are as in `VectorFightEnv`.
+
+    Args:
+        opponent: "random", "idle", "look-ahead", or the path of a model.
+        game: A FightingICE folder to read the characters from. Without one, both
+            players are the built-in fighter.
+        **options: `character`, `opponent_character`, `side` and `rules`, as for
+            `VectorFightEnv`.
+
+    Example:
+        >>> env = FightEnv(opponent="idle")
+        >>> observation, info = env.reset(seed=0)
+        >>> action = env.action_space.sample(info["action_mask"])
+        >>> observation, reward, terminated, truncated, info = env.step(action)
+        >>> terminated
+        False
     """
 
     metadata: dict[str, Any] = {"render_modes": []}  # noqa: RUF012

@@ -1,6 +1,4 @@
-"""The observations that we learn with: ours, the dissertation's, and the value
-network's.
-"""
+"""The observation layouts: ours, the dissertation's, and the value network's."""
 
 import numpy as np
 
@@ -9,6 +7,10 @@ from fightingice_bridge.game.characters import Character
 from fightingice_bridge.game.state import MAX_ENERGY, MOVE, STAGE_WIDTH
 from fightingice_bridge.measures import STANCE_COUNT, TRAIL_FRAMES
 from fightingice_bridge.observation import Feature, Layout
+
+# The distances, in pixels, between which the observation interpolates.
+_CLOSE_RANGE = (-60, 0, 40, 65, 85, 105, 125, 145, 165, 190)
+_LONG_RANGE = (215, 245, 290, 360, 480, 760)
 
 
 def _flags(measure: str, *points: int) -> Feature:
@@ -24,31 +26,26 @@ def _scalar(measure: str, lowest: int, highest: int) -> Feature:
 
 
 def _energy(side: str, character: Character) -> Feature:
-    """Bins at the costs of the dearest move, the dearest but one, and a typical one."""
-    costs = sorted(
-        {
-            -int(energy)
-            for energy in np.array(list(character.moves), MOVE)["entry_energy"]
-            if energy < 0
-        }
-    )
-    marks = [costs[len(costs) // 3], *costs[-2:]] if costs else []
-    return _bins(
-        f"{side}.energy",
-        *sorted({0, MAX_ENERGY, *(min(mark, MAX_ENERGY) for mark in marks)}),
-    )
+    """Bin energy at the costs of the two most expensive moves and of a typical one."""
+    changes = np.array(list(character.moves), MOVE)["entry_energy"]
+    costs = sorted({-int(change) for change in changes if change < 0})
+    points = {0, MAX_ENERGY}
+    if costs:
+        for cost in (costs[len(costs) // 3], *costs[-2:]):
+            points.add(min(cost, MAX_ENERGY))
+    return _bins(f"{side}.energy", *sorted(points))
 
 
 def _timing(side: str) -> tuple[Feature, ...]:
-    return _bins(f"{side}.busy", 0, 3, 7, 12, 18, 26, 38, 60), _bins(
-        f"{side}.attack_in", -10, -1, 2, 5, 9, 15, 30
-    )
+    busy = _bins(f"{side}.busy", 0, 3, 7, 12, 18, 26, 38, 60)
+    attack_in = _bins(f"{side}.attack_in", -10, -1, 2, 5, 9, 15, 30)
+    return busy, attack_in
 
 
 def standard(own: Character, other: Character) -> Layout:
-    """About 200 slots.
+    """Return our own layout, of about 180 inputs.
 
-    There is no HP and no clock: the aim is the best exchange of damage at any moment.
+    It has no HP and no clock: the aim is the best exchange of damage at any moment.
     """
     return Layout(
         {
@@ -59,27 +56,7 @@ def standard(own: Character, other: Character) -> Layout:
                 _flags("seen_stance", 1, 2, 3, 5, 6),
                 _flags("turned_away", 1),
             ),
-            "distance": (
-                _bins(
-                    "distance",
-                    -60,
-                    0,
-                    40,
-                    65,
-                    85,
-                    105,
-                    125,
-                    145,
-                    165,
-                    190,
-                    215,
-                    245,
-                    290,
-                    360,
-                    480,
-                    760,
-                ),
-            ),
+            "distance": (_bins("distance", *_CLOSE_RANGE, *_LONG_RANGE),),
             "heights": (
                 _bins("own.height", 0, 25, 80, 160, 300),
                 _bins("other.height", 0, 25, 80, 160, 300),
@@ -166,8 +143,9 @@ def thesis() -> Layout:
 
 
 def true_state(own: Character, other: Character, opponent_kinds: int) -> Layout:
-    """For a value network, which judges undelayed states at moments when the player may
-    not be able to act.
+    """Return the value network's layout.
+
+    That network judges undelayed states, also at moments when the player cannot act.
     """
     features = standard(own, other).features
     return Layout(

@@ -1,11 +1,19 @@
-"""Recorded rounds on disk: our match logs (Parquet, one row per state), and traces of
-the game's own loop (npz).
+"""Writes match logs, and reads them and traces of the game's own loop.
+
+A finished log is Parquet, with a row group for each round. Until then the same path
+holds a journal, so a match that is killed keeps its rounds. A trace is one round as
+NumPy's .npz.
 """
 
 import json
+import shutil
+import tempfile
 import zipfile
-from collections.abc import Iterable, Iterator
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,189 +21,255 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from catneuro_base.formats import require_format
-from fightingice_bridge.game.actions import ACTION_COUNT
-from fightingice_bridge.game.characters import Character, load_character
+from catneuro_base.files import replacing, unpacked_bytes
+from catneuro_base.formats import DAMAGED_JSON, require_format
+from fightingice_bridge.game.actions import ACTION_COUNT, Posture
+from fightingice_bridge.game.characters import (
+    Character,
+    load_character,
+    require_rules,
+)
 from fightingice_bridge.game.errors import GameError
-from fightingice_bridge.game.state import MAX_PROJECTILES, NO_ATTACK
+from fightingice_bridge.game.state import MAX_PROJECTILES, MAX_ROUND_FRAMES, NO_ATTACK
+from fightingice_bridge.log_columns import ARRAY_NAMES, Arrays, from_table, to_table
+from fightingice_bridge.log_journal import (
+    MAX_ROUND_BYTES,
+    Journal,
+    is_journal,
+    read_journal,
+)
 from fightingice_bridge.rounds import (
     ATTACK_FIELDS,
     PLAYER_FIELDS,
     PROJECTILE_FIELDS,
     UNKNOWN_KEY,
-    UNUSED_SLOT,
     Round,
 )
 
 FORMAT_VERSION = 1
 
 _METADATA_KEY = "catneuro.match_log"
-_ROUND_FIELDS = ("rules", "hp_limit", "our_side")
-_SIDES = ("p1", "p2")
-_PLAYER_COLUMNS = [f"{side}_{field}" for side in _SIDES for field in PLAYER_FIELDS]
-_ATTACK_COLUMNS = [
-    f"{side}_attack_{field}" for side in _SIDES for field in ATTACK_FIELDS
-]
+_KEY_WORDS = 128
+_DAMAGED = (
+    *DAMAGED_JSON,
+    EOFError,
+    MemoryError,  # NumPy allocates the shape that an array's header claims
+    pa.ArrowException,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 
-def _to_table(played: Round, number: int) -> pa.Table:
-    rows = len(played.players)
-    keys = np.vstack([[UNKNOWN_KEY] * 2, played.keys]).astype(np.int16)
-    columns = {
-        "round": np.full(rows, number, np.int32),
-        "frame": np.arange(-1, rows - 1, dtype=np.int32),
-    }
-    columns |= {
-        f"{side}_key": pa.array(words, mask=words < 0)
-        for side, words in zip(_SIDES, keys.T, strict=True)
-    }
-    columns |= dict(
-        zip(_PLAYER_COLUMNS, played.players.reshape(rows, -1).T, strict=True)
-    )
-    columns |= dict(
-        zip(_ATTACK_COLUMNS, played.attacks.reshape(rows, -1).T, strict=True)
-    )
-    used = played.projectiles[..., 0] >= 0
-    shots = pa.StructArray.from_arrays(
-        list(played.projectiles[used].T), names=PROJECTILE_FIELDS
-    )
-    columns["projectiles"] = pa.ListArray.from_arrays(
-        np.append(0, used.sum(1).cumsum()), shots
-    )
-    return pa.table(columns)
+class _LogWriter:
+    """Writes each round twice: to the journal, and to a nameless Parquet file.
+
+    Closing puts the Parquet file in the journal's place. A kill leaves only the
+    journal.
+    """
+
+    def __init__(self, path: Path, schema: pa.Schema) -> None:
+        self._path = path
+        self._characters: dict[Character, int] = {}
+        self._rounds: list[dict[str, Any]] = []
+        self._write_failed = False
+        with ExitStack() as files:
+            self._scratch = files.enter_context(tempfile.TemporaryFile(dir=path.parent))
+            self._journal = Journal(path)
+            files.callback(self._journal.close)
+            self._parquet = pq.ParquetWriter(
+                self._scratch, schema, compression="zstd", store_schema=False
+            )
+            self._files = files.pop_all()
+
+    def append(self, played: Round) -> None:
+        new_characters = []
+        for character in played.characters:
+            if character not in self._characters:
+                self._characters[character] = len(self._characters)
+                new_characters.append(asdict(character))
+        described = {
+            "characters": [self._characters[each] for each in played.characters],
+            "rules": played.rules,
+            "hp_limit": played.hp_limit,
+            "our_side": played.our_side,
+        }
+        # Described first, so that Ctrl-C cannot leave a row group with no description.
+        self._rounds.append(described)
+        table = to_table(played, len(self._rounds))
+        arrays = {name: getattr(played, name) for name in ARRAY_NAMES}
+        try:
+            self._parquet.write_table(table, row_group_size=len(table))
+            self._journal.append(described | {"new_characters": new_characters}, arrays)
+        except OSError:
+            self._write_failed = True
+            raise
+
+    def close(self) -> None:
+        with self._files:
+            if self._write_failed:
+                # The Parquet file may be broken, and the journal is sound: keep that.
+                with suppress(OSError, pa.ArrowException):
+                    self._parquet.close()
+                return
+            about = {
+                "version": FORMAT_VERSION,
+                "characters": [asdict(each) for each in self._characters],
+                "rounds": self._rounds,
+            }
+            self._parquet.add_key_value_metadata({_METADATA_KEY: json.dumps(about)})
+            self._parquet.close()
+            self._journal.close()
+            self._scratch.seek(0)
+            with replacing(self._path) as finished, finished.open("wb") as file:
+                shutil.copyfileobj(self._scratch, file)
 
 
 def write_log(path: Path, rounds: Iterable[Round]) -> None:
-    """Write rounds as they come.
+    """Write rounds to a new file as they come.
 
-    If they stop with an error or Ctrl-C, the log holds those that were finished.
+    However the writing ends, `read_rounds` can read every round that was finished.
     """
-    writer = None
-    described = []
-    characters: dict[Character, int] = {}
+    if path.exists():
+        raise GameError(f"{path} already exists. Choose another name for the log.")
+    remaining = iter(rounds)
+    first = next(remaining, None)
+    if first is None:
+        return
+    writer = _LogWriter(path, to_table(first, 1).schema)
     try:
-        for number, played in enumerate(rounds, 1):
-            table = _to_table(played, number)
-            writer = writer or pq.ParquetWriter(
-                path, table.schema, compression="zstd", store_schema=False
-            )
-            writer.write_table(table, row_group_size=len(table))
-            pair = [
-                characters.setdefault(character, len(characters))
-                for character in played.characters
-            ]
-            described.append(
-                {"characters": pair}
-                | {name: getattr(played, name) for name in _ROUND_FIELDS}
-            )
+        for played in chain([first], remaining):
+            writer.append(played)
     finally:
-        if writer is not None:
-            about = {
-                "version": FORMAT_VERSION,
-                "characters": [asdict(each) for each in characters],
-                "rounds": described,
-            }
-            writer.add_key_value_metadata({_METADATA_KEY: json.dumps(about)})
-            writer.close()
-
-
-def _from_table(
-    table: pa.Table, characters: tuple[Character, Character], described: dict[str, Any]
-) -> Round:
-    def per_side(names: list[str]) -> np.ndarray:
-        return np.stack([table[name].to_numpy() for name in names], axis=1).reshape(
-            len(table), 2, -1
-        )
-
-    keys = np.stack(
-        [table[f"{side}_key"].fill_null(UNKNOWN_KEY).to_numpy() for side in _SIDES],
-        axis=1,
-    )[1:]
-    shots = table["projectiles"].combine_chunks()
-    counts = shots.value_lengths().to_numpy()
-    projectiles = np.tile(UNUSED_SLOT, (len(table), max(1, counts.max()), 1))
-    used = np.arange(projectiles.shape[1]) < counts[:, None]
-    projectiles[used] = np.stack(
-        [shots.flatten().field(name).to_numpy() for name in PROJECTILE_FIELDS], axis=1
-    )
-    rules, hp_limit, our_side = (described[name] for name in _ROUND_FIELDS)
-    states = per_side(_PLAYER_COLUMNS), per_side(_ATTACK_COLUMNS), projectiles
-    return Round(characters, rules, hp_limit, keys, *states, our_side)
-
-
-def _read_log(path: Path, game: Path | None) -> Iterator[Round]:
-    with pq.ParquetFile(path) as file:
-        about = json.loads((file.metadata.metadata or {})[_METADATA_KEY.encode()])
-        require_format(path, "match log", about["version"], FORMAT_VERSION)
-        stored = [Character.from_json(fields) for fields in about["characters"]]
-        characters = (
-            [load_character(game, each.name) for each in stored] if game else stored
-        )
-        for index, described in enumerate(about["rounds"]):
-            p1, p2 = (characters[number] for number in described["characters"])
-            yield _from_table(file.read_row_group(index), (p1, p2), described)
-
-
-def _read_trace(path: Path, game: Path | None) -> Iterator[Round]:
-    with np.load(path) as trace:
-        p1, p2 = (load_character(game, str(name)) for name in trace["characters"])
-        tables = (
-            trace[name].astype(np.int32)
-            for name in ("keys", "players", "attacks", "projectiles")
-        )
-        yield Round((p1, p2), "7.1", int(trace["hp_limit"]), *tables)
-
-
-def _is_sound(played: Round) -> bool:
-    """Compiled code trusts these shapes and indices."""
-    states = len(played.keys) + 1
-    shapes = (
-        played.keys.shape[1:],
-        played.players.shape,
-        played.attacks.shape,
-        played.projectiles.shape[::2],
-    )
-    if shapes != (
-        (2,),
-        (states, 2, len(PLAYER_FIELDS)),
-        (states, 2, len(ATTACK_FIELDS)),
-        (states, len(UNUSED_SLOT)),
-    ):
-        return False
-    shots = played.projectiles[played.projectiles[..., 0] >= 0]
-    ranges = [
-        (played.keys, UNKNOWN_KEY, 128),
-        (played.player("action"), 0, ACTION_COUNT),
-        (played.player("posture"), 0, 4),
-        (played.attacks[..., 0], NO_ATTACK, ACTION_COUNT),
-        (shots[:, 0], 0, 2),
-        (shots[:, 1], 0, ACTION_COUNT),
-    ]
-    in_range = all(
-        ((values >= low) & (values < high)).all() for values, low, high in ranges
-    )
-    return in_range and played.projectiles.shape[1] <= MAX_PROJECTILES
+        writer.close()
 
 
 def read_rounds(path: Path, game: Path | None = None) -> Iterator[Round]:
-    """The rounds of a log or trace.
+    """Yield the rounds of a match log, finished or not, or of a trace.
 
-    A log carries its characters' moves, but those of `game` go first.
+    A log carries its characters' moves. If `game` is given, that folder's are used.
     """
     if not path.is_file():
         raise GameError(f"There is no file {path}.")
+    if is_journal(path):
+        rounds = _read_journal(path, game)
+    elif zipfile.is_zipfile(path):
+        rounds = _read_trace(path, game)
+    else:
+        rounds = _read_parquet(path, game)
+    count = 0
     try:
-        for played in (_read_trace if zipfile.is_zipfile(path) else _read_log)(
-            path, game
-        ):
-            if not _is_sound(played):
+        for played in rounds:
+            _require_short(path, len(played.keys))
+            if not _has_right_shapes(played) or not _is_in_range(played):
                 raise GameError(
                     f"{path} is damaged: a shape, key or action number is out of range."
                 )
+            count += 1
             yield played
     except GameError:
         raise
-    except (pa.ArrowException, zipfile.BadZipFile, KeyError, ValueError) as error:
+    except (*_DAMAGED, OSError) as error:
         raise GameError(
             f"{path} is neither a match log nor a trace ({error})."
         ) from error
+    if not count:
+        raise GameError(f"{path} holds no finished round.")
+
+
+def _require_short(path: Path, frames: int) -> None:
+    if frames > MAX_ROUND_FRAMES:
+        raise GameError(
+            f"{path} has a round of {frames:,} frames, and the limit is"
+            f" {MAX_ROUND_FRAMES:,}. Record shorter rounds."
+        )
+
+
+def _require_small(path: Path, unpacked_size: int) -> None:
+    if unpacked_size > MAX_ROUND_BYTES:
+        raise GameError(
+            f"A round in {path} unpacks to over {MAX_ROUND_BYTES // 2**20} MiB, the"
+            " limit. Give a match log, or a trace of one round."
+        )
+
+
+def _characters(stored: Iterable[dict[str, Any]], game: Path | None) -> list[Character]:
+    if game:
+        return [load_character(game, fields["name"]) for fields in stored]
+    return [Character.from_json(fields) for fields in stored]
+
+
+def _round(
+    described: dict[str, Any], characters: Sequence[Character], arrays: Arrays
+) -> Round:
+    p1, p2 = described["characters"]
+    require_rules(described["rules"])
+    return Round(
+        characters=(characters[p1], characters[p2]),
+        rules=described["rules"],
+        hp_limit=int(described["hp_limit"]),
+        our_side=described["our_side"],
+        **arrays,
+    )
+
+
+def _read_journal(path: Path, game: Path | None) -> Iterator[Round]:
+    characters = []
+    for described, arrays in read_journal(path):
+        characters += _characters(described["new_characters"], game)
+        yield _round(described, characters, arrays)
+
+
+def _read_parquet(path: Path, game: Path | None) -> Iterator[Round]:
+    with pq.ParquetFile(path) as file:
+        about = json.loads((file.metadata.metadata or {})[_METADATA_KEY.encode()])
+        require_format(path, "match log", about["version"], FORMAT_VERSION, GameError)
+        characters = _characters(about["characters"], game)
+        for index in range(file.num_row_groups):
+            group = file.metadata.row_group(index)
+            _require_short(path, group.num_rows - 1)
+            values = sum(group.column(at).num_values for at in range(group.num_columns))
+            _require_small(path, max(4 * values, group.total_byte_size))
+            arrays = from_table(file.read_row_group(index))
+            yield _round(about["rounds"][index], characters, arrays)
+
+
+def _read_trace(path: Path, game: Path | None) -> Iterator[Round]:
+    _require_small(path, unpacked_bytes(path))
+    with np.load(path) as trace:
+        p1, p2 = trace["characters"]
+        characters = load_character(game, str(p1)), load_character(game, str(p2))
+        arrays = {name: trace[name].astype(np.int32) for name in ARRAY_NAMES}
+        yield Round(characters, "7.1", int(trace["hp_limit"]), our_side=None, **arrays)
+
+
+def _has_right_shapes(played: Round) -> bool:
+    """Check the shapes and types that compiled code trusts."""
+    if any(getattr(played, name).dtype.kind != "i" for name in ARRAY_NAMES):
+        return False
+    frames = len(played.keys)
+    slots = played.projectiles.shape[1]
+    return (
+        played.keys.shape == (frames, 2)
+        and played.players.shape == (frames + 1, 2, len(PLAYER_FIELDS))
+        and played.attacks.shape == (frames + 1, 2, len(ATTACK_FIELDS))
+        and played.projectiles.shape == (frames + 1, slots, len(PROJECTILE_FIELDS))
+        and slots <= MAX_PROJECTILES
+    )
+
+
+def _is_in_range(played: Round) -> bool:
+    """Check the numbers that compiled code uses as indices."""
+    if played.our_side not in (None, 0, 1) or not 0 <= played.hp_limit < 2**31:
+        return False
+    projectiles = played.projectiles[played.projectiles[..., 0] >= 0]
+    ranges = [
+        (played.keys, UNKNOWN_KEY, _KEY_WORDS),
+        (played.player("action"), 0, ACTION_COUNT),
+        (played.player("posture"), 0, len(Posture)),
+        (played.attacks[..., 0], NO_ATTACK, ACTION_COUNT),
+        (projectiles[:, 0], 0, 2),
+        (projectiles[:, 1], 0, ACTION_COUNT),
+    ]
+    return all(
+        ((values >= low) & (values < high)).all() for values, low, high in ranges
+    )

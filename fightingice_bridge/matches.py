@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -19,15 +19,24 @@ from fightingice_bridge.arena import (
 from fightingice_bridge.game.characters import Character, Rules
 from fightingice_bridge.game.state import COMPETITION_HP, ROUND_FRAMES
 from fightingice_bridge.rounds import Round
+from fightingice_bridge.sides import Side, sides_of
 
-Side = Literal["p1", "p2", "both"]
-
-_GROUP_ROUNDS = 128  # that step together
+_GROUP_ROUNDS = 128  # the rounds that step together in one batch
+_GROUPS_AT_ONCE = 64  # bounds the memory of a long match
 
 
 @dataclass(frozen=True)
 class Score:
-    """Own HP minus the opponent's at the end of each round."""
+    """The result of a match, from our player's side.
+
+    Args:
+        hp_differences: Our HP minus the opponent's, at the end of each round.
+
+    Example:
+        >>> score = Score(np.array([120, 0, -30]))
+        >>> score.rounds, score.wins, score.draws, score.mean_hp_difference
+        (3, 1, 1, 30.0)
+    """
 
     hp_differences: np.ndarray
 
@@ -49,56 +58,63 @@ class Score:
 
     @property
     def margin(self) -> float | None:
-        """Half the width of the mean's 95% interval, by the normal approximation."""
-        return (
-            1.96 * float(self.hp_differences.std(ddof=1)) / self.rounds**0.5
-            if self.rounds > 1
-            else None
-        )
+        """Half the width of the mean's 95% interval, or None for a single round."""
+        if self.rounds < 2:
+            return None
+        deviation = float(self.hp_differences.std(ddof=1))
+        return 1.96 * deviation / self.rounds**0.5
 
     def figures(self) -> dict[str, Any]:
+        """Return the summary as plain numbers, for JSON."""
         return {
             name: getattr(self, name)
             for name in ("rounds", "wins", "draws", "mean_hp_difference", "margin")
         }
 
 
-def sides_of(rounds: int, side: Side) -> np.ndarray:
-    """Our player's index in each round, 0 for P1."""
-    return (
-        np.arange(rounds) % 2 if side == "both" else np.full(rounds, int(side == "p2"))
-    )
-
-
 @dataclass(frozen=True)
 class Group:
-    """Rounds that have been played."""
+    """A batch of finished rounds, kept as their keys. Each array has a row a round."""
 
     match: "Match"
-    homes: np.ndarray
+    homes: np.ndarray  # our player's side
     frames: np.ndarray
     words: np.ndarray
     hp_differences: np.ndarray
 
     def rounds(self) -> Iterator[Round]:
-        home, away = self.match.characters
-        for index, frames, words in zip(
+        """Replay each round from its keys, and yield it with all its states."""
+        ours, theirs = self.match.characters
+        for side, frames, words in zip(
             self.homes, self.frames, self.words, strict=True
         ):
-            characters = (away, home) if index else (home, away)
-            yield replace(
-                Round.from_keys(
-                    characters, self.match.rules, COMPETITION_HP, words[:frames]
-                ),
-                our_side=int(index),
+            characters = (theirs, ours) if side else (ours, theirs)
+            played = Round.from_keys(
+                characters, self.match.rules, COMPETITION_HP, words[:frames]
             )
+            yield replace(played, our_side=int(side))
 
 
 @dataclass(frozen=True)
 class Match:
-    """Competition rounds between two players, ours first.
+    """Two players in the simulator, under the competition's rules.
 
-    Both see the game 15 frames late.
+    Rounds start at 400 HP and last at most a minute. Both players see the game 15
+    frames late.
+
+    Args:
+        players: Our player and the opponent, each a `Model` or a `BuiltIn`.
+        characters: Our character and the opponent's.
+        rules: The game's version, "7.0" or "7.1".
+
+    Example:
+        >>> from fightingice_bridge.arena import BuiltIn
+        >>> from fightingice_bridge.model import Model
+        >>> player = Model("model.onnx")
+        >>> characters = player.matchup.character, player.matchup.opponent
+        >>> match = Match((player, BuiltIn.RANDOM), characters, player.matchup.rules)
+        >>> match.score(10, seed=0).rounds
+        10
     """
 
     players: Sequence[Player]
@@ -116,28 +132,20 @@ class Match:
     def groups(
         self, rounds: int, side: Side, seed: int, pool: Executor | None = None
     ) -> Iterator[Group]:
-        """Play, and yield the rounds in order.
-
-        Only a few thousand are under way at once.
-        """
+        """Play the rounds, on the threads of any `pool`, and yield them in order."""
         homes = sides_of(rounds, side)
         seeds = np.random.default_rng(seed).integers(2**63, size=rounds)
-        parts = [
-            slice(start, start + _GROUP_ROUNDS)
-            for start in range(0, rounds, _GROUP_ROUNDS)
-        ]
-        for first in range(0, len(parts), 64):
-            wave = parts[first : first + 64]
-            yield from (pool.map if pool else map)(
-                lambda at: self._play(homes[at], seeds[at]), wave
-            )
+
+        def play_group(start: int) -> Group:
+            group = slice(start, start + _GROUP_ROUNDS)
+            return self._play(homes[group], seeds[group])
+
+        starts = range(0, rounds, _GROUP_ROUNDS)
+        map_groups = pool.map if pool else map
+        for first in range(0, len(starts), _GROUPS_AT_ONCE):
+            yield from map_groups(play_group, starts[first : first + _GROUPS_AT_ONCE])
 
     def score(self, rounds: int, seed: int, pool: Executor | None = None) -> Score:
-        return Score(
-            np.concatenate(
-                [
-                    group.hp_differences
-                    for group in self.groups(rounds, "both", seed, pool)
-                ]
-            )
-        )
+        """Play the rounds on alternating sides. The result depends only on the seed."""
+        groups = self.groups(rounds, "both", seed, pool)
+        return Score(np.concatenate([group.hp_differences for group in groups]))

@@ -1,8 +1,8 @@
-"""What a player can know of a fight, as whole numbers from its own point of view.
+"""The raw features of a fight, as whole numbers from one player's point of view.
 
-Horizontal quantities are positive in the direction that the player faces, so both sides
-look alike. Stored models name the measures that they read: add new ones freely, but
-never change the meaning of one.
+Each is called a measure. Horizontal ones are positive in the direction that the player
+faces, so both sides look alike. Stored models name the measures that they read: add new
+ones freely, but never change the meaning of one.
 """
 
 from typing import Any
@@ -65,6 +65,8 @@ _NAMED = np.dtype(
     ]
 )
 _COUNT = _NAMED.itemsize // 4
+
+# The same bytes seen in two ways: by name for writing, and by number for encoding.
 MEASURES = np.dtype(
     {
         "names": ["named", "numbered"],
@@ -75,17 +77,15 @@ MEASURES = np.dtype(
 
 
 def _names(dtype: np.dtype, name: str) -> list[str]:
+    """List the dotted name of every number in a record, in the order of its bytes."""
     if dtype.names:
-        return [
-            full
-            for field in dtype.names
-            for full in _names(dtype[field], f"{name}.{field}".lstrip("."))
-        ]
-    return (
-        [f"{name}.{index}" for index in range(dtype.shape[0])]
-        if dtype.shape
-        else [name]
-    )
+        names = []
+        for field in dtype.names:
+            names += _names(dtype[field], f"{name}.{field}".lstrip("."))
+        return names
+    if dtype.shape:
+        return [f"{name}.{index}" for index in range(dtype.shape[0])]
+    return [name]
 
 
 MEASURE_NAMES = _names(_NAMED, "")
@@ -112,35 +112,40 @@ STANCE_OF = np.array(
 
 @inlined
 def _place(fight: Any, roster: Any, index: int, backed_left: bool) -> tuple[int, int]:
+    """Return a player's distance from the wall behind it, and its height."""
     left, right, _, bottom = body(fight.players[index], roster.builds[index])
-    return (left if backed_left else STAGE_WIDTH - right), FLOOR - bottom
+    wall = left if backed_left else STAGE_WIDTH - right
+    return wall, FLOOR - bottom
 
 
 @inlined
 def mark_trail(fight: Any, roster: Any, me: int, age: int, measures: Any) -> None:
-    """Note where both players are, as it will have been `age` frames before the moment
-    that is measured.
-    """
+    """Store both players' actions and positions as those of `age` frames ago."""
     facing_right = fight.players[me].facing_right != 0
     for index, side in ((me, measures.named.own), (1 - me, measures.named.other)):
+        backed_left = facing_right == (index == me)
+        wall, height = _place(fight, roster, index, backed_left)
         side.trail_action[age] = fight.players[index].action
-        side.trail_wall[age], side.trail_height[age] = _place(
-            fight, roster, index, facing_right == (index == me)
-        )
+        side.trail_wall[age] = wall
+        side.trail_height[age] = height
 
 
 @inlined
 def _measure_attacks(
     fight: Any, roster: Any, index: int, forward: int, side: Any
 ) -> None:
+    """Measure a player's nearest projectile and its live attack."""
     moves = roster.builds[index].moves
     left, right, _, _ = body(fight.players[1 - index], roster.builds[1 - index])
     strike = fight.players[index].attack
-    side.shot_gap = side.shot_height = side.shot_damage = side.shot_speed = ABSENT
+    side.shot_gap = ABSENT
+    side.shot_height = ABSENT
+    side.shot_damage = ABSENT
+    side.shot_speed = ABSENT
     for slot in range(fight.projectile_count):
         shot = fight.projectiles[slot]
         gap = left - shot.right if shot.speed_x >= 0 else shot.left - right
-        # one that is past counts only if there is no other
+        # A projectile that has passed its target counts only if there is no other.
         remoteness = gap if gap > -100 else STAGE_WIDTH - gap
         nearest = side.shot_gap if side.shot_gap > -100 else STAGE_WIDTH - side.shot_gap
         if shot.owner == index and remoteness < nearest:
@@ -152,6 +157,7 @@ def _measure_attacks(
                 strike = shot
     live = strike.action != NO_ATTACK and moves[strike.action].attack_type != 0
     move = moves[max(strike.action, 0)]
+    # Multiplying by the flag zeroes these measures without a branch in the hot path.
     side.strike_live = live
     side.strike_type = live * move.attack_type
     side.strike_downs = live * move.knock_down
@@ -187,7 +193,7 @@ def _measure_side(
 
 @compiler(_nrt=False)
 def measure(fight: Any, roster: Any, me: int, measures: Any) -> None:
-    """Fill in all that one state shows."""
+    """Fill in all the measures that a single state determines."""
     named = measures.named
     player = fight.players[me]
     forward = 1 if player.facing_right else -1

@@ -1,4 +1,4 @@
-"""A fighter's ONNX file: the network, and beside it all that a controller needs."""
+"""A fighter's ONNX file: the network, with what a controller needs in its metadata."""
 
 import json
 import os
@@ -8,9 +8,9 @@ from typing import Self
 
 import numpy as np
 
-from catneuro_base.formats import require_format
+from catneuro_base.formats import DAMAGED_JSON, require_format
 from fightingice_bridge.choices import CHOICE_COUNT, CHOICES
-from fightingice_bridge.game.characters import Character, Rules
+from fightingice_bridge.game.characters import Character, Rules, require_rules
 from fightingice_bridge.game.errors import GameError
 from fightingice_bridge.observation import Layout, densify
 
@@ -19,12 +19,22 @@ import onnxruntime
 
 METADATA_KEY = "fightingice"
 FORMAT_VERSION = 1
+MAX_MODEL_BYTES = 256 * 2**20
 
 
 @dataclass(frozen=True)
 class Matchup:
-    """What a table or model was learned for: who plays, against whom, by which rules,
-    and seeing what.
+    """What a policy table or a model was learned for.
+
+    Args:
+        character: The character that it plays.
+        opponent: The character that it learned against.
+        rules: The game's version, "7.0" or "7.1".
+        layout: How a state is encoded as its observation.
+
+    Example:
+        >>> Model("model.onnx").matchup.character.name
+        'TABBY'
     """
 
     character: Character
@@ -43,21 +53,28 @@ class Matchup:
 
     @classmethod
     def from_json(cls, text: str | bytes, source: str) -> Self:
+        """Read what `to_json` wrote. `source` names the file in error messages."""
         try:
             fields = json.loads(text)
-            require_format(source, "fighter", fields["version"], FORMAT_VERSION)
-            character, opponent = (
-                Character.from_json(fields[key]) for key in ("character", "opponent")
+            require_format(
+                source, "fighter", fields["version"], FORMAT_VERSION, GameError
             )
+            require_rules(fields["rules"])
             return cls(
-                character, opponent, fields["rules"], Layout.from_json(fields["layout"])
+                Character.from_json(fields["character"]),
+                Character.from_json(fields["opponent"]),
+                fields["rules"],
+                Layout.from_json(fields["layout"]),
             )
-        except (json.JSONDecodeError, KeyError, TypeError) as error:
+        except GameError:
+            raise
+        except DAMAGED_JSON as error:
             raise GameError(
                 f"The description of the fighter in {source} is damaged ({error!r})."
             ) from error
 
     def require_character(self, name: str) -> None:
+        """Refuse any character but the one that was learned."""
         if name.casefold() != self.character.name.casefold():
             raise GameError(
                 f"The model was learned for {self.character.name} and cannot play as"
@@ -66,17 +83,44 @@ class Matchup:
             )
 
 
+def _read_model_file(path: Path) -> bytes:
+    if not path.is_file():
+        raise GameError(f"There is no model file {path}.")
+    if path.stat().st_size > MAX_MODEL_BYTES:
+        raise GameError(
+            f"{path} is over {MAX_MODEL_BYTES // 2**20} MiB, the limit for a fighter's"
+            " model. Give the model.onnx that `catneuro search` wrote."
+        )
+    return path.read_bytes()
+
+
 class Model:
-    """A network in ONNX Runtime, on one thread. Several threads may call it at once."""
+    """A fighter's policy network, run by ONNX Runtime.
+
+    A call uses one thread, and several threads may call it at once.
+
+    Args:
+        source: The path of a fighter's ONNX file, or the file's bytes.
+
+    Attributes:
+        matchup: The characters, rules and observation that it was learned for.
+
+    Example:
+        >>> player = Model("model.onnx")
+        >>> player.matchup.rules
+        '7.1'
+    """
 
     def __init__(self, source: str | os.PathLike[str] | bytes) -> None:
-        self.name = "the stored network" if isinstance(source, bytes) else str(source)
-        if not isinstance(source, bytes) and not Path(source).is_file():
-            raise GameError(f"There is no model file {source}.")
+        if isinstance(source, bytes):
+            self.name = "the stored network"
+            content = source
+        else:
+            self.name = str(source)
+            content = _read_model_file(Path(source))
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.log_severity_level = 4
-        content = source if isinstance(source, bytes) else Path(source).read_bytes()
         try:
             self._session = onnxruntime.InferenceSession(
                 content, options, providers=["CPUExecutionProvider"]
@@ -97,7 +141,7 @@ class Model:
         self._width = self.layout.width
         observation = self._session.get_inputs()[0]
         logits = self._session.get_outputs()[0]
-        if (observation.shape[1:], logits.shape[1:]) != ([self._width], [CHOICE_COUNT]):
+        if observation.shape[1:] != [self._width] or logits.shape[1:] != [CHOICE_COUNT]:
             raise GameError(
                 f"The network in {self.name} does not fit the observation that is"
                 " described beside it."
@@ -105,6 +149,6 @@ class Model:
         self._input = observation.name
 
     def logits(self, slots: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return self._session.run(
-            None, {self._input: densify(slots, values, self._width)}
-        )[0]
+        """Map sparse observations (rows, entries) to logits (rows, choices)."""
+        observations = densify(slots, values, self._width)
+        return self._session.run(None, {self._input: observations})[0]

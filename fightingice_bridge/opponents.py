@@ -11,12 +11,14 @@ BUILT_IN_OPPONENTS = {each.name.lower().replace("_", "-"): each for each in Buil
 
 
 def names_a_model(name: str) -> bool:
-    return name not in BUILT_IN_OPPONENTS and (
-        Path(name).is_file() or name.lower().endswith(".onnx")
-    )
+    """Return whether an opponent's name is meant as the path of a model file."""
+    if name in BUILT_IN_OPPONENTS:
+        return False
+    return Path(name).is_file() or name.lower().endswith(".onnx")
 
 
 def simulated_opponent(name: str | os.PathLike[str]) -> Model | BuiltIn:
+    """Load a model file, or look up a built-in opponent by its name."""
     if names_a_model(str(name)):
         return Model(name)
     if str(name).lower() not in BUILT_IN_OPPONENTS:

@@ -1,1 +1,1 @@
-"""The policy table: rollouts, iteration and storage."""
+"""Learns a fighter's policy by rollouts, and stores it as a policy table."""

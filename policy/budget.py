@@ -1,15 +1,16 @@
-"""How far a piece of learning has come: by the clock if it has a deadline, and else by
-a count of rows.
-"""
+"""Measures the progress of learning, by the clock or by a count of rows."""
 
 import math
 import time
 
 
 class LearningBudget:
-    """`done` is the share that an earlier sitting finished.
+    """How much learning is to be done. A row is one state that gets rollouts.
 
-    `deadline` is on `time.monotonic`.
+    Args:
+        rows: The number of rows to learn from, if there is no deadline.
+        deadline: When to stop, on the clock of `time.monotonic`.
+        done: The share that was finished before a resume.
     """
 
     def __init__(
@@ -22,13 +23,13 @@ class LearningBudget:
         self.rows_done = 0
 
     def progress(self, rows_done: int) -> float:
-        """From 0 to 1."""
+        """Return the share of the budget that is spent, from 0 to 1."""
         self.rows_done = rows_done
         if self._deadline == math.inf:
             return min(rows_done / self._rows, 1.0)
         now = time.monotonic()
         if now >= self._deadline:
             return 1.0
-        return self._done + (1 - self._done) * (now - self._began) / (
-            self._deadline - self._began
-        )
+        elapsed_s = now - self._began
+        available_s = self._deadline - self._began
+        return self._done + (1 - self._done) * elapsed_s / available_s

@@ -1,4 +1,4 @@
-"""Tuning a student of a table by rollouts in the states that it reaches itself."""
+"""Fine-tunes a distilled student by rollouts in the states that it reaches itself."""
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
@@ -8,7 +8,7 @@ import numpy as np
 from fightingice_bridge.arena import BuiltIn, rosters_of
 from fightingice_bridge.model import Model
 from policy.exploiters import Exploiter
-from policy.learner import Hyperparameters, Kind, Learner, Opponent
+from policy.learner import Hyperparameters, Learner, Opponent, OpponentKind
 from policy.networks import NewNetwork, Trainable, Weights, add_prefix, strip_prefix
 from policy.selection import new_selection
 from policy.settings import LearnSettings
@@ -17,18 +17,25 @@ from policy.table import PolicyTable
 _STUDENT_RATE = 0.002
 _CRITIC_RATE = 0.0005
 _STUDENT_SETTINGS = {"selection": "policy", "policy_epochs": 2, "value_epochs": 1}
-_CYCLES_PER_TERM = 8
-_EARLIER_LANES = 6
-_THREAT_LANES = 2
+_CYCLES_PER_CHECKPOINT = 8
+_EARLIER_ACTORS = 6
+_THREAT_ACTORS = 2
 
 
 class FineTuner:
-    """A small network cannot copy its teacher, and this lets it spend its weights on
-    what wins.
+    """Improves a student by the policy gradient, while it goes on copying its teacher.
 
-    It stays anchored to the teacher: left free, it learns to beat these rivals and does
-    worse against others. The student must fit by `divergence`, and the table must have
-    a critic. With a `partner`, it is hardened too.
+    A small network cannot copy its teacher exactly, and this lets it spend its weights
+    on what wins. It stays anchored to the teacher, because otherwise it learns to beat
+    the table's rivals and does worse against others.
+
+    Args:
+        table: The policy table that the student learned from. It must have a critic.
+        student: The network to start from. It must fit by the `divergence` loss.
+        settings: The settings of rollouts and episodes.
+        new_network: Builds the critic's network.
+        seed: The entropy for the random numbers.
+        exploiter: If given, the student is also hardened against it.
     """
 
     def __init__(
@@ -38,7 +45,7 @@ class FineTuner:
         settings: LearnSettings,
         new_network: NewNetwork,
         seed: Sequence[int],
-        partner: Exploiter | None = None,
+        exploiter: Exploiter | None = None,
     ) -> None:
         assert table.critic
         settings = settings.model_copy(update=_STUDENT_SETTINGS)
@@ -53,12 +60,12 @@ class FineTuner:
             new_selection(settings, 0),
             Model(table.teacher),
         )
-        self._rivals, self._threats = (
-            [Model(file) for file in files] for files in (table.rivals, table.threats)
-        )
+        self._rivals = [Model(file) for file in table.rivals]
+        self._threats = [Model(file) for file in table.threats]
         self._seed = seed
-        self._partner = partner
-        self.cycles = self.rows = 0
+        self._exploiter = exploiter
+        self.cycles = 0
+        self.rows = 0
 
     @property
     def student(self) -> Trainable:
@@ -66,31 +73,32 @@ class FineTuner:
 
     @property
     def at_checkpoint(self) -> bool:
-        """Only then does `state` hold all that is needed to go on as if unbroken."""
-        return self.cycles % _CYCLES_PER_TERM == 0
+        """Whether a resume from `state` would now go on exactly as an unbroken run."""
+        return self.cycles % _CYCLES_PER_CHECKPOINT == 0
 
     def _opponents(self, rng: np.random.Generator) -> list[Opponent]:
+        """Draw one opponent for each actor."""
         rivals = self._rivals
         threats = self._threats
-        lanes = self._partner.opponents(rng) if self._partner else []
+        actors = self._exploiter.opponents(rng) if self._exploiter else []
         if threats:
-            lanes += [
-                Opponent(threats[index], Kind.FIXED)
-                for index in rng.integers(len(threats), size=_THREAT_LANES)
+            actors += [
+                Opponent(threats[index], OpponentKind.FIXED)
+                for index in rng.integers(len(threats), size=_THREAT_ACTORS)
             ]
-        earlier = rng.integers(len(rivals), size=_EARLIER_LANES - len(lanes))
-        lanes += [Opponent(rivals[index], Kind.EARLIER) for index in earlier]
+        earlier = rng.integers(len(rivals), size=_EARLIER_ACTORS - len(actors))
+        actors += [Opponent(rivals[index], OpponentKind.EARLIER) for index in earlier]
         return [
-            Opponent(BuiltIn.RANDOM, Kind.RANDOM),
-            Opponent(rivals[0], Kind.CURRENT),
-            *lanes,
+            Opponent(BuiltIn.RANDOM, OpponentKind.RANDOM),
+            Opponent(rivals[0], OpponentKind.CURRENT),
+            *actors,
         ]
 
     def cycle(self, progress: float, pool: Executor) -> None:
-        """Learn for a moment, at a point of the schedule from 0 to 1."""
+        """Run one learning cycle. `progress` is the point of the schedule, 0 to 1."""
         rng = np.random.default_rng([*self._seed, self.cycles])
-        if self._partner:
-            self.rows += self._partner.cycle(self.student, rng, pool)
+        if self._exploiter:
+            self.rows += self._exploiter.cycle(self.student, rng, pool)
         hyperparameters = Hyperparameters(
             self._learner.settings.temperatures_hp[1],
             _STUDENT_RATE * (1 - progress),
@@ -105,15 +113,14 @@ class FineTuner:
             self.restore(self.state())
 
     def state(self) -> Weights:
-        state = {"counts": np.array([self.cycles, self.rows])} | add_prefix(
-            "student", self._learner.state()
-        )
-        return state | (
-            add_prefix("partner", self._partner.state()) if self._partner else {}
-        )
+        state = {"counts": np.array([self.cycles, self.rows])}
+        state |= add_prefix("student", self._learner.state())
+        if self._exploiter:
+            state |= add_prefix("partner", self._exploiter.state())
+        return state
 
     def restore(self, state: Weights) -> None:
         self.cycles, self.rows = state["counts"].tolist()
         self._learner.restore(strip_prefix("student", state))
-        if self._partner:
-            self._partner.restore(strip_prefix("partner", state))
+        if self._exploiter:
+            self._exploiter.restore(strip_prefix("partner", state))

@@ -1,7 +1,7 @@
-"""Learning from nothing, against a league of the random player, the current opponent
-and its earlier snapshots.
+"""Learns a policy from nothing, by self-play against a league.
 
-In a mirror match one learner is its own opponent. Two different characters are learned
+The league is the random player, the current opponent and its earlier snapshots. In a
+mirror match one learner is its own opponent. Two different characters are learned
 together, one against the other.
 """
 
@@ -15,12 +15,17 @@ from fightingice_bridge.arena import BuiltIn, Player, rosters_of
 from fightingice_bridge.choices import CHOICE_COUNT
 from fightingice_bridge.game.characters import Character, Rules
 from fightingice_bridge.model import Matchup
-from policy.learner import Hyperparameters, Kind, Learner, Opponent
+from policy.learner import Hyperparameters, Learner, Opponent, OpponentKind
 from policy.networks import NewNetwork, Trainable, Weights, add_prefix, strip_prefix
 from policy.selection import new_selection
 from policy.settings import LearnSettings
 
-_LANES = (Kind.RANDOM, *[Kind.CURRENT] * 4, *[Kind.EARLIER] * 3)
+# The kind of opponent that each of the eight actors plays against.
+_ACTORS = (
+    OpponentKind.RANDOM,
+    *[OpponentKind.CURRENT] * 4,
+    *[OpponentKind.EARLIER] * 3,
+)
 _CYCLES_PER_ITERATION = 3
 _MAX_SNAPSHOTS = 40
 
@@ -28,11 +33,11 @@ _MAX_SNAPSHOTS = 40
 def matchup_of(
     character: Character, opponent: Character, rules: Rules, settings: LearnSettings
 ) -> Matchup:
-    layout = (
-        layouts.thesis()
-        if settings.observation == "thesis"
-        else layouts.standard(character, opponent)
-    )
+    """Pair two characters, with the observation that the settings ask for."""
+    if settings.observation == "thesis":
+        layout = layouts.thesis()
+    else:
+        layout = layouts.standard(character, opponent)
     return Matchup(character, opponent, rules, layout)
 
 
@@ -42,27 +47,33 @@ def new_learner(
     new_network: NewNetwork,
     rng: np.random.Generator,
 ) -> Learner:
+    """Make a learner with untrained networks."""
     policy_seed, value_seed, selection_seed = rng.integers(2**32, size=3).tolist()
-    true_state = layouts.true_state(matchup.character, matchup.opponent, len(Kind))
-    return Learner(
-        rosters_of(matchup.character, matchup.opponent, matchup.rules),
-        settings,
-        new_network(
-            matchup.layout, settings.teacher, CHOICE_COUNT, "centred", policy_seed
-        ),
-        new_network(true_state, settings.value, 1, "squared", value_seed)
-        if settings.value
-        else None,
-        new_selection(settings, selection_seed),
+    policy = new_network(
+        matchup.layout, settings.teacher, CHOICE_COUNT, "centred", policy_seed
     )
+    value = None
+    if settings.value:
+        kinds = len(OpponentKind)
+        layout = layouts.true_state(matchup.character, matchup.opponent, kinds)
+        value = new_network(layout, settings.value, 1, "squared", value_seed)
+    rosters = rosters_of(matchup.character, matchup.opponent, matchup.rules)
+    selection = new_selection(settings, selection_seed)
+    return Learner(rosters, settings, policy, value, selection)
 
 
 class League:
-    """Learns in iterations.
+    """The learners of a matchup, and the snapshots that they play against.
 
-    Between two of them, `state` holds all that is needed to go on as if unbroken.
+    Between two iterations, `state` holds all that a resume needs to go on exactly.
 
-    `fixed` opponents, if there are any, take half of the lanes.
+    Args:
+        matchup: The characters, rules and observation of our side.
+        settings: How to learn.
+        new_network: Builds the policy and value networks.
+        seed: For all the random numbers.
+        fixed: Opponents that do not learn. If there are any, half of our side's actors
+            play against them.
     """
 
     def __init__(
@@ -88,31 +99,36 @@ class League:
         self.snapshots: list[list[Trainable]] = [
             [learner.policy.copy()] for learner in self.learners
         ]
-        self.iterations = self.rows = 0
+        self.iterations = 0
+        self.rows = 0
 
     def rng(self) -> np.random.Generator:
         """The random numbers of the coming iteration."""
         return np.random.default_rng([self._seed, 1 + self.iterations])
 
     def opponents(self, side: int, rng: np.random.Generator) -> list[Opponent]:
-        """One for each lane of the learner on that side."""
+        """Draw one opponent for each actor of a learner: 0 is ours, 1 the other."""
         current = self.learners[-1 - side].policy
         earlier = self.snapshots[-1 - side]
-        drawn: dict[Kind, Player] = {Kind.RANDOM: BuiltIn.RANDOM, Kind.CURRENT: current}
-        lanes = [
-            Opponent(drawn.get(kind) or earlier[rng.integers(len(earlier))], kind)
-            for kind in _LANES
-        ]
+        opponents = []
+        for kind in _ACTORS:
+            player: Player
+            if kind == OpponentKind.RANDOM:
+                player = BuiltIn.RANDOM
+            elif kind == OpponentKind.CURRENT:
+                player = current
+            else:
+                player = earlier[rng.integers(len(earlier))]
+            opponents.append(Opponent(player, kind))
         if self.fixed and side == 0:
-            lanes[1::2] = (
-                self.fixed[index]
-                for index in rng.integers(len(self.fixed), size=len(lanes) // 2)
-            )
-        return lanes
+            drawn = rng.integers(len(self.fixed), size=len(opponents) // 2)
+            opponents[1::2] = [self.fixed[index] for index in drawn]
+        return opponents
 
     def run_iteration(self, progress: float, pool: Executor) -> None:
-        """Learn for a second or so, at a point of the schedule from 0 to 1, and take a
-        snapshot.
+        """Learn for about a second, and take a snapshot of each learner.
+
+        `progress` is the point of the schedule, from 0 to 1.
         """
         rng = self.rng()
         hyperparameters = Hyperparameters.at(progress, self.settings)

@@ -1,8 +1,8 @@
-"""Policy iteration for one player: play episodes, try actions in their states, and move
-the network toward the best.
+"""Rollout policy iteration for one player.
 
-The work is cut into lanes, each with its own opponent and random numbers, so any number
-of threads gives one result.
+A cycle plays episodes, tries actions in their states, and moves the network toward the
+best. The work is shared among actors, each with its own opponent and random numbers, so
+the result does not depend on the number of threads.
 """
 
 from collections.abc import Sequence
@@ -13,14 +13,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fightingice_bridge.arena import BOUT, Arena, Asks, Network, Player
+from fightingice_bridge.arena import BOUT, Arena, Decisions, Network, Player
 from fightingice_bridge.choices import CHOICE_COUNT
 from policy.episodes import (
     EPISODE_FRAMES,
     DecisionSampler,
     Samples,
+    decision_capacity,
     new_episodes,
-    room_for,
     value_samples,
 )
 from policy.networks import Trainable, Weights, add_prefix, strip_prefix
@@ -34,7 +34,7 @@ _NUDGE_HP = 1.0  # the advantage that doubles an action's target, under an ancho
 _VALUE_RATE = 0.001
 
 
-class Kind(IntEnum):
+class OpponentKind(IntEnum):
     """What the value network is told of the opponent."""
 
     RANDOM = 0
@@ -44,14 +44,16 @@ class Kind(IntEnum):
 
 
 class Opponent(NamedTuple):
+    """A player to learn against."""
+
     player: Player
-    kind: Kind
+    kind: OpponentKind
     # states from real matches against it, for `new_episodes`
     recorded: Sequence[np.ndarray] = ()
 
 
 class Hyperparameters(NamedTuple):
-    """Where the schedule stands."""
+    """The temperature and the learning rates at one point of the schedule."""
 
     temperature_hp: float
     policy_rate: float
@@ -59,37 +61,48 @@ class Hyperparameters(NamedTuple):
 
     @staticmethod
     def at(progress: float, settings: LearnSettings) -> "Hyperparameters":
+        """Lower the temperature geometrically, and the rates after the first third."""
         first, last = settings.temperatures_hp
-        slowing = float(np.interp(progress, [1 / 3, 1], [1, 0.05]))
+        decay = float(np.interp(progress, [1 / 3, 1], [1, 0.05]))
         return Hyperparameters(
-            first * (last / first) ** progress,
-            settings.learning_rate * slowing,
-            _VALUE_RATE * slowing**0.5,
+            temperature_hp=first * (last / first) ** progress,
+            policy_rate=settings.learning_rate * decay,
+            value_rate=_VALUE_RATE * decay**0.5,
         )
 
 
-class _Lane:
+class _Actor:
+    """The buffers of one stream of episodes and rollouts."""
+
     def __init__(self, rosters: np.ndarray, settings: LearnSettings) -> None:
-        self.states = np.zeros(room_for(settings.episodes, settings.row_share), BOUT)
+        self.states = np.zeros(
+            decision_capacity(settings.episodes, settings.row_share), BOUT
+        )
         self.rollouts = Rollouts(rosters, settings)
 
 
 class _Played(NamedTuple):
-    lane: _Lane
+    """What one actor collected in a cycle."""
+
+    actor: _Actor
     opponent: Opponent
-    asks: Asks
+    decisions: Decisions
     samples: Samples | None
 
 
 @dataclass
 class Learner:
-    """`rosters` has this player at home.
+    """One player's networks, and the cycle that improves them.
 
-    Without a value network, rollouts are judged by their own damage alone.
-
-    A policy is fitted by the `centred` loss. With an `anchor` it is fitted by
-    `divergence`, and departs from that network's distribution only as far as the worths
-    ask.
+    Args:
+        rosters: The characters and rules, with this player at home.
+        settings: How to learn.
+        policy: The policy network. It must fit by the `centred` loss, or with an anchor
+            by `divergence`.
+        value: The value network. Without one, a rollout is judged by its damage alone.
+        selection: Chooses the actions that get rollouts.
+        anchor: A network whose distribution the policy leaves only as far as the action
+            values justify.
     """
 
     rosters: np.ndarray
@@ -98,7 +111,7 @@ class Learner:
     value: Trainable | None
     selection: Selection
     anchor: Network | None = None
-    _lanes: list[_Lane] = field(default_factory=list)
+    _actors: list[_Actor] = field(default_factory=list)
 
     def cycle(
         self,
@@ -107,57 +120,54 @@ class Learner:
         rng: np.random.Generator,
         pool: Executor,
     ) -> int:
-        """Play a lane of episodes against each opponent, learn from them in a few
-        updates, and count the rows.
+        """Play episodes against each opponent, and learn from them in a few updates.
+
+        Return the number of states that got rollouts.
         """
-        self._lanes += [
-            _Lane(self.rosters, self.settings) for _ in opponents[len(self._lanes) :]
-        ]
-        played = list(
-            pool.map(self._play, self._lanes, opponents, rng.spawn(len(opponents)))
-        )
-        rows = [
-            np.array_split(rng.permutation(len(each.asks.bouts)), _UPDATES_PER_CYCLE)
-            for each in played
+        while len(self._actors) < len(opponents):
+            self._actors.append(_Actor(self.rosters, self.settings))
+        generators = rng.spawn(len(opponents))
+        played = list(pool.map(self._play, self._actors, opponents, generators))
+        counts = [len(each.decisions.bouts) for each in played]
+        batches = [
+            np.array_split(rng.permutation(count), _UPDATES_PER_CYCLE)
+            for count in counts
         ]
         for update in range(_UPDATES_PER_CYCLE):
-            samples = self._improved(
-                played,
-                [np.sort(parts[update]) for parts in rows],
-                hyperparameters,
-                rng,
-                pool,
-            )
+            rows = [np.sort(parts[update]) for parts in batches]
+            samples = self._policy_targets(played, rows, hyperparameters, rng, pool)
             policy_seed, value_seed = rng.integers(2**32, size=2).tolist()
             fitting_value = pool.submit(
                 self._fit_value, played, update, hyperparameters.value_rate, value_seed
             )
-            pool.submit(
+            fitting_policy = pool.submit(
                 self.policy.fit,
                 *samples,
                 self.settings.policy_epochs,
                 hyperparameters.policy_rate,
                 policy_seed,
-            ).result()
+            )
+            fitting_policy.result()
             fitting_value.result()
-        return sum(len(each.asks.bouts) for each in played)
+        return sum(counts)
 
     def state(self) -> Weights:
-        value = add_prefix("value", self.value.weights()) if self.value else {}
-        return (
-            add_prefix("policy", self.policy.weights())
-            | value
-            | {"selection": self.selection.state()}
-        )
+        state = add_prefix("policy", self.policy.weights())
+        if self.value:
+            state |= add_prefix("value", self.value.weights())
+        state["selection"] = self.selection.state()
+        return state
 
     def restore(self, state: Weights) -> None:
         self.policy = self.policy.copy(strip_prefix("policy", state))
-        self.value = self.value and self.value.copy(strip_prefix("value", state))
+        if self.value:
+            self.value = self.value.copy(strip_prefix("value", state))
         self.selection.restore(state["selection"])
 
     def _play(
-        self, lane: _Lane, opponent: Opponent, rng: np.random.Generator
+        self, actor: _Actor, opponent: Opponent, rng: np.random.Generator
     ) -> _Played:
+        """Play one actor's episodes, and sample their decisions and value targets."""
         bouts = new_episodes(
             self.rosters, self.settings.episodes, rng, opponent.recorded
         )
@@ -165,8 +175,8 @@ class Learner:
         words = np.zeros((len(bouts), EPISODE_FRAMES, 2), np.uint8)
         sampler = DecisionSampler(
             bouts,
-            Asks.empty(len(lane.states), self.policy.layout),
-            lane.states,
+            Decisions.empty(len(actor.states), self.policy.layout),
+            actor.states,
             self.settings.row_share,
             rng,
         )
@@ -174,28 +184,26 @@ class Learner:
             bouts, sampler, words
         )
         if self.value is None:
-            return _Played(lane, opponent, sampler.kept, None)
+            return _Played(actor, opponent, sampler.kept, None)
         samples = value_samples(
             starts, words, self.rosters, int(opponent.kind), self.value
         )
-        return _Played(lane, opponent, sampler.kept, samples)
+        return _Played(actor, opponent, sampler.kept, samples)
 
     def _fit_value(
         self, played: Sequence[_Played], update: int, rate: float, seed: int
     ) -> None:
-        if self.value is not None:
-            arrays = zip(
-                *(each.samples for each in played if each.samples), strict=True
-            )
-            slots, values, targets = (
-                np.concatenate([a[update::_UPDATES_PER_CYCLE] for a in kind])
-                for kind in arrays
-            )
-            self.value.fit(
-                slots, values, targets, self.settings.value_epochs, rate, seed
-            )
+        """Fit the value network to this update's share of every actor's samples."""
+        if self.value is None:
+            return
+        share = slice(update, None, _UPDATES_PER_CYCLE)
+        samples = [each.samples for each in played if each.samples]
+        slots = np.concatenate([each.slots[share] for each in samples])
+        values = np.concatenate([each.values[share] for each in samples])
+        targets = np.concatenate([each.targets[share] for each in samples])
+        self.value.fit(slots, values, targets, self.settings.value_epochs, rate, seed)
 
-    def _improved(
+    def _policy_targets(
         self,
         played: Sequence[_Played],
         rows: Sequence[np.ndarray],
@@ -203,68 +211,56 @@ class Learner:
         rng: np.random.Generator,
         pool: Executor,
     ) -> Samples:
-        """Some rows of each lane, with better logits for the actions that are tried in
-        them.
+        """Run rollouts in some rows of each actor, and return the policy's targets.
 
-        Each update keeps most of the old logit and adds a little of the rollout's
-        worth, so that a logit comes to be the mean worth of many rollouts over the
-        temperature.
+        Each update keeps most of the old logit and adds a little of the action's value.
+        So a logit tends to the mean value of many rollouts, divided by the temperature.
         """
         pairs = list(zip(played, rows, strict=True))
-        legal, slots, values = (
-            np.concatenate([each.asks[column][at] for each, at in pairs])
-            for column in (1, 2, 3)
-        )
+        legal = np.concatenate([each.decisions.legal[at] for each, at in pairs])
+        slots = np.concatenate([each.decisions.slots[at] for each, at in pairs])
+        values = np.concatenate([each.decisions.values[at] for each, at in pairs])
         logits = self.policy.logits(slots, values)
-        keys = [
-            coarse_keys(each.lane.states, at, self.rosters)
-            for each, at in pairs
-            if self.selection.needs_keys
-        ]
-        tried = self.selection.choose(
-            logits, legal, np.concatenate(keys) if keys else np.empty(0), rng
-        )
+        keys = np.empty(0)
+        if self.selection.needs_keys:
+            keys = np.concatenate(
+                [coarse_keys(each.actor.states, at, self.rosters) for each, at in pairs]
+            )
+        tried = self.selection.choose(logits, legal, keys, rng)
 
         def roll_out(each: _Played, at: np.ndarray, choices: np.ndarray) -> np.ndarray:
             players = (self.policy, each.opponent.player)
             kind = int(each.opponent.kind)
-            return each.lane.rollouts.worths(
-                each.lane.states, at, choices, players, self.value, kind
+            return each.actor.rollouts.action_values(
+                each.actor.states, at, choices, players, self.value, kind
             )
 
-        by_lane = np.split(tried, np.cumsum([len(at) for at in rows])[:-1])
-        worths = np.concatenate(list(pool.map(roll_out, played, rows, by_lane)))
-        self.selection.learn(worths)
+        by_actor = np.split(tried, np.cumsum([len(at) for at in rows])[:-1])
+        action_values = np.concatenate(list(pool.map(roll_out, played, rows, by_actor)))
+        self.selection.learn(action_values)
         row, column = np.nonzero(tried != UNTRIED)
         by_choice = np.full((len(tried), CHOICE_COUNT), np.nan, np.float32)
-        by_choice[row, tried[row, column]] = worths[row, column]
+        by_choice[row, tried[row, column]] = action_values[row, column]
         if self.anchor:
-            return Samples(
-                slots,
-                values,
-                _nudged(self.anchor.logits(slots, values), logits, legal, by_choice),
-            )
-        return Samples(
-            slots,
-            values,
-            logits + (by_choice - hyperparameters.temperature_hp * logits) / _STEP_HP,
-        )
+            anchor_logits = self.anchor.logits(slots, values)
+            targets = _anchored_targets(anchor_logits, logits, legal, by_choice)
+        else:
+            error_hp = by_choice - hyperparameters.temperature_hp * logits
+            targets = logits + error_hp / _STEP_HP
+        return Samples(slots, values, targets)
 
 
-def _nudged(
-    anchor: np.ndarray, logits: np.ndarray, legal: np.ndarray, worths: np.ndarray
+def _anchored_targets(
+    anchor: np.ndarray, logits: np.ndarray, legal: np.ndarray, action_values: np.ndarray
 ) -> np.ndarray:
-    """Targets whose cross-entropy has the gradient of copying the anchor, plus the
-    policy gradient of the worths.
+    """Return targets that combine copying the anchor with the policy gradient.
 
-    A row still adds up to 1, though a target may be negative. `worths` is NaN for
-    choices that were not tried.
+    The gradient of their cross-entropy is the sum of those two. A row still adds up to
+    1, though a target may be negative. `action_values` is NaN for untried choices.
     """
-    own = probabilities(logits, legal) * ~np.isnan(worths)
-    worths = np.nan_to_num(worths)
-    mean = (own * worths).sum(1, keepdims=True) / np.maximum(
-        own.sum(1, keepdims=True), 1e-20
-    )
-    return np.where(
-        legal, probabilities(anchor, legal) + own * (worths - mean) / _NUDGE_HP, np.nan
-    )
+    own = probabilities(logits, legal) * ~np.isnan(action_values)
+    action_values = np.nan_to_num(action_values)
+    tried_mass = np.maximum(own.sum(1, keepdims=True), 1e-20)
+    baseline = (own * action_values).sum(1, keepdims=True) / tried_mass
+    gradient = own * (action_values - baseline) / _NUDGE_HP
+    return np.where(legal, probabilities(anchor, legal) + gradient, np.nan)

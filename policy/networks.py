@@ -1,4 +1,4 @@
-"""All that the learner needs of a neural network. Whoever runs the learner supplies it."""
+"""What the learner needs of a neural network, which its caller supplies."""
 
 from collections.abc import Mapping, Sequence
 from typing import Literal, Protocol, Self
@@ -16,6 +16,8 @@ Loss = Literal["centred", "squared", "divergence"]
 
 
 class Trainable(Network, Protocol):
+    """A network that can be trained, copied and exported."""
+
     def fit(
         self,
         slots: np.ndarray,
@@ -30,9 +32,7 @@ class Trainable(Network, Protocol):
     def weights(self) -> Weights: ...
 
     def copy(self, weights: Weights | None = None) -> Self:
-        """The same architecture with these weights, or its present ones, and a fresh
-        optimiser.
-        """
+        """Copy the network with a fresh optimiser, and with `weights` if given."""
 
     def sharpened(self, factor: float) -> Self:
         """A copy whose logits are multiplied."""
@@ -48,11 +48,12 @@ class NewNetwork(Protocol):
 
 
 def add_prefix(prefix: str, weights: Weights) -> Weights:
+    """Put a prefix on every name, so that several networks can share one file."""
     return {f"{prefix}:{name}": array for name, array in weights.items()}
 
 
 def strip_prefix(prefix: str, weights: Weights) -> Weights:
-    """The inverse of `add_prefix`."""
+    """Take out the arrays that `add_prefix` gave this prefix."""
     return {
         name.removeprefix(f"{prefix}:"): array
         for name, array in weights.items()

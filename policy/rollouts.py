@@ -1,4 +1,4 @@
-"""What each tried action is worth in a state, found by playing on from it."""
+"""Estimates the value of actions in a state by playing on from each of them."""
 
 import numpy as np
 
@@ -14,8 +14,8 @@ from fightingice_bridge.arena import (
     hp_of,
     take_choices,
 )
-from fightingice_bridge.seat import FIRST_INFORMED_FRAME
-from policy.episodes import DISCOUNT, worth_of
+from fightingice_bridge.planner import FIRST_INFORMED_FRAME
+from policy.episodes import DISCOUNT, state_values
 from policy.networks import Trainable
 from policy.settings import LearnSettings
 
@@ -26,6 +26,7 @@ UNTRIED = -1
 def _copy_states(
     states: np.ndarray, rows: np.ndarray, copies: np.ndarray, frames: int
 ) -> None:
+    """Copy `states[rows]`, and set each copy to stop after `frames` more frames."""
     for index in range(len(rows)):
         copy_bout(states[rows[index]], copies[index])
         copies[index].end_frame = copies[index].fight.frame + frames
@@ -33,26 +34,27 @@ def _copy_states(
 
 @compiler(_nrt=False)
 def _share_replies(
-    branches: np.ndarray, scouts: np.ndarray, rows: np.ndarray, limit: int
+    branches: np.ndarray, probes: np.ndarray, rows: np.ndarray, limit: int
 ) -> None:
+    """Give each branch the opponent's first keys, as its state's probe found them."""
     for index in range(len(branches)):
         branch = branches[index]
-        branch.seats[AWAY] = scouts[rows[index]].seats[AWAY]
-        branch.seats[AWAY].watch_from = max(
-            branch.seats[AWAY].watch_from, scouts[rows[index]].fight.frame
-        )
+        probe = probes[rows[index]]
+        branch.planners[AWAY] = probe.planners[AWAY]
+        opponent = branch.planners[AWAY]
+        opponent.wait_from = max(opponent.wait_from, probe.fight.frame)
         branch.choices_left = limit
 
 
 class Rollouts:
-    """Working space for one thread."""
+    """Runs rollouts in a buffer that it reuses. It serves one thread at a time."""
 
     def __init__(self, rosters: np.ndarray, settings: LearnSettings) -> None:
         self._rosters = rosters
         self._settings = settings
-        self._room = np.zeros(0, BOUT)
+        self._buffer = np.zeros(0, BOUT)
 
-    def worths(
+    def action_values(
         self,
         states: np.ndarray,
         rows: np.ndarray,
@@ -61,37 +63,34 @@ class Rollouts:
         value: Trainable | None,
         kind: int,
     ) -> np.ndarray:
-        """For `states[rows]`, the gain in HP difference that follows each of `tried`;
-        NaN where that is UNTRIED.
+        """Estimate the gain in HP lead after each `tried` choice in `states[rows]`.
 
-        The opponent cannot see a choice for 15 frames, so its keys until then are found
-        once, by a scout, and shared. All the branches of a state also share their
-        random numbers.
+        The result has the shape of `tried`, with NaN where that is UNTRIED. The
+        opponent cannot see a choice for 15 frames, so its keys until then are found
+        once for each state, by a probe in which we stand still. All the branches of a
+        state share those keys, and their random numbers too.
         """
         origins, columns = np.nonzero(tried != UNTRIED)
-        if len(self._room) < len(rows) + tried.size:
-            self._room = np.zeros(2 * (len(rows) + tried.size), BOUT)
-        scouts = self._room[: len(rows)]
-        branches = self._room[len(rows) : len(rows) + len(origins)]
+        if len(self._buffer) < len(rows) + tried.size:
+            self._buffer = np.zeros(2 * (len(rows) + tried.size), BOUT)
+        probes = self._buffer[: len(rows)]
+        branches = self._buffer[len(rows) : len(rows) + len(origins)]
         frames = self._settings.rollout_frames
 
-        _copy_states(states, rows, scouts, FIRST_INFORMED_FRAME)
-        Arena(self._rosters, (BuiltIn.IDLE, players[AWAY]), len(scouts)).run(scouts)
+        _copy_states(states, rows, probes, FIRST_INFORMED_FRAME)
+        Arena(self._rosters, (BuiltIn.IDLE, players[AWAY]), len(probes)).run(probes)
         _copy_states(states, rows[origins], branches, frames)
         _share_replies(
-            branches, scouts, origins, self._settings.rollout_actions or frames
+            branches, probes, origins, self._settings.rollout_actions or frames
         )
         take_choices(branches, tried[origins, columns])
         lead = hp_of(branches, HOME) - hp_of(branches, AWAY)
         Arena(self._rosters, players, len(branches)).run(branches)
 
-        worths = np.full(tried.shape, np.nan, np.float32)
-        future = (
-            0
-            if value is None
-            else DISCOUNT**frames * worth_of(branches, self._rosters, kind, value)
-        )
-        worths[origins, columns] = (
-            hp_of(branches, HOME) - hp_of(branches, AWAY) - lead + future
-        )
-        return worths
+        gains = hp_of(branches, HOME) - hp_of(branches, AWAY) - lead
+        if value is not None:
+            future = state_values(branches, self._rosters, kind, value)
+            gains = gains + DISCOUNT**frames * future
+        action_values = np.full(tried.shape, np.nan, np.float32)
+        action_values[origins, columns] = gains
+        return action_values

@@ -1,4 +1,4 @@
-"""Which of a state's legal actions get a rollout."""
+"""Exploration: choosing which of a state's legal actions get a rollout."""
 
 import tempfile
 from pathlib import Path
@@ -9,7 +9,7 @@ import numpy as np
 from catneuro_base.jit import compiler
 from fightingice_bridge.arena import HOME
 from fightingice_bridge.choices import CHOICE_COUNT
-from fightingice_bridge.seat import MIND, look
+from fightingice_bridge.planner import WORKSPACE, predict
 from policy.automata.automaton import Automaton
 from policy.automata.settings import Settings
 from policy.rollouts import UNTRIED
@@ -20,6 +20,8 @@ _EVALUATION_SPAN_HP = 6.0
 
 
 class Selection(Protocol):
+    """A way to explore. `needs_keys` says whether `choose` reads the coarse states."""
+
     needs_keys: bool
 
     def choose(
@@ -29,11 +31,12 @@ class Selection(Protocol):
         keys: np.ndarray,
         rng: np.random.Generator,
     ) -> np.ndarray:
-        """(rows, tried actions) distinct legal choices, filled up with UNTRIED. `keys`
-        are coarse states.
+        """Return distinct legal choices for each row, padded with UNTRIED.
+
+        `keys` are the rows' coarse states.
         """
 
-    def learn(self, worths: np.ndarray) -> None:
+    def learn(self, action_values: np.ndarray) -> None:
         """Take the rollouts' results for the last `choose`."""
 
     def state(self) -> np.ndarray:
@@ -44,7 +47,7 @@ class Selection(Protocol):
 
 @compiler(_nrt=False)
 def _draw(odds: np.ndarray, draws: np.ndarray, tried: np.ndarray) -> None:
-    """Without replacement, in proportion to the odds, which are used up."""
+    """Sample without replacement, in proportion to `odds`, which is changed."""
     for row in range(len(odds)):
         for column in range(tried.shape[1]):
             left = 0.0
@@ -69,8 +72,9 @@ def probabilities(logits: np.ndarray, legal: np.ndarray) -> np.ndarray:
 
 
 class ByPolicy:
-    """From the policy, flattened by a temperature, or mixed with a chance of a random
-    action (epsilon-greedy).
+    """Samples from the policy, at a temperature or mixed with random actions.
+
+    `exploration` is the epsilon of epsilon-greedy.
     """
 
     needs_keys = False
@@ -89,14 +93,13 @@ class ByPolicy:
     ) -> np.ndarray:
         odds = probabilities(logits / self._temperature, legal)
         if self._exploration:
-            odds += self._exploration * (
-                legal / legal.sum(1, keepdims=True, dtype=np.float32) - odds
-            )
+            uniform = legal / legal.sum(1, keepdims=True, dtype=np.float32)
+            odds += self._exploration * (uniform - odds)
         tried = np.full((len(logits), self._count), UNTRIED)
         _draw(odds, rng.random(tried.shape), tried)
         return tried
 
-    def learn(self, worths: np.ndarray) -> None:
+    def learn(self, action_values: np.ndarray) -> None:
         """The policy network does the learning."""
 
     def state(self) -> np.ndarray:
@@ -137,13 +140,13 @@ class ByAutomaton:
             self._responses.append((rows, choices))
         return tried
 
-    def learn(self, worths: np.ndarray) -> None:
-        """An action is evaluated against the others that were tried in its state, since
-        states differ far more.
+    def learn(self, action_values: np.ndarray) -> None:
+        """Evaluate each action by its advantage over the others tried in its state.
+
+        Raw values would not do, since states differ far more than actions do.
         """
-        evaluations = 0.5 + 0.5 * np.tanh(
-            (worths - np.nanmean(worths, 1, keepdims=True)) / _EVALUATION_SPAN_HP
-        )
+        advantages = action_values - np.nanmean(action_values, 1, keepdims=True)
+        evaluations = 0.5 + 0.5 * np.tanh(advantages / _EVALUATION_SPAN_HP)
         for column, (rows, choices) in enumerate(self._responses):
             self._automaton.evaluate_batch(choices, evaluations[rows, column])
 
@@ -176,14 +179,19 @@ _ENERGY_EDGES = np.array([20, 55, 150])
 
 
 @compiler(_nrt=False)
-def _coarse_key(bout: Any, roster: Any, mind: Any) -> int:
-    look(bout.seats[HOME], bout.seen, roster, bout.home ^ HOME, mind)
-    named = mind.measures.named
+def _coarse_key(bout: Any, roster: Any, workspace: Any) -> int:
+    """Pack a few binned features of the predicted state into one number."""
+    predict(bout.planners[HOME], bout.seen, roster, bout.home ^ HOME, workspace)
+    named = workspace.measures.named
     key = 2 * (named.own.height > 0) + (named.other.shot_gap > 0)
     key = 4 * key + named.other.posture
-    key = 3 * key + (
-        0 if named.other.busy < 6 else 1 if named.other.attack_in < -10 else 2
-    )
+    if named.other.busy < 6:
+        phase = 0  # free, or about to be
+    elif named.other.attack_in < -10:
+        phase = 1  # recovering
+    else:
+        phase = 2  # attacking
+    key = 3 * key + phase
     for edges, value in (
         (_DISTANCE_EDGES, named.distance),
         (_ENERGY_EDGES, named.own.energy),
@@ -199,21 +207,21 @@ def _coarse_keys(
     states: np.ndarray,
     rows: np.ndarray,
     rosters: np.ndarray,
-    minds: np.ndarray,
+    workspaces: np.ndarray,
     keys: np.ndarray,
 ) -> None:
     for index in range(len(rows)):
-        keys[index] = _coarse_key(
-            states[rows[index]], rosters[states[rows[index]].home], minds[0]
-        )
+        bout = states[rows[index]]
+        keys[index] = _coarse_key(bout, rosters[bout.home], workspaces[0])
 
 
 def coarse_keys(
     states: np.ndarray, rows: np.ndarray, rosters: np.ndarray
 ) -> np.ndarray:
-    """One of 1,536 keys per state, from what the player predicts: an automaton needs
-    its stimuli to recur.
+    """Reduce each state, as the player predicts it, to one of 1,536 keys.
+
+    An automaton learns only from stimuli that recur.
     """
     keys = np.empty(len(rows), np.int64)
-    _coarse_keys(states, rows, rosters, np.zeros(1, MIND), keys)
+    _coarse_keys(states, rows, rosters, np.zeros(1, WORKSPACE), keys)
     return keys

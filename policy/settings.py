@@ -4,11 +4,22 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+MAX_TABLE_ROWS = 20_000_000
+
 SelectionName = Literal["policy", "epsilon-greedy", "standard", "tactic"]
 Widths = tuple[Annotated[int, Field(ge=1, le=1024)], ...]
 
 
 class LearnSettings(BaseModel):
+    """The settings under `learn` in a fighter's config.
+
+    Each field's description says what it does. Unknown names are refused.
+
+    Example:
+        >>> LearnSettings(selection="tactic", teacher=(64, 64)).tried_actions
+        6
+    """
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     rows: int = Field(
@@ -17,7 +28,7 @@ class LearnSettings(BaseModel):
         description="States that get rollouts, in a job that has no budget.",
     )
     table_rows: int = Field(
-        600_000, ge=2_000, le=20_000_000, description="Rows of the finished table."
+        600_000, ge=2_000, le=MAX_TABLE_ROWS, description="Rows of the finished table."
     )
     observation: Literal["standard", "thesis"] = Field(
         "standard", description="The inputs and their semantic units."

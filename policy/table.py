@@ -13,12 +13,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import safetensors.numpy
 
-from catneuro_base.formats import require_format
+from catneuro_base.errors import CATNeuroError
+from catneuro_base.formats import DAMAGED_JSON, require_format
 from fightingice_bridge.choices import CHOICE_COUNT
 from fightingice_bridge.model import Matchup
 from fightingice_bridge.observation import Layout
 from policy.errors import PolicyError
 from policy.networks import NewNetwork, Trainable
+from policy.settings import MAX_TABLE_ROWS
 
 FORMAT_VERSION = 1
 
@@ -35,16 +37,15 @@ class Critic:
     weights: bytes  # as safetensors
 
     def network(self, new_network: NewNetwork) -> Trainable:
-        return new_network(self.layout, self.hidden, 1, "squared", 0).copy(
-            safetensors.numpy.load(self.weights)
-        )
+        untrained = new_network(self.layout, self.hidden, 1, "squared", 0)
+        return untrained.copy(safetensors.numpy.load(self.weights))
 
 
 @dataclass(frozen=True)
 class PolicyTable:
-    """What a teacher does in the states that it meets.
+    """States that a teacher policy meets, each with its distribution over actions.
 
-    Rows of one episode are near copies: hold them out together.
+    Rows of one episode are near copies of each other, so hold them out together.
     """
 
     matchup: Matchup
@@ -82,13 +83,20 @@ def _group(table: PolicyTable, rows: slice) -> pa.Table:
     )
 
 
+def _as_base64(content: bytes) -> str:
+    return b64encode(content).decode()
+
+
 def write_table(table: PolicyTable, path: Path) -> None:
+    """Write a table as Parquet, with its networks in the file's metadata."""
     about = {
         "version": FORMAT_VERSION,
         "matchup": json.loads(table.matchup.to_json()),
         "units": [unit._asdict() for unit in table.matchup.layout.units],
-        **{name: getattr(table, name) for name in ("teacher", "rivals", "threats")},
-        "critic": table.critic and asdict(table.critic),
+        "teacher": table.teacher,
+        "rivals": table.rivals,
+        "threats": table.threats,
+        "critic": asdict(table.critic) if table.critic else None,
     }
     schema = _group(table, slice(1)).schema
     dictionary = ["slots.list.element", "values.list.element"]
@@ -100,13 +108,8 @@ def write_table(table: PolicyTable, path: Path) -> None:
     with pq.ParquetWriter(path, schema, write_page_checksum=True, **options) as writer:
         for start in range(0, len(table), _GROUP_ROWS):
             writer.write_table(_group(table, slice(start, start + _GROUP_ROWS)))
-        writer.add_key_value_metadata(
-            {
-                _METADATA_KEY: json.dumps(
-                    about, default=lambda file: b64encode(file).decode()
-                )
-            }
-        )
+        text = json.dumps(about, default=_as_base64)
+        writer.add_key_value_metadata({_METADATA_KEY: text})
 
 
 def _about(file: pq.ParquetFile, path: Path) -> dict[str, Any]:
@@ -121,48 +124,62 @@ def _about(file: pq.ParquetFile, path: Path) -> dict[str, Any]:
     return about
 
 
+def _critic(fields: dict[str, Any] | None) -> Critic | None:
+    if fields is None:
+        return None
+    layout = Layout.from_json(fields["layout"])
+    return Critic(layout, tuple(fields["hidden"]), b64decode(fields["weights"]))
+
+
+def _slot_bounds(layout: Layout) -> tuple[np.ndarray, np.ndarray]:
+    """Return, for each entry, the first slot of its unit and the first beyond it."""
+    widths = [unit.width for unit in layout.units]
+    entries = [unit.entries for unit in layout.units]
+    edges = np.cumsum([0, *widths])
+    return np.repeat(edges[:-1], entries), np.repeat(edges[1:], entries)
+
+
+def _matrix(batch: pa.RecordBatch, name: str) -> np.ndarray:
+    flat = batch[name].flatten().to_numpy(zero_copy_only=False)
+    return flat.reshape(len(batch), -1)
+
+
 def _read(file: pq.ParquetFile, path: Path) -> PolicyTable:
     about = _about(file, path)
     rows = file.metadata.num_rows
+    if rows > MAX_TABLE_ROWS:
+        raise PolicyError(
+            f"{path} has {rows:,} rows, and the limit is {MAX_TABLE_ROWS:,}."
+            " `catneuro learn` makes a table within it."
+        )
     matchup = read_matchup(path)
-    units = matchup.layout.units
     shape = (rows, matchup.layout.entries)
-    critic = about["critic"]
     table = PolicyTable(
-        matchup,
-        np.empty(rows, np.int32),
-        np.empty(shape, np.int16),
-        np.empty(shape, np.float32),
-        np.empty((rows, CHOICE_COUNT), np.float32),
-        b64decode(about["teacher"]),
-        tuple(map(b64decode, about["rivals"])),
-        tuple(map(b64decode, about["threats"])),
-        critic
-        and Critic(
-            Layout.from_json(critic["layout"]),
-            tuple(critic["hidden"]),
-            b64decode(critic["weights"]),
-        ),
+        matchup=matchup,
+        episodes=np.empty(rows, np.int32),
+        slots=np.empty(shape, np.int16),
+        values=np.empty(shape, np.float32),
+        probabilities=np.empty((rows, CHOICE_COUNT), np.float32),
+        teacher=b64decode(about["teacher"]),
+        rivals=tuple(map(b64decode, about["rivals"])),
+        threats=tuple(map(b64decode, about["threats"])),
+        critic=_critic(about["critic"]),
     )
-    edges = np.cumsum([0, *(unit.width for unit in units)])
-    lowest, beyond = (
-        np.repeat(bounds, [unit.entries for unit in units])
-        for bounds in (edges[:-1], edges[1:])
-    )
+    lowest, beyond = _slot_bounds(matchup.layout)
     start = 0
     for batch in file.iter_batches(_GROUP_ROWS):
-        slots, values, legal, probabilities = (
-            batch[name].flatten().to_numpy(zero_copy_only=False).reshape(len(batch), -1)
-            for name in ("slots", "values", "legal", "probabilities")
-        )
-        # The training kernel checks no bounds.
-        sound = ((slots >= lowest) & (slots < beyond) & np.isfinite(values)).all(1)
-        sound &= (probabilities >= 0).all(1) & (
-            np.abs((probabilities * legal).sum(1) - 1) < 1e-3
-        )
-        if not sound.all():
+        slots = _matrix(batch, "slots")
+        values = _matrix(batch, "values")
+        legal = _matrix(batch, "legal")
+        probabilities = _matrix(batch, "probabilities")
+        # The training kernel checks no bounds, so each row is checked here.
+        is_valid = ((slots >= lowest) & (slots < beyond)).all(1)
+        is_valid &= np.isfinite(values).all(1)
+        is_valid &= (probabilities >= 0).all(1)
+        is_valid &= np.abs((probabilities * legal).sum(1) - 1) < 1e-3
+        if not is_valid.all():
             raise PolicyError(
-                f"Row {start + sound.argmin()} of {path} has an impossible state or"
+                f"Row {start + is_valid.argmin()} of {path} has an impossible state or"
                 " distribution."
             )
         at = slice(start, start + len(batch))
@@ -183,27 +200,28 @@ def _opened(path: Path) -> Iterator[pq.ParquetFile]:
     try:
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
             yield file
-    except (pa.ArrowException, OSError, KeyError) as error:
+    except CATNeuroError:
+        raise
+    except (*DAMAGED_JSON, pa.ArrowException, OSError) as error:
         raise PolicyError(
             f"{path} is not a policy table, or is damaged: {error}"
         ) from error
 
 
 def read_matchup(path: Path) -> Matchup:
-    """What a table is for, without reading its rows."""
+    """Read what a table was learned for, without reading its rows."""
     with _opened(path) as file:
         return Matchup.from_json(json.dumps(_about(file, path)["matchup"]), str(path))
 
 
 def read_teacher_and_rival(path: Path) -> tuple[bytes, bytes]:
-    """The model files of a table's teacher and of its last opponent, without reading
-    the rows.
-    """
+    """Read the model files of a table's teacher and last opponent, but not its rows."""
     with _opened(path) as file:
         about = _about(file, path)
         return b64decode(about["teacher"]), b64decode(about["rivals"][0])
 
 
 def read_table(path: Path) -> PolicyTable:
+    """Read and check a whole table."""
     with _opened(path) as file:
         return _read(file, path)

@@ -25,14 +25,18 @@ _PLAY = b"\x01"
 _RUN = b"\x02"
 _STATE_FOLLOWS = b"\x01"
 _ALL_OVER = b"\x00"
-_LARGEST_BLOCK = 1 << 24  # a frame is 27 kB
+_LARGEST_BLOCK = 16 * 2**20  # a frame has 27 kB
 _LINGER = struct.Struct("HH" if sys.platform == "win32" else "ii")
 _RETRY_S = 0.1
 _LISTEN_WAIT_S = 3.0
 
 
 class Connection:
-    """One socket with one purpose. Every read gives up after `timeout_s`."""
+    """A socket to the game, as a player or as the one who asked for a game.
+
+    `opening` is sent at once and tells the game which. Every read gives up after
+    `timeout_s`.
+    """
 
     def __init__(self, host: str, port: int, opening: bytes, timeout_s: float) -> None:
         self.address = f"{host}:{port}"
@@ -55,9 +59,9 @@ class Connection:
         self._socket.close()
 
     def close_gently_later(self) -> None:
-        """Give up the reset.
+        """Make `close` an ordinary close instead of a reset.
 
-        Safe only once the game awaits nothing more on this connection.
+        That is safe only once the game awaits nothing more on this connection.
         """
         # macOS refuses options on a socket whose peer has gone
         with contextlib.suppress(OSError):
@@ -70,9 +74,7 @@ class Connection:
             return wire.Reply.FromString(self._read_block())
 
     def read_state(self) -> tuple[Any, bytes] | None:
-        """The next `State` and the bytes that it came in, or None when the game has no
-        more to send.
-        """
+        """Return the next `State` and its bytes, or None if the game has no more."""
         with self._explained():
             marker = self._read(1)
             if marker == _ALL_OVER:
@@ -97,15 +99,18 @@ class Connection:
         return self._read(length)
 
     def _read(self, length: int) -> bytes:
-        data = b""
-        while len(data) < length:
-            if not (piece := self._socket.recv(length - len(data))):
+        pieces = []
+        while length:
+            piece = self._socket.recv(length)
+            if not piece:
                 raise ConnectionError("closed by the other end")
-            data += piece
-        return data
+            pieces.append(piece)
+            length -= len(piece)
+        return b"".join(pieces)
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
+        """Turn the failures of a socket or of decoding into a GameError."""
         try:
             yield
         except TimeoutError:
@@ -133,10 +138,8 @@ def _connect(host: str, port: int, timeout_s: float) -> socket.socket:
         try:
             return socket.create_connection((host, port), timeout_s)
         except (OSError, UnicodeError) as error:
-            if (
-                not isinstance(error, ConnectionRefusedError)
-                or time.monotonic() > deadline
-            ):
+            may_be_starting = isinstance(error, ConnectionRefusedError)
+            if not may_be_starting or time.monotonic() > deadline:
                 raise GameError(
                     f"No game is listening at {host}:{port} ({error}). Start"
                     f" FightingICE with --pyftg-mode --limithp 400 400 --port {port}."
@@ -147,16 +150,12 @@ def _connect(host: str, port: int, timeout_s: float) -> socket.socket:
 def join(
     host: str, port: int, player_index: int, name: str, timeout_s: float
 ) -> Connection:
-    """Take a player's place.
+    """Connect as P1 (0) or P2 (1).
 
-    This throws out whoever holds it, so ask for the game first.
+    This disconnects whoever holds that place, so ask for the game first.
     """
-    return Connection(
-        host,
-        port,
-        _PLAY + wire.block(wire.Join(is_p1=player_index == 0, name=name)),
-        timeout_s,
-    )
+    message = wire.Join(is_p1=player_index == 0, name=name)
+    return Connection(host, port, _PLAY + wire.block(message), timeout_s)
 
 
 def request_game(
@@ -166,12 +165,10 @@ def request_game(
     players: Sequence[str],
     timeout_s: float,
 ) -> Connection:
-    """Ask for one game, again and again while the last one is winding up.
+    """Ask for one game, and retry while the last one is still ending.
 
-    Keep the result open until it is over.
-
-    Asking for several at once would get too few, since the game never resets its count
-    of games played.
+    Keep the returned connection open until the game is over. Asking for several games
+    at once would get too few, since the game never resets its count of games played.
     """
     run = wire.Run(
         character_1=characters[0],

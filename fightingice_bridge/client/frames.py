@@ -1,9 +1,9 @@
-"""Turns the game's frames, from our own client or from pyftg, into the simulator's
-FIGHT records.
+"""Turns the game's frames into the simulator's FIGHT records.
 
-A frame gives bodies where the rules need sprite positions, and attack parameters where
-they need the action behind the attack. Both are recovered through the model's move
-tables, which also shows when the game's tables differ.
+The frames come from our own client or from pyftg. A frame gives hitboxes where the
+rules need sprite positions, and attack parameters where they need the action behind the
+attack. Both are recovered through the model's move tables, which also shows when the
+game's tables differ.
 """
 
 import operator
@@ -17,7 +17,12 @@ from numpy.lib.recfunctions import structured_to_unstructured
 from fightingice_bridge.game.actions import ACTION_COUNT, Action, Posture
 from fightingice_bridge.game.errors import GameError
 from fightingice_bridge.game.keys import KEY_HISTORY
-from fightingice_bridge.game.state import FIGHT, MAX_PROJECTILES, NO_ATTACK
+from fightingice_bridge.game.state import (
+    FIGHT,
+    MAX_PROJECTILES,
+    MAX_ROUND_FRAMES,
+    NO_ATTACK,
+)
 
 # The columns of a move that travel with its attack, and their names in a frame.
 ATTACK_PARAMETERS = {
@@ -50,8 +55,17 @@ class MoveDataWarning(UserWarning):
     """The game's characters are not quite those that the model was learned with."""
 
 
+def require_frame_count(frames: int) -> None:
+    """Refuse a frame count from the game that would take endless time or memory."""
+    if not 0 <= frames <= MAX_ROUND_FRAMES:
+        raise GameError(
+            f"The game says that a round has run {frames:,} frames, and rounds of 0 to"
+            f" {MAX_ROUND_FRAMES:,} can be played. Start it with a smaller -f."
+        )
+
+
 def _number(value: Any) -> int:
-    """pyftg turns postures and actions into enumerations whose values are words."""
+    """Return a posture's or action's number. pyftg gives enumerations of words."""
     return value if isinstance(value, int) else int(value.to_int())
 
 
@@ -75,9 +89,7 @@ class FrameReader:
         self.may_warn = warn  # it does so once
 
     def fight(self, frame: Any) -> np.void | None:
-        """The state after the frame, or None for the empty frames with which a round
-        begins.
-        """
+        """Return the state after a frame, or None for a round's empty first frames."""
         if frame.empty_flag:
             return None
         fighters = frame.character_data
@@ -87,6 +99,7 @@ class FrameReader:
                 " fighters. This player needs frame data: start the game without"
                 " --blind-player."
             )
+        require_frame_count(frame.current_frame_number + 1)
         fight = np.zeros(1, FIGHT)[0]
         fight["frame"] = frame.current_frame_number + 1
         for index, fighter in enumerate(fighters):
@@ -101,6 +114,7 @@ class FrameReader:
         return fight
 
     def _fighter(self, index: int, fighter: Any) -> tuple[Any, ...]:
+        """Return the fields of a FIGHTER record, in order."""
         action = _number(fighter.action)
         posture = _number(fighter.state)
         if not (0 <= action < ACTION_COUNT and 0 <= posture < len(Posture)):
@@ -117,11 +131,12 @@ class FrameReader:
                 f"a body of {size[0]} by {size[1]}, not {right - left} by"
                 f" {bottom - top}",
             )
+        body_offset = left if fighter.front else self._widths[index] - right
         attack = fighter.attack_data
         return (
             fighter.hp,
             fighter.energy,
-            fighter.left - (left if fighter.front else self._widths[index] - right),
+            fighter.left - body_offset,
             fighter.bottom - bottom,
             fighter.speed_x,
             fighter.speed_y,
@@ -153,7 +168,7 @@ class FrameReader:
     def _action_behind(
         self, owner: int, parameters: tuple[int, ...], owners_action: int
     ) -> int:
-        """The action with the fewest other parameters.
+        """Find the action whose attack differs from these parameters in the fewest.
 
         Actions that tie make the same attack, so any of them serves.
         """

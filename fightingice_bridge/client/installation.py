@@ -1,4 +1,4 @@
-"""A user's copy of the game and the Java to run it, checked before anything is started."""
+"""Checks a user's copy of the game, and finds a Java that can run it."""
 
 import os
 import platform
@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -24,6 +25,11 @@ _JAVA_ANSWER_S = 30
 
 @dataclass(frozen=True)
 class Installation:
+    """A folder with the real game. `Installation.at` checks a folder and makes one.
+
+    `version` is the game's, and `oldest_java` is the first Java that can run it.
+    """
+
     folder: Path
     version: Rules
     oldest_java: int
@@ -35,11 +41,9 @@ class Installation:
             raise GameError(f"The game folder {folder} does not exist.")
         if not (folder / JAR).is_file():
             inner = next(folder.glob(f"*/{JAR}"), None)
-            hint = (
-                f"Did you mean {inner.parent}?"
-                if inner
-                else "Give the folder of a FightingICE 7 download."
-            )
+            hint = "Give the folder of a FightingICE 7 download."
+            if inner:
+                hint = f"Did you mean {inner.parent}?"
             raise GameError(
                 f"{folder} has no {JAR}, so the real game cannot be started from it."
                 f" {hint}"
@@ -52,8 +56,9 @@ class Installation:
         try:
             with zipfile.ZipFile(folder / JAR) as jar:
                 entries = jar.namelist()
-                class_version = int.from_bytes(jar.read("Main.class")[6:8], "big")
-        except (OSError, KeyError, zipfile.BadZipFile) as error:
+                with jar.open("Main.class") as main:
+                    class_version = int.from_bytes(main.read(8)[6:], "big")
+        except (OSError, KeyError, zipfile.BadZipFile, zlib.error) as error:
             raise GameError(
                 f"{folder / JAR} is damaged, or is not the game: {error}"
             ) from None
@@ -64,16 +69,14 @@ class Installation:
             )
         # No release states its number anywhere. The style trackers came with 7.1, in
         # the same release as its rules.
-        version: Rules = (
-            "7.1"
-            if any(entry.startswith("styletrackers/") for entry in entries)
-            else "7.0"
-        )
+        has_trackers = any(entry.startswith("styletrackers/") for entry in entries)
+        version: Rules = "7.1" if has_trackers else "7.0"
         return cls(folder, version, class_version - _CLASS_VERSION_OF_JAVA_0)
 
     def opponent(self, name: str) -> str:
-        """The game's own spelling of a built-in AI. It would take any other for an
-        outside player and wait.
+        """Return the game's own spelling of the name of one of its AIs.
+
+        The game would take any other spelling for an outside player, and wait for it.
         """
         known = [
             *sorted(jar.stem for jar in (self.folder / "data" / "ai").glob("*.jar")),
@@ -106,20 +109,17 @@ class Installation:
             )
 
     def class_path(self) -> str:
-        """The game and its libraries, of whose native parts only this system's are
-        taken.
-        """
+        """Return the class path of the game and of its libraries for this system."""
         lib = self.folder / "lib"
         system = {"win32": "windows", "darwin": "macos"}.get(sys.platform, "linux")
         processor = (
             "arm64" if platform.machine().lower() in ("arm64", "aarch64") else "amd64"
         )
-        libraries = [
-            jar
-            for jar in sorted(lib.rglob("*.jar"))
-            if "natives" not in jar.relative_to(lib).parts
-            or jar.parts[-3:-1] == (system, processor)
-        ]
+        libraries = []
+        for jar in sorted(lib.rglob("*.jar")):
+            is_native = "natives" in jar.relative_to(lib).parts
+            if not is_native or jar.parts[-3:-1] == (system, processor):
+                libraries.append(jar)
         if not libraries:
             raise GameError(
                 f"{lib} holds none of the game's libraries. Unpack the whole download"
@@ -128,7 +128,7 @@ class Installation:
         return os.pathsep.join(str(jar) for jar in [self.folder / JAR, *libraries])
 
     def java(self) -> Path:
-        """The first Java that is new enough, of JAVA_HOME's and the one on PATH."""
+        """Find a Java that is new enough: first in JAVA_HOME, and then on PATH."""
         home = os.environ.get("JAVA_HOME")
         commands = [
             shutil.which("java", path=Path(home, "bin")) if home else None,
@@ -150,8 +150,9 @@ class Installation:
 
 
 def _ask_java(command: str) -> tuple[Path, int]:
-    """The program behind a `java` command, and its version or 0. Ending a mere wrapper
-    would leave the game running.
+    """Return the program behind a `java` command, and its version or else 0.
+
+    The command may be only a wrapper, and ending that would leave the game running.
     """
     try:
         answer = subprocess.run(

@@ -1,6 +1,4 @@
-"""Starts the real game on loopback for the length of a `with` block, and leaves nothing
-of it behind.
-"""
+"""Starts the real game on loopback for a `with` block, and cleans up after it."""
 
 import contextlib
 import os
@@ -27,6 +25,11 @@ _START_S = 60.0
 _PICTURES_AND_SOUNDS = {".png", ".jpg", ".gif", ".wav", ".ogg", ".mp3"}
 
 
+def _quoted(lines: deque[str]) -> str:
+    # Copied first, because the reading thread may still append.
+    return "".join(f"\nThe game said: {line}" for line in list(lines))
+
+
 class _Output:
     """Drains what the game prints, and keeps the little that explains a failure."""
 
@@ -41,7 +44,10 @@ class _Output:
         self.reader.start()
 
     def _read(self, lines: Iterator[str]) -> None:
-        for line in filter(None, map(str.strip, lines)):
+        for raw_line in lines:
+            line = raw_line.strip()
+            if not line:
+                continue
             self._last_lines.append(line)
             if ("Exception" in line or "Error" in line) and not line.startswith("at "):
                 self._exceptions.append(line)
@@ -51,12 +57,12 @@ class _Output:
         self.settled.set()
 
     def complaints(self) -> str:
-        return "".join(f"\nThe game said: {line}" for line in list(self._exceptions))
+        """Quote the game's latest exceptions."""
+        return _quoted(self._exceptions)
 
-    def last_words(self) -> str:
-        return self.complaints() or "".join(
-            f"\nThe game said: {line}" for line in list(self._last_lines)
-        )
+    def explanation(self) -> str:
+        """Quote the game's latest exceptions, or else its last lines."""
+        return _quoted(self._exceptions or self._last_lines)
 
 
 @contextlib.contextmanager
@@ -67,48 +73,37 @@ def launch(
     round_frames: int = ROUND_FRAMES,
     watch: bool = False,
 ) -> Iterator[int]:
-    """Run the game with the competition's 400 HP: unseen and in lockstep, or in a
-    window and in real time.
+    """Run the game with the competition's 400 HP, and yield its port.
 
-    Yields its port. The game writes logs where it runs, so it runs in a scratch folder:
-    the installation is only read.
+    It runs headless and in lockstep, or with `watch` in a window and in real time. The
+    game writes logs where it runs, so it runs in a scratch folder, and the installation
+    is only read.
     """
     if watch:
         installation.require_pictures()
     port = _free_port()
-    command = [
-        str(installation.java()),
-        *(["-XstartOnFirstThread"] if watch and sys.platform == "darwin" else []),
-        "-XX:-UsePerfData",  # a killed Java would leave that file behind
-        *(
-            "-cp",
-            installation.class_path(),
-            "Main",
-            "--pyftg-mode",
-            "--port",
-            str(port),
-        ),
-        *(
-            "--limithp",
-            str(COMPETITION_HP),
-            str(COMPETITION_HP),
-            "-r",
-            str(rounds_per_game),
-            "-f",
-            str(round_frames),
-        ),
-        *(["--grey-bg"] if watch else ["--lightweight-mode", "--input-sync"]),
-    ]
+    command = [str(installation.java())]
+    if watch and sys.platform == "darwin":
+        command.append("-XstartOnFirstThread")
+    command.append("-XX:-UsePerfData")  # a killed Java would leave that file behind
+    command += ["-cp", installation.class_path(), "Main"]
+    command += ["--pyftg-mode", "--port", str(port)]
+    command += ["--limithp", str(COMPETITION_HP), str(COMPETITION_HP)]
+    command += ["-r", str(rounds_per_game), "-f", str(round_frames)]
+    if watch:
+        command.append("--grey-bg")
+    else:
+        command += ["--lightweight-mode", "--input-sync"]
     with tempfile.TemporaryDirectory(
         prefix="fightingice-", ignore_cleanup_errors=True
     ) as scratch:
         _copy_data(installation.folder, Path(scratch), with_media=watch)
-        with _kept(command, scratch) as output:
+        with _supervised(command, scratch) as output:
             output.settled.wait(_START_S)
             if not output.ready:
                 raise GameError(
                     f"The game in {installation.folder} did not"
-                    f" start.{output.last_words()}"
+                    f" start.{output.explanation()}"
                 )
             try:
                 yield port
@@ -117,7 +112,7 @@ def launch(
 
 
 @contextlib.contextmanager
-def _kept(command: list[str], scratch: str) -> Iterator[_Output]:
+def _supervised(command: list[str], scratch: str) -> Iterator[_Output]:
     # A process group of its own keeps Ctrl-C, and a signal to our whole group, away
     # from the watchdog.
     with subprocess.Popen(
@@ -151,8 +146,10 @@ def _free_port() -> int:
 
 
 def _copy_data(game: Path, scratch: Path, with_media: bool) -> None:
-    """A copy, since links need privileges on Windows and would let an AI's own files
-    through to the installation.
+    """Copy the game's data folder into the scratch folder.
+
+    Links would need privileges on Windows, and would let an AI write into the
+    installation.
     """
     (scratch / "data" / "ai").mkdir(parents=True)
     try:

@@ -1,17 +1,18 @@
-"""Plays the model.onnx beside this file in a running FightingICE. `python main.py
---help` lists the options.
+"""Plays the model.onnx beside this file in a running FightingICE.
+
+`python main.py --help` lists the options.
 """
 
 import argparse
 import sys
 from pathlib import Path
 
+from catneuro_base.errors import CATNeuroError
 from fightingice_bridge.client.connection import DEFAULT_PORT
 from fightingice_bridge.client.launcher import LOOPBACK
 from fightingice_bridge.client.matches import TIMEOUT_S, RealMatch, play_connected
 from fightingice_bridge.client.session import RoundResult
 from fightingice_bridge.controller import Controller
-from fightingice_bridge.game.errors import GameError
 
 
 def _announce(result: RoundResult) -> None:
@@ -58,12 +59,8 @@ def main() -> int:
         controller = Controller(
             Path(__file__).with_name("model.onnx"), rules=options.rules
         )
-        match = RealMatch(
-            controller,
-            None if options.join else options.opponent,
-            options.rounds,
-            options.side,
-        )
+        opponent = None if options.join else options.opponent
+        match = RealMatch(controller, opponent, options.rounds, options.side)
         play_connected(
             match,
             options.host,
@@ -71,7 +68,7 @@ def main() -> int:
             timeout_s=options.timeout,
             on_round=_announce,
         )
-    except GameError as error:
+    except CATNeuroError as error:
         print(f"Error: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:

@@ -1,6 +1,4 @@
-"""A given number of rounds in the real game: one that we start, or one that is running
-already.
-"""
+"""Plays a match in the real game: one that we start, or one that is already running."""
 
 import contextlib
 import dataclasses
@@ -9,7 +7,6 @@ import warnings
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from fightingice_bridge.client.connection import DEFAULT_PORT
 from fightingice_bridge.client.installation import Installation
@@ -21,6 +18,7 @@ from fightingice_bridge.game.characters import BUILT_IN
 from fightingice_bridge.game.errors import GameError
 from fightingice_bridge.game.state import ROUND_FRAMES
 from fightingice_bridge.rounds import Round
+from fightingice_bridge.sides import Side, sides_of
 
 TIMEOUT_S = 20.0
 
@@ -32,25 +30,31 @@ _STOCK_CHARACTERS = ("ZEN", "GARNET", "LUD", "NEZ")
 
 @dataclass(frozen=True)
 class RealMatch:
-    """Who plays whom, and how much.
+    """The players and the length of a match in the real game.
 
-    `opponent` is the name of a jar in the game's data/ai, or a second controller. With
-    None we ask for no game, and join one that another program asks for. A jar plays the
-    character that our model was learned against, unless `opponent_character` names
-    another. With `side` "both", P1 comes first and gets the odd round.
+    Args:
+        controller: Our player.
+        opponent: The name of a jar in the game's data/ai, or a second controller. With
+            None we ask for no game, and join one that another program asks for.
+        rounds: The number of rounds.
+        side: "p1", "p2" or "both". With "both", our rounds as P1 come first.
+        opponent_character: By default the second controller's character, or else the
+            one that our model learned against.
+
+    Example:
+        >>> match = RealMatch(Controller("model.onnx"), "MctsAi23i", rounds=5)
+        >>> match.rounds_by_side
+        (3, 2)
     """
 
     controller: Controller
     opponent: str | Controller | None
     rounds: int
-    side: Literal["p1", "p2", "both"] = "both"
+    side: Side = "both"
     opponent_character: str | None = None
 
     def __post_init__(self) -> None:
-        if self.rounds < 1:
-            raise GameError(f"A match needs at least 1 round, not {self.rounds}.")
-        if self.side not in ("p1", "p2", "both"):
-            raise GameError(f"The side must be p1, p2 or both, not {self.side!r}.")
+        sides_of(self.rounds, self.side)  # refuses a bad count or side
         if self.opponent is self.controller:
             raise GameError(
                 "One controller cannot play both sides. Make a second one from the same"
@@ -69,19 +73,18 @@ class RealMatch:
 
     @property
     def characters(self) -> tuple[str, str]:
-        """Ours, then the opponent's."""
+        """The names of our character and of the opponent's."""
         matchup = self.controller.model.matchup
-        usual = (
-            self.opponent.model.matchup.character
-            if isinstance(self.opponent, Controller)
-            else matchup.opponent
-        )
+        usual = matchup.opponent
+        if isinstance(self.opponent, Controller):
+            usual = self.opponent.model.matchup.character
         return matchup.character.name, self.opponent_character or usual.name
 
     @property
     def rounds_by_side(self) -> tuple[int, int]:
-        as_p1 = {"p1": self.rounds, "p2": 0, "both": (self.rounds + 1) // 2}[self.side]
-        return as_p1, self.rounds - as_p1
+        """The number of our rounds as P1, and as P2."""
+        as_p2 = int(sides_of(self.rounds, self.side).sum())
+        return self.rounds - as_p2, as_p2
 
 
 def play_launched(
@@ -94,7 +97,7 @@ def play_launched(
     log: Path | None = None,
     on_round: OnRound | None = None,
 ) -> list[RoundResult]:
-    """Start the game in a folder, play one game a side, and end it with the last round."""
+    """Start the game in a folder, play one game on each side, and stop it."""
     installation = game if isinstance(game, Installation) else Installation.at(game)
     for character in match.characters:
         installation.require_character(character)
@@ -105,20 +108,16 @@ def play_launched(
 
     def rounds() -> Generator[RoundResult, None, None]:
         per_game = max(match.rounds_by_side)
-        with (
-            launch(
-                installation,
-                rounds_per_game=per_game,
-                round_frames=round_frames,
-                watch=watch,
-            ) as port,
-            contextlib.closing(
-                _counted_rounds(
-                    match, Server(LOOPBACK, port, timeout_s), log is not None
-                )
-            ) as played,
-        ):
-            yield from itertools.islice(played, match.rounds)
+        with launch(
+            installation,
+            rounds_per_game=per_game,
+            round_frames=round_frames,
+            watch=watch,
+        ) as port:
+            server = Server(LOOPBACK, port, timeout_s)
+            played = _counted_rounds(match, server, record=log is not None)
+            with contextlib.closing(played):
+                yield from itertools.islice(played, match.rounds)
 
     return _collect(rounds(), log, on_round)
 
@@ -139,28 +138,22 @@ def play_connected(
     """
     if match.opponent is not None:
         _require_plausible_characters(match)
-    return _collect(
-        _counted_rounds(match, Server(host, port, timeout_s), log is not None),
-        log,
-        on_round,
-    )
+    server = Server(host, port, timeout_s)
+    played = _counted_rounds(match, server, record=log is not None)
+    return _collect(played, log, on_round)
 
 
 def _require_plausible_characters(match: RealMatch) -> None:
-    """A game dies if it is asked for a character that it lacks, and it cannot be asked
+    """Refuse a character that is neither one of the game's own nor a learned one.
+
+    A game crashes if it is asked for a character that it lacks, and it cannot be asked
     which ones it has.
     """
-    matchups = [each.model.matchup for each in match.controllers]
-    learned = [
-        character.name
-        for each in matchups
-        for character in (each.character, each.opponent)
-    ]
-    known = [
-        name
-        for name in dict.fromkeys([*_STOCK_CHARACTERS, *learned])
-        if name != BUILT_IN
-    ]
+    names = list(_STOCK_CHARACTERS)
+    for controller in match.controllers:
+        matchup = controller.model.matchup
+        names += [matchup.character.name, matchup.opponent.name]
+    known = [name for name in dict.fromkeys(names) if name != BUILT_IN]
     for name in match.characters:
         if name == BUILT_IN:
             raise GameError(
@@ -177,32 +170,34 @@ def _require_plausible_characters(match: RealMatch) -> None:
 def _counted_rounds(
     match: RealMatch, server: Server, record: bool
 ) -> Generator[RoundResult, None, None]:
+    """Play games on each side in turn, until each has had its share of rounds."""
     ours = [Player(each) for each in match.controllers]
-    names = NAME, match.opponent if isinstance(match.opponent, str) else f"{NAME}2"
-    fruitless = 0
+    opponent_name = match.opponent if isinstance(match.opponent, str) else f"{NAME}2"
+    names = (NAME, opponent_name)
+    empty_games = 0
     for me, wanted in enumerate(match.rounds_by_side):
         players = dict(zip((me, 1 - me), ours, strict=False))
-        order = slice(None, None, -1 if me else 1)
+        p1_first = slice(None, None, -1 if me else 1)
         while wanted > 0:
             session = GameSession(
-                players, me, match.characters[order], names[order], record
+                players, me, match.characters[p1_first], names[p1_first], record
             )
-            fruitless += 1
+            empty_games += 1
             with contextlib.closing(
                 session.rounds(server, request=match.opponent is not None)
             ) as results:
                 for result in results:
-                    fruitless = 0
-                    wanted = wanted - 1
+                    empty_games = 0
+                    wanted -= 1
                     if wanted >= 0:
                         yield result
-            if fruitless == _MOST_GAMES_WITHOUT_A_RESULT:
+            if empty_games == _MOST_GAMES_WITHOUT_A_RESULT:
                 raise GameError(
-                    f"{fruitless} games in a row ended without a result, as they do for"
-                    " a player that is late in real time. Free the machine, or start"
-                    " the game with --input-sync."
+                    f"{empty_games} games in a row ended without a result, as they do"
+                    " for a player that is late in real time. Free the machine, or"
+                    " start the game with --input-sync."
                 )
-            if fruitless:
+            if empty_games:
                 warnings.warn(
                     "A game ended without a result, so another is played in its place.",
                     stacklevel=1,
@@ -214,6 +209,7 @@ def _collect(
     log: Path | None,
     on_round: OnRound | None,
 ) -> list[RoundResult]:
+    """Gather the results. Each round is logged before `on_round` hears of it."""
     if log is not None and (log.is_dir() or not log.parent.is_dir()):
         raise GameError(f"The log {log} must be a file in a folder that exists.")
     results = []

@@ -1,4 +1,4 @@
-"""A controller in the real game, whether our own client or pyftg brings it the frames."""
+"""Feeds the real game's frames to a controller, for our own client and for pyftg."""
 
 import warnings
 from collections.abc import Sequence
@@ -11,6 +11,8 @@ NAME = "CATNeuro"
 
 
 class Player:
+    """A controller together with the reader that turns frames into its states."""
+
     def __init__(self, controller: Controller) -> None:
         self.controller = controller
         self._reader = FrameReader(
@@ -28,11 +30,9 @@ class Player:
 
     def key(self, delayed_frame: Any) -> int:
         fight = self._reader.fight(delayed_frame)
-        if (
-            fight is not None
-            and fight["frame"] == 1
-            and not fight["players"]["hp"].any()
-        ):
+        if fight is None:
+            return self.controller.key(None)
+        if fight["frame"] == 1 and not fight["players"]["hp"].any():
             warnings.warn(
                 "The game has no HP limit, so HP starts at 0 and nobody is knocked out."
                 " Start the game with --limithp 400 400.",

@@ -1,5 +1,6 @@
-"""A model as an AI for a user's own pyftg script. pyftg checks no types, so it is not
-imported.
+"""A model as an AI for a user's own pyftg script.
+
+pyftg checks no types, so it is not imported.
 """
 
 import logging
@@ -16,12 +17,21 @@ logger = logging.getLogger(__name__)
 
 
 class PyftgAgent:
-    """Use as `gateway.register_ai("CATNeuro", PyftgAgent("model.onnx"))`, one agent per
-    player.
+    """A model with the interface of a pyftg AI. Make one agent for each player.
 
     An exception that reached pyftg would leave a lockstep game frozen. So a failure
     during a game is logged at once and kept in `error`, the fighter stands still for
-    the rest of that game, and `close` raises it when all is over.
+    the rest of that game, and `close` raises the error at the end.
+
+    Args:
+        model: The path of a fighter's ONNX file, or a `Controller`.
+        name: The name that the agent gives the game.
+
+    Example:
+        >>> agent = PyftgAgent("model.onnx")
+        >>> agent.name()
+        'CATNeuro'
+        >>> gateway.register_ai("CATNeuro", agent)  # doctest: +SKIP
     """
 
     def __init__(self, model: Controller | Path | str, name: str = NAME) -> None:
@@ -42,11 +52,8 @@ class PyftgAgent:
 
     def initialize(self, game_data: Any, player_number: bool) -> None:
         self._failed = False
-        self._attempt(
-            self._player.start_game,
-            0 if player_number else 1,
-            game_data.character_names,
-        )
+        index = 0 if player_number else 1
+        self._attempt(self._player.start_game, index, game_data.character_names)
 
     def get_non_delay_frame_data(self, frame_data: Any) -> None:
         """Discarded: the competition allows only the delayed frame."""
@@ -81,6 +88,7 @@ class PyftgAgent:
     def _attempt(
         self, action: Callable[..., int | None], *arguments: Any
     ) -> int | None:
+        """Call `action`, unless this game has failed, and let no exception through."""
         if self._failed:
             return None
         try:

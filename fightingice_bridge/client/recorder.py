@@ -17,8 +17,9 @@ from fightingice_bridge.rounds import UNKNOWN_KEY, Round
 
 
 class Recorder:
-    """Keeps the states that one controller's connection brings, and the keys of both
-    players where they are ours.
+    """Collects a round's states, and the keys of those players that are ours.
+
+    The states are those that arrive on the connection of `controller`.
     """
 
     def __init__(self, controller: Controller) -> None:
@@ -39,39 +40,40 @@ class Recorder:
         """Keep an encoded State of a frame, and the key word that was sent back."""
         present = wire.decode_undelayed(payload)
         answers = self._answers[player_index, present.current_round]
-        # it ran with the last keys of the round before
         if present.current_frame_number == 0:
-            answers[0] = (
-                self._last_answers[player_index] if present.current_round > 1 else 0
-            )
-        answers[present.current_frame_number + 1] = self._last_answers[player_index] = (
-            answer
-        )
+            # Frame 0 ran with the last keys of the round before.
+            is_first_round = present.current_round <= 1
+            answers[0] = 0 if is_first_round else self._last_answers[player_index]
+        answers[present.current_frame_number + 1] = answer
+        self._last_answers[player_index] = answer
         if player_index != self._controller.player_index:
             return
         # In real time, a frame that was skipped can still arrive as a delayed one.
         for frame in (present, wire.decode_state(payload).delayed):
             row = frame.current_frame_number + 1
-            if (
-                frame.character_data
-                and row not in self._fights
-                and (fight := self._reader.fight(frame)) is not None
-            ):
+            if not frame.character_data or row in self._fights:
+                continue
+            fight = self._reader.fight(frame)
+            if fight is not None:
                 self._fights[row] = fight
 
     def finish_round(self, number: int, frames: int) -> Round:
-        """The round that has just ended.
+        """Return the round that has just ended.
 
         A frame that was never seen repeats the one before.
         """
         seen = self._fights
         self._fights = {}
-        hp_limit = max(0, int(seen[min(seen)]["players"]["hp"].max())) if seen else 0
+        hp_limit = 0
+        if seen:
+            first = seen[min(seen)]
+            hp_limit = max(0, int(first["players"]["hp"].max()))
         fights = np.empty(frames + 1, FIGHT)
         fights[0] = new_fight(self._controller.roster, hp_limit)
         for row in range(1, frames + 1):
             fights[row] = seen.get(row, fights[row - 1])
-        if unseen := sum(row not in seen for row in range(1, frames + 1)):
+        unseen = sum(row not in seen for row in range(1, frames + 1))
+        if unseen:
             warnings.warn(
                 f"The game never sent {unseen} frames of a round. The log repeats"
                 " earlier ones.",

@@ -1,6 +1,4 @@
-"""One request to a running game, played through: join, answer every frame, and report
-each round.
-"""
+"""Plays one game of a running FightingICE: joins, answers frames and reports rounds."""
 
 import contextlib
 import selectors
@@ -9,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from fightingice_bridge.client.connection import Connection, join, request_game
+from fightingice_bridge.client.frames import require_frame_count
 from fightingice_bridge.client.player import Player
 from fightingice_bridge.client.recorder import Recorder
 from fightingice_bridge.client.wire import Kind
@@ -24,20 +23,30 @@ class RoundResult:
     own_hp: int
     opponent_hp: int
     frames: int
-    # those that the game ran without asking us, which happens only in real time
+    # Frames that the game ran without asking us, which happens only in real time.
     skipped_frames: int
     recorded: Round | None = field(default=None, repr=False, compare=False)
 
 
 @dataclass(frozen=True)
 class Server:
+    """Where a game listens, and how long to wait for it."""
+
     host: str
     port: int
     timeout_s: float
 
 
 class GameSession:
-    """`players` are ours, by index; results are those of the one at `me`."""
+    """Our side of one game, which has several rounds.
+
+    Args:
+        players: Our one or two players, by index: 0 for P1.
+        me: The index of the player whose results are reported.
+        characters: The names of P1's and P2's characters.
+        names: The names under which P1 and P2 play.
+        record: Whether results carry their frames, for a match log.
+    """
 
     def __init__(
         self,
@@ -53,8 +62,9 @@ class GameSession:
         self._names = names
         self._recorder = Recorder(players[me].controller) if record else None
         self._started = False
-        self._frames_in_round = self._frames_in_all = 0
-        # Not left to the game's announcement, which can go to a connection that an
+        self._frames_in_round = 0
+        self._frames_in_all = 0
+        # Do not wait for the game's announcement: it can go to a connection that an
         # earlier client abandoned.
         for index in players:
             self._start_game(index, characters)
@@ -62,44 +72,36 @@ class GameSession:
     def rounds(
         self, server: Server, request: bool = True
     ) -> Generator[RoundResult, None, None]:
-        """Play until the game has no more.
+        """Play, and yield each round's result until the game is over.
 
-        Leaving sooner, in any way, resets the connections, and it plays on.
-
-        Without `request`, it is for another program to ask for the game.
+        Leaving sooner, in any way, resets the connections, and the game goes on without
+        us. Without `request`, another program must ask for the game.
         """
         with contextlib.ExitStack() as stack:
             selector = stack.enter_context(selectors.DefaultSelector())
+            host = server.host
+            port = server.port
+            timeout_s = server.timeout_s
             if request:
                 stack.enter_context(
-                    request_game(
-                        server.host,
-                        server.port,
-                        self._characters,
-                        self._names,
-                        server.timeout_s,
-                    )
+                    request_game(host, port, self._characters, self._names, timeout_s)
                 )
             for index in self._players:
-                connection = join(
-                    server.host,
-                    server.port,
-                    index,
-                    self._names[index],
-                    server.timeout_s,
-                )
-                selector.register(
-                    stack.enter_context(connection),
-                    selectors.EVENT_READ,
-                    (index, connection),
-                )
+                connection = join(host, port, index, self._names[index], timeout_s)
+                stack.enter_context(connection)
+                selector.register(connection, selectors.EVENT_READ, (index, connection))
             while selector.get_map():
-                if not (ready := selector.select(server.timeout_s)):
+                ready = selector.select(timeout_s)
+                if not ready:
                     raise GameError(self._explain_silence(server, request))
-                for index, connection in (key.data for key, _ in ready):
-                    if (message := connection.read_state()) is None:
+                for key, _ in ready:
+                    index, connection = key.data
+                    message = connection.read_state()
+                    if message is None:
                         selector.unregister(connection)
-                    elif result := self._handle(index, connection, *message):
+                        continue
+                    result = self._handle(index, connection, *message)
+                    if result:
                         yield result
         if not self._frames_in_all:
             raise GameError(
@@ -118,14 +120,17 @@ class GameSession:
     def _handle(
         self, index: int, connection: Connection, state: Any, payload: bytes
     ) -> RoundResult | None:
+        """Act on one message to a player, and return a result if it ends our round."""
         self._started = True
         if state.kind == Kind.GAME_START:
             self._start_game(index, _pair(state.game.character_names))
         elif state.kind == Kind.FRAME:
             word = self._players[index].key(state.delayed)
             connection.send_keys(word)
-            self._frames_in_round += index == self._me
-            self._frames_in_all += index == self._me
+            if index == self._me:
+                self._frames_in_round += 1
+                self._frames_in_all += 1
+                require_frame_count(self._frames_in_round)
             if self._recorder:
                 self._recorder.note(index, payload, word)
         elif state.kind in (Kind.ROUND_END, Kind.GAME_END):
@@ -137,13 +142,12 @@ class GameSession:
     def _finish_round(self, result: Any) -> RoundResult:
         hps = _pair(result.remaining_hps)
         frames = result.elapsed_frame
+        require_frame_count(frames)
         skipped = max(0, frames - self._frames_in_round)
         self._frames_in_round = 0
-        recorded = (
-            self._recorder.finish_round(result.current_round, frames)
-            if self._recorder
-            else None
-        )
+        recorded = None
+        if self._recorder:
+            recorded = self._recorder.finish_round(result.current_round, frames)
         return RoundResult(
             self._me, hps[self._me], hps[1 - self._me], frames, skipped, recorded
         )
@@ -181,7 +185,7 @@ class GameSession:
 def _pair(values: Sequence[Any]) -> Sequence[Any]:
     if len(values) != 2:
         raise GameError(
-            f"The game sent {list(values)} where FightingICE 7 sends one value for each"
-            " player."
+            f"The game sent {list(values)!s:.100} where FightingICE 7 sends one value"
+            " for each player."
         )
     return values

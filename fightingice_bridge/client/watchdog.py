@@ -1,9 +1,10 @@
-"""Runs a command for only as long as the process that asked for it lives: `python
-watchdog.py FOLDER COMMAND...`.
+"""Runs a command for only as long as the process that asked for it lives.
+
+Usage: python watchdog.py FOLDER COMMAND...
 
 Standard input is a pipe from that process, which every system closes however the
-process dies. On its end, or on any byte, the command is killed and FOLDER, its scratch
-folder, is removed. Imports only the standard library.
+process dies. When the pipe closes or brings a byte, the command is killed, and FOLDER,
+its scratch folder, is removed. This file imports only the standard library.
 """
 
 import ctypes
@@ -22,7 +23,8 @@ def _die_with_the_watchdog() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
-def keep(folder: str, command: list[str]) -> int:
+def supervise(folder: str, command: list[str]) -> int:
+    """Run the command in the folder, and return its exit status."""
     before_start = _die_with_the_watchdog if sys.platform == "linux" else None
     child = subprocess.Popen(
         command, cwd=folder, stdin=subprocess.DEVNULL, preexec_fn=before_start
@@ -40,4 +42,4 @@ def keep(folder: str, command: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(keep(sys.argv[1], sys.argv[2:]))
+    sys.exit(supervise(sys.argv[1], sys.argv[2:]))

@@ -1,6 +1,6 @@
-"""The game's protobuf messages, described here so that no generated code ties us to one
-protobuf version.
+"""The game's protobuf messages.
 
+They are described here, so that no generated code ties us to one version of protobuf.
 Fields carry the names that pyftg's objects use, so the same code reads a frame from
 either. Fields that nothing here needs (audio, screen, the stale projectile slots) are
 not described, and the parser passes over them.
@@ -40,16 +40,25 @@ _MESSAGES = {
     "Undelayed": "4:frame:Frame",
     "Game": "1:max_hps:*int32 3:character_names:*string 4:ai_names:*string",
     "Result": "1:current_round 2:remaining_hps:*int32 3:elapsed_frame",
-    "Frame": """1:character_data:*Fighter 2:current_frame_number 3:current_round 4:projectile_data:*Attack
-        5:empty_flag:bool""",
+    "Frame": """
+        1:character_data:*Fighter 2:current_frame_number 3:current_round
+        4:projectile_data:*Attack 5:empty_flag:bool
+    """,
     "Box": "1:left 2:right 3:top 4:bottom",
-    "Fighter": """1:player_number:bool 2:hp 3:energy 4:x 5:y 6:left 7:right 8:top 9:bottom 10:speed_x 11:speed_y
-        12:state 13:action 14:front:bool 15:control:bool 16:attack_data:Attack 17:remaining_frame
-        18:hit_confirm:bool 22:hit_count 23:last_hit_frame""",
-    "Attack": """1:setting_hit_area:Box 2:setting_speed_x 3:setting_speed_y 4:current_hit_area:Box 5:current_frame
-        6:player_number:bool 7:speed_x 8:speed_y 9:start_up 10:active 11:hit_damage 12:guard_damage
-        13:start_add_energy 14:hit_add_energy 15:guard_add_energy 16:give_energy 17:impact_x 18:impact_y
-        19:give_guard_recov 20:attack_type 21:down_prop:bool 24:empty_flag:bool""",
+    "Fighter": """
+        1:player_number:bool 2:hp 3:energy 4:x 5:y 6:left 7:right 8:top 9:bottom
+        10:speed_x 11:speed_y 12:state 13:action 14:front:bool 15:control:bool
+        16:attack_data:Attack 17:remaining_frame 18:hit_confirm:bool 22:hit_count
+        23:last_hit_frame
+    """,
+    "Attack": """
+        1:setting_hit_area:Box 2:setting_speed_x 3:setting_speed_y
+        4:current_hit_area:Box 5:current_frame 6:player_number:bool 7:speed_x
+        8:speed_y 9:start_up 10:active 11:hit_damage 12:guard_damage
+        13:start_add_energy 14:hit_add_energy 15:guard_add_energy 16:give_energy
+        17:impact_x 18:impact_y 19:give_guard_recov 20:attack_type
+        21:down_prop:bool 24:empty_flag:bool
+    """,
 }
 
 
@@ -66,7 +75,8 @@ def _message_classes() -> dict[str, Any]:
     for message_name, fields in _MESSAGES.items():
         message = file.message_type.add(name=message_name)
         for field in fields.split():
-            number, name, written_type = [*field.split(":"), "int32"][:3]
+            number, name, *given_type = field.split(":")
+            written_type = given_type[0] if given_type else "int32"
             element = written_type.lstrip("*")
             message.field.add(
                 name=name,
@@ -90,14 +100,18 @@ def _message_classes() -> dict[str, Any]:
 
 
 _CLASSES = _message_classes()
-Run, Reply, Join, Keys, State, Undelayed = (
-    _CLASSES[name] for name in ("Run", "Reply", "Join", "Keys", "State", "Undelayed")
-)
+Run = _CLASSES["Run"]
+Reply = _CLASSES["Reply"]
+Join = _CLASSES["Join"]
+Keys = _CLASSES["Keys"]
+State = _CLASSES["State"]
+Undelayed = _CLASSES["Undelayed"]
 
 
 def decode_state(payload: bytes) -> Any:
-    """A `State` as a player may see it: the undelayed frame is dropped, not even kept
-    among the unknown fields.
+    """Decode a `State` as a player may see it.
+
+    The undelayed frame is dropped, and is not even kept among the unknown fields.
     """
     state = State.FromString(payload)
     state.DiscardUnknownFields()
@@ -113,13 +127,11 @@ def decode_undelayed(payload: bytes) -> Any:
 
 
 def keys_message(word: int) -> Any:
-    """The `Keys` for a key word, whose bits are A, B, C, up, down, left and right from
-    the lowest up.
-    """
+    """Make the `Keys` of a key word, whose bits are A, B, C, up, down, left, right."""
     return Keys(**{flag: bool(word >> bit & 1) for bit, flag in enumerate("ABCUDLR")})
 
 
 def block(message: Any) -> bytes:
-    """A message as it travels: its length in four little-endian bytes, then its bytes."""
+    """Encode a message for sending, behind its length in four little-endian bytes."""
     payload: bytes = message.SerializeToString()
     return len(payload).to_bytes(4, "little") + payload

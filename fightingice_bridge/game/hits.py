@@ -11,13 +11,14 @@ _UNGUARDED = -1
 
 @inlined
 def connects(attack: Any, victim: Any, build: Any) -> bool:
+    """Return whether an attack's hitbox touches a victim who is not lying down."""
     box = attack.left, attack.right, attack.top, attack.bottom
     return victim.posture != Posture.DOWN and overlap(box, body(victim, build))
 
 
 @inlined
 def _guard_recovery(action: int, attack_type: int) -> int:
-    """The action that a guard leads to, or _UNGUARDED."""
+    """Return the guard-stun action if `action` blocks this attack, else _UNGUARDED."""
     if Action.STAND_GUARD_RECOV <= action <= Action.AIR_GUARD_RECOV:
         return action
     stops_high_and_middle = action == Action.STAND_GUARD or action == Action.AIR_GUARD
@@ -40,17 +41,16 @@ def apply_hit(fight: Any, roster: Any, owner: int, action: int) -> None:
     victim = fight.players[1 - owner]
     victim_build = roster.builds[1 - owner]
     move = attacker_build.moves[action]
-    direction = (
-        1 if centre(attacker, attacker_build) <= centre(victim, victim_build) else -1
-    )
+    is_on_the_left = centre(attacker, attacker_build) <= centre(victim, victim_build)
+    direction = 1 if is_on_the_left else -1
     attacker.hit_count += 1
     attacker.last_hit_frame = fight.frame
-    bonus = 20 // attacker.hit_count if attacker.hit_count >= 4 else 0
+    combo_bonus = 20 // attacker.hit_count if attacker.hit_count >= 4 else 0
 
     recovery = _guard_recovery(victim.action, move.attack_type)
     if recovery != _UNGUARDED:
         enter(victim, victim_build, recovery, False)
-        victim.hp -= move.guard_damage + bonus
+        victim.hp -= move.guard_damage + combo_bonus
         victim.energy += move.given_energy
         victim.speed_x = halve(direction * move.impact_x)
         victim.remaining_frames = move.guard_stun
@@ -60,7 +60,7 @@ def apply_hit(fight: Any, roster: Any, owner: int, action: int) -> None:
     thrown = move.attack_type == AttackType.THROW
     if thrown and victim.posture == Posture.AIR:
         return
-    victim.hp -= move.hit_damage + bonus
+    victim.hp -= move.hit_damage + combo_bonus
     victim.energy += move.given_energy
     attacker.energy += move.hit_energy
     if thrown:

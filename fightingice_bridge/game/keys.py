@@ -1,7 +1,7 @@
-"""Key words, the memory that the game keeps of them, and the action that they ask for.
+"""Key words, the game's input buffer, and the action that the buffer asks for.
 
-A key word holds one bit per key. A lever is a direction written as on a numeric keypad:
-6 is forward, 2 is down.
+A key word is one frame's input, with a bit for each key. A lever, the game's own term,
+is a direction in numpad notation: 6 is forward, 2 is down and 5 is neutral.
 """
 
 from typing import Any
@@ -72,6 +72,7 @@ _AIR_ATTACKS = _by_lever(
 
 @inlined
 def _as_faced(lever: int, facing_right: int) -> int:
+    """Mirror a lever if the player faces left."""
     return lever if facing_right else _MIRRORED[lever]
 
 
@@ -87,13 +88,17 @@ def word_of(lever: int, facing_right: int) -> int:
 
 @inlined
 def forget_keys(history: Any) -> None:
-    history.word = history.pressed = history.run_levers = history.run_ends = (
-        history.run_joined
-    ) = 0
+    """Empty an input buffer."""
+    history.word = 0
+    history.pressed = 0
+    history.run_levers = 0
+    history.run_ends = 0
+    history.run_joined = 0
 
 
 @inlined
 def remember_word(history: Any, word: int) -> None:
+    """Add one frame's key word to an input buffer."""
     lever = lever_of(word, 1)
     previous = lever_of(history.word, 1)
     ends = history.run_ends << 1
@@ -102,9 +107,8 @@ def remember_word(history: Any, word: int) -> None:
             ends &= ~2
         else:
             history.run_levers = (history.run_levers << 4 | lever) & 0xFFFF
-            history.run_joined = (
-                history.run_joined << 1 | (previous != NEUTRAL_LEVER)
-            ) & 0xF
+            is_joined = previous != NEUTRAL_LEVER
+            history.run_joined = (history.run_joined << 1 | is_joined) & 0xF
         ends |= 1
     history.run_ends = ends & _WINDOW
     history.pressed = word & ~history.word & BUTTONS
@@ -113,21 +117,21 @@ def remember_word(history: Any, word: int) -> None:
 
 @inlined
 def run_lever(history: Any, run: int, facing_right: int) -> int:
-    """The lever of a remembered run, counting from 0 for the newest; 5 if the game has
-    forgotten it.
+    """Return the lever of a run, counting from 0 for the newest.
+
+    A run that has left the buffer reads as neutral.
     """
     ends = history.run_ends
     for _ in range(run):
-        ends &= ends - 1
-    return (
-        _as_faced(history.run_levers >> 4 * run & 15, facing_right)
-        if ends
-        else NEUTRAL_LEVER
-    )
+        ends &= ends - 1  # drop the newest run that is left
+    if not ends:
+        return NEUTRAL_LEVER
+    return _as_faced(history.run_levers >> 4 * run & 15, facing_right)
 
 
 @inlined
 def _wanted_attack(history: Any, lever: int, airborne: bool, facing_right: int) -> int:
+    """Return the attack that a newly pressed button asks for, special moves first."""
     motion = 0  # the three newest runs as digits, oldest first
     for run in range(2, -1, -1):
         motion = 10 * motion + run_lever(history, run, facing_right)
@@ -155,7 +159,7 @@ def _wanted_attack(history: Any, lever: int, airborne: bool, facing_right: int) 
 
 @inlined
 def wanted_action(history: Any, posture: int, facing_right: int) -> int:
-    """The action that the remembered keys ask for, whether or not it is allowed."""
+    """Return the action that the input buffer asks for, even if it is not allowed."""
     airborne = posture == Posture.AIR
     lever = lever_of(history.word, facing_right)
     if history.pressed & (A | B if airborne else BUTTONS):

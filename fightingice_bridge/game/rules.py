@@ -1,8 +1,8 @@
-"""One frame of FightingICE: commands, hits, ageing of attacks, movement, then bodies
-and walls.
+"""The rules of one frame of FightingICE.
 
-P1 always goes first within a phase and P2 sees the result, so the game is not quite
-symmetric.
+The phases are commands, hits, ageing of attacks, movement, and then collisions with the
+other body and the walls. P1 always goes first within a phase and P2 sees the result, so
+the game is not quite symmetric.
 """
 
 from typing import Any
@@ -36,6 +36,7 @@ _TOO_MANY_PROJECTILES = (
 
 @inlined
 def in_cancel_window(player: Any, build: Any) -> bool:
+    """Return whether the player's move has hit and is far enough on to be cancelled."""
     move = build.moves[player.action]
     return (
         player.hit_confirm != 0
@@ -59,22 +60,18 @@ def allowed(player: Any, build: Any, action: int) -> bool:
 
 @inlined
 def attempt(player: Any, build: Any, action: int) -> None:
+    """Start an action if it is allowed."""
     if allowed(player, build, action):
         enter(player, build, action, True)
 
 
 @inlined
 def press(player: Any, build: Any, word: int) -> None:
-    """A frame's first phase for one player: take its key word, and start the action
-    that the keys ask for.
-    """
+    """Take a player's key word, and start the action that its input buffer asks for."""
     remember_word(player.keys, word)
     if player.control or player.hit_confirm:
-        attempt(
-            player,
-            build,
-            wanted_action(player.keys, player.posture, player.facing_right),
-        )
+        action = wanted_action(player.keys, player.posture, player.facing_right)
+        attempt(player, build, action)
 
 
 @inlined
@@ -103,10 +100,11 @@ def _run_projectiles(fight: Any, roster: Any) -> None:
 
 @inlined
 def _strike(fight: Any, roster: Any, owner: int) -> bool:
+    """Apply a player's live attack if it connects, and return whether it did."""
     attack = fight.players[owner].attack
-    if attack.action == NO_ATTACK or not connects(
-        attack, fight.players[1 - owner], roster.builds[1 - owner]
-    ):
+    if attack.action == NO_ATTACK:
+        return False
+    if not connects(attack, fight.players[1 - owner], roster.builds[1 - owner]):
         return False
     apply_hit(fight, roster, owner, attack.action)
     return True
@@ -123,6 +121,7 @@ def _place_attack(player: Any, build: Any) -> None:
 
 @inlined
 def _settle_attack(fight: Any, roster: Any, owner: int, connected: bool) -> None:
+    """After the hits: confirm a hit, end a lapsed combo, and age the live attack."""
     player = fight.players[owner]
     build = roster.builds[owner]
     attack = player.attack
@@ -143,6 +142,7 @@ def _settle_attack(fight: Any, roster: Any, owner: int, connected: bool) -> None
 
 @inlined
 def _fall(player: Any, build: Any, rules_7_0: int) -> None:
+    """Move a player by its speed, with gravity in the air and friction on the floor."""
     move = build.moves[player.action]
     player.x += player.speed_x
     player.y += player.speed_y
@@ -162,6 +162,7 @@ def _fall(player: Any, build: Any, rules_7_0: int) -> None:
 
 @inlined
 def _next_action(player: Any, build: Any) -> int:
+    """Return the action that follows when the present one has run out."""
     if player.action == Action.CHANGE_DOWN:
         return Action.DOWN.value
     if player.action == Action.DOWN:
@@ -198,6 +199,7 @@ def _launch(fight: Any, owner: int, build: Any) -> None:
 
 @inlined
 def _move(fight: Any, roster: Any, index: int) -> None:
+    """Move a player, advance its action, and turn it toward the opponent if it can."""
     player = fight.players[index]
     build = roster.builds[index]
     _fall(player, build, roster.rules_7_0)
@@ -208,9 +210,8 @@ def _move(fight: Any, roster: Any, index: int) -> None:
     if player.remaining_frames == move.length - move.start_up:
         _launch(fight, index, build)
     if player.control:
-        faces_right = centre(player, build) < centre(
-            fight.players[1 - index], roster.builds[1 - index]
-        )
+        other_centre = centre(fight.players[1 - index], roster.builds[1 - index])
+        faces_right = centre(player, build) < other_centre
         if faces_right != (player.facing_right != 0):
             shift = 2 * build.pivot - build.width
             player.x += -shift if faces_right else shift
@@ -219,6 +220,7 @@ def _move(fight: Any, roster: Any, index: int) -> None:
 
 @inlined
 def _push_apart(fight: Any, roster: Any) -> None:
+    """Separate the two bodies if they overlap."""
     p1 = fight.players[0]
     p2 = fight.players[1]
     build1 = roster.builds[0]
@@ -250,7 +252,7 @@ def _keep_on_stage(player: Any, build: Any) -> None:
 
 @compiler(_nrt=False)
 def finish_frame(fight: Any, roster: Any) -> None:
-    """All of a frame after its commands."""
+    """Run all the phases of a frame that come after the commands."""
     _run_projectiles(fight, roster)
     p1_connected = _strike(fight, roster, 0)
     p2_connected = _strike(fight, roster, 1)

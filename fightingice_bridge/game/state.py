@@ -16,6 +16,8 @@ STAGE_WIDTH = 960
 FLOOR = 640
 MAX_ENERGY = 300
 ROUND_FRAMES = 3600
+# The longest round that is taken from a game or a file: about 28 minutes.
+MAX_ROUND_FRAMES = 100_000
 COMPETITION_HP = 400
 MAX_PROJECTILES = 32
 NO_ATTACK = -1
@@ -36,6 +38,8 @@ MOVE = np.dtype(
     ),
     align=True,
 )
+
+# A build is one character's frame data: its moves and the size of its sprite.
 BUILD = np.dtype(
     [("moves", MOVE, ACTION_COUNT), *integer_fields("width pivot start_offset")],
     align=True,
@@ -74,7 +78,10 @@ FIGHT = np.dtype(
 
 
 def new_fight(roster: np.void, hp: int = COMPETITION_HP) -> np.void:
-    """The start of a round. Without an HP limit, `hp` is 0 and goes negative."""
+    """Make the state at the start of a round.
+
+    Without an HP limit, `hp` starts at 0 and goes negative.
+    """
     fight = np.zeros(1, FIGHT)[0]
     players = fight["players"]
     players["hp"] = hp
@@ -100,9 +107,7 @@ def copy_fight(source: Any, target: Any) -> None:
 
 @inlined
 def span(player: Any, build: Any, left: int, right: int) -> tuple[int, int]:
-    """Where offsets within the sprite, given for a fighter facing right, lie on the
-    stage.
-    """
+    """Convert two x offsets in a right-facing sprite to positions on the stage."""
     if player.facing_right:
         return player.x + left, player.x + right
     return player.x + build.width - right, player.x + build.width - left
@@ -150,7 +155,7 @@ def overlap(
 def enter(player: Any, build: Any, action: int, clean: bool) -> None:
     """Start an action, or repeat the current one without restarting it.
 
-    A clean start ends the live attack.
+    With `clean`, starting a new action also ends the player's live attack.
     """
     move = build.moves[action]
     if action != player.action:

@@ -1,5 +1,6 @@
-"""A Collective Learning Automaton for any problem: respond to some stimuli, then
-evaluate them together.
+"""A Collective Learning Automaton for any problem.
+
+It responds to some stimuli, and then learns from one evaluation of all those responses.
 """
 
 from collections.abc import Callable, Hashable, Iterable
@@ -24,18 +25,25 @@ _FIRST_CAPACITY = 64
 
 @dataclass(frozen=True)
 class Belief:
-    """What an automaton makes of one stimulus."""
+    """What an automaton has learned about one stimulus, from `Automaton.belief`.
+
+    Args:
+        role: "seeker", "follower", "independent" or "supporter".
+        confidence: The selection confidence, from 50 to 100.
+        chances: The probability that each legal response is the next one.
+        weights: Each legal response's share of the weight. This is what the stimulus
+            has learned itself, whereas `chances` includes borrowed tactics.
+        uses: How many of its responses have been evaluated.
+
+    Example:
+        >>> Automaton(["left", "right"]).belief("red").chances
+        {'left': 0.5, 'right': 0.5}
+    """
 
     role: str
     confidence: float
-    """The selection confidence, from 50 to 100."""
     chances: dict[Any, float]
-    """The probability of each legal response being the next."""
     weights: dict[Any, float]
-    """Each legal response's share of the weight.
-
-    This is what was learned; `chances` includes borrowing.
-    """
     uses: int
 
     @property
@@ -49,24 +57,45 @@ class Belief:
 
 @dataclass(frozen=True)
 class Tactic:
+    """A response that other stimuli may borrow, from `Automaton.tactics`.
+
+    Args:
+        response: The response itself.
+        potency: The mean compensation of its followers. Above 1, following has paid.
+        supporters: How many stimuli support it.
+
+    Example:
+        >>> automaton = Automaton(["left", "right"])
+        >>> for _ in range(100):
+        ...     automaton.evaluate(automaton.respond("red") == "left")
+        >>> automaton.tactics[0].response
+        'left'
+    """
+
     response: Any
     potency: float
-    """The mean compensation of its followers. Above 1, following it has paid."""
     supporters: int
 
 
 class Automaton:
     """Learns which response suits each stimulus from evaluations of whole histories.
 
-    >>> automaton = Automaton(["left", "right"], seed=1)
-    >>> for _ in range(300):
-    ...     answers = automaton.respond("red"), automaton.respond("green")
-    ...     automaton.evaluate(((answers[0] == "left") + (answers[1] == "right")) / 2)
-    >>> automaton.belief("green").best
-    'right'
+    A history is the responses that were given since the last evaluation. Stimuli and
+    responses are any hashable values. One automaton serves one thread at a time.
 
-    `responses` is a count, or the responses themselves. Stimuli and responses are any
-    hashable values. One automaton serves one thread at a time.
+    Args:
+        responses: The possible responses, or a count n for 0 to n - 1.
+        settings: How it selects and learns. The default is Tactic-Based Learning.
+        seed: For its random choices.
+
+    Example:
+        >>> automaton = Automaton(["left", "right"], seed=1)
+        >>> for _ in range(300):
+        ...     red = automaton.respond("red") == "left"
+        ...     green = automaton.respond("green") == "right"
+        ...     automaton.evaluate((red + green) / 2)
+        >>> automaton.belief("green").best
+        'right'
     """
 
     def __init__(
@@ -101,7 +130,7 @@ class Automaton:
 
     @property
     def stimuli(self) -> list[Hashable]:
-        """All that have been met, in order."""
+        """All the stimuli that have been met, in the order of their first visits."""
         return list(self._rows)
 
     @property
@@ -118,7 +147,7 @@ class Automaton:
 
     @property
     def thresholds(self) -> Thresholds:
-        """Those in force, which differ from the settings' only if they adapt."""
+        """The thresholds in force. They differ from the settings' only if adaptive."""
         shift_z = float(self._memory.common["shift_z"][0])
         return Thresholds(
             *(shifted(value, shift_z) for value in astuple(self.settings.thresholds))
@@ -127,8 +156,9 @@ class Automaton:
     def respond(
         self, stimulus: Hashable, legal: Iterable[Hashable] | None = None
     ) -> Any:
-        """Choose among the `legal` responses, by default all, and add the choice to the
-        history.
+        """Choose a response, and add the choice to the history.
+
+        `legal` lists the responses to choose from. By default all are legal.
         """
         mask = self._mask(legal)
         choices = self._respond(self._rows.of([stimulus]), mask)
@@ -136,8 +166,10 @@ class Automaton:
         return self.responses[choices["response"][0]]
 
     def evaluate(self, evaluation: float) -> None:
-        """Learn from the history, and clear it. 0 says that all its responses were
-        wrong, and 1 that all were right.
+        """Learn from the history, and clear it.
+
+        An evaluation of 0 says that all its responses were wrong, and 1 that all were
+        right.
         """
         if not self._history:
             raise AutomatonError(
@@ -145,12 +177,8 @@ class Automaton:
                 " evaluate()."
             )
         history = np.frombuffer(self._history.copy(), CHOICE)
-        evaluate_all(
-            self._memory,
-            history,
-            np.array([len(history)], np.int64),
-            _evaluations([evaluation], 1),
-        )
+        lengths = np.array([len(history)], np.int64)
+        evaluate_all(self._memory, history, lengths, _evaluations([evaluation], 1))
         self.forget()
 
     def forget(self) -> None:
@@ -160,12 +188,12 @@ class Automaton:
     def respond_batch(
         self, stimuli: Iterable[Hashable], legal: ArrayLike | None = None
     ) -> NDArray[Any]:
-        """One choice for each stimulus: `choices["response"]` are positions in
-        `responses`.
+        """Choose a response for each stimulus, and return the choices as an array.
 
-        `legal` is a boolean array of stimuli by responses, and may differ between
-        visits to a stimulus. The choices join no history. Slice, stack or drop them
-        freely, and hand them to `evaluate_batch` when their results come.
+        `choices["response"]` holds positions in `responses`. `legal` is a boolean array
+        of stimuli by responses, and may differ between visits to a stimulus. The
+        choices join no history. Slice, stack or drop them freely, and hand them to
+        `evaluate_batch` when their results come.
         """
         rows = self._rows.of(stimuli)
         if legal is None:
@@ -177,7 +205,8 @@ class Automaton:
                 f"`legal` must be booleans of shape {shape}, not {mask.dtype} of shape"
                 f" {mask.shape}."
             )
-        if not (has_legal := mask.any(axis=1)).all():
+        has_legal = mask.any(axis=1)
+        if not has_legal.all():
             raise AutomatonError(
                 f"No response is legal in row {has_legal.argmin()} of the batch."
             )
@@ -196,39 +225,17 @@ class Automaton:
         apart.
         """
         flat = self._checked_choices(choices)
-        cuts = (
-            np.full(len(choices), np.prod(choices.shape[1:], dtype=int))
-            if lengths is None
-            else np.array(lengths)
-        )
-        if cuts.size and (
-            cuts.ndim != 1
-            or cuts.dtype.kind not in "iu"
-            or cuts.min() < 1
-            or cuts.max() > len(flat)
-        ):
-            raise AutomatonError(
-                f"Each history's length is a whole number from 1 to {len(flat)}, not as"
-                f" in {cuts}."
-            )
-        if cuts.sum() != len(flat):
-            raise AutomatonError(
-                f"The histories' lengths add up to {cuts.sum()}, but there are"
-                f" {len(flat)} choices."
-            )
-        evaluate_all(
-            self._memory,
-            flat,
-            cuts.astype(np.int64),
-            _evaluations(evaluations, len(cuts)),
-        )
+        if lengths is None:
+            lengths = np.full(len(choices), np.prod(choices.shape[1:], dtype=int))
+        cuts = _lengths(lengths, len(flat))
+        evaluate_all(self._memory, flat, cuts, _evaluations(evaluations, len(cuts)))
 
     def belief(
         self, stimulus: Hashable, legal: Iterable[Hashable] | None = None
     ) -> Belief:
-        """Look without changing anything.
+        """Return what has been learned about a stimulus, without changing anything.
 
-        `legal` defaults to all that have been legal for this stimulus.
+        `legal` defaults to all the responses that have been legal for this stimulus.
         """
         try:
             row = self._rows.get(stimulus, len(self._rows))
@@ -237,7 +244,8 @@ class Automaton:
         memory = resized(self._memory, 1, first=row)
         weights = memory.weights[0]
         chances = np.zeros(len(self.responses))
-        mask = weights > 0 if legal is None and weights.any() else self._mask(legal)[0]
+        is_met = weights.any()
+        mask = weights > 0 if legal is None and is_met else self._mask(legal)[0]
         role, confidence = describe_first(memory, mask, chances)
 
         def by_response(values: NDArray[np.float64]) -> dict[Any, float]:
@@ -261,16 +269,15 @@ class Automaton:
         """
         memory = resized(self._memory, len(self._rows))
         history = np.frombuffer(bytes(self._history), CHOICE)
-        write(
-            Path(path),
-            Saved(self.settings, list(self.responses), self.stimuli, memory, history),
-            encode,
-        )
+        responses = list(self.responses)
+        saved = Saved(self.settings, responses, self.stimuli, memory, history)
+        write(Path(path), saved, encode)
 
     @classmethod
     def load(
         cls, path: str | Path, decode: Callable[[Any], Hashable] | None = None
     ) -> Self:
+        """Read what `save` wrote. `decode` is the inverse of that call's `encode`."""
         saved = read(Path(path), decode)
         automaton = cls(saved.responses, saved.settings)
         automaton._memory = saved.memory
@@ -298,7 +305,8 @@ class Automaton:
     def _respond(
         self, rows: NDArray[np.int64], mask: NDArray[np.bool_]
     ) -> NDArray[Any]:
-        if len(self._rows) > (capacity := len(self._memory.stimulants)):
+        capacity = len(self._memory.stimulants)
+        if len(self._rows) > capacity:
             self._memory = resized(
                 self._memory, max(len(self._rows), capacity * 3 // 2)
             )
@@ -307,7 +315,7 @@ class Automaton:
         return choices
 
     def _checked_choices(self, choices: NDArray[Any]) -> NDArray[Any]:
-        """The compiled loops check no bounds, so what they index with is checked here."""
+        """Flatten and check the choices, since the compiled loops check no bounds."""
         if (
             not isinstance(choices, np.ndarray)
             or choices.dtype.names != CHOICE.names
@@ -331,6 +339,24 @@ class Automaton:
         return flat
 
 
+def _lengths(lengths: ArrayLike, choices: int) -> NDArray[np.int64]:
+    """Check that these lengths of histories divide up this many choices."""
+    cuts = np.array(lengths)
+    if cuts.size:
+        is_whole = cuts.ndim == 1 and cuts.dtype.kind in "iu"
+        if not is_whole or cuts.min() < 1 or cuts.max() > choices:
+            raise AutomatonError(
+                f"Each history's length is a whole number from 1 to {choices}, not as"
+                f" in {cuts}."
+            )
+    if cuts.sum() != choices:
+        raise AutomatonError(
+            f"The histories' lengths add up to {cuts.sum()}, but there are"
+            f" {choices} choices."
+        )
+    return cuts.astype(np.int64)
+
+
 def _evaluations(evaluations: ArrayLike, histories: int) -> NDArray[np.float64]:
     values = np.asarray(evaluations)
     if values.dtype.kind not in "biuf":
@@ -343,7 +369,8 @@ def _evaluations(evaluations: ArrayLike, histories: int) -> NDArray[np.float64]:
             f"Give one evaluation for each history: shape ({histories},), not"
             f" {values.shape}."
         )
-    if not (is_in_range := (values >= 0) & (values <= 1)).all():
+    is_in_range = (values >= 0) & (values <= 1)
+    if not is_in_range.all():
         raise AutomatonError(
             "An evaluation is a number from 0 to 1, not"
             f" {values[is_in_range.argmin()]}."

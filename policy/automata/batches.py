@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from policy.automata.confidence import percent, selection_z
 from policy.automata.learning import admit, evaluate
 from policy.automata.memory import Memory, entry, inner
-from policy.automata.selection import chance, plan, respond, role
+from policy.automata.selection import plan, probability, respond, role
 
 # With a million stimulants, waiting for a row would take several times as long as
 # choosing from it.
@@ -55,16 +55,15 @@ def respond_all(
     legal: NDArray[np.bool_],
     choices: NDArray[Any],
 ) -> None:
-    """`legal` has a mask for each row, or one for all."""
+    """Fill in a choice for each row. `legal` has a mask for each, or one for all."""
     for index in range(len(rows)):
         ahead = rows[min(index + _ROWS_AHEAD, len(rows) - 1)]
         _prefetch_row(memory.stimulants, ahead)
         _prefetch_row(memory.weights, ahead)
         _prefetch_row(memory.local_tactics, ahead)
         mask = legal[min(index, len(legal) - 1)]
-        respond(
-            memory, rows[index], mask, admit(memory, rows[index], mask), choices[index]
-        )
+        narrowed = admit(memory, rows[index], mask)
+        respond(memory, rows[index], mask, narrowed, choices[index])
 
 
 @entry
@@ -74,6 +73,7 @@ def evaluate_all(
     lengths: NDArray[np.int64],
     evaluations: NDArray[np.float64],
 ) -> None:
+    """Evaluate histories that lie end to end in `choices`."""
     start = 0
     for index in range(len(lengths)):
         evaluate(memory, choices[start : start + lengths[index]], evaluations[index])
@@ -90,7 +90,6 @@ def describe_first(
     """
     planned = plan(memory, 0, legal, admit(memory, 0, legal))
     for response in range(len(legal)):
-        chances[response] = chance(memory, 0, legal, planned, response)
-    return role(memory.stimulants[0], planned), percent(
-        selection_z(memory.stimulants[0])
-    )
+        chances[response] = probability(memory, 0, legal, planned, response)
+    stimulant = memory.stimulants[0]
+    return role(stimulant, planned), percent(selection_z(stimulant))

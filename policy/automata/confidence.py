@@ -1,5 +1,4 @@
-"""How sure a stimulant is of its primary respondent: two tests of a difference of
-proportions.
+"""How sure a stimulant is of its heaviest response, by two tests of proportions.
 
 The dissertation names the tests but gives no formulas. These are the ones that fit its
 published results.
@@ -18,19 +17,18 @@ from policy.automata.memory import inner
 def rank(
     weights: NDArray[np.float64], legal: NDArray[np.bool_] | None
 ) -> tuple[int, float, float, float]:
-    """The primary respondent, the largest and second largest weights, and the sum of
-    all, among the legal.
+    """Return the primary respondent, the two largest weights and the sum of weights.
+
+    Only legal respondents count, if `legal` is given.
     """
     primary = 0
     best = 0.0
     second = 0.0
     total = 0.0
     for respondent in range(len(weights)):
-        weight = (
-            weights[respondent]
-            if legal is None
-            else weights[respondent] * legal[respondent]
-        )
+        weight = weights[respondent]
+        if legal is not None:
+            weight *= legal[respondent]
         primary = respondent if weight > best else primary
         second = max(second, min(best, weight))
         best = max(best, weight)
@@ -54,9 +52,9 @@ def reject_and_tie(
     """
     if respondents == 1:
         return math.inf, math.inf
-    return _difference_z(best / total, 1 / respondents, uses), _difference_z(
-        best / total, second / total, uses
-    )
+    reject_z = _difference_z(best / total, 1 / respondents, uses)
+    tie_z = _difference_z(best / total, second / total, uses)
+    return reject_z, tie_z
 
 
 @inner
@@ -67,4 +65,5 @@ def selection_z(stimulant: Any) -> float:
 
 @inner
 def percent(z: float) -> float:
+    """Convert a z-score to a one-sided confidence in percent."""
     return 50 * math.erfc(-z / math.sqrt(2))

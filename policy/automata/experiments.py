@@ -17,6 +17,8 @@ COLLECTION_LENGTHS = (1, 2, 4, 6, 12)
 
 
 class Treatment(NamedTuple):
+    """One game, with the settings of the automata that play it."""
+
     game: Game
     settings: Settings
     # "strong", "average" or "weak", where she picked these thresholds as such
@@ -25,20 +27,23 @@ class Treatment(NamedTuple):
 
     @property
     def learner(self) -> str:
-        return (
-            "control"
-            if self.settings.selection == "tactic" and not self.settings.borrowing
-            else self.settings.selection
-        )
+        """The kind of automaton: "standard", "tactic" or "control"."""
+        if self.settings.selection == "tactic" and not self.settings.borrowing:
+            return "control"
+        return self.settings.selection
 
 
 class Case(NamedTuple):
+    """Thresholds that Armstrong looks at closely."""
+
     name: str
     thresholds: Thresholds
     featured: tuple[tuple[int, int], ...]  # states and collection lengths
 
 
 class Design(NamedTuple):
+    """An experiment: its game, the levels of its grid, and its named cases."""
+
     game: Game
     levels: tuple[float, ...]
     cases: tuple[Case, ...]
@@ -72,19 +77,22 @@ _SWITCHING = Design(
     ),
 )
 _DESIGNS = {
-    number + is_close_look: design._replace(levels=()) if is_close_look else design
-    for number, design in ((1, _ONE_TARGET), (3, _TWO_TARGETS), (5, _SWITCHING))
-    for is_close_look in (False, True)
+    1: _ONE_TARGET,
+    2: _ONE_TARGET._replace(levels=()),
+    3: _TWO_TARGETS,
+    4: _TWO_TARGETS._replace(levels=()),
+    5: _SWITCHING,
+    6: _SWITCHING._replace(levels=()),
 }
 
 
 def threshold_grid(levels: tuple[float, ...]) -> list[Thresholds]:
-    """Every setting of the four thresholds to these levels that is in order."""
-    return [
-        Thresholds(s, w, i, d)
-        for s, w, i, d in product(levels, repeat=4)
-        if w <= s and d <= i <= s
-    ]
+    """List every valid way to set the four thresholds to these levels."""
+    grid = []
+    for support, withdrawal, independence, dependence in product(levels, repeat=4):
+        if withdrawal <= support and dependence <= independence <= support:
+            grid.append(Thresholds(support, withdrawal, independence, dependence))
+    return grid
 
 
 def single(game: Game, settings: Settings) -> list[Treatment]:
@@ -118,20 +126,10 @@ def treatments(design: Design, settings: Settings) -> list[Treatment]:
         listed.append(Treatment(game, replace(settings, selection="standard")))
         for thresholds in grid:
             name, _, featured = cases.get(thresholds, Case("", thresholds, ()))
-            listed.append(
-                Treatment(
-                    game,
-                    replace(settings, thresholds=thresholds),
-                    name,
-                    (state, length) in featured,
-                )
-            )
+            tactical = replace(settings, thresholds=thresholds)
+            is_featured = (state, length) in featured
+            listed.append(Treatment(game, tactical, name, is_featured))
             if name:
-                listed.append(
-                    Treatment(
-                        game,
-                        replace(settings, thresholds=thresholds, borrowing=False),
-                        name,
-                    )
-                )
+                control = replace(tactical, borrowing=False)
+                listed.append(Treatment(game, control, name))
     return listed

@@ -1,5 +1,6 @@
-"""The compensation and update policies (Armstrong, postulates 8 and 9), and the
-admission of legal respondents.
+"""How evaluations change weights: Armstrong's postulates 8 and 9.
+
+A compensation is the factor by which a response's weight is multiplied.
 """
 
 import math
@@ -68,16 +69,16 @@ def admit(memory: Memory, row: int, legal: NDArray[np.bool_]) -> bool:
     """
     stimulant = memory.stimulants[row]
     weights = memory.weights[row]
-    legal_count = newcomers = 0
+    legal_count = 0
+    newcomers = 0
     for respondent in range(len(legal)):
         legal_count += legal[respondent]
         newcomers += legal[respondent] & (weights[respondent] == 0)
     if newcomers:
-        mean = (
-            rank(weights, None)[3] / stimulant.respondents
-            if stimulant.respondents
-            else 1.0
-        )
+        mean = 1.0
+        if stimulant.respondents:
+            _, _, _, total = rank(weights, None)
+            mean = total / stimulant.respondents
         for respondent in range(len(legal)):
             if legal[respondent] and weights[respondent] == 0:
                 weights[respondent] = mean
@@ -89,6 +90,7 @@ def admit(memory: Memory, row: int, legal: NDArray[np.bool_]) -> bool:
 
 @inner
 def _is_lenient(history: NDArray[Any], threshold: float) -> bool:
+    """Return whether a history was chosen with less confidence than the threshold."""
     if threshold <= MIN_CONFIDENCE:
         return False
     confidence = 0.0
@@ -101,7 +103,9 @@ def _is_lenient(history: NDArray[Any], threshold: float) -> bool:
 def _counted_compensation(
     history: NDArray[Any], evaluation: float, threshold: float
 ) -> tuple[float, float]:
-    """Postulate 8: the history should have got its confident and its following
+    """Return the compensations of a confident response and of any other.
+
+    By postulate 8, a history is expected to get its confident and its following
     responses right.
     """
     if evaluation == 0:
@@ -139,10 +143,8 @@ def _learned_compensation(
         return 1.0, 1.0
     if abs(surprise) <= _SAME_EVALUATION:
         return (1 + _REWARD, 1 + _REWARD) if evaluation == 1 else _AS_ANTICIPATED
-    deviations = min(
-        max(surprise / math.sqrt(stimulant.variance), -_GREATEST_SURPRISE),
-        _GREATEST_SURPRISE,
-    )
+    deviations = surprise / math.sqrt(stimulant.variance)
+    deviations = min(max(deviations, -_GREATEST_SURPRISE), _GREATEST_SURPRISE)
     return 1 + _REWARD * deviations, 1 + _REWARD * deviations
 
 
@@ -168,8 +170,8 @@ def evaluate(memory: Memory, history: NDArray[Any], evaluation: float) -> None:
         is_saturated = (
             selection_z(stimulant) >= MAX_Z and choice.response == stimulant.primary
         )
-        memory.weights[choice.row, choice.response] *= (
-            min(compensation, 1.0) if is_saturated else compensation
-        )
+        if is_saturated:
+            compensation = min(compensation, 1.0)
+        memory.weights[choice.row, choice.response] *= compensation
         stimulant.uses += 1
         review(memory, choice.row)

@@ -1,9 +1,12 @@
-"""An automaton's whole state as plain arrays: the state transition matrix, the tactics
-and the random stream.
+"""An automaton's whole state, as plain arrays.
 
-A row is a stimulant and a column a respondent. A row of zeros is a stimulant not yet
-met. Confidences are kept as z-scores, as are the thresholds they meet, so that choosing
-and learning need no normal distribution function.
+The names are Armstrong's. A stimulant is a row of the state transition matrix, and
+stands for a stimulus. A respondent is a column, and stands for a response. A
+stimulant's primary respondent is the one with the largest weight. A row of zeros is a
+stimulant that has not been met.
+
+Confidences and their thresholds are kept as z-scores, so that choosing and learning
+need no normal distribution function.
 """
 
 from statistics import NormalDist
@@ -27,7 +30,9 @@ NONE = -1
 
 # A stimulant's status. A dependent one is a follower while it has a tactic to follow,
 # and otherwise a seeker.
-DEPENDENT, INDEPENDENT, SUPPORTER = range(3)
+DEPENDENT = 0
+INDEPENDENT = 1
+SUPPORTER = 2
 
 STIMULANT = np.dtype(
     [
@@ -65,22 +70,17 @@ COMMON = np.dtype(
         ("random", "u8"),
         ("era", "i8"),  # goes up whenever a tactic is founded or resigns
         ("shift_z", "f8"),  # what adaptation has added to the four thresholds
-        *[
-            (f"{name}_z", "f8")
-            for name in (
-                "support",
-                "withdrawal",
-                "independence",
-                "dependence",
-                "reject",
-                "tie",
-            )
-        ],
+        ("support_z", "f8"),
+        ("withdrawal_z", "f8"),
+        ("independence_z", "f8"),
+        ("dependence_z", "f8"),
+        ("reject_z", "f8"),
+        ("tie_z", "f8"),
         ("compensation_threshold", "f8"),
-        *[
-            (name, "?")
-            for name in ("tactical", "borrowing", "adaptive", "learns_anticipation")
-        ],
+        ("tactical", "?"),
+        ("borrowing", "?"),
+        ("adaptive", "?"),
+        ("learns_anticipation", "?"),
     ],
     align=True,
 )
@@ -112,18 +112,19 @@ def z_score(confidence: float) -> float:
 
 
 def shifted(confidence: float, shift_z: float) -> float:
-    """A threshold after adaptation."""
-    moved = (
-        100 * NormalDist().cdf(z_score(confidence) + shift_z) if shift_z else confidence
-    )
-    return min(max(moved, MIN_CONFIDENCE), MAX_CONFIDENCE)
+    """Return a threshold, in percent, after adaptation has shifted its z-score."""
+    if shift_z:
+        confidence = 100 * NormalDist().cdf(z_score(confidence) + shift_z)
+    return min(max(confidence, MIN_CONFIDENCE), MAX_CONFIDENCE)
 
 
 MAX_Z = z_score(MAX_CONFIDENCE)
 
 
 def new_memory(settings: Settings, rows: int, respondents: int, seed: int) -> Memory:
-    """`seed` is the random stream's first state: 64 well-mixed bits, as a SeedSequence
+    """Make the state of an automaton that has learned nothing.
+
+    `seed` is the random stream's first state: 64 well-mixed bits, as a SeedSequence
     gives.
     """
     common = np.zeros(1, COMMON)
@@ -153,9 +154,9 @@ def new_memory(settings: Settings, rows: int, respondents: int, seed: int) -> Me
 
 
 def resized(memory: Memory, rows: int, first: int = 0) -> Memory:
-    """A copy of `rows` rows from `first` on, empty beyond the end.
+    """Copy a memory with only `rows` stimulants, starting at `first`.
 
-    The rest is copied whole.
+    Rows beyond the end are empty.
     """
 
     def resize(array: NDArray[Any]) -> NDArray[Any]:

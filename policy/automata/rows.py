@@ -29,10 +29,12 @@ class Rows(dict[Hashable, int]):
                 f"{stimulus!r} cannot be a stimulus: it is not equal to itself, so it"
                 " never recurs."
             )
-        self[stimulus] = row = len(self)
+        row = len(self)
+        self[stimulus] = row
         return row
 
     def of(self, stimuli: Iterable[Hashable]) -> NDArray[np.int64]:
+        """Return the row of each stimulus, adding those that are new."""
         if isinstance(stimuli, np.ndarray):
             if (
                 stimuli.ndim == 1
@@ -47,21 +49,23 @@ class Rows(dict[Hashable, int]):
             raise unhashable(error) from None
 
     def _slots(self, keys: NDArray[np.int64]) -> NDArray[Any]:
-        return (
-            (keys.view(np.uint64) * _FIBONACCI)
-            >> np.uint64(65 - len(self._recent).bit_length())
-        ).view(np.int64)
+        """Place keys in the table of recent ones, by Fibonacci hashing."""
+        shift = np.uint64(65 - len(self._recent).bit_length())
+        hashes = keys.view(np.uint64) * _FIBONACCI
+        return (hashes >> shift).view(np.int64)
 
     def _of_integers(self, keys: NDArray[np.int64]) -> NDArray[np.int64]:
         found = self._recent.take(self._slots(keys), axis=0)
         rows = found[:, 1] - 1
-        if (is_missing := (found[:, 0] != keys) | (rows < 0)).any():
+        is_missing = (found[:, 0] != keys) | (rows < 0)
+        if is_missing.any():
             rows[is_missing] = self.of(keys[is_missing].tolist())
             self._remember(np.column_stack([keys[is_missing], rows[is_missing] + 1]))
         return rows
 
     def _remember(self, entries: NDArray[np.int64]) -> None:
-        if (wanted := len(self) * _SLOTS_PER_STIMULUS) > len(self._recent):
+        wanted = len(self) * _SLOTS_PER_STIMULUS
+        if wanted > len(self._recent):
             entries = np.concatenate([self._recent[self._recent[:, 1] > 0], entries])
             self._recent = np.zeros((1 << wanted.bit_length(), 2), np.int64)
         # Each entry is written as one item, so that two keys that meet in a slot cannot

@@ -1,9 +1,8 @@
-"""The Standard and the Tactic-Based selection policies (Armstrong, sections 2.5.9 and
-3.3.6).
+"""The Standard and Tactic-Based selection policies (Armstrong, 2.5.9 and 3.3.6).
 
 `plan` says how a stimulant would choose, and changes nothing. `respond` carries a plan
-out, and `chance` gives its odds. `narrowed` says that `legal` leaves out some
-respondent that has been legal for the stimulant before.
+out, and `probability` says how likely it makes a response. `narrowed` says that `legal`
+leaves out some respondent that has been legal for the stimulant before.
 """
 
 from typing import Any, NamedTuple
@@ -25,7 +24,11 @@ from policy.automata.tactics import adopt, find_tactic
 
 # The manners of choosing. The first two are random responses; a history is expected to
 # get the last two right.
-ANY, TIED, PREFERRED, FOLLOWED, CONFIDENT = range(5)
+ANY = 0  # any legal response
+TIED = 1  # one of the two heaviest
+PREFERRED = 2  # the heaviest, before the stimulant is confident of it
+FOLLOWED = 3  # a borrowed tactic
+CONFIDENT = 4  # the heaviest, with both confidences past their thresholds
 
 ROLES = ("seeker", "follower", "independent", "supporter")
 
@@ -58,13 +61,12 @@ def _standard_plan(
         reject_z, tie_z = reject_and_tie(
             best, second, total, respondents, stimulant.uses
         )
-    manner = (
-        ANY
-        if reject_z < common.reject_z
-        else TIED
-        if tie_z < common.tie_z
-        else PREFERRED
-    )
+    if reject_z < common.reject_z:
+        manner = ANY
+    elif tie_z < common.tie_z:
+        manner = TIED
+    else:
+        manner = PREFERRED
     return Plan(manner, primary, best, second, respondents)
 
 
@@ -77,9 +79,8 @@ def plan(memory: Memory, row: int, legal: NDArray[np.bool_], narrowed: bool) -> 
             stimulant.reject_z >= common.reject_z and stimulant.tie_z >= common.tie_z
         )
         if is_confident or stimulant.status == SUPPORTER:
-            return Plan(
-                CONFIDENT if is_confident else PREFERRED, stimulant.primary, 0.0, 0.0, 0
-            )
+            manner = CONFIDENT if is_confident else PREFERRED
+            return Plan(manner, stimulant.primary, 0.0, 0.0, 0)
     if common.borrowing and stimulant.status != INDEPENDENT:
         is_known = stimulant.tactic_era == common.era and not narrowed
         tactic = stimulant.tactic if is_known else find_tactic(memory, row, legal)
@@ -95,15 +96,16 @@ def respond(
     """Choose a response, and record it in `choice`."""
     stimulant = memory.stimulants[row]
     manner, response, best, second, _ = plan(memory, row, legal, narrowed)
-    if manner == ANY or (
-        manner == TIED and (best == second or random_below(memory, 2) == 0)
-    ):
-        while True:
-            response = random_below(memory, len(legal))
-            if legal[response] and (
-                manner == ANY or memory.weights[row, response] == second
-            ):
-                break
+    is_drawn = manner == ANY
+    if manner == TIED:
+        # The primary gets half of the choices, and the secondaries share the rest.
+        is_drawn = best == second or random_below(memory, 2) == 0
+    while is_drawn:  # by rejection sampling
+        response = random_below(memory, len(legal))
+        if not legal[response]:
+            continue
+        if manner == ANY or memory.weights[row, response] == second:
+            break
     if stimulant.status == DEPENDENT and manner != CONFIDENT and not narrowed:
         stimulant.tactic = response if manner == FOLLOWED else NONE
         stimulant.tactic_era = memory.common[0].era
@@ -115,14 +117,14 @@ def respond(
 
 
 @inner
-def chance(
+def probability(
     memory: Memory, row: int, legal: NDArray[np.bool_], planned: Plan, response: int
 ) -> float:
     """The probability that the plan ends in this response."""
     if planned.manner == ANY:
         return legal[response] / planned.respondents
     if planned.manner != TIED:
-        return 1.0 * (response == planned.response)
+        return 1.0 if response == planned.response else 0.0
     weights = memory.weights[row]
     if not legal[response] or weights[response] < planned.second:
         return 0.0
@@ -136,9 +138,7 @@ def chance(
 
 @inner
 def role(stimulant: Any, planned: Plan) -> int:
-    """An index into ROLES."""
-    return (
-        int(planned.manner == FOLLOWED)
-        if stimulant.status == DEPENDENT
-        else stimulant.status + 1
-    )
+    """Return the stimulant's role, as an index into ROLES."""
+    if stimulant.status == DEPENDENT:
+        return int(planned.manner == FOLLOWED)
+    return stimulant.status + 1

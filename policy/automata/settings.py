@@ -35,16 +35,26 @@ def _check_confidence(name: str, value: float) -> None:
 
 @dataclass(frozen=True)
 class Thresholds:
-    """The selection confidences at which a stimulant changes its role."""
+    """The selection confidences at which a stimulus changes its role.
+
+    Each is a percentage from 50 to 99.99.
+
+    Args:
+        support: At or above this, it supports its heaviest response as a tactic.
+        withdrawal: Below this, a supporter withdraws. At most `support`.
+        independence: At or above this, a follower leaves its tactic to explore. At
+            most `support`.
+        dependence: Below this, an independent follows again. At most `independence`.
+
+    Example:
+        >>> Thresholds.parse("90,90,90,70") == Thresholds(90, 90, 90, 70)
+        True
+    """
 
     support: float = 70.0
-    """At or above this, it supports its primary respondent as a tactic."""
     withdrawal: float = 70.0
-    """Below this, a supporter withdraws."""
     independence: float = 70.0
-    """At or above this, a follower leaves its tactic to explore."""
     dependence: float = 70.0
-    """Below this, an independent follows again."""
 
     def __post_init__(self) -> None:
         values = vars(self)
@@ -75,33 +85,42 @@ class Thresholds:
 
 @dataclass(frozen=True)
 class Settings:
-    """The defaults are Armstrong's best for a game that does not change."""
+    """How an automaton selects responses and learns.
+
+    The defaults are Armstrong's best for a game that does not change.
+
+    Args:
+        selection: "tactic" for Tactic-Based Learning. With "standard" there are no
+            tactics and no roles, and the next three settings do nothing.
+        thresholds: The confidences at which a stimulus changes its role.
+        borrowing: With False, supporters still commit early, but no stimulus follows a
+            tactic. This is the experiments' control.
+        adaptive: Raise the thresholds while supporters keep changing their responses,
+            and lower them while they do not.
+        anticipation: What a history is expected to score. With "counted" that is its
+            share of confident and following responses. With "learned" it is what each
+            stimulus has scored recently.
+        reject_threshold: The confidence needed that the heaviest response is above
+            chance.
+        tie_threshold: The confidence needed that it is above the next heaviest.
+        compensation_threshold: With "counted", a history that was chosen with less
+            confidence than this is rewarded for any evaluation above 0.
+
+    Example:
+        >>> from policy.automata import Automaton
+        >>> settings = Settings(anticipation="learned", adaptive=True)
+        >>> Automaton(10, settings).settings.selection
+        'tactic'
+    """
 
     selection: Selection = "tactic"
-    """With "standard" there are no tactics and no roles, and the next three settings do
-    nothing.
-    """
     thresholds: Thresholds = Thresholds()
     borrowing: bool = True
-    """False is the control: supporters still commit early, but no stimulant follows a
-    tactic.
-    """
     adaptive: bool = False
-    """Raise the thresholds while supporters keep changing their minds, and lower them
-    while they do not.
-    """
     anticipation: Anticipation = "counted"
-    """A history is expected to score its share of confident and following responses, or
-    what each stimulus has.
-    """
     reject_threshold: float = 95.0
-    """The confidence needed that the primary respondent is above chance."""
     tie_threshold: float = 98.0
-    """The confidence needed that the primary respondent is above the secondary."""
     compensation_threshold: float = MIN_CONFIDENCE
-    """A history chosen with less confidence than this is rewarded for any evaluation
-    above 0, if "counted".
-    """
 
     def __post_init__(self) -> None:
         for name, names in (

@@ -4,7 +4,6 @@ Loading it runs no code.
 """
 
 import json
-import os
 import zipfile
 import zlib
 from collections.abc import Callable, Hashable
@@ -15,6 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from catneuro_base.files import replacing, unpacked_bytes
+from catneuro_base.formats import DAMAGED_JSON
 from policy.automata.errors import AutomatonError
 from policy.automata.memory import NONE, Memory, new_memory
 from policy.automata.settings import Settings, Thresholds
@@ -22,10 +23,15 @@ from policy.automata.settings import Settings, Thresholds
 FORMAT = "catneuro-automaton"
 VERSION = 1
 
+# `write` does not compress. A file that was compressed later may grow by this much.
+_MAX_GROWTH_BYTES = 256 * 2**20
+
 Convert = Callable[[Any], Any] | None
 
 
 class Saved(NamedTuple):
+    """All that an automaton's file holds."""
+
     settings: Settings
     responses: list[Hashable]
     stimuli: list[Hashable]
@@ -34,8 +40,10 @@ class Saved(NamedTuple):
 
 
 def _to_json(value: Any, encode: Convert) -> Any:
-    """No hashable value is a list or a dict, so those are free to stand for the types
-    that JSON lacks.
+    """Convert a hashable value for JSON.
+
+    No hashable value is a list or a dict, so those can stand for the types that JSON
+    lacks.
     """
     if value is None or isinstance(value, str | int | float):
         return value
@@ -72,25 +80,19 @@ def _from_json(value: Any, decode: Convert) -> Any:
 
 
 def write(path: Path, saved: Saved, encode: Convert) -> None:
-    """The file is replaced whole or not at all."""
+    """Write an automaton. An earlier file is replaced whole or not at all."""
     header = {"format": FORMAT, "version": VERSION, "settings": asdict(saved.settings)}
     for name, values in ("responses", saved.responses), ("stimuli", saved.stimuli):
         header[name] = _to_json(tuple(values), encode)
     text = np.frombuffer(json.dumps(header, default=np.generic.item).encode(), np.uint8)
-    scratch = path.with_name(f".{path.name}.{os.getpid()}.part")
-    try:
-        with scratch.open("wb") as file:
-            np.savez(file, header=text, history=saved.history, **saved.memory._asdict())
-            file.flush()
-            os.fsync(file.fileno())
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        np.savez(file, header=text, history=saved.history, **saved.memory._asdict())
 
 
 def _checked_memory(arrays: dict[str, NDArray[Any]], empty: Memory) -> Memory:
-    """The compiled loops check no bounds, so every array must have its shape, and every
-    index its range.
+    """Copy stored arrays into an empty memory, checking each shape and index.
+
+    The compiled loops check no bounds themselves.
     """
     for name, expected in empty._asdict().items():
         if arrays[name].shape != expected.shape:
@@ -99,54 +101,46 @@ def _checked_memory(arrays: dict[str, NDArray[Any]], empty: Memory) -> Memory:
             )
         np.copyto(expected, arrays[name], casting="equiv")
     for name, least in ("primary", 0), ("supported", 0), ("tactic", NONE):
-        if (
-            (empty.stimulants[name] < least)
-            | (empty.stimulants[name] >= len(empty.tactics))
-        ).any():
+        indices = empty.stimulants[name]
+        if ((indices < least) | (indices >= len(empty.tactics))).any():
             raise ValueError(f"a stimulant's {name} is not a response")
     return empty
 
 
+def _read(path: Path, decode: Convert) -> Saved:
+    if unpacked_bytes(path) > path.stat().st_size + _MAX_GROWTH_BYTES:
+        raise ValueError(f"it unpacks to over {_MAX_GROWTH_BYTES // 2**20} MiB")
+    with np.load(path, allow_pickle=False) as archive:
+        arrays = dict(archive)
+    header = json.loads(arrays["header"].tobytes())
+    if header["format"] != FORMAT:
+        raise ValueError(f"its format is {header['format']!r}")
+    if header["version"] > VERSION:
+        raise AutomatonError(
+            f"{path} is a {FORMAT} file of version {header['version']}, and"
+            f" this CATNeuro reads up to version {VERSION}. Upgrade CATNeuro."
+        )
+    thresholds = Thresholds(**header["settings"]["thresholds"])
+    settings = Settings(**header["settings"] | {"thresholds": thresholds})
+    responses = list(_from_json(header["responses"], decode))
+    stimuli = list(_from_json(header["stimuli"], decode))
+    if len(set(stimuli)) < len(stimuli):
+        raise AutomatonError(
+            f"Two stimuli in {path} load as equal. `encode` and `decode` must"
+            " keep them apart."
+        )
+    empty = new_memory(settings, len(stimuli), len(responses), 0)
+    memory = _checked_memory(arrays, empty)
+    return Saved(settings, responses, stimuli, memory, arrays["history"])
+
+
 def read(path: Path, decode: Convert) -> Saved:
-    with path.open("rb") as file:
-        try:
-            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-                arrays = dict(archive)
-            header = json.loads(arrays["header"].tobytes())
-            if header["format"] != FORMAT:
-                raise ValueError(f"its format is {header['format']!r}")
-            if header["version"] > VERSION:
-                raise AutomatonError(
-                    f"{path} is a {FORMAT} file of version {header['version']}, and"
-                    f" this CATNeuro reads up to version {VERSION}. Upgrade CATNeuro."
-                )
-            settings = Settings(
-                **header["settings"]
-                | {"thresholds": Thresholds(**header["settings"]["thresholds"])}
-            )
-            responses, stimuli = (
-                list(_from_json(header[name], decode))
-                for name in ("responses", "stimuli")
-            )
-            if len(set(stimuli)) < len(stimuli):
-                raise AutomatonError(
-                    f"Two stimuli in {path} load as equal. `encode` and `decode` must"
-                    " keep them apart."
-                )
-            memory = _checked_memory(
-                arrays, new_memory(settings, len(stimuli), len(responses), 0)
-            )
-            return Saved(settings, responses, stimuli, memory, arrays["history"])
-        except AutomatonError:
-            raise
-        except (
-            zipfile.BadZipFile,
-            zlib.error,
-            EOFError,
-            KeyError,
-            TypeError,
-            ValueError,
-        ) as error:
-            raise AutomatonError(
-                f"{path} is not a saved automaton, or is damaged: {error}."
-            ) from error
+    """Read and check an automaton's file."""
+    try:
+        return _read(path, decode)
+    except AutomatonError:
+        raise
+    except (*DAMAGED_JSON, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise AutomatonError(
+            f"{path} is not a saved automaton, or is damaged: {error}."
+        ) from error

@@ -31,7 +31,7 @@ _HIGHEST_SUPPORT_Z = z_score(99)
 
 @compiler(_nrt=False, forceinline=True)
 def potency(tactic: Any) -> float:
-    """Equations 1 and 2, of a local or a global record."""
+    """Return a tactic's local or global mean compensation (equations 1 and 2)."""
     return 1 + tactic.surplus / (tactic.uses + 1)
 
 
@@ -44,8 +44,10 @@ def _is_effective(memory: Memory, row: int, respondent: int) -> bool:
 
 @inner
 def find_tactic(memory: Memory, row: int, legal: NDArray[np.bool_]) -> int:
-    """The stimulant's most potent effective tactic; else the most potent, then oldest,
-    it has not tried; else NONE.
+    """Return the tactic that a stimulant should follow, or NONE.
+
+    That is the most potent of those that have been effective for it. Failing that, it
+    is the most potent of those that it has not tried. A tie goes to the oldest.
     """
     found = NONE
     found_merit = (False, 0.0, 0)
@@ -68,9 +70,7 @@ def find_tactic(memory: Memory, row: int, legal: NDArray[np.bool_]) -> int:
 
 @inner
 def adopt(memory: Memory, row: int, respondent: int) -> int:
-    """Put a tactic on the stimulant's own list, unless it is there, and return its
-    term.
-    """
+    """Add a tactic to the stimulant's own list if it is new, and return its `term`."""
     local = memory.local_tactics[row, respondent]
     term = memory.tactics[respondent].term
     if local.term != term:
@@ -82,8 +82,9 @@ def adopt(memory: Memory, row: int, respondent: int) -> int:
 
 @inner
 def credit(memory: Memory, choice: Any, compensation: float) -> None:
-    """Count a follower's compensation towards both potencies, unless the tactic has
-    resigned since it chose.
+    """Count a follower's compensation toward its tactic's local and global potency.
+
+    Nothing is counted if the tactic has resigned since the follower chose it.
     """
     tactic = memory.tactics[choice.response]
     local = memory.local_tactics[choice.row, choice.response]
@@ -141,9 +142,8 @@ def _support_primary(memory: Memory, stimulant: Any) -> None:
     if stimulant.status == SUPPORTER:
         _withdraw(memory, stimulant)
     if common.adaptive:
-        _adapt(
-            common, stimulant.has_supported and stimulant.supported != stimulant.primary
-        )
+        has_changed = stimulant.supported != stimulant.primary
+        _adapt(common, stimulant.has_supported and has_changed)
     stimulant.status = SUPPORTER
     stimulant.supported = stimulant.primary
     stimulant.has_supported = True
@@ -157,8 +157,9 @@ def _support_primary(memory: Memory, stimulant: Any) -> None:
 
 @inner
 def _depend(memory: Memory, row: int) -> None:
-    """A stimulant that falls back forgets which tactics it has tried, since its world
-    may have changed.
+    """Make a stimulant dependent again.
+
+    It forgets which tactics it has tried, since its world may have changed.
     """
     stimulant = memory.stimulants[row]
     stimulant.status = DEPENDENT
@@ -169,16 +170,15 @@ def _depend(memory: Memory, row: int) -> None:
 
 @inner
 def change_role(memory: Memory, row: int) -> None:
-    """Move a stimulant across whichever threshold its selection confidence has passed."""
+    """Change a stimulant's role if its selection confidence has passed a threshold."""
     stimulant = memory.stimulants[row]
     common = memory.common[0]
     z = selection_z(stimulant) - common.shift_z
     is_supporter = stimulant.status == SUPPORTER
     # A forced response is no evidence that the respondent is worth borrowing.
     has_one_primary = stimulant.best > stimulant.second and stimulant.respondents > 1
-    if has_one_primary and z >= (
-        common.withdrawal_z if is_supporter else common.support_z
-    ):
+    needed_z = common.withdrawal_z if is_supporter else common.support_z
+    if has_one_primary and z >= needed_z:
         if not is_supporter or stimulant.supported != stimulant.primary:
             _support_primary(memory, stimulant)
         return

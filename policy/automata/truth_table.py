@@ -24,7 +24,7 @@ from policy.automata.memory import (
     new_memory,
     random_below,
 )
-from policy.automata.selection import ROLES, TIED, chance, plan, respond, role
+from policy.automata.selection import ROLES, TIED, plan, probability, respond, role
 from policy.automata.settings import Settings
 
 INPUTS = 300
@@ -51,10 +51,15 @@ STATES = tuple(_FIRST_TARGETS)
 # What a test records: the score and the random responses in percent, then counts of
 # tactics and of stimulants.
 MEASURES = ("score", "random", "tactics", *ROLES)
-_SCORE, _RANDOM, _TACTICS, _FIRST_ROLE = range(4)
+_SCORE = 0
+_RANDOM = 1
+_TACTICS = 2
+_FIRST_ROLE = 3
 
 
 class Change(NamedTuple):
+    """How the targets differ between two phases."""
+
     moved: float  # the share of the targets that moved
     moved_to_tactic: float  # the share that moved to an output already in use
     new_tactics: int
@@ -62,11 +67,22 @@ class Change(NamedTuple):
 
 @dataclass(frozen=True)
 class Game:
+    """One condition of the TruthTable game.
+
+    Args:
+        state: The number of different answers among the inputs: 1, 2, 3 or 6.
+        collection_length: The number of responses that share an evaluation.
+        targets: The number of right outputs for each input: 1 or 2.
+        switching: Whether a last phase moves the targets to the next state's.
+
+    Example:
+        >>> Game(state=1).advantage
+        89700
+    """
+
     state: int = 1
     collection_length: int = 6
-    """Responses to each evaluation."""
     targets: int = 1
-    """Right outputs for each input."""
     switching: bool = False
 
     def __post_init__(self) -> None:
@@ -85,19 +101,13 @@ class Game:
 
     def phases(self) -> Iterator[NDArray[np.int64]]:
         """Each phase's right outputs, as an array of inputs by targets."""
-        layout = [
-            (self.state, OUTPUTS),
-            (self.state, INPUTS),
-            (NEXT_STATE[self.state], INPUTS),
-        ]
-        for state, inputs in layout if self.switching else layout[:2]:
+        phases = [(self.state, OUTPUTS), (self.state, INPUTS)]
+        if self.switching:
+            phases.append((NEXT_STATE[self.state], INPUTS))
+        for state, inputs in phases:
             first = np.resize(np.array(_FIRST_TARGETS[state], np.int64), inputs)
-            yield np.stack(
-                [first, (first + _SECOND_TARGET_OFFSET[state]) % OUTPUTS][
-                    : self.targets
-                ],
-                axis=1,
-            )
+            second = (first + _SECOND_TARGET_OFFSET[state]) % OUTPUTS
+            yield np.stack([first, second][: self.targets], axis=1)
 
     @property
     def advantage(self) -> int:
@@ -149,7 +159,7 @@ def _test(
     for row in range(len(targets)):
         planned = plan(memory, row, legal, False)
         for target in range(targets.shape[1]):
-            score += chance(memory, row, legal, planned, targets[row, target])
+            score += probability(memory, row, legal, planned, targets[row, target])
         drawn += planned.manner <= TIED
         measures[_FIRST_ROLE + role(memory.stimulants[row], planned)] += 1
     for respondent in range(OUTPUTS):
@@ -186,9 +196,8 @@ def _play_phase(
             for index in range(len(history)):
                 row = random_below(memory, len(targets))
                 respond(memory, row, legal, False, history[index])
-                right += (history[index].response == targets[row, 0]) | (
-                    history[index].response == targets[row, -1]
-                )
+                response = history[index].response
+                right += (response == targets[row, 0]) | (response == targets[row, -1])
             evaluate(memory, history, right / len(history))
             contests += len(history)
         if _test(memory, targets, legal, tests[point]):

@@ -63,10 +63,10 @@ def test_the_delay_is_exactly_fifteen_frames(tabby, model):
         arena = Arena(rosters, (model, BuiltIn.IDLE), len(bouts))
         bouts["end_frame"] = 100
         arena.run(bouts, words=words)
-        away = bouts["seats"][:, 1]
+        away = bouts["planners"][:, 1]
         away["words"][:, 100 % 64] = 8 * jump
-        away["wake"] = 101
-        away["watch_from"] = 101
+        away["planned_until"] = 101
+        away["wait_from"] = 101
         bouts["end_frame"] = 200
         arena.run(bouts, words=words)
         first_changes.append(words[:, :, 0])

@@ -14,7 +14,7 @@ def test_it_passes_gymnasiums_checker(model_file):
     check_env(gymnasium.make("catneuro/Fight-v0", opponent=str(model_file)).unwrapped)
 
 
-def test_standing_still_runs_out_the_clock_against_the_idle_and_is_knocked_out_by_the_look_ahead():
+def test_standing_still_outlasts_the_idle_player_but_not_the_look_ahead():
     for opponent, ending, reward in (
         ("idle", [False, True], 0),
         ("look-ahead", [True, False], -400),

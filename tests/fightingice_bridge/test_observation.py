@@ -61,9 +61,9 @@ def test_the_dissertations_inputs_are_72_in_eight_units():
 def test_both_sides_see_the_same_at_the_start(tabby, model_file):
     rosters = rosters_of(tabby, tabby, "7.1")
     bouts = new_bouts(rosters, np.array([0, 1]), np.zeros(2, int), 400)
-    asks, _ = Arena(rosters, (Model(model_file), BuiltIn.IDLE), 2).advance(bouts)
-    assert (asks.slots[0] == asks.slots[1]).all()
-    assert (asks.values[0] == asks.values[1]).all()
+    decisions, _ = Arena(rosters, (Model(model_file), BuiltIn.IDLE), 2).advance(bouts)
+    assert (decisions.slots[0] == decisions.slots[1]).all()
+    assert (decisions.values[0] == decisions.values[1]).all()
 
 
 def test_a_layout_survives_json_unless_it_reads_an_unknown_measure(tabby):

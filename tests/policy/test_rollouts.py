@@ -7,8 +7,8 @@ from fightingice_bridge.arena import (
     BOUT,
     HOME,
     Arena,
-    Asks,
     BuiltIn,
+    Decisions,
     hp_of,
     new_bouts,
     rosters_of,
@@ -32,10 +32,10 @@ def test_an_attack_in_reach_is_worth_its_damage(tabby, model_file):
     tried = np.array(
         [[*map(CHOICES.index, (Action.STAND_A, Action.STAND_B, Action.STAND)), UNTRIED]]
     )
-    worths = Rollouts(rosters, LearnSettings(rollout_actions=1)).worths(
+    action_values = Rollouts(rosters, LearnSettings(rollout_actions=1)).action_values(
         bouts, np.zeros(1, int), tried, players, None, 0
     )
-    np.testing.assert_equal(worths, [[6, 11, 0, np.nan]])
+    np.testing.assert_equal(action_values, [[6, 11, 0, np.nan]])
 
 
 def test_sharing_the_opponents_first_keys_changes_no_rollout(tabby, model_file):
@@ -45,12 +45,14 @@ def test_sharing_the_opponents_first_keys_changes_no_rollout(tabby, model_file):
     players = (model, BuiltIn.LOOK_AHEAD)
     bouts = new_episodes(rosters, 6, rng)
     states = np.zeros(400, BOUT)
-    sampler = DecisionSampler(bouts, Asks.empty(400, model.layout), states, 1.0, rng)
+    sampler = DecisionSampler(
+        bouts, Decisions.empty(400, model.layout), states, 1.0, rng
+    )
     Arena(rosters, players, 6).run(bouts, sampler)
     legal = sampler.kept.legal
     rows = np.arange(len(legal))
     choices = (rng.random(legal.shape) * legal).argmax(1)
-    worths = Rollouts(rosters, LearnSettings(rollout_frames=60)).worths(
+    action_values = Rollouts(rosters, LearnSettings(rollout_frames=60)).action_values(
         states, rows, choices[:, None], players, None, 0
     )
 
@@ -62,10 +64,10 @@ def test_sharing_the_opponents_first_keys_changes_no_rollout(tabby, model_file):
     take_choices(plain, choices)
     Arena(rosters, players, len(plain)).run(plain)
     assert (
-        worths[:, 0].tolist()
+        action_values[:, 0].tolist()
         == (hp_of(plain, HOME) - hp_of(plain, AWAY) - lead).tolist()
     )
-    assert np.count_nonzero(worths) > 50
+    assert np.count_nonzero(action_values) > 50
 
 
 @given(

@@ -1,4 +1,4 @@
-"""Simulated and recorded rounds as the data frames that `report/fights.py` measures."""
+"""Turns simulated and recorded rounds into the data frames of a fighter's report."""
 
 from collections.abc import Iterable
 from concurrent.futures import Executor
@@ -15,9 +15,10 @@ from fightingice_bridge.rounds import Round
 
 
 def _kind(action: Action) -> str:
-    """Waris gives each action a kind but lists none.
+    """Class an action as offence, defence or tactical.
 
-    Guarding, taking a hit and getting up again are all defence.
+    Waris uses these kinds but does not list their actions. Here guarding, taking a hit
+    and getting up again are all defence.
     """
     if Action.STAND_GUARD <= action <= Action.RISE or action == Action.THROW_SUFFER:
         return "defence"
@@ -28,37 +29,29 @@ _KIND_CODES = np.array([KINDS.index(_kind(action)) for action in Action])
 
 
 def _changes(played: Round, index: int) -> np.ndarray:
-    """Rows of frame, action and hits.
+    """List each action that a player began, as its frame, its number and its hits.
 
     A hit is what the game counts as one, so it may have been guarded.
     """
     action = played.player("action")[1:, index]
-    last_hit = played.player("last_hit_frame")[:, index]
     starts = np.flatnonzero(np.diff(action, prepend=-1))
-    return np.column_stack(
-        [
-            starts,
-            action[starts],
-            np.add.reduceat(np.diff(last_hit) > 0, starts, dtype=np.int64),
-        ]
-    )
+    is_hit = np.diff(played.player("last_hit_frame")[:, index]) > 0
+    hits = np.add.reduceat(is_hit, starts, dtype=np.int64)
+    return np.column_stack([starts, action[starts], hits])
 
 
 def fights_of(rounds: Iterable[Round]) -> Fights:
-    """There must be a round. Where a record does not say which side was ours, P1 is."""
+    """Tabulate one or more rounds. Where a round does not name our side, it is P1."""
     results = []
     changes = []
     for number, played in enumerate(rounds, 1):
         side = played.our_side or 0
-        hp = played.player("hp")[-1]
-        hp = hp.clip(0) if played.hp_limit else hp
+        hp = played.final_hp()
         results.append((number, side, len(played.keys), hp[side], hp[1 - side]))
-        changes += [
-            np.insert(
-                _changes(played, side ^ other), [0, 0], [number, 1 - other], axis=1
-            )
-            for other in (0, 1)
-        ]
+        for index in (side, 1 - side):
+            rows = _changes(played, index)
+            labels = np.tile([number, int(index == side)], (len(rows), 1))
+            changes.append(np.hstack([labels, rows]))
     numbers, ours, frames, codes, hits = np.concatenate(changes).T
     actions = {
         "round": numbers,
@@ -82,9 +75,9 @@ def play_fights(
     seed: int = 0,
     pool: Executor | None = None,
 ) -> Fights:
-    """Competition rounds in the simulator, on both sides in turn.
+    """Play and tabulate competition rounds in the simulator, on alternating sides.
 
-    The same seed gives all players the same chances.
+    The same seed gives all players the same random numbers.
     """
     match = Match(
         (player, opponent), (matchup.character, matchup.opponent), matchup.rules

@@ -1,6 +1,4 @@
-"""A folder that plays a model in the real game with only a few libraries, and no
-CATNeuro, installed.
-"""
+"""Writes a folder that plays a model in the real game without CATNeuro installed."""
 
 import shutil
 from importlib import metadata
@@ -13,7 +11,7 @@ from catneuro.runs.files import new_folder
 from fightingice_bridge.model import Model
 
 _LIBRARIES = ("numpy", "numba", "onnxruntime")
-# the series that pyftg 2.3 insists on; our client works with any later one too
+# pyftg 2.3 insists on this series. Our own client also works with later ones.
 _PROTOBUF = "4.25.9"
 
 _README = """\
@@ -27,11 +25,13 @@ Or, in a pyftg script in this folder:
     from fightingice_bridge import PyftgAgent
     gateway.register_ai("CATNeuro", PyftgAgent("model.onnx"))
 
-The first start compiles for some seconds, before it joins the game. Later ones reuse the result.
+The first start compiles for some seconds, before it joins the game.
+Later ones reuse the result.
 """
 
 
 def bundle(model: Path, out: Path) -> dict[str, Any]:
+    """Copy the model and the code that plays it into `out`, a new or empty folder."""
     character = Model(model).matchup.character.name
     folder = new_folder(out, "bundle")
     for package in (fightingice_bridge, catneuro_base):
@@ -47,11 +47,8 @@ def bundle(model: Path, out: Path) -> dict[str, Any]:
         inner.chmod(inner.stat().st_mode | 0o200)
     (folder / "fightingice_bridge" / "client" / "main.py").rename(folder / "main.py")
     shutil.copyfile(model, folder / "model.onnx")
-    pins = {name: metadata.version(name) for name in _LIBRARIES} | {
-        "protobuf": _PROTOBUF
-    }
-    (folder / "requirements.txt").write_text(
-        "".join(f"{name}=={pin}\n" for name, pin in pins.items()), "utf-8"
-    )
+    pins = [f"{name}=={metadata.version(name)}\n" for name in _LIBRARIES]
+    pins.append(f"protobuf=={_PROTOBUF}\n")
+    (folder / "requirements.txt").write_text("".join(pins), "utf-8")
     (folder / "README.md").write_text(_README.format(character=character), "utf-8")
     return {"bundle": folder, "character": character}

@@ -1,6 +1,4 @@
-"""Playing a model: in the simulator, in a real game that we start, or in one that is
-running.
-"""
+"""Plays a model in the simulator, in a real game that we start, or in a running one."""
 
 import warnings
 from collections.abc import Iterator
@@ -24,16 +22,19 @@ from fightingice_bridge.game.characters import (
     Rules,
     load_character,
 )
-from fightingice_bridge.matches import Match, Score, Side
+from fightingice_bridge.matches import Match, Score
 from fightingice_bridge.model import Model
 from fightingice_bridge.opponents import names_a_model, simulated_opponent
 from fightingice_bridge.rounds import Round
+from fightingice_bridge.sides import Side
 
 
 @dataclass(frozen=True)
 class Play:
-    """`opponent` is a model file, a built-in opponent in the simulator, or one of the
-    real game's own.
+    """The options of `catneuro play`.
+
+    `opponent` is a model file, one of the simulator's built-in players, or one of the
+    real game's own AIs.
     """
 
     model: Path
@@ -68,12 +69,10 @@ class Play:
 
 
 def _character(name: str, models: list[Model], game: Path | None) -> Character:
-    """The game's own data if there is a folder, and else that which a model carries."""
-    learned = [
-        each
-        for model in models
-        for each in (model.matchup.character, model.matchup.opponent)
-    ]
+    """Load a character from the game folder, or else take it from one of the models."""
+    learned = []
+    for model in models:
+        learned += [model.matchup.character, model.matchup.opponent]
     same = [each for each in learned if each.name.casefold() == name.casefold()]
     if game and name == BUILT_IN:
         raise RunError(
@@ -89,11 +88,10 @@ def _character(name: str, models: list[Model], game: Path | None) -> Character:
 def _characters(
     play: Play, model: Model, other: Model | None
 ) -> tuple[Character, Character]:
+    """Return our character and the opponent's. `other` is any opposing model."""
     model.matchup.require_character(play.character or model.matchup.character.name)
-    name = (
-        play.opponent_character
-        or (other.matchup.character if other else model.matchup.opponent).name
-    )
+    usual = other.matchup.character if other else model.matchup.opponent
+    name = play.opponent_character or usual.name
     if other:
         other.matchup.require_character(name)
     if name.casefold() != model.matchup.opponent.name.casefold():
@@ -102,9 +100,9 @@ def _characters(
             stacklevel=1,
         )
     models = [model, other] if other else [model]
-    return _character(model.matchup.character.name, models, play.game), _character(
-        name, models, play.game
-    )
+    ours = _character(model.matchup.character.name, models, play.game)
+    theirs = _character(name, models, play.game)
+    return ours, theirs
 
 
 def _simulated(play: Play, match: Match) -> Score:
@@ -112,10 +110,13 @@ def _simulated(play: Play, match: Match) -> Score:
     with worker_pool(play.workers) as pool, progress("Playing") as report:
 
         def played() -> Iterator[Round]:
+            finished = 0
             for group in match.groups(play.rounds, play.side, play.seed or 0, pool):
                 differences.append(group.hp_differences)
-                report(sum(map(len, differences)) / play.rounds)
-                yield from group.rounds() if play.log else ()
+                if play.log:
+                    yield from group.rounds()
+                finished += len(group.hp_differences)
+                report(finished / play.rounds)
 
         if play.log:
             # pyarrow is slow to import
@@ -157,49 +158,49 @@ def _in_real_game(play: Play, match: real.RealMatch) -> list[RoundResult]:
         )
 
 
+def _real_figures(
+    play: Play,
+    model: Model,
+    other: Model | None,
+    characters: tuple[Character, Character],
+    rules: Rules,
+) -> dict[str, Any]:
+    """Play in the real game, and return the figures of the match."""
+    seeds = np.random.default_rng(play.seed).integers(2**32, size=2).tolist()
+    ours = Controller(model, seed=seeds[0], characters=characters, rules=rules)
+    opponent: Controller | str = play.opponent
+    if other:
+        opponent = Controller(other, seed=seeds[1], characters=characters, rules=rules)
+    match = real.RealMatch(ours, opponent, play.rounds, play.side, characters[1].name)
+    rounds = _in_real_game(play, match)
+    differences = [each.own_hp - each.opponent_hp for each in rounds]
+    outcomes = {
+        (each.player_index, each.own_hp, each.opponent_hp, each.frames)
+        for each in rounds
+    }
+    return Score(np.array(differences)).figures() | {
+        "distinct_rounds": len(outcomes),
+        "skipped_frames": sum(each.skipped_frames for each in rounds),
+        "hp_differences": differences,
+    }
+
+
 def play_model(play: Play) -> dict[str, Any]:
+    """Play the match, and return what `catneuro play --json` prints."""
     if play.log:
         require_new_file(play.log)
     model = Model(play.model)
     other = Model(play.opponent) if names_a_model(play.opponent) else None
     characters = _characters(play, model, other)
     rules = play.rules or rules_in(play.game) or model.matchup.rules
-    result: dict[str, Any] = {
+    if play.real or play.connect:
+        figures = _real_figures(play, model, other, characters, rules)
+    else:
+        opponent = other or simulated_opponent(play.opponent)
+        match = Match((model, opponent), characters, rules)
+        figures = _simulated(play, match).figures()
+    return figures | {
         "character": characters[0].name,
         "opponent_character": characters[1].name,
         "rules": rules,
     }
-    if play.real or play.connect:
-        seeds = np.random.default_rng(play.seed).integers(2**32, size=2).tolist()
-        ours, theirs = (
-            (
-                Controller(each, seed=seed, characters=characters, rules=rules)
-                if each
-                else None
-            )
-            for each, seed in zip((model, other), seeds, strict=True)
-        )
-        assert ours is not None
-        rounds = _in_real_game(
-            play,
-            real.RealMatch(
-                ours,
-                theirs or play.opponent,
-                play.rounds,
-                play.side,
-                characters[1].name,
-            ),
-        )
-        score = Score(np.array([each.own_hp - each.opponent_hp for each in rounds]))
-        result["distinct_rounds"] = len(
-            {
-                (each.player_index, each.own_hp, each.opponent_hp, each.frames)
-                for each in rounds
-            }
-        )
-        result["skipped_frames"] = sum(each.skipped_frames for each in rounds)
-        result["hp_differences"] = score.hp_differences.tolist()
-    else:
-        opponent = other or simulated_opponent(play.opponent)
-        score = _simulated(play, Match((model, opponent), characters, rules))
-    return score.figures() | result

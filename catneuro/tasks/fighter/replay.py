@@ -1,6 +1,4 @@
-"""Going through recorded rounds: their results, whether the simulator agrees with them,
-and a moving picture.
-"""
+"""Lists recorded rounds, checks the simulator against them, and draws them."""
 
 import dataclasses
 import itertools
@@ -16,16 +14,13 @@ from fightingice_bridge.match_log import read_rounds
 
 
 def _files(paths: Sequence[Path]) -> list[Path]:
-    """A folder stands for the logs and traces in it, since not every shell expands a
-    pattern.
-    """
+    """Replace each folder by the logs and traces in it. Not every shell expands `*`."""
     files = []
     for path in paths:
-        inside = (
-            sorted([*path.glob("*.npz"), *path.glob("*.parquet")])
-            if path.is_dir()
-            else [path]
-        )
+        if not path.is_dir():
+            files.append(path)
+            continue
+        inside = sorted([*path.glob("*.npz"), *path.glob("*.parquet")])
         if not inside:
             raise RunError(f"{path} holds no .npz or .parquet file.")
         files += inside
@@ -35,45 +30,53 @@ def _files(paths: Sequence[Path]) -> list[Path]:
 def replay(
     paths: Sequence[Path], game: Path | None, rules: Rules | None, check: bool
 ) -> dict[str, Any]:
-    """With `check`, stop at the first field that the simulator has otherwise, and
-    describe it as `difference`.
+    """List the result of each recorded round.
+
+    With `check`, stop at the first field in which the simulator departs from a record,
+    and describe it under `difference`.
     """
     rounds = []
     rules = rules or rules_in(game)
     for path in _files(paths):
         for number, played in enumerate(read_rounds(path, game), 1):
-            names = [each.name for each in played.characters]
-            hp = played.player("hp")[-1]
-            hp = hp.clip(0) if played.hp_limit else hp
-            rounds.append(
-                {
-                    "file": path,
-                    "round": number,
-                    "characters": names,
-                    "hp": hp.tolist(),
-                    "frames": len(played.keys),
-                }
-            )
-            difference = (
-                check
-                and dataclasses.replace(
-                    played, rules=rules or played.rules
-                ).first_difference()
-            )
+            summary = {
+                "file": path,
+                "round": number,
+                "characters": [each.name for each in played.characters],
+                "hp": played.final_hp().tolist(),
+                "frames": len(played.keys),
+            }
+            rounds.append(summary)
+            if not check:
+                continue
+            checked = dataclasses.replace(played, rules=rules or played.rules)
+            difference = checked.first_difference()
             if difference:
-                return {
-                    "rounds": rounds,
-                    "difference": f"{path}, round {number}: {difference}.",
-                }
+                text = f"{path}, round {number}: {difference}."
+                return {"rounds": rounds, "difference": text}
     return {"rounds": rounds, "difference": None}
 
 
+def _require_gif_or_new(out: Path) -> None:
+    """A picture may replace an earlier GIF, but no other file."""
+    if not out.exists():
+        if not out.parent.is_dir():
+            raise RunError(f"There is no folder {out.parent} to write {out.name} in.")
+        return
+    if out.is_file():
+        with out.open("rb") as file:
+            if file.read(6) in (b"GIF87a", b"GIF89a"):
+                return
+    raise RunError(f"{out} already exists and is not a GIF. Choose another --gif.")
+
+
 def draw(path: Path, game: Path | None, number: int, out: Path) -> None:
+    """Draw the round with this number, counting from 1, as an animated GIF."""
     from fightingice_bridge.animation import write_gif
 
-    played = next(
-        itertools.islice(read_rounds(_files([path])[0], game), number - 1, None), None
-    )
+    _require_gif_or_new(out)
+    rounds = read_rounds(_files([path])[0], game)
+    played = next(itertools.islice(rounds, number - 1, None), None)
     if played is None:
         raise RunError(f"{path} has fewer than {number} rounds.")
     with replacing(out) as scratch:

@@ -30,7 +30,8 @@ if "-version" in sys.argv:
     sys.exit(print("    java.specification.version = {version}", file=sys.stderr))
 files = sorted(str(path) for path in pathlib.Path().rglob("*.*"))
 os.mkdir("log")
-run = dict(pid=os.getpid(), cwd=os.getcwd(), files=files, host=os.environ["SERVER_HOST"], argv=sys.argv)
+run = dict(pid=os.getpid(), cwd=os.getcwd(), files=files, argv=sys.argv)
+run["host"] = os.environ["SERVER_HOST"]
 pathlib.Path({report!r}).write_text(json.dumps(run))
 print({says!r}, flush=True)
 time.sleep({lives_s})

@@ -47,7 +47,7 @@ def test_nothing_is_borrowed_by_the_standard_automaton_or_the_control(
     )
 
 
-def test_tactics_are_tried_by_global_potency_and_left_when_local_potency_falls_below_one(
+def test_tactics_are_tried_by_global_potency_and_left_at_a_local_one_below_1(
     drill,
 ):
     automaton = Automaton(6)
@@ -164,7 +164,7 @@ def thresholds_after(evaluate, adaptive=True):
     return automaton.thresholds
 
 
-def test_adaptive_thresholds_fall_where_supporters_prove_right_and_rise_where_they_are_fooled():
+def test_adaptive_thresholds_fall_if_supporters_prove_right_and_rise_if_not():
     rng = np.random.default_rng(0)
     clear = thresholds_after(lambda response: response == 2)
     noise = thresholds_after(lambda _: rng.random(300))

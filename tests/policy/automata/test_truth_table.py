@@ -59,7 +59,7 @@ def test_every_stimulant_has_one_role_and_all_end_as_supporters():
     assert (measures["tactics"][-1] == 3).all()
 
 
-def test_at_her_compensation_threshold_a_standard_automaton_never_recovers_from_a_switch():
+def test_at_her_compensation_threshold_standard_never_recovers_from_a_switch():
     trials = play(
         Game(1, 12, switching=True),
         Settings("standard", compensation_threshold=96),

@@ -1,5 +1,7 @@
-"""Random choices that depend only on a seed and a counter, so that rollouts can share
-them and threads cannot.
+"""Samples actions with counter-based random numbers.
+
+A number depends only on a seed and a counter. So rollouts can share their random
+numbers, and results do not depend on threads.
 """
 
 import numpy as np
@@ -10,7 +12,7 @@ from fightingice_bridge.choices import CHOICE_COUNT
 
 @inlined
 def uniform(seed: int, counter: int) -> float:
-    """A number in [0, 1), by SplitMix64."""
+    """Return a number in [0, 1), by SplitMix64."""
     bits = np.uint64(seed) + np.uint64(counter + 1) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
@@ -19,7 +21,7 @@ def uniform(seed: int, counter: int) -> float:
 
 @compiler(_nrt=False)
 def any_choice(legal: int, draw: float) -> int:
-    """One of the set bits of `legal`, each as likely."""
+    """Pick one of the set bits of `legal`, each equally likely for a uniform `draw`."""
     count = 0
     for choice in range(CHOICE_COUNT):
         count += legal >> choice & 1
