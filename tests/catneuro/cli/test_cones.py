@@ -1,9 +1,11 @@
 import json
 import os
+import shutil
 import signal
 import sys
 import threading
 import time
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -191,3 +193,16 @@ def test_bad_input_exits_2_before_any_folder_is_made(
     assert (code, output) == (2, "")
     assert message in errors
     assert not (tmp_path / "out").exists()
+
+
+def test_a_stored_study_goes_on_from_its_saved_world(tmp_path, monkeypatch):
+    stored = Path(__file__).parent / "stored/2/cones"
+    run = shutil.copytree(stored, tmp_path / "run")
+    world = job._world
+    begun = []
+    monkeypatch.setattr(
+        job, "_world", lambda *given: begun.append(given[2:]) or world(*given)
+    )
+    assert resume(run)["report"].is_file()
+    assert begun == [(3.9, 0)]
+    assert pd.read_parquet(run / "landscapes.parquet")["run"].nunique() == 2

@@ -51,7 +51,12 @@ def test_a_stored_table_opens_whole(stored, sample):
 
 
 @pytest.mark.parametrize("sample", samples("*/run.json"))
-def test_a_stored_run_resumes(stored, sample, catneuro):
-    assert (
-        catneuro("resume", (stored / sample).parent, "--json").json["generations"] == 2
-    )
+def test_a_stored_run_is_reported_and_resumes(stored, sample, catneuro):
+    run = (stored / sample).parent
+    assert not catneuro("report", run, "--json").json["runs"][0]["finished"]
+    assert catneuro("resume", run, "--json").json["generations"] == 2
+
+
+def test_a_stored_learning_goes_on_to_its_table(stored, catneuro):
+    result = catneuro("resume", stored / "2/learn/table-learning", "--json").json
+    assert len(read_table(stored / "2/learn/table.parquet")) == result["rows"] == 2000
