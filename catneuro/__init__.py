@@ -9,5 +9,6 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
         "catgame.optimizer": ["Optimizer", "optimize"],
         "estimators": ["CATNeuroClassifier", "CATNeuroRegressor"],
         "export.table_model": ["load"],
+        "network_search": ["NetworkSearch"],
     },
 )

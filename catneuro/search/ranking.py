@@ -48,7 +48,8 @@ def fronts(*aims: ArrayLike) -> np.ndarray:
     Front 0 holds the points that no other dominates.
     """
     columns = np.array(aims, float)
-    no_worse = (columns[:, None, :] <= columns[:, :, None]).all(0)
+    # Row i says which points are at least as good as point i in every aim.
+    no_worse = np.all(columns[:, None, :] <= columns[:, :, None], axis=0)
     is_dominated_by = no_worse & ~no_worse.T
     numbers = np.zeros(columns.shape[1], int)
     # In this order, a point comes after all that dominate it.
@@ -109,8 +110,8 @@ def ranked(scores: Sequence[Score], ranking: Ranking) -> list[int]:
     if ranking == "pareto" or not feasible:
         return order
     aims = np.array([scores[index].aims for index in feasible])
-    losses, *others = (np.searchsorted(np.sort(aim), aim) for aim in aims.T)
-    trade_off = _LOSS_WEIGHT * losses + sum(others)
+    ranks = np.array([np.searchsorted(np.sort(aim), aim) for aim in aims.T])
+    trade_off = _LOSS_WEIGHT * ranks[0] + ranks[1:].sum(0)
     kept = int(_KEPT_SHARE * len(feasible)) + 1
     rest = kept + np.argsort(trade_off[kept:], kind="stable")
     traded = [feasible[place] for place in rest]
