@@ -1,0 +1,1 @@
+"""How good a model is, from its predictions and the true targets."""
