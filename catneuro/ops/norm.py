@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
 
+from catneuro.network.cost import Cost
 from catneuro.network.operation import Op, Parameter, TorchForm, Types
-from catneuro.network.values import ValueType, Weights
+from catneuro.network.values import FLOAT_BYTES, ValueType, Weights
 from catneuro.ops.builder import Builder, Parts
 from catneuro.ops.cell import Cell, Ranges
 from catneuro.ops.dense import Dense
@@ -19,7 +20,7 @@ Normalisation = Literal["batch", "layer"]
 NORM_EPSILON = 1e-5  # both are PyTorch's defaults
 NORM_MOMENTUM = 0.1
 
-_TORCH_NAMES = {
+TORCH_NAMES = {
     "gain": "weight",
     "bias": "bias",
     "mean": "running_mean",
@@ -27,9 +28,50 @@ _TORCH_NAMES = {
 }
 
 
+def norm_parameters(channels: int, statistics: bool = True) -> dict[str, Parameter]:
+    """The arrays of a normalisation. Only batch normalisation has statistics."""
+    parameters = {"gain": Parameter((channels,)), "bias": Parameter((channels,))}
+    if statistics:
+        parameters["mean"] = Parameter((channels,), learned=False)
+        parameters["variance"] = Parameter((channels,), learned=False)
+    return parameters
+
+
+def norm_start(channels: int, statistics: bool = True) -> Weights:
+    """Those arrays before any training."""
+    return {
+        part: np.full(channels, part in ("gain", "variance"), np.float32)
+        for part in norm_parameters(channels, statistics)
+    }
+
+
+def scale_and_shift(op: Op, weights: Weights) -> tuple[np.ndarray, np.ndarray]:
+    """What the operation's batch normalisation does to each channel in predictions."""
+    arrays = {part: weights[op.key(part)] for part in TORCH_NAMES}
+    scale = arrays["gain"] / np.sqrt(arrays["variance"] + np.float32(NORM_EPSILON))
+    shift = arrays["bias"] - arrays["mean"] * scale
+    return scale, shift
+
+
+def _by_channel(numbers: np.ndarray, value: ValueType) -> np.ndarray:
+    """One number for each channel, in a shape that broadcasts over the positions."""
+    return numbers.reshape(-1, *[1] * (len(value.shape) - 1))
+
+
 @dataclass(frozen=True)
 class Normalise(Op):
-    """Standardises over the batch or over the layer, then applies a gain and a bias."""
+    """Standardises a value, then applies a gain and a bias to each channel.
+
+    A convolution has a batch normalisation of its own, which costs no weights.
+
+    Attributes:
+        over: "batch" standardises each channel over the batch and all positions.
+            "layer" standardises each row of a flat value.
+
+    Example:
+        >>> Normalise("n", ("x",), "batch").weight_count([ValueType((8, 100))])
+        16
+    """
 
     kind = "normalise"
     resizable = True
@@ -41,22 +83,15 @@ class Normalise(Op):
         return f"{self.over} norm"
 
     def output(self, inputs: Types) -> ValueType:
-        self.require_flat(inputs)
+        if self.over == "layer":
+            self.require_flat(inputs)
         return ValueType(inputs[0].shape)
 
     def parameters(self, inputs: Types) -> dict[str, Parameter]:
-        shape = inputs[0].shape
-        parameters = {"gain": Parameter(shape), "bias": Parameter(shape)}
-        if self.over == "batch":
-            parameters["mean"] = Parameter(shape, learned=False)
-            parameters["variance"] = Parameter(shape, learned=False)
-        return parameters
+        return norm_parameters(inputs[0].shape[0], self.over == "batch")
 
     def start(self, inputs: Types, rng: np.random.Generator) -> Weights:
-        return {
-            part: np.full(each.shape, part in ("gain", "variance"), np.float32)
-            for part, each in self.parameters(inputs).items()
-        }
+        return norm_start(inputs[0].shape[0], self.over == "batch")
 
     def macs(self, inputs: Types) -> int:
         passes = 1 if self.over == "batch" else 3
@@ -65,15 +100,17 @@ class Normalise(Op):
     def torch_form(self, inputs: Types) -> TorchForm:
         from torch import nn
 
-        if self.over == "batch":
-            return TorchForm(nn.BatchNorm1d, {"num_features": inputs[0].size})
-        return TorchForm(nn.LayerNorm, {"normalized_shape": inputs[0].size})
+        channels, *positions = inputs[0].shape
+        if self.over == "layer":
+            return TorchForm(nn.LayerNorm, {"normalized_shape": channels})
+        norm = getattr(nn, f"BatchNorm{max(len(positions), 1)}d")
+        return TorchForm(norm, {"num_features": channels})
 
     def to_state(self, arrays: Weights) -> Weights:
-        return {_TORCH_NAMES[part]: array for part, array in arrays.items()}
+        return {TORCH_NAMES[part]: array for part, array in arrays.items()}
 
     def from_state(self, state: Weights, inputs: Types) -> Weights:
-        return {part: state[_TORCH_NAMES[part]] for part in self.parameters(inputs)}
+        return {part: state[TORCH_NAMES[part]] for part in self.parameters(inputs)}
 
     def write_onnx(self, graph: "OnnxWriter") -> None:
         (x,) = self.sources
@@ -88,11 +125,57 @@ class Normalise(Op):
             )
             return
         # The statistics are folded in, so the file holds only the numbers that count.
-        arrays = {part: graph.weights[self.key(part)] for part in _TORCH_NAMES}
-        scale = arrays["gain"] / np.sqrt(arrays["variance"] + np.float32(NORM_EPSILON))
-        shift = arrays["bias"] - arrays["mean"] * scale
+        scale, shift = scale_and_shift(self, graph.weights)
+        scale = _by_channel(scale, graph.types[x])
+        shift = _by_channel(shift, graph.types[x])
         x = graph.node("Mul", x, graph.constant(self.key("scale"), scale))
         graph.node("Add", x, graph.constant(self.key("shift"), shift), name=self.name)
+
+
+@dataclass(frozen=True)
+class StandardiseChannels(Op):
+    """Takes a fixed mean off each channel, and divides it by a fixed scale.
+
+    The arrays "means" and "scales" come from the data, and training leaves them alone.
+    So raw readings can stay in their own units and type until a batch is made.
+
+    Example:
+        >>> list(StandardiseChannels("s", ("x",)).parameters([ValueType((3, 128))]))
+        ['means', 'scales']
+    """
+
+    kind = "standardise_channels"
+
+    @property
+    def label(self) -> str:
+        return "standardise"
+
+    def parameters(self, inputs: Types) -> dict[str, Parameter]:
+        fixed = Parameter(inputs[0].shape[:1], learned=False)
+        return {"means": fixed, "scales": fixed}
+
+    def start(self, inputs: Types, rng: np.random.Generator) -> Weights:
+        channels = inputs[0].shape[0]
+        return {
+            "means": np.zeros(channels, np.float32),
+            "scales": np.ones(channels, np.float32),
+        }
+
+    def cost(self, inputs: Types) -> Cost:
+        stored = 2 * FLOAT_BYTES * inputs[0].shape[0]
+        return super().cost(inputs)._replace(bytes=stored)
+
+    def torch_form(self, inputs: Types) -> TorchForm:
+        from catneuro.ops.torch_modules.layers import ChannelStandardiser
+
+        return TorchForm(ChannelStandardiser, {"channels": inputs[0].shape[0]})
+
+    def write_onnx(self, graph: "OnnxWriter") -> None:
+        (x,) = self.sources
+        means = _by_channel(graph.weights[self.key("means")], graph.types[x])
+        scales = _by_channel(graph.weights[self.key("scales")], graph.types[x])
+        x = graph.node("Sub", x, graph.constant(self.key("means"), means))
+        graph.node("Div", x, graph.constant(self.key("scales"), scales), name=self.name)
 
 
 @dataclass(frozen=True)

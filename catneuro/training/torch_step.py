@@ -46,7 +46,7 @@ class TorchStep:
             width = sum(each.width for each in self.network.inputs if each.entries)
             sparse = values.new_zeros(len(rows), width)
             x = torch.cat([x, sparse.scatter_add_(1, slots.long(), values)], 1)
-        return x.view(-1, *self.network.input_shape), targets, weights
+        return x.float().view(len(rows), *self.network.input_shape), targets, weights
 
     def train(
         self, data: Rows, batches: np.ndarray, rates: np.ndarray, weight_decay: float

@@ -1,4 +1,4 @@
-"""Every registered operation, held to one contract in PyTorch, ONNX, source and JSON."""
+"""Every operation, held to one contract in PyTorch, ONNX, source and JSON."""
 
 import json
 from dataclasses import dataclass
@@ -20,13 +20,16 @@ from catneuro.network.network import Network
 from catneuro.network.operation import Op, TorchForm
 from catneuro.network.values import Input
 from catneuro.network.weights import initial_weights
-from catneuro.ops import encode, units
+from catneuro.ops import encode, sound, units
 from catneuro.ops.activation import Activate
+from catneuro.ops.convolution import Convolve
 from catneuro.ops.dense import Linear
 from catneuro.ops.dropout import Dropout
 from catneuro.ops.embed import Embed
 from catneuro.ops.merge import Flatten, Merge, Multiply
-from catneuro.ops.norm import Normalise
+from catneuro.ops.norm import Normalise, StandardiseChannels
+from catneuro.ops.pooling import GlobalPool, Pool
+from catneuro.ops.recurrent import GRU
 from catneuro.ops.traced import TracedOp
 from catneuro.ops.user_layer import UserLayer
 from catneuro.training.trainer import Engine
@@ -67,6 +70,23 @@ CASES = [
     (Flatten("y", X), (2, 5), {}),
     (Normalise("y", X, "batch"), (3,), {}),
     (Normalise("y", X, "layer"), (3,), {}),
+    (Normalise("y", X, "batch"), (3, 4), {}),
+    (Normalise("y", X, "batch"), (3, 4, 2), {}),
+    (StandardiseChannels("y", X), (3, 4, 2), {}),
+    (Convolve("y", X, 4, (3,), (2,), (2,), (1,)), (2, 9), {}),
+    (Convolve("y", X, 3, (2, 3), (1, 2), (2, 1), (0, 1), norm=True), (2, 5, 6), {}),
+    (Convolve.padded("y", X, 4, (3,), depthwise=True, norm=True), (2, 5), {}),
+    (Convolve.padded("y", X, 3, (1, 1), bias=False), (2, 5, 4), {}),
+    (Pool("y", X, "max", (2,), (2,)), (2, 5), {}),
+    (Pool("y", X, "mean", (3, 2), (1, 2)), (2, 5, 5), {}),
+    (GlobalPool("y", X, "max"), (2, 2, 2), {}),
+    (GlobalPool("y", X, "mean"), (2, 5), {}),
+    (GRU("y", X, 3), (2, 5), {}),
+    (GRU("y", X, 3, last=False), (2, 5), {}),
+    (sound.PowerSpectrum("y", X, 8, 3), (2, 19), {}),
+    (sound.MelBands("y", X, 3, 8000), (9, 4), {}),
+    (sound.Cepstrum("y", X, 3), (5, 4), {}),
+    (sound.Log("y", X), (5, 4), {}),
     (Embed("y", X, 2, (3, 4, 3)), (3,), {}),
     (Embed("y", X, 2, (3, 2, 5), step=2), (3,), {}),
     (encode.Select("y", X, (2, 2, 0)), (3,), {}),
@@ -157,7 +177,7 @@ def test_costs_are_a_vector():
     assert pruned.bytes == 4 * pruned.weights < wide.cost.bytes / 3
 
 
-@pytest.mark.parametrize("change", [{"kind": "convolve"}, {"kind": None}])
+@pytest.mark.parametrize("change", [{"kind": "unheard_of"}, {"kind": None}])
 def test_an_unknown_kind_is_an_error_and_never_a_guess(change):
     stored = mlp([Input("x", (2,))], [], 1).to_json()
     stored["ops"][0] |= change
