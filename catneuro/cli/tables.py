@@ -49,7 +49,24 @@ Numeric = Annotated[
 Ignore = Annotated[list[str] | None, _column("Leave this column out.")]
 Encoding = Annotated[
     str | None,
-    typer.Option(metavar="NAME", help="The CSV file's text encoding. Default: utf-8."),
+    typer.Option(
+        metavar="NAME",
+        help="A text file's encoding, if not UTF-8, UTF-16 or Windows-1252.",
+    ),
+]
+Sheet = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="A workbook's sheet, if several would do."),
+]
+Header = Annotated[
+    int | None,
+    typer.Option(
+        metavar="ROW", min=0, help="The header's row, or 0 for none. Default: found."
+    ),
+]
+Missing = Annotated[
+    list[str] | None,
+    typer.Option(metavar="TOKEN", help="A cell that stands for a missing value."),
 ]
 Decimal = Annotated[
     Literal[".", ","] | None,

@@ -14,7 +14,7 @@ from catneuro.tasks.table.task import TableTask, table_task
 
 
 def _read(config: TableConfig, path: Path) -> pd.DataFrame:
-    return as_frame(read_table(path, config.roles.targets, config.encoding))
+    return as_frame(read_table(path, config.roles.targets, config.encoding or "utf-8"))
 
 
 def read_task(config: TableConfig, run: RunFolder | None = None) -> TableTask:
