@@ -1,29 +1,18 @@
-"""One self-contained HTML page from headings, paragraphs, data frames and figures.
+"""One self-contained HTML page of headings, paragraphs, tables and charts."""
 
-All text is escaped.
-
-page = Page("Cones World", "Eight distributions, 30 runs each") page.facts({"Best":
-"stag-hunt"}) page.heading("Learning curves") figure = new_figure()
-figure.subplots().plot(x, y, color=COLORS[0]) page.figure(figure, "Mean of 30 runs.")
-page.table(frame, formats={"p": ".3f"}) html = page.html()
-"""
-
-import base64
 import functools
-import io
 import numbers
 from collections.abc import Iterable, Mapping
 from importlib import resources
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 from xml.etree.ElementTree import Element, tostring
 
 import jinja2
 import numpy as np
 import pandas as pd
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from catneuro.report.charts import Figure, Panel
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell
 # apart.
@@ -38,45 +27,18 @@ COLORS = (
     "#1f2933",
 )
 
-_DOTS_PER_INCH = 170
-_RULE_COLOR = "#c5ccd6"
-
-
-def new_figure(width_in: float = 9.0, height_in: float = 3.6) -> "Figure":
-    """A figure of the page's width. It belongs to no window, so any thread may draw it."""
-    # slow to import, and a search's page does without it
-    from matplotlib.figure import Figure
-
-    return Figure(figsize=(width_in, height_in), layout="constrained")
-
-
-def png(figure: "Figure") -> bytes:
-    """The figure in the page's style: no box round the axes, and light rules."""
-    for axes in figure.axes:
-        for side, spine in axes.spines.items():
-            spine.set(
-                visible=spine.get_visible() and side not in ("top", "right"),
-                edgecolor=_RULE_COLOR,
-            )
-        axes.tick_params(color=_RULE_COLOR, labelsize=9)
-        axes.set_axisbelow(True)
-    picture = io.BytesIO()
-    figure.savefig(
-        picture, format="png", dpi=_DOTS_PER_INCH, metadata={"Software": None}
-    )
-    return picture.getvalue()
-
 
 @functools.cache
 def _template() -> jinja2.Template:
-    source = (
-        resources.files(__package__)
-        .joinpath("page.html.jinja")
-        .read_text(encoding="utf-8")
+    folder = resources.files(__package__)
+    template = jinja2.Template(
+        folder.joinpath("page.html.jinja").read_text(encoding="utf-8"),
+        autoescape=True,
+        trim_blocks=True,
+        undefined=jinja2.StrictUndefined,
     )
-    return jinja2.Template(
-        source, autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined
-    )
+    template.globals["style"] = folder.joinpath("page.css").read_text(encoding="utf-8")
+    return template
 
 
 def is_page(path: Path) -> bool:
@@ -92,6 +54,7 @@ def _is_number(value: object) -> bool:
 
 
 def _cell(value: Any, number_format: str | None = None) -> str:
+    """A value as a table shows it."""
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return "\N{EN DASH}"
     if isinstance(value, bool | np.bool_):
@@ -102,17 +65,26 @@ def _cell(value: Any, number_format: str | None = None) -> str:
     return format(value, number_format or (",.0f" if is_whole else ".4g"))
 
 
-class Panel(NamedTuple):
-    """A chart or drawing, as `charts.py` makes them."""
-
-    title: str
-    content: Element
+def _markup(content: Element | None) -> str:
+    return "" if content is None else tostring(content, "unicode", "html")
 
 
 class Page:
-    """Blocks appear in the order in which they are added.
+    """A page whose blocks appear in the order in which they are added.
 
-    Pages with three headings or more get a row of links.
+    All text is escaped. A page with three sections or more gets a row of links to them.
+
+    Args:
+        title: The page's title and first heading.
+        subtitle: A line below it.
+
+    Example:
+        >>> page = Page("Cones World", "Eight distributions, 30 runs each")
+        >>> page.facts({"Best": "stag-hunt"})
+        >>> page.heading("Tests")
+        >>> page.table(pd.DataFrame({"p": [0.0312]}), formats={"p": ".2f"})
+        >>> "0.03" in page.html()
+        True
     """
 
     def __init__(self, title: str, subtitle: str = "") -> None:
@@ -120,38 +92,30 @@ class Page:
         self._subtitle = subtitle
         self._blocks: list[dict[str, Any]] = []
 
+    def _add(self, kind: str, **fields: Any) -> None:
+        self._blocks.append({"kind": kind, **fields})
+
     def heading(self, text: str, level: int = 2) -> None:
         """A section at level 2, or a part of one at level 3."""
-        self._blocks.append(
-            {
-                "kind": "heading",
-                "text": text,
-                "level": level,
-                "anchor": f"s{len(self._blocks)}",
-            }
-        )
+        self._add("heading", text=text, level=level, anchor=f"s{len(self._blocks)}")
 
     def paragraph(self, text: str) -> None:
-        self._blocks.append({"kind": "paragraph", "text": text})
+        self._add("paragraph", text=text)
 
     def lead(self, text: str) -> None:
         """A paragraph in large type."""
-        self._blocks.append({"kind": "lead", "text": text})
+        self._add("lead", text=text)
 
     def bullets(self, lines: Iterable[str]) -> None:
-        self._blocks.append({"kind": "bullets", "lines": list(lines)})
+        self._add("bullets", lines=list(lines))
 
     def code(self, text: str) -> None:
-        self._blocks.append({"kind": "code", "text": text})
+        self._add("code", text=text)
 
     def facts(self, facts: Mapping[str, Any]) -> None:
         """A row of headline figures, each over its label."""
-        self._blocks.append(
-            {
-                "kind": "facts",
-                "facts": [(label, _cell(value)) for label, value in facts.items()],
-            }
-        )
+        cells = [(label, _cell(value)) for label, value in facts.items()]
+        self._add("facts", facts=cells)
 
     def table(
         self,
@@ -160,30 +124,22 @@ class Page:
         formats: Mapping[str, str] | None = None,
         folded: str = "",
     ) -> None:
-        """The frame's columns, without its index.
+        """A table of the frame's columns, without its index.
 
-        `formats` gives a column's numbers a format such as "+.1f".
-
-        With `folded`, it is hidden until the reader clicks on that text.
+        Args:
+            frame: The rows.
+            caption: Text below the table.
+            formats: A format such as "+.1f" for the numbers of any column.
+            folded: If given, the table is hidden until the reader clicks on this text.
         """
-        columns = [
-            {
-                "name": str(name),
-                "numeric": any(_is_number(value) for value in column.dropna()),
-                "cells": [
-                    _cell(value, (formats or {}).get(str(name))) for value in column
-                ],
-            }
-            for name, column in frame.items()
-        ]
-        self._blocks.append(
-            {
-                "kind": "table",
-                "columns": columns,
-                "rows": len(frame),
-                "caption": caption,
-                "folded": folded,
-            }
+        formats = formats or {}
+        columns = []
+        for name, column in frame.items():
+            numeric = any(_is_number(value) for value in column.dropna())
+            cells = [_cell(value, formats.get(str(name))) for value in column]
+            columns.append({"name": str(name), "numeric": numeric, "cells": cells})
+        self._add(
+            "table", columns=columns, rows=len(frame), caption=caption, folded=folded
         )
 
     def columns(
@@ -192,44 +148,27 @@ class Page:
         columns: Mapping[str, tuple[str, str]],
         caption: str = "",
     ) -> None:
-        """A table of some of the frame's columns, each with its heading and its number
-        format.
-        """
-        shown = frame[list(columns)].set_axis(
-            [heading for heading, _ in columns.values()], axis=1
-        )
-        self.table(shown, caption, dict(columns.values()))
+        """A table of some columns, each mapped to its heading and its number format."""
+        headings = [heading for heading, _ in columns.values()]
+        shown = frame[list(columns)].set_axis(headings, axis=1)
+        self.table(shown, caption, formats=dict(columns.values()))
 
-    def figure(self, figure: "Figure", caption: str = "") -> None:
-        """The figure as it is now, embedded as a picture.
-
-        The caption is also its alternative text.
-        """
-        self._blocks.append(
-            {
-                "kind": "figure",
-                "png": base64.b64encode(png(figure)).decode(),
-                "caption": caption,
-            }
+    def figure(self, figure: Figure, caption: str = "", flowing: bool = False) -> None:
+        """Panels side by side: in equal columns, or `flowing` at their own widths."""
+        if not figure.panels:
+            return
+        self._add(
+            "panels",
+            panels=[(title, _markup(content)) for title, content in figure.panels],
+            legend=_markup(figure.legend),
+            panel_rem=figure.panel_rem,
+            caption=caption,
+            flowing=flowing,
         )
 
     def panels(self, *panels: Panel, caption: str = "", flowing: bool = False) -> None:
-        """Side by side, as far as the window has room: in equal columns, or `flowing`
-        at their own widths.
-        """
-        if panels:
-            drawn = [
-                (title, tostring(content, "unicode", "html"))
-                for title, content in panels
-            ]
-            self._blocks.append(
-                {
-                    "kind": "panels",
-                    "panels": drawn,
-                    "caption": caption,
-                    "flowing": flowing,
-                }
-            )
+        """A figure whose panels share no legend."""
+        self.figure(Figure(panels), caption, flowing)
 
     def html(self) -> str:
         return _template().render(

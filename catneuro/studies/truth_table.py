@@ -13,7 +13,8 @@ import pandas as pd
 
 from catneuro.report.truth_table.html import experiment_page, treatment_page
 from catneuro.report.truth_table.measures import TILE_COLUMNS, Runs, compare, curves
-from catneuro.report.truth_table.verdicts import Results, verdicts
+from catneuro.report.truth_table.results import Results
+from catneuro.report.truth_table.verdicts import verdicts
 from catneuro.runs.errors import RunError
 from catneuro.runs.files import new_folder, write_bytes, write_frame
 from catneuro.runs.progress import progress

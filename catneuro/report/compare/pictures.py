@@ -1,100 +1,102 @@
-"""The figures of a comparison. An arm has one colour and one kind of line throughout."""
+"""The figures of a comparison. An arm keeps one colour and one kind of line."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from scipy.stats import gaussian_kde
 
+from catneuro.report.charts import Figure, Panel, Series, chart, series_legend
 from catneuro.report.compare.measures import LOSSES, PROPERTIES, RANDOM, Study
-from catneuro.report.page import COLORS, new_figure
+from catneuro.report.page import COLORS
 from catneuro.report.statistics import mean_interval
 
-_LINES = ("-", "--", ":")
+_DASHES = (None, (7, 4), (2, 3))  # for when the colours run out
+_LEAST_RUNS_FOR_BANDS = 5
+_DENSITY_POINTS = 200
 
 
-def _style(place: int) -> dict[str, Any]:
-    return {
-        "color": COLORS[place % len(COLORS)],
-        "linestyle": _LINES[place // len(COLORS) % len(_LINES)],
-    }
-
-
-def _with_legend(study: Study, height_in: float) -> Figure:
-    figure = new_figure(height_in=height_in + 0.25 * (len(study.arms) // 3))
-    lines = [Line2D([], [], **_style(place)) for place in range(len(study.arms))]
-    columns = 4 if len(lines) <= 4 else 3
-    for text in figure.legend(
-        lines, study.arms, loc="outside lower center", ncols=columns, frameon=False
-    ).get_texts():
-        text.set_parse_math(False)
-    return figure
+def _series(study: Study, arm: str, x: Any, y: Any, **options: Any) -> Series:
+    cycle, place = divmod(study.arms.index(arm), len(COLORS))
+    dashes = _DASHES[cycle % len(_DASHES)]
+    return Series(arm, x, y, COLORS[place], dashes=dashes, **options)
 
 
 def curves(study: Study) -> Figure:
-    figure = _with_legend(study, 3.8)
-    for axes, (loss, label) in zip(figure.subplots(1, 2), LOSSES.items(), strict=True):
-        for place, arm in enumerate(study.arms):
+    """The best validation and test loss so far, against the number of trainings."""
+    panels = []
+    for loss, label in LOSSES.items():
+        lines = []
+        for arm in study.arms:
             by_run = study.curves(arm, loss)
             mean, low, high = mean_interval(by_run, axis=1)
-            axes.plot(
-                by_run.index,
-                mean,
-                drawstyle="steps-post",
-                marker="o",
-                markevery=[-1],
-                **_style(place),
-            )
-            if study.plan["runs"] >= 5:
-                axes.fill_between(
-                    by_run.index,
-                    low,
-                    high,
-                    step="post",
-                    color=_style(place)["color"],
-                    alpha=0.1,
-                    lw=0,
-                )
-        axes.axhline(
-            study.of(RANDOM, loss).mean(), color="gray", linewidth=0.7, linestyle=":"
+            line = _series(study, arm, by_run.index, mean, style="steps")
+            if study.plan["runs"] >= _LEAST_RUNS_FOR_BANDS:
+                line = replace(line, interval=(low, high))
+            lines.append(line)
+        drawn = chart(
+            lines,
+            "trainings",
+            label.lower(),
+            x_guide=study.plan["trainings"] / 2,
+            y_guide=study.of(RANDOM, loss).mean(),
+            show_legend=False,
         )
-        axes.axvline(
-            study.plan["trainings"] / 2, color="gray", linewidth=0.7, linestyle=":"
-        )
-        axes.set(xlabel="Trainings", ylabel=label, xlim=(0, None))
-    return figure
+        panels.append(Panel(label, drawn))
+    return Figure(panels, series_legend(lines))
+
+
+def _density_lines(study: Study, name: str) -> list[Series]:
+    """Each arm's density of one property. If all its models agree, it is a spike."""
+    models = study.tables["models"]
+    low, high = models[name].quantile([0.0, 0.99])
+    margin = 0.15 * (high - low) or 0.05 * abs(high) or 1
+    start = low - margin
+    if low >= 0:
+        start = max(start, 0)
+    grid = np.linspace(start, high + margin, _DENSITY_POINTS)
+
+    samples = {
+        arm: models[name][models.arm == arm].to_numpy(float) for arm in study.arms
+    }
+    smooth = {
+        arm: gaussian_kde(sample)(grid)
+        for arm, sample in samples.items()
+        if np.ptp(sample)
+    }
+    top = max((density.max() for density in smooth.values()), default=1.0)
+    lines = []
+    for arm, sample in samples.items():
+        if arm in smooth:
+            lines.append(_series(study, arm, grid, smooth[arm]))
+        else:
+            lines.append(_series(study, arm, [sample[0], sample[0]], [0, top]))
+    return lines
 
 
 def densities(study: Study) -> Figure:
-    figure = _with_legend(study, 5.4)
-    models = study.tables["models"]
-    for axes, (name, label) in zip(
-        figure.subplots(2, 3).flat, PROPERTIES.items(), strict=True
-    ):
-        low, high = models[name].quantile([0.0, 0.99])
-        margin = 0.15 * (high - low) or 0.05 * abs(high) or 1
-        grid = np.linspace(max(low - margin, 0), high + margin, 200)
-        for place, arm in enumerate(study.arms):
-            values = models[name][models.arm == arm].to_numpy(float)
-            if np.ptp(values):
-                axes.plot(grid, gaussian_kde(values)(grid), **_style(place))
-            else:
-                axes.axvline(values[0], **_style(place))
-        axes.set(xlabel=label, yticks=[], ylim=(0, None))
-        axes.locator_params("x", nbins=5)
-    return figure
+    """How each property is distributed over the best models of each arm."""
+    panels = []
+    for name, label in PROPERTIES.items():
+        lines = _density_lines(study, name)
+        drawn = chart(
+            lines,
+            label.lower(),
+            "density",
+            y_ticks=False,
+            y_includes=[0],
+            show_legend=False,
+        )
+        panels.append(Panel(label, drawn))
+    return Figure(panels, series_legend(lines))
 
 
 def growth(study: Study) -> Figure:
-    figure = _with_legend(study, 3.2)
-    axes = figure.subplots()
-    for place, arm in enumerate(study.arms):
-        axes.scatter(
-            study.of(arm, "discovery"),
-            study.of(arm, "nodes"),
-            s=22,
-            color=_style(place)["color"],
-        )
-    axes.set(xlabel=PROPERTIES["discovery"], ylabel=PROPERTIES["nodes"])
-    return figure
+    """Each search's mean number of nodes, against its generations to discovery."""
+    dots = []
+    for arm in study.arms:
+        discovery = study.of(arm, "discovery")
+        series = _series(study, arm, discovery, study.of(arm, "nodes"), style="dots")
+        dots.append(replace(series, dashes=None))
+    drawn = chart(dots, "generations to discovery", "nodes")
+    return Figure([Panel("Size and length of search", drawn)])

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from catneuro.report.cones import flow_pictures, pictures
+from catneuro.report.cones import community_pictures, flow_pictures, pictures
 from catneuro.report.cones.measures import (
     BASELINE,
     CATEGORIES,
@@ -41,7 +41,7 @@ def _performance(page: Page, study: Study, results: pd.DataFrame) -> None:
         " Published figures are for landscapes 21 to 50 under the default settings."
     )
     page.columns(results, columns, caption)
-    figure = pictures.curves(study, GENERATIONS, "Generations to solution")
+    figure = pictures.curves(study, GENERATIONS, "generations to solution")
     page.figure(
         figure,
         "Means over runs, on a log scale. From ten runs up, bands give the 95%"
@@ -124,7 +124,7 @@ def _society(page: Page, study: Study, results: pd.DataFrame) -> None:
     )
     for column in ("segregation", "diffusion"):
         page.figure(
-            pictures.curves(study, column, column.capitalize()),
+            pictures.curves(study, column, column),
             f"Mean {column} on each landscape.",
         )
     caption = (
@@ -145,19 +145,19 @@ def _flow(page: Page, study: Study) -> None:
     )
     for a in sorted({study.a_values[0], top}):
         caption = (
-            f"Transitions among the {flow_pictures.CHORD_COMMUNITIES} busiest"
+            f"Transitions among the {community_pictures.CHORD_COMMUNITIES} busiest"
             f" communities at A = {a}."
         )
-        page.figure(flow_pictures.chords(study, a), caption)
+        page.figure(community_pictures.chords(study, a), caption)
     page.figure(
-        flow_pictures.treemaps(study, top),
+        community_pictures.treemaps(study, top),
         f"Each community's mean PageRank at A = {top}, as area.",
     )
     if len(study.a_values) < 2:
         return
     page.figure(
-        flow_pictures.parallel_ranks(study),
-        f"The top {flow_pictures.RANKS_SHOWN} by PageRank at each A.",
+        community_pictures.parallel_ranks(study),
+        f"The top {community_pictures.RANKS_SHOWN} by PageRank at each A.",
     )
     caption = (
         "How transitions between categories change from each A to the next. All panels"

@@ -1,17 +1,26 @@
-"""Pictures of performance and of the population: curves, a landscape and network
-snapshots.
-"""
+"""Pictures of performance and of the population: curves, a landscape and networks."""
 
 import itertools
+from dataclasses import replace
+from xml.etree.ElementTree import Element
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator
+import pandas as pd
+from PIL import Image, ImageDraw
 
+from catneuro.report.charts import (
+    Canvas,
+    ColorScale,
+    Figure,
+    Panel,
+    Series,
+    element,
+    heat_map,
+    legend,
+    small_multiples,
+)
 from catneuro.report.cones.measures import GENERATIONS, Study
-from catneuro.report.page import COLORS, new_figure
+from catneuro.report.page import COLORS
 from catneuro.report.statistics import mean_interval
 
 _SOURCES = {
@@ -21,125 +30,131 @@ _SOURCES = {
     "N": "Normative",
     "T": "Topographic",
 }
-_SOURCE_COLORS = dict(
-    zip("SHDNTUVW", np.take(COLORS, [2, 0, 6, 4, 1, 3, 5, 7]), strict=True)
-)
+_USER_LETTERS = "UVW"
+_SOURCE_COLORS = {
+    "S": COLORS[2],
+    "H": COLORS[0],
+    "D": COLORS[6],
+    "N": COLORS[4],
+    "T": COLORS[1],
+    "U": COLORS[3],
+    "V": COLORS[5],
+    "W": COLORS[7],
+}
+_LEAST_RUNS_FOR_BANDS = 10
+_VIRIDIS = ("#440154", "#3b528b", "#21918c", "#5ec962", "#fde725")
+_SURFACE_POINTS = 120
+_SURFACE_PX = (720, 560)
+_HONEYCOMB_WIDTH = 120
+_HONEYCOMB_REM = 9
 
 
 def colors(study: Study) -> dict[str, str]:
-    return dict(
-        zip(study.distributions, itertools.cycle([*COLORS, "#8c510a", "#5e3c99"]))
-    )
-
-
-def legend(figure: Figure, entries: dict[str, str], columns: int = 5) -> None:
-    handles = [Patch(color=color) for color in entries.values()]
-    figure.legend(
-        handles,
-        list(entries),
-        loc="outside lower center",
-        ncols=columns,
-        frameon=False,
-        fontsize=8,
-    )
-
-
-def panels(
-    titles: list[str], columns: int, height_in: float
-) -> tuple[Figure, list[Axes]]:
-    """A titled panel without axes for each of `titles`, in rows of `columns`."""
-    rows = -(-len(titles) // columns)
-    figure = new_figure(height_in=height_in * rows)
-    drawn = [
-        figure.add_subplot(rows, columns, place + 1) for place in range(len(titles))
-    ]
-    for axes, title in zip(drawn, titles, strict=True):
-        axes.set_title(title, fontsize=9)
-        axes.set_axis_off()
-    return figure, drawn
+    """The colour of each distribution."""
+    palette = itertools.cycle([*COLORS, "#8c510a", "#5e3c99"])
+    return dict(zip(study.distributions, palette, strict=False))
 
 
 def curves(study: Study, column: str, label: str) -> Figure:
     """The mean of `column` by landscape, with a panel for each A."""
-    figure = new_figure(height_in=3.3)
-    row = figure.subplots(1, len(study.a_values), sharey=True, squeeze=False)[0]
     x = np.arange(1, study.plan["landscapes"] + 1)
-    for axes, a in zip(row, study.a_values, strict=True):
+    charts = {}
+    for a in study.a_values:
+        lines = []
         for name, color in colors(study).items():
             mean, low, high = mean_interval(study.by_run(column, name, a))
-            axes.plot(
-                x, mean, color=color, linewidth=1.2, marker="o" if len(x) == 1 else None
-            )
-            if study.plan["runs"] >= 10:
-                axes.fill_between(x, low, high, color=color, alpha=0.15, linewidth=0)
-        axes.set_title(f"A = {a}", fontsize=10)
-        axes.set_xlabel("Landscape", fontsize=9)
-        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-        axes.grid(axis="y", color="#eceff3")
-    if column == GENERATIONS:
-        row[0].set(yscale="log", ylim=(1, 1.2 * study.plan["generations"]))
-        row[0].yaxis.set_major_formatter("{x:,.0f}")
-    row[0].set_ylabel(label, fontsize=9)
-    legend(figure, colors(study))
-    return figure
+            line = Series(name, x, mean, color)
+            if study.plan["runs"] >= _LEAST_RUNS_FOR_BANDS:
+                line = replace(line, interval=(low, high))
+            lines.append(line)
+        charts[f"A = {a}"] = lines
+    includes = [1, study.plan["generations"]] if column == GENERATIONS else []
+    return small_multiples(charts, "landscape", label, includes)
+
+
+def _surface(heights: np.ndarray, scale: ColorScale) -> Element:
+    """A square grid of heights, seen from above one corner.
+
+    Its cells are painted from back to front, so that near cones hide far ones.
+    """
+    stride = max(len(heights) // _SURFACE_POINTS, 1)
+    heights = heights[::stride, ::stride]
+    side = len(heights)
+    rows, columns = np.indices(heights.shape) / (side - 1)
+    raised = (heights - heights.min()) / np.ptp(heights)
+    width, height = _SURFACE_PX
+    x = width * (0.7 * columns + 0.3 * (1 - rows))
+    y = height * (0.3 * (1 - raised) + 0.49 * rows + 0.21 * columns)
+    points = np.stack([x, y], axis=-1).tolist()
+    fills = scale.rgb(heights).tolist()
+
+    image = Image.new("RGB", _SURFACE_PX, "white")
+    painter = ImageDraw.Draw(image)
+    for row, column in itertools.product(range(side - 1), repeat=2):
+        corners = [
+            *points[row][column],
+            *points[row][column + 1],
+            *points[row + 1][column + 1],
+            *points[row + 1][column],
+        ]
+        painter.polygon(corners, tuple(fills[row][column]))
+    canvas = Canvas(width / 2, height / 2, "The landscape as a surface")
+    canvas.image(image)
+    return canvas.element()
 
 
 def landscape(study: Study) -> Figure:
+    """One landscape, as a surface and as a map."""
     grid = study.terrain.pivot(index="y", columns="x", values="height")
-    figure = new_figure(height_in=3.9)
-    solid = figure.add_subplot(1, 2, 1, projection="3d")
-    flat = figure.add_subplot(1, 2, 2)
-    x, y = np.meshgrid(grid.columns, grid.index)
-    solid.plot_surface(
-        x,
-        y,
-        grid.to_numpy(),
-        cmap="viridis",
-        rcount=80,
-        ccount=80,
-        linewidth=0,
-        antialiased=False,
+    heights = grid.to_numpy()[::-1]  # y runs upwards
+    stops = np.linspace(heights.min(), heights.max(), len(_VIRIDIS))
+    scale = ColorScale(stops.tolist(), _VIRIDIS)
+    unlabelled = pd.Index(np.full(len(heights), ""))
+    table = pd.DataFrame(
+        heights,
+        index=unlabelled.rename("y, from \N{MINUS SIGN}1 to 1"),
+        columns=unlabelled.rename("x, from \N{MINUS SIGN}1 to 1"),
     )
-    solid.set(xticks=[-1, 0, 1], yticks=[-1, 0, 1])
-    solid.view_init(elev=45)
-    image = flat.imshow(grid, origin="lower", extent=(-1, 1, -1, 1), cmap="viridis")
-    flat.set(xticks=[-1, 0, 1], yticks=[-1, 0, 1])
-    figure.colorbar(image, label="Height")
-    return figure
+    return Figure(
+        [
+            Panel("A landscape", _surface(heights, scale)),
+            Panel("From above", heat_map(table, scale, "height", square=True)),
+        ]
+    )
+
+
+def _honeycomb(cells: pd.DataFrame) -> Element:
+    """A hexagon for each individual. Odd columns sit half a cell higher."""
+    x = cells.column * np.sqrt(3) / 2 + 0.6
+    y = cells.row - cells.column % 2 / 2 + 1
+    unit = _HONEYCOMB_WIDTH / (x.max() + 0.6)
+    angles = np.pi / 3 * np.arange(6)
+    canvas = Canvas(
+        _HONEYCOMB_WIDTH, unit * (y.max() + 0.5), "The population's sources"
+    )
+    for left, top, source in zip(x, y, cells.source, strict=True):
+        canvas.polygon(
+            unit * (left + 0.55 * np.cos(angles)),
+            unit * (top + 0.55 * np.sin(angles)),
+            _SOURCE_COLORS[source],
+        )
+    return canvas.element()
 
 
 def networks(study: Study) -> Figure:
-    """The least segregated networks in one row and the most in the next, as honeycombs."""
-    names = study.distributions
-    a = study.a_values[-1]
-    columns = min(len(names), 5)
-    figure = new_figure(height_in=4.1 * -(-len(names) // columns))
-    grid = figure.add_gridspec(2 * -(-len(names) // columns), columns)
-    for place, name in enumerate(names):
-        for row, (_, cells) in enumerate(
-            study.part("snapshots", name, a).groupby("kind")
-        ):
-            axes = figure.add_subplot(grid[place // columns * 2 + row, place % columns])
-            x = cells.column * np.sqrt(3) / 2
-            y = -cells.row + cells.column % 2 / 2
-            for at_x, at_y, source in zip(x, y, cells.source, strict=True):
-                corners = 0.54 * np.exp(1j * np.pi / 3 * np.arange(6))
-                axes.fill(
-                    at_x + corners.real,
-                    at_y + corners.imag,
-                    color=_SOURCE_COLORS[source],
-                    linewidth=0,
-                )
-            title = f"segregation {cells.segregation.iloc[0]:.2f}"
-            axes.set_title(title if row else f"{name}\n{title}", fontsize=8)
-            axes.set_aspect("equal")
-            axes.set_axis_off()
-    own = dict(zip("UVW", study.plan["sources"], strict=False))
-    legend(
-        figure,
-        {
-            f"{letter}: {name}": _SOURCE_COLORS[letter]
-            for letter, name in (_SOURCES | own).items()
-        },
-    )
-    return figure
+    """For each distribution, its least segregated network above its most segregated."""
+    panels = []
+    for name in study.distributions:
+        pair = element("div")
+        snapshots = study.part("snapshots", name, study.a_values[-1])
+        for _, cells in snapshots.groupby("kind"):
+            pair.append(
+                element("small", f"segregation {cells.segregation.iloc[0]:.2f}")
+            )
+            pair.append(_honeycomb(cells))
+        panels.append(Panel(name, pair))
+    names = _SOURCES | dict(zip(_USER_LETTERS, study.plan["sources"], strict=False))
+    keys = [
+        (f"{letter}: {name}", _SOURCE_COLORS[letter]) for letter, name in names.items()
+    ]
+    return Figure(panels, legend(keys), _HONEYCOMB_REM)

@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from catneuro.report.architecture import drawings
-from catneuro.report.charts import Series, chart, element
-from catneuro.report.page import COLORS, Page, Panel
+from catneuro.report.charts import Panel, Series, chart, element
+from catneuro.report.page import COLORS, Page
 from catneuro.report.search import measures
 from catneuro.report.search.data import ReportData, counted, metric_name, shortened
 from catneuro.report.search.play import play

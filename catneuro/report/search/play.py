@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from catneuro.report.charts import Series, bars, chart, element, legend
+from catneuro.report.charts import Panel, Series, chart, element, legend, share_bars
 from catneuro.report.fights import (
     COMBO_FRAMES,
     KINDS,
@@ -17,7 +17,7 @@ from catneuro.report.fights import (
     higher_action_count,
     relative_distribution,
 )
-from catneuro.report.page import COLORS, Page, Panel
+from catneuro.report.page import COLORS, Page
 from catneuro.report.search.data import counted
 from catneuro.report.statistics import mean_interval
 
@@ -111,7 +111,7 @@ def actions(
         content = element(
             "div",
             legend(zip(names, _SIDES, strict=True)),
-            bars(rows, _SIDES, halfway=True),
+            share_bars(rows, _SIDES, halfway=True),
         )
         panels += [
             Panel(
@@ -149,7 +149,7 @@ def _combos(page: Page, fights: Fights) -> None:
         panels.append(
             Panel(
                 f"The {title}'s combos in a round",
-                bars(rows, [color]) if rows else element("p", "None."),
+                share_bars(rows, [color]) if rows else element("p", "None."),
             )
         )
     page.panels(

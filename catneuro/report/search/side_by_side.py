@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from catneuro.report.charts import Series, chart
+from catneuro.report.charts import Panel, Series, chart
 from catneuro.report.fights import action_counts
-from catneuro.report.page import COLORS, Page, Panel
+from catneuro.report.page import COLORS, Page
 from catneuro.report.search import measures, play
 from catneuro.report.search.data import ReportData
 from catneuro.report.search.html import figures, sentence, settings

@@ -1,6 +1,4 @@
-"""The page of a TruthTable run: one treatment, or a whole experiment with her
-conclusions beside our verdicts.
-"""
+"""The page of a TruthTable run: one treatment, or one of Armstrong's experiments."""
 
 from typing import Any
 
@@ -8,14 +6,19 @@ import pandas as pd
 
 from catneuro.report.page import Page
 from catneuro.report.truth_table.measures import TILE_COLUMNS, TILES
-from catneuro.report.truth_table.pictures import close_look, footprints, tile_footprint
-from catneuro.report.truth_table.verdicts import (
+from catneuro.report.truth_table.pictures import (
+    LEARNER_NAMES,
+    close_look,
+    footprints,
+    tile_footprint,
+)
+from catneuro.report.truth_table.results import (
     CONDITION,
     GOOD_PAYOFF,
-    RULE,
     Results,
     published,
 )
+from catneuro.report.truth_table.verdicts import RULE
 
 _RANKED_SETTINGS = 12
 _MEASURES = (
@@ -25,23 +28,18 @@ _MEASURES = (
     " by the confidence in it. Expense is how many contests later it finishes, so below"
     " 0 is better. Thresholds are support, withdrawal, independence and dependence."
 )
-_LEARNER_NAMES = {
-    "standard": "Standard",
-    "tactic": "Tactic-Based",
-    "control": "No borrowing",
-}
 
 
 def _game(row: Any) -> str:
     targets = "two targets" if row.targets == 2 else "one target"
-    return (
-        f"{'Task switching' if row.switching else 'Stationary game'}, {targets} per"
-        " input"
-    )
+    kind = "Task switching" if row.switching else "Stationary game"
+    return f"{kind}, {targets} per input"
 
 
 def _condition(row: Any) -> str:
-    state = f"state {row.state}" + (f" to {row.final_state}" if row.switching else "")
+    state = f"state {row.state}"
+    if row.switching:
+        state += f" to {row.final_state}"
     return (
         f"Thresholds {row.thresholds}, {state}, collection length"
         f" {row.collection_length}"
@@ -49,7 +47,8 @@ def _condition(row: Any) -> str:
 
 
 def _published(page: Page, results: Results) -> None:
-    if (table := published(results)).empty:
+    table = published(results)
+    if table.empty:
         return
     page.heading("Her figures and ours")
     columns = {
@@ -72,10 +71,10 @@ def _published(page: Page, results: Results) -> None:
 def _close_look(
     page: Page, treatments: pd.DataFrame, curves: pd.DataFrame, row: Any
 ) -> None:
+    """The curves and results of one treatment, its baseline and its control."""
     same_game = treatments[(treatments[CONDITION] == row[CONDITION]).all(axis=1)]
-    trio = same_game[
-        (same_game.thresholds == row.thresholds) | (same_game.learner == "standard")
-    ]
+    same_setting = same_game.thresholds == row.thresholds
+    trio = same_game[same_setting | (same_game.learner == "standard")]
     lines = {
         each.learner: curves[curves.treatment == each.treatment]
         for each in trio.itertuples()
@@ -94,7 +93,7 @@ def _close_look(
         "mastered": ("Automata that finished", ""),
         "final_score": ("Final score", ".1f"),
     }
-    page.columns(trio.assign(learner=trio.learner.map(_LEARNER_NAMES)), columns)
+    page.columns(trio.assign(learner=trio.learner.map(LEARNER_NAMES)), columns)
 
 
 def _reading(page: Page, treatments: pd.DataFrame, command: str) -> None:
@@ -126,7 +125,8 @@ def _reading(page: Page, treatments: pd.DataFrame, command: str) -> None:
             "Adaptive thresholds and learned anticipation are our extensions, and not"
             " in her experiments."
         )
-    if unfinished := int((treatments.mastered < treatments.automata).sum()):
+    unfinished = int((treatments.mastered < treatments.automata).sum())
+    if unfinished:
         notes.append(
             f"In {unfinished:,} of {len(treatments):,} treatments some automaton ran"
             " out of contests. It counts as finishing at the limit, so the Expense"
@@ -144,10 +144,10 @@ def treatment_page(treatments: pd.DataFrame, curves: pd.DataFrame, command: str)
         "Tactic-Based Learning on the TruthTable game",
         f"{_game(row)}. {_condition(row)}.",
     )
-    facts = {"Payoff": f"{row.payoff:.1f}", "Expense, contests": f"{row.expense:+,.0f}"}
     page.facts(
-        facts
-        | {
+        {
+            "Payoff": f"{row.payoff:.1f}",
+            "Expense, contests": f"{row.expense:+,.0f}",
             "Payoff without borrowing": f"{row.control_payoff:.1f}",
             "TBL advantage": row.advantage,
         }
@@ -205,15 +205,12 @@ def _control(page: Page, results: Results) -> None:
         " what borrowing is worth."
     )
     strong = results.strong
-    pairs = strong.assign(
-        pair=[
-            f"{row.payoff:.1f} / {row.control_payoff:.1f}"
-            for row in strong.itertuples()
-        ]
-    )
-    table = pairs.pivot(
-        index="collection_length", columns="state", values="pair"
-    ).add_prefix("State ")
+    texts = [
+        f"{row.payoff:.1f} / {row.control_payoff:.1f}" for row in strong.itertuples()
+    ]
+    pairs = strong.assign(pair=texts)
+    table = pairs.pivot(index="collection_length", columns="state", values="pair")
+    table = table.add_prefix("State ")
     caption = (
         f"Payoff with / without borrowing, at thresholds {strong.thresholds.iloc[0]}."
     )
@@ -257,11 +254,8 @@ def experiment_page(
     page.heading("Close looks")
     featured = results.all[results.all.featured]
     for case in "strong", "average", "weak":
-        for _, example in (
-            featured[featured.case == case]
-            .sort_values("state", kind="stable")
-            .iterrows()
-        ):
+        examples = featured[featured.case == case].sort_values("state", kind="stable")
+        for _, example in examples.iterrows():
             page.heading(f"{_condition(example)} (her {case} setting)", level=3)
             _close_look(page, treatments, curves, example)
     _reading(page, treatments, command)

@@ -1,8 +1,7 @@
-"""Armstrong's measures of a Tactic-Based automaton against a Standard one (section
-3.6).
+"""Armstrong's measures of a Tactic-Based automaton against a Standard one (3.6).
 
-A confidence here is a two-sided Welch test's, in percent, with the sign of the
-Tactic-Based mean less the Standard.
+A confidence is that of a two-sided Welch test, in percent. It is positive where the
+Tactic-Based mean is the higher.
 """
 
 from collections.abc import Mapping
@@ -36,20 +35,16 @@ def _signed_confidence(first: ArrayLike, second: ArrayLike) -> Any:
 
 
 def compare(tactic: Runs, standard: Runs) -> dict[str, float]:
-    """Payoff, Expense and n-tile advantage, with the means and confidences up to the
-    first termination.
-    """
+    """Payoff, Expense, n-tile advantage and confidences, to the first termination."""
     first = min(tactic.last_point, standard.last_point)
-    score, standard_score = (
-        runs.tests["score"][:, : first + 1] for runs in (tactic, standard)
-    )
-    random, standard_random = (
-        runs.tests["random"][:, : first + 1].mean(axis=1) for runs in (tactic, standard)
-    )
+    points = slice(first + 1)
+    score = tactic.tests["score"][:, points]
+    standard_score = standard.tests["score"][:, points]
+    random = tactic.tests["random"][:, points].mean(axis=1)
+    standard_random = standard.tests["random"][:, points].mean(axis=1)
     confidence = _signed_confidence(score, standard_score)
-    benefit = (
-        np.abs(confidence) / 100 * (score.mean(axis=0) - standard_score.mean(axis=0))
-    )
+    lead = score.mean(axis=0) - standard_score.mean(axis=0)
+    benefit = np.abs(confidence) / 100 * lead
     return {
         "payoff": float(benefit.mean()),
         "expense": (tactic.last_point - standard.last_point) * tactic.interval,
@@ -62,7 +57,7 @@ def compare(tactic: Runs, standard: Runs) -> dict[str, float]:
         "random": float(random.mean()),
         "standard_random": float(standard_random.mean()),
         "random_confidence": float(_signed_confidence(random, standard_random)),
-        "followers": float(tactic.tests["follower"][:, : first + 1].mean()),
+        "followers": float(tactic.tests["follower"][:, points].mean()),
         **{
             name: float(confidence[round(first * tile / 100)])
             for name, tile in zip(TILE_COLUMNS, TILES, strict=True)
@@ -71,17 +66,18 @@ def compare(tactic: Runs, standard: Runs) -> dict[str, float]:
 
 
 def curves(runs: Runs) -> dict[str, NDArray[Any]]:
-    """Each measure's mean until the slowest automaton has finished, with 95% intervals
-    for the two in percent.
+    """Each measure's mean until the slowest automaton has finished.
+
+    The score and the share of random responses also get 95% intervals.
     """
     points = runs.terminations.max() // runs.interval + 1
     columns = {
         name: values[:, :points].mean(axis=0) for name, values in runs.tests.items()
     }
     for name in "score", "random":
-        _, columns[f"{name}_low"], columns[f"{name}_high"] = mean_interval(
-            runs.tests[name][:, :points]
-        )
+        interval = mean_interval(runs.tests[name][:, :points])
+        columns[f"{name}_low"] = interval.low
+        columns[f"{name}_high"] = interval.high
     contest = np.arange(points, dtype=np.int32) * runs.interval
     return {
         "contest": contest,

@@ -36,7 +36,7 @@ def cones(monkeypatch, capsys, tmp_path):
 
 
 def test_a_study_prints_its_results_and_leaves_tables_and_a_whole_report(
-    cones, tmp_path
+    cones, tmp_path, browse
 ):
     games = ["--distribution", "stag-hunt", "--distribution", "weighted-majority"]
     code, output, _ = cones(*games, "--a", "3.9", "--a", "1", *SMALL, "--json")
@@ -65,7 +65,7 @@ def test_a_study_prints_its_results_and_leaves_tables_and_a_whole_report(
     )
     assert ranks.tolist() == pytest.approx([1] * 8)
     page = (folder / "report.html").read_text(encoding="utf-8")
-    assert page.count('src="data:image/png') == page.count("src=") == 11
+    assert browse(folder / "report.html").locator("figure:has(.panels)").count() == 11
     assert page.count("Hy\N{NO-BREAK SPACE}7") == 13
 
 

@@ -1,10 +1,10 @@
-import base64
 import re
 
 import numpy as np
 import pandas as pd
 
-from catneuro.report.page import Page, new_figure
+from catneuro.report.charts import ColorScale, Panel, heat_map
+from catneuro.report.page import Page
 
 MARKUP = '<b class="x">&'
 
@@ -45,13 +45,10 @@ def test_cells_are_formatted_by_type_or_as_asked():
     ]
 
 
-def test_a_figure_is_embedded_and_nothing_is_fetched():
+def test_a_bitmap_is_embedded_and_nothing_is_fetched():
     page = Page("Figure")
-    figure = new_figure(2, 1)
-    figure.subplots().plot([0, 1])
-    page.figure(figure, "A line")
+    scale = ColorScale((0, 1), ("#ffffff", "#000000"))
+    page.panels(Panel("Cells", heat_map(pd.DataFrame(np.eye(2)), scale, "value")))
     icon, picture = re.findall(r'(?:src|href)="([^"]*)"', page.html())
     assert icon == "data:,"
-    assert base64.b64decode(picture.removeprefix("data:image/png;base64,")).startswith(
-        b"\x89PNG"
-    )
+    assert picture.startswith("data:image/png;base64,")

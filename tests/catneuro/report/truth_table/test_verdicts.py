@@ -2,13 +2,18 @@
 she says, and once not.
 """
 
+import base64
+import io
+
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 from catneuro.report.truth_table.measures import TILE_COLUMNS
 from catneuro.report.truth_table.pictures import footprints
-from catneuro.report.truth_table.verdicts import Results, judge, published, verdicts
+from catneuro.report.truth_table.results import Results, published
+from catneuro.report.truth_table.verdicts import judge, verdicts
 from catneuro.studies.truth_table import factors
 from policy.automata import Settings
 from policy.automata.experiments import design, treatments
@@ -119,8 +124,12 @@ def test_her_figures_are_set_only_beside_her_own_treatments(tables):
 
 def test_a_footprint_has_a_cell_for_each_treatment_and_white_for_zero(tables):
     results = Results(as_she_says(1, tables[1]), pd.DataFrame())
-    (image,) = footprints(results.all).axes[0].images
-    first = results.all.query("thresholds == '50,50,50,50' and collection_length == 1")
-    assert image.get_array().shape == (266, 20)
-    assert image.get_array()[0, :4].tolist() == first.payoff.tolist()
-    assert image.norm(0) == 0.5
+    is_zero = results.all.eval(
+        "thresholds == '50,50,50,50' and collection_length == 1 and state == 2"
+    )
+    payoffs = results.all.assign(payoff=np.where(is_zero, 0, 10))
+    (bitmap,) = footprints(payoffs).panels[0].content.iter("image")
+    content = base64.b64decode(bitmap.get("href").partition(",")[2])
+    cells = np.array(Image.open(io.BytesIO(content)))
+    assert cells.shape == (266, 20, 3)
+    assert np.argwhere((cells == 255).all(axis=2)).tolist() == [[0, 1]]
