@@ -28,6 +28,7 @@ PREDICTOR_TITLES: dict[Predictor, str] = {
 FIGURE_TITLES = {
     "log_loss": "Log-loss",
     "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
     "roc_auc": "AUC",
     "f1": "F1",
     "rmse": "RMSE",

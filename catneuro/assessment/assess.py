@@ -1,0 +1,167 @@
+"""From predictions and true targets to an assessment."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from scipy.special import expit
+
+from catneuro.assessment import details
+from catneuro.assessment.bootstrap import Bootstrap, figure_of, share_of
+from catneuro.assessment.constant import Baseline
+from catneuro.assessment.figures import (
+    Samples,
+    class_figures,
+    defined_mean,
+    predicted_labels,
+    value_figures,
+)
+from catneuro.assessment.record import (
+    LOWER_IS_BETTER,
+    Assessment,
+    AssessmentError,
+    Difference,
+    Figure,
+    Part,
+    Predictor,
+    Scores,
+    Standing,
+)
+from catneuro.assessment.truth import Truth
+from catneuro.assessment.verdicts import verdicts_on
+
+
+class _Measured:
+    """One predictor's figures, on the rows and on each resample."""
+
+    def __init__(
+        self,
+        truth: Truth,
+        predictions: np.ndarray,
+        offsets: Sequence[float],
+        bootstrap: Bootstrap,
+    ) -> None:
+        self._effective_rows = bootstrap.effective_rows
+        self._by_target: dict[str, Samples] = {}
+        predictions = _as_matrix(truth, predictions)
+        if truth.classifies:
+            self.samples = class_figures(truth, predictions, offsets, bootstrap)
+            return
+        columns = value_figures(truth, predictions, bootstrap)
+        self.samples = {name: defined_mean(each) for name, each in columns.items()}
+        if len(truth.names) > 1:
+            for place, target in enumerate(truth.names):
+                own = {name: each[:, place] for name, each in columns.items()}
+                self._by_target[target] = own
+
+    def _figures(self, samples: Samples, judged_by: str) -> dict[str, Figure]:
+        figures = {}
+        for name, values in samples.items():
+            figure = figure_of(values)
+            if figure is None or (name == "balanced_accuracy" and name != judged_by):
+                continue
+            if name == "accuracy" and figure.low is None:
+                figure = share_of(figure.value, self._effective_rows)
+            figures[name] = figure
+        return figures
+
+    def scores(self, judged_by: str) -> Scores:
+        by_target = {
+            target: self._figures(samples, judged_by)
+            for target, samples in self._by_target.items()
+        }
+        figures = self._figures(self.samples, judged_by)
+        return Scores(figures=figures, by_target=by_target)
+
+
+def _as_matrix(truth: Truth, predictions: np.ndarray) -> np.ndarray:
+    return np.asarray(predictions, float).reshape(truth.values.shape)
+
+
+def _usual_judge(truth: Truth) -> str:
+    """Several targets have different units, so they are compared by R²."""
+    if not truth.classifies and len(truth.names) > 1:
+        return "r2"
+    return truth.loss_name
+
+
+def _difference(first: _Measured, second: _Measured, name: str) -> Difference | None:
+    figure = figure_of(first.samples[name] - second.samples[name])
+    if figure is None:
+        return None
+    standing: Standing = "level"
+    if figure.low is not None and figure.high is not None:
+        if figure.high < 0:
+            standing = "better" if name in LOWER_IS_BETTER else "worse"
+        elif figure.low > 0:
+            standing = "worse" if name in LOWER_IS_BETTER else "better"
+    return Difference(name=name, figure=figure, standing=standing)
+
+
+def compare(
+    truth: Truth, first: np.ndarray, second: np.ndarray, judged_by: str | None = None
+) -> Difference:
+    """How the first predictions stand against the second, on the same rows.
+
+    `judged_by` names a figure. By default it is the loss, or R² for several targets.
+    """
+    bootstrap = Bootstrap(truth)
+    name = judged_by or _usual_judge(truth)
+    one, other = (_Measured(truth, each, (), bootstrap) for each in (first, second))
+    difference = _difference(one, other, name)
+    if difference is None:
+        raise AssessmentError(f"On these {len(truth):,} rows, {name} is undefined.")
+    return difference
+
+
+def assess(
+    truth: Truth,
+    predictions: np.ndarray,
+    baselines: Mapping[Predictor, Baseline],
+    part: Part = "test",
+    offsets: Sequence[float] = (),
+    judged_by: str | None = None,
+) -> Assessment:
+    """A model's figures beside its baselines', with verdicts and where it errs.
+
+    The caller may add `importances`, `cost` and further verdicts with `model_copy`.
+
+    Args:
+        truth: The targets, in their own units.
+        predictions: The model's probabilities or values, in the shape of the targets.
+        baselines: Their predictions for the same rows, in the same units.
+        part: Which rows these are.
+        offsets: What the model adds to its log-probabilities before it takes the
+            likeliest class. The baselines get the same threshold.
+        judged_by: The figure by which the model is held against the baselines. By
+            default it is the loss, or R² for several targets.
+    """
+    judged_by = judged_by or _usual_judge(truth)
+    predictions = _as_matrix(truth, predictions)
+    bootstrap = Bootstrap(truth)
+    model = _Measured(truth, predictions, offsets, bootstrap)
+    scores: dict[Predictor, Scores] = {"model": model.scores(judged_by)}
+    for name, baseline in baselines.items():
+        measured = _Measured(truth, baseline.predictions, offsets, bootstrap)
+        against = {
+            "training_rows": baseline.training_rows,
+            "difference": _difference(model, measured, judged_by),
+        }
+        scores[name] = measured.scores(judged_by).model_copy(update=against)
+    is_binary = truth.classifies and len(truth.names) == 2
+    assessment = Assessment(
+        part=part,
+        rows=len(truth),
+        loss=truth.loss_name,
+        positive=truth.names[1] if is_binary else None,
+        scores=scores,
+    )
+    found: dict[str, object] = {"verdicts": verdicts_on(assessment)}
+    if truth.classifies:
+        labels = predicted_labels(predictions, offsets)
+        found["confusion"] = details.confusion(truth, labels)
+        found["calibration"] = details.calibration(truth, predictions)
+    else:
+        found["residuals"] = details.residuals(truth, predictions)
+    if is_binary and offsets:
+        found["threshold"] = float(expit(offsets[0] - offsets[1]))
+    return assessment.model_copy(update=found)

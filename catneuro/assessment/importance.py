@@ -1,0 +1,57 @@
+"""Which inputs matter: how much the loss rises when one is shuffled among the rows."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from catneuro.assessment.bootstrap import Bootstrap, figure_of
+from catneuro.assessment.figures import loss_samples
+from catneuro.assessment.record import Importance
+from catneuro.assessment.truth import Truth
+
+
+def importances(
+    truth: Truth,
+    inputs: np.ndarray,
+    predict: Callable[[np.ndarray], np.ndarray],
+    names: Sequence[str],
+    most: int = 50,
+) -> list[Importance]:
+    """The permutation importance of each input, the highest first.
+
+    Args:
+        truth: The targets of the rows.
+        inputs: Their inputs. The second axis holds the columns or channels.
+        predict: Gives probabilities or values for such inputs.
+        names: The name of each column or channel.
+        most: Of a wider matrix, only so many columns are tried: those that correlate
+            most with the predictions.
+    """
+    bootstrap = Bootstrap(truth)
+    predictions = predict(inputs)
+    unshuffled = loss_samples(truth, predictions, bootstrap)
+    places = np.arange(len(names))
+    if len(names) > most and inputs.ndim == 2:
+        places = np.argsort(-_correlations(inputs, predictions), kind="stable")[:most]
+    order = np.random.default_rng(0).permutation(len(inputs))
+    shuffled = inputs.copy()
+    found = []
+    for place in places:
+        shuffled[:, place] = inputs[order, place]
+        losses = loss_samples(truth, predict(shuffled), bootstrap)
+        shuffled[:, place] = inputs[:, place]
+        if rise := figure_of(losses - unshuffled):
+            found.append(Importance(name=names[place], rise=rise))
+    return sorted(found, key=lambda each: -each.rise.value)
+
+
+def _correlations(inputs: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+    """For each column, the size of its strongest correlation with any output."""
+
+    def unit(matrix: np.ndarray) -> np.ndarray:
+        matrix = np.nan_to_num(matrix).astype(float)
+        matrix -= matrix.mean(0)
+        lengths = np.linalg.norm(matrix, axis=0)
+        return matrix / np.where(lengths > 0, lengths, 1)
+
+    return np.abs(unit(inputs).T @ unit(predictions)).max(1)
