@@ -14,20 +14,25 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
+from torch import nn
 
 from catneuro.data.dataset import DROPPED_IDENTIFIERS
 from catneuro.data.frames import as_frame
 from catneuro.data.rows import DataError
 from catneuro.data.targets import TaskName
 from catneuro.export.table_model import TableModel
+from catneuro.exports import FinishedModel, Format
+from catneuro.network.module import NetworkModule
+from catneuro.ops.layer_classes import layer_names
 from catneuro.runs.budget import Budget
 from catneuro.runs.config import overlaid, validated
-from catneuro.runs.files import write_bytes
+from catneuro.runs.layer_settings import with_layers
 from catneuro.runs.pools import Scheduler, address_of
+from catneuro.runs.task import Config
 from catneuro.runs.workers import on_cluster
+from catneuro.tasks.table.arguments import as_columns, fit_tables
 from catneuro.tasks.table.config import TableConfig
-from catneuro.tasks.table.fitting import fit_frame, unfinished_seed
-from catneuro.tasks.table.models import write_float_form
+from catneuro.tasks.table.fitting import Fitted, fit_frame, unfinished_seed
 
 _TO_KEEP = (
     'To keep one, name it in `categorical`, or in settings={"roles": {"numeric":'
@@ -35,72 +40,46 @@ _TO_KEEP = (
 )
 
 
-def _columns(values: Any, rows: int, what: str) -> pd.DataFrame:
-    """By position, whatever index they came with."""
-    if values is None:
-        raise DataError("The search requires y to be passed, but the target y is None.")
-    array = (
-        values if isinstance(values, pd.Series | pd.DataFrame) else np.asarray(values)
-    )
-    if array.ndim not in (1, 2) or len(array) != rows:
-        raise DataError(
-            f"{what} has the shape {array.shape}, but X has {rows} rows: inconsistent"
-            " numbers of samples."
-        )
-    return pd.DataFrame(array).reset_index(drop=True)
-
-
-def _attach(frame: pd.DataFrame, columns: pd.DataFrame, stem: str) -> list[str]:
-    """Add the columns to our own shallow copy of X, under names that it does not have."""
-    names = []
-    for place, (given, column) in enumerate(columns.items()):
-        name = (
-            given
-            if isinstance(given, str) and given
-            else stem
-            if columns.shape[1] == 1
-            else f"{stem}{place}"
-        )
-        while name in frame.columns:
-            name += "_"
-        frame[name] = column.array
-        names.append(name)
-    return names
-
-
 class _Search(BaseEstimator):
-    """Finds a small network for a table: a DataFrame with numbers, text, booleans,
-    dates and gaps, or a 2-D array.
+    """Finds a small network for a table.
 
-    Parameters
-    ----------
-    budget_s : wall time for `fit`. Default: 60, unless `generations` is given.
-    generations : stop evolving after this many. Without a budget, one `random_state`
-        always gives one model.
-    max_weights : most learned numbers in the model.
-    metric : what is optimised. Default: log_loss, or rmse.
-    time_column : hold out the latest rows by this column of X.
-    categorical : columns to read as categories, whatever they hold.
-    distribution : the game that deals knowledge sources.
-    settings : any others, as in a config file: {"finalists": {"networks": 1}}.
-    out : a new folder in which to keep the run, with its Pareto front. If `fit` is cut
-        short, the same call goes on
-        from there. Default: no file is written.
-    tracking : True, or settings such as {"experiment": "churn"}, to log the run to
-        MLflow.
-    device : cpu, cuda, cuda:N or auto.
-    n_jobs : threads; -1 is all cores.
-    scheduler : a Dask `Client`, or a scheduler's address, to train on its workers.
-        Pickles hold an address.
-    verbose : show what was decided about the table, and progress.
+    X is a DataFrame with numbers, text, booleans, dates and gaps, or a 2-D array.
 
-    Attributes
-    ----------
-    model_ : the exported model, which also makes the predictions.
-    n_weights_, n_networks_, n_evaluated_, n_generations_, validation_loss_ : figures of
-        the result.
-    notes_ : the task, each column's kind, and whatever was dropped.
-    run_ : the run folder, or None.
+    Args:
+        budget_s: Wall time for `fit`. Default: 60, unless `generations` is given.
+        generations: Stop evolving after this many. Without a budget, one
+            `random_state` always gives one model.
+        max_weights: The most learned numbers in the model.
+        metric: What is optimised: a name, which may be any scikit-learn scorer's, a
+            scorer, or a function `(y_true, y_pred)`. Default: log_loss, or rmse.
+        layers: `nn.Module` classes of your own that the search may use. Each is made
+            as `Class(in_shape, width)`.
+        time_column: Hold out the latest rows by this column of X.
+        categorical: Columns to read as categories, whatever they hold.
+        distribution: The game that deals the knowledge sources.
+        settings: Any others, as in a config file: `{"finalists": {"networks": 1}}`.
+        out: A folder in which to keep the run. If `fit` is cut short, the same call
+            goes on from there. Default: no file is written.
+        tracking: True, or settings such as `{"experiment": "churn"}`, to log the run
+            to MLflow.
+        device: cpu, cuda, cuda:N or auto.
+        n_jobs: Threads; -1 is all cores.
+        scheduler: A Dask `Client`, or a scheduler's address, to train on its workers.
+        random_state: The seed.
+        verbose: Show what was decided about the data, and progress.
+
+    Attributes:
+        model_: The exported model, which also makes the predictions.
+        network_: The searched architecture. `network_.cost` gives its costs.
+        weights_: The arrays of `network_`.
+        n_weights_: The model's learned numbers.
+        n_networks_: How many networks it averages.
+        n_evaluated_: How many candidates were trained.
+        n_generations_: How many generations were bred.
+        validation_loss_: The loss on the held-out rows.
+        validation_score_: The metric on those rows.
+        notes_: The task, each column's kind, and whatever was dropped.
+        run_: The run folder, or None.
     """
 
     def __init__(
@@ -110,6 +89,7 @@ class _Search(BaseEstimator):
         generations: int | None = None,
         max_weights: int | None = None,
         metric: str | Callable[..., float] | None = None,
+        layers: Sequence[type[nn.Module] | str] | None = None,
         time_column: str | None = None,
         categorical: Sequence[str | int] | None = None,
         distribution: str | None = None,
@@ -126,6 +106,7 @@ class _Search(BaseEstimator):
         self.generations = generations
         self.max_weights = max_weights
         self.metric = metric
+        self.layers = layers
         self.time_column = time_column
         self.categorical = categorical
         self.distribution = distribution
@@ -157,24 +138,26 @@ class _Search(BaseEstimator):
     def _task(self, targets: pd.DataFrame) -> TaskName:
         raise NotImplementedError
 
+    @property
+    def _out(self) -> Path | None:
+        return None if self.out is None else Path(self.out)
+
     def _seed(self) -> int:
-        if self.random_state is None:  # NumPy's global generator is the caller's
-            begun = unfinished_seed(None if self.out is None else Path(self.out))
-            return (
-                int(np.random.default_rng().integers(1 << 31))
-                if begun is None
-                else begun
-            )
         if isinstance(self.random_state, np.random.RandomState):
             return int(self.random_state.randint(1 << 31))
-        return self.random_state
+        if self.random_state is not None:
+            return self.random_state
+        begun = unfinished_seed(self._out)
+        if begun is not None:
+            return begun
+        # NumPy's global generator is the caller's, so it is left alone.
+        return int(np.random.default_rng().integers(1 << 31))
 
-    def _config(self, roles: Mapping[str, Any]) -> TableConfig:
-        tracking = (
-            self.tracking
-            if isinstance(self.tracking, Mapping)
-            else {"enabled": self.tracking}
-        )
+    def _config(self, kind: type[Config], of_task: Mapping[str, Any]) -> Config:
+        """The settings, with those of one kind of task under their dotted keys."""
+        tracking = self.tracking
+        if not isinstance(tracking, Mapping):
+            tracking = {"enabled": tracking}
         options = {
             "search.generations": self.generations,
             "search.distribution": self.distribution,
@@ -183,54 +166,11 @@ class _Search(BaseEstimator):
             "budget_s": self.budget_s,
             "max_weights": self.max_weights,
             "device": self.device,
-            **{f"roles.{key}": value for key, value in roles.items()},
+            **of_task,
         }
-        fields = overlaid(
-            {"test_share": 0, "tracking": tracking, **(self.settings or {})}, options
-        )
-        return validated(TableConfig, fields, type(self).__name__)
-
-    def _table(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any = None
-    ) -> tuple[pd.DataFrame, dict[str, Any]]:
-        frame = as_frame(X)
-        if not frame.shape[1]:
-            raise DataError(
-                f"Found 0 feature(s) (shape={frame.shape}) while a minimum of 1 is"
-                " required."
-            )
-        named: Any = (
-            []
-            if self.categorical is None
-            else np.atleast_1d(np.array(self.categorical, object))
-        )
-        categorical = [
-            dict(enumerate(frame.columns)).get(each, str(each)) for each in named
-        ]
-        targets = _columns(y, len(frame), "y")
-        if (missing := targets.isna().all(axis=1)).any():
-            raise DataError(
-                f"y contains NaN: {missing.sum():,} rows have no target. Leave them out"
-                " of X and y."
-            )
-        roles = {
-            "task": self._task(targets),
-            "targets": _attach(frame, targets, "y"),
-            "time": self.time_column,
-        }
-        for role, values, what in (
-            ("weight", sample_weight, "sample_weight"),
-            ("group", groups, "groups"),
-        ):
-            if values is not None:
-                if np.asarray(values).ndim != 1:
-                    raise DataError(f"{what} must have one value for each row of X.")
-                (roles[role],) = _attach(
-                    frame,
-                    _columns(values, len(frame), what).set_axis([what], axis=1),
-                    what,
-                )
-        return frame, roles | {"categorical": categorical or None}
+        fields = {"test_share": 0, "tracking": tracking, **(self.settings or {})}
+        config = validated(kind, overlaid(fields, options), type(self).__name__)
+        return with_layers(config, self.layers)
 
     def fit(
         self,
@@ -241,40 +181,19 @@ class _Search(BaseEstimator):
         groups: Any = None,
         validation: Any = None,
     ) -> Self:
-        """Rows with the same value in `groups` are held out together.
+        """Search for a network.
 
-        `validation` is a pair (X, y) to choose on.
+        Args:
+            X: The rows.
+            y: Their targets.
+            sample_weight: How much each row counts.
+            groups: Rows with the same value here are held out together.
+            validation: A pair `(X, y)` to choose on, in place of held-out rows.
         """
         clock = Budget(None)
-        given = as_frame(X)
-        frame, roles = self._table(X, y, sample_weight, groups)
-        held = None
-        if validation is not None:
-            held_x, held_y = validation
-            held, held_roles = self._table(
-                held_x, held_y, None if sample_weight is None else np.ones(len(held_y))
-            )
-            held = held.rename(
-                columns=dict(zip(held_roles["targets"], roles["targets"], strict=False))
-            )
-        config = self._config(roles)
-        out = None if self.out is None else Path(self.out)
         with on_cluster(self.scheduler):
-            fitted = fit_frame(
-                config,
-                frame,
-                held,
-                Budget(config.budget_s, clock.spent_s),
-                out,
-                self.verbose,
-                self.metric,
-            )
-
-        for note in fitted.notes:
-            if note.startswith(DROPPED_IDENTIFIERS):
-                warnings.warn(f"{note} {_TO_KEEP}", stacklevel=2)
+            fitted = self._fit_table(X, y, sample_weight, groups, validation, clock)
         winner = fitted.found.finalists[0]
-        self.model_ = TableModel(winner.model)
         self.network_ = winner.network
         self.weights_ = winner.weights
         self.n_weights_ = int(winner.metrics["weights"])
@@ -285,12 +204,46 @@ class _Search(BaseEstimator):
         self.run_ = fitted.run
         self.n_evaluated_ = fitted.found.evaluated
         self.n_generations_ = fitted.found.generations
+        return self
+
+    def _fit_table(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        groups: Any,
+        validation: Any,
+        clock: Budget,
+    ) -> Fitted:
+        given = as_frame(X)
+        tables = fit_tables(X, y, sample_weight, groups, validation, self.categorical)
+        roles = {
+            **tables.roles,
+            "task": self._task(as_columns(y, len(given), "y")),
+            "time": self.time_column,
+        }
+        options = {f"roles.{key}": value for key, value in roles.items()}
+        config = self._config(TableConfig, options)
+        fitted = fit_frame(
+            config,
+            tables.training,
+            tables.validation,
+            Budget(config.budget_s, clock.spent_s),
+            self._out,
+            self.verbose,
+            self.metric,
+        )
+        for note in fitted.notes:
+            if note.startswith(DROPPED_IDENTIFIERS):
+                warnings.warn(f"{note} {_TO_KEEP}", stacklevel=3)
+        self.model_ = TableModel(fitted.found.finalists[0].model)
+        self.task_ = "table"
         self.n_features_in_ = given.shape[1]
         if not given.attrs["unnamed"]:
             self.feature_names_in_ = given.columns.to_numpy(object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
-        return self
+        return fitted
 
     def _outputs(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
@@ -304,24 +257,51 @@ class _Search(BaseEstimator):
             frame.columns = pd.RangeIndex(frame.shape[1])
         return self.model_.run(self.model_.read(frame))
 
-    def export(self, path: str | os.PathLike[str], float_inputs: bool = False) -> Path:
-        """Write the model as one ONNX file.
-
-        With `float_inputs`, NAME.inputs.json beside it describes the input.
-        """
+    def _finished(self) -> FinishedModel:
         check_is_fitted(self)
-        if float_inputs:
-            write_float_form(
-                self.model_.schema, self.network_, self.weights_, Path(path)
-            )
-        else:
-            write_bytes(Path(path), self.model_.content)
+        layer_names(self.layers)  # a process that unpickled it has not met them yet
+        content = self.model_.content
+        return FinishedModel(self.task_, content, self.network_, self.weights_)
+
+    def to_torch(self) -> nn.Module:
+        """The trained model as a new module, in evaluation mode.
+
+        It maps numbers in their own units to logits, or to values in the targets'
+        units. Its `description` says how to fill its input, as for text categories.
+        """
+        whole = self._finished().whole()
+        module = NetworkModule(whole.network, whole.weights, whole.description)
+        return module.eval()
+
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        float_inputs: bool = False,
+        *,
+        format: Format = "onnx",
+    ) -> Path:
+        """Write the model, and return the path.
+
+        Args:
+            path: The ONNX file, or a folder for source code.
+            float_inputs: Have the ONNX file take one float matrix, which
+                `NAME.inputs.json` beside it describes.
+            format: "onnx", or "torch" for PyTorch source with safetensors weights.
+        """
+        self._finished().write(Path(path), format, float_inputs)
         return Path(path)
 
 
 class CATNeuroClassifier(ClassifierMixin, _Search):
     __doc__ = f"""{_Search.__doc__}
     `y` holds labels; or soft labels, as a column of probabilities for each class.
+
+    Example:
+        >>> from sklearn.datasets import load_wine
+        >>> X, y = load_wine(return_X_y=True)
+        >>> model = CATNeuroClassifier(generations=1, max_weights=300).fit(X, y)
+        >>> model.predict_proba(X).shape
+        (178, 3)
     """
 
     def _task(self, targets: pd.DataFrame) -> TaskName:
@@ -346,24 +326,18 @@ class CATNeuroClassifier(ClassifierMixin, _Search):
         groups: Any = None,
         validation: Any = None,
     ) -> Self:
-        """Rows with the same value in `groups` are held out together.
-
-        `validation` is a pair (X, y) to choose on.
-        """
         labels = np.asarray(y)
         if labels.shape[1:] == (1,):
             message = "A column-vector y was passed when a 1d array was expected."
             warnings.warn(message, DataConversionWarning, stacklevel=2)
         super().fit(X, y, sample_weight, groups=groups, validation=validation)
         target = self.model_.schema.target
-        if target.task == "soft-labels":
-            self.classes_ = (
-                y.columns.to_numpy()
-                if isinstance(y, pd.DataFrame)
-                else np.arange(target.outputs)
-            )
-        else:
+        if target.task != "soft-labels":
             self.classes_ = np.array(target.classes, labels.dtype)
+        elif isinstance(y, pd.DataFrame):
+            self.classes_ = y.columns.to_numpy()
+        else:
+            self.classes_ = np.arange(target.outputs)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -377,6 +351,13 @@ class CATNeuroClassifier(ClassifierMixin, _Search):
 class CATNeuroRegressor(RegressorMixin, _Search):
     __doc__ = f"""{_Search.__doc__}
     `y` may have several columns, with gaps in some of them.
+
+    Example:
+        >>> from sklearn.datasets import load_diabetes
+        >>> X, y = load_diabetes(return_X_y=True)
+        >>> model = CATNeuroRegressor(generations=1, max_weights=300).fit(X, y)
+        >>> model.predict(X).shape
+        (442,)
     """
 
     def __sklearn_tags__(self) -> Tags:

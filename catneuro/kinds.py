@@ -3,7 +3,7 @@
 A kind's module is imported only when a run of that kind is met.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,7 @@ def resume(
     options: Mapping[str, Any] | None = None,
     budget_s: float | None = None,
     generations: int | None = None,
+    layers: Sequence[str] = (),
 ) -> Result:
     """Go on with a run that was cut short, or extend a finished search.
 
@@ -41,6 +42,7 @@ def resume(
         options: Settings that say where the run works and where its data is now.
         budget_s: A new total of wall time. Limits replace the run's own.
         generations: A new total of generations.
+        layers: Where the run's own layers are now, if they have moved.
     """
     with existing_run(path, spent_s) as run:
         name = run.about["kind"]
@@ -48,4 +50,5 @@ def resume(
             raise RunError(
                 f"{path} is a run of the kind {name!r}, which needs a newer CATNeuro."
             )
-        return resume_run(run, KINDS[name].load(), options or {}, budget_s, generations)
+        kind = KINDS[name].load()
+        return resume_run(run, kind, options or {}, budget_s, generations, layers)

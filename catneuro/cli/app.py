@@ -11,10 +11,11 @@ import typer
 
 from catneuro.cli.compare import compare
 from catneuro.cli.cones import cones
+from catneuro.cli.export import export
 from catneuro.cli.fighter import bundle, exploit, learn, play, replay
 from catneuro.cli.report import report
 from catneuro.cli.search import resume, search, ui
-from catneuro.cli.tables import export, predict
+from catneuro.cli.tables import predict
 from catneuro.cli.truth_table import truth_table
 from catneuro.runs.stopping import INTERRUPTED_STATUS
 from catneuro_base.errors import CATNeuroError

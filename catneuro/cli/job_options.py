@@ -67,6 +67,7 @@ def job_config(parameters: Mapping[str, Any]) -> tuple["SearchKind[Any]", Any]:
     }
     name = _kind_name(given)
     from catneuro.runs.config import load_config
+    from catneuro.runs.layer_settings import with_layers
     from catneuro.tasks.registry import search_kind
 
     kind = search_kind(name)
@@ -85,4 +86,4 @@ def job_config(parameters: Mapping[str, Any]) -> tuple["SearchKind[Any]", Any]:
         given.get("budget"),
         given.get("generations"),
     )
-    return kind, config
+    return kind, with_layers(config, given.get("layer", ()))

@@ -10,6 +10,22 @@ from catneuro.runs.result import Result
 
 _STARTED = time.monotonic()
 
+Layers = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--layer",
+        metavar="module:Class",
+        help="An nn.Module of your own for the search to use. May be repeated.",
+    ),
+]
+MovedLayers = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--layer",
+        metavar="FILE.py:Class",
+        help="Where one of the run's own layers is now, if it has moved.",
+    ),
+]
 Json = Annotated[
     bool, typer.Option("--json", help="Print the result as one JSON object.")
 ]

@@ -44,6 +44,7 @@ def search(
     max_weights: Annotated[
         int | None, typer.Option(min=1, help="Most learned numbers in the model.")
     ] = None,
+    layer: options.Layers = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
     device: options.Device = None,
@@ -82,6 +83,7 @@ def resume(
         Path | None,
         typer.Option(metavar="FILE", help="Where its validation table is now."),
     ] = None,
+    layer: options.MovedLayers = None,
     workers: Annotated[
         int | None, typer.Option(min=1, help="Worker threads. Default: as before.")
     ] = None,
@@ -102,7 +104,7 @@ def resume(
         "validation": str(validation.resolve()) if validation else None,
     }
     with on_cluster(scheduler):
-        result = resume(run, started_s(), changes, budget, generations)
+        result = resume(run, started_s(), changes, budget, generations, layer or ())
     show(result, as_json)
 
 

@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -68,6 +68,7 @@ class NetworkModule(nn.Module):
     Args:
         network: The architecture.
         weights: Its arrays, which are copied.
+        description: What its input and output mean. It is kept as an attribute.
 
     Example:
         >>> import torch
@@ -77,8 +78,14 @@ class NetworkModule(nn.Module):
         torch.Size([5, 1])
     """
 
-    def __init__(self, network: Network, weights: Weights) -> None:
+    def __init__(
+        self,
+        network: Network,
+        weights: Weights,
+        description: Mapping[str, Any] | None = None,
+    ) -> None:
         super().__init__()
+        self.description = dict(description or {})
         self.network = network
         self._layers = layers_of(network)
         for op, inputs, form, attribute in self._layers:

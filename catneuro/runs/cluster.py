@@ -55,18 +55,15 @@ class ClusterError(RunError, ConnectionError):
 
 @functools.cache
 def code_version() -> str:
-    """A digest of the source, since two checkouts of one release number can give
-    different results.
+    """A digest of the source.
+
+    Two checkouts of one release number can give different results.
     """
     root = Path(__file__).parents[2]
-    files = (
-        file
-        for name in ("catneuro", "fightingice_bridge", "policy")
-        for file in (root / name).rglob("*.py")
-    )
-    return hashlib.sha256(
-        "".join(sorted(file.read_text("utf-8") for file in files)).encode()
-    ).hexdigest()[:12]
+    packages = ("catneuro", "catneuro_base", "fightingice_bridge", "policy")
+    files = [file for name in packages for file in (root / name).rglob("*.py")]
+    sources = sorted(file.read_text("utf-8") for file in files)
+    return hashlib.sha256("".join(sources).encode()).hexdigest()[:12]
 
 
 def serve(name: str, task: bytes) -> bytes:
@@ -79,14 +76,14 @@ def serve(name: str, task: bytes) -> bytes:
     stop = Stop()
     try:
         # still on its way
-        while (parcel := worker.plugins.get(name)) is None and not stop.is_set():
+        while (shared := worker.plugins.get(name)) is None and not stop.is_set():
             time.sleep(0.01)
         if stop.is_set():
             raise CancelledError
         with _unpacking:
-            if isinstance(parcel.content, bytes):
-                parcel.content = pickle.loads(parcel.content)
-        return cloudpickle.dumps(parcel.content(*pickle.loads(task)))
+            if isinstance(shared.content, bytes):
+                _, shared.content = pickle.loads(shared.content)
+        return cloudpickle.dumps(shared.content(*pickle.loads(task)))
     except CancelledError:
         if stop.is_set():
             # for another worker, if anyone still wants the result
@@ -96,13 +93,13 @@ def serve(name: str, task: bytes) -> bytes:
         unwanted.reset(token)
 
 
-def _envoy(version: str) -> Callable[[str, bytes], bytes | str]:
+def _entry_point(version: str) -> Callable[[str, bytes], bytes | str]:
     """A closure is pickled with its code, so it runs even where CATNeuro is absent.
 
     Text is a refusal.
     """
 
-    def envoy(name: str, task: bytes) -> bytes | str:
+    def entry_point(name: str, task: bytes) -> bytes | str:
         # a global module would double the cost of pickling this
         from distributed import get_worker
 
@@ -118,10 +115,12 @@ def _envoy(version: str) -> Callable[[str, bytes], bytes | str]:
             )
         return serve(name, task)
 
-    return envoy
+    return entry_point
 
 
-def _depot(name: str, content: bytes, owner: str) -> distributed.SchedulerPlugin:
+def _sharing_plugin(
+    name: str, content: bytes, owner: str
+) -> distributed.SchedulerPlugin:
     """Has the scheduler give `content` to each worker, now or when it joins, for as
     long as its owner is connected.
 
@@ -129,17 +128,17 @@ def _depot(name: str, content: bytes, owner: str) -> distributed.SchedulerPlugin
     nothing up.
     """
 
-    class Parcel(distributed.WorkerPlugin):
+    class SharedData(distributed.WorkerPlugin):
         def __init__(self, content: bytes) -> None:
             self.content = content
 
-    class Depot(distributed.SchedulerPlugin):
-        def __init__(self, parcel: bytes) -> None:
-            self.parcel = parcel
+    class Sharer(distributed.SchedulerPlugin):
+        def __init__(self, shared: bytes) -> None:
+            self.shared = shared
 
         async def start(self, scheduler: Any) -> None:
             sending = scheduler.register_worker_plugin(
-                None, self.parcel, name, idempotent=False
+                None, self.shared, name, idempotent=False
             )
             self.sending = asyncio.create_task(sending)
 
@@ -155,19 +154,24 @@ def _depot(name: str, content: bytes, owner: str) -> distributed.SchedulerPlugin
             f"The workers would need {len(content) / 1e9:.1f} GB of data, but Dask"
             " carries at most 4 GB."
         )
-    return Depot(cloudpickle.dumps(Parcel(content)))
+    return Sharer(cloudpickle.dumps(SharedData(content)))
 
 
 class ClusterPool(TaskPool):
     def __init__(self, client: Any) -> None:
         self._client = client
         self.address = client.scheduler.address
-        self._envoy = _envoy(code_version())
+        self._entry_point = _entry_point(code_version())
         self._ranks = itertools.count()
         self._names: dict[Callable[..., Any], str] = {}
         self._patience_s = dask.utils.parse_timedelta(dask.config.get(*_WORKERLESS))
         self._counted = 0.0
         self._empty_since: float | None = None
+        self._companions: list[object] = []
+
+    def send_along(self, thing: object) -> None:
+        """Have each worker unpickle it before any function that is sent from now on."""
+        self._companions.append(thing)
 
     @property
     def size(self) -> int:
@@ -187,14 +191,17 @@ class ClusterPool(TaskPool):
             raise ClusterError(_LOST.format(self.address))
         if function not in self._names:
             name = f"catneuro-{uuid.uuid4().hex}"
-            client.register_plugin(
-                _depot(name, cloudpickle.dumps(function), client.id), name
-            )
+            content = cloudpickle.dumps((self._companions, function))
+            client.register_plugin(_sharing_plugin(name, content, client.id), name)
             self._names[function] = name
         name = self._names[function]
         self._empty_since = None
         future = client.submit(
-            self._envoy, name, cloudpickle.dumps(task), key=(name, rank), priority=-rank
+            self._entry_point,
+            name,
+            cloudpickle.dumps(task),
+            key=(name, rank),
+            priority=-rank,
         )
         return asyncio.run_coroutine_threadsafe(
             self._result(future), client.loop.asyncio_loop

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager
@@ -25,12 +26,8 @@ def resolve_device(name: str) -> str:
         return name
     import torch  # only a GPU needs it this early
 
-    gpus = [
-        f"cuda:{index}"
-        for index in range(
-            torch.cuda.device_count() if torch.cuda.is_available() else 0
-        )
-    ]
+    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    gpus = [f"cuda:{index}" for index in range(count)]
     if name in gpus or (name in ("cuda", "auto") and gpus):
         return name.replace("auto", "cuda")
     if name == "auto" or (current_cluster.get() and re.fullmatch(r"cuda(:\d+)?", name)):
@@ -47,7 +44,9 @@ def engine_on(
 ) -> Iterator[Engine]:
     device = resolve_device(device)
     with ExitStack() as stack:
-        if not fused:  # the workers already fill the cores
+        # The workers already fill the cores. Whatever the kernel cannot train, such as
+        # a user's layer, has loaded PyTorch by now.
+        if not fused or "torch" in sys.modules:
             import torch
 
             stack.callback(torch.set_num_threads, torch.get_num_threads())
@@ -102,6 +101,10 @@ def engine_and_pool(config: RunConfig) -> Iterator[tuple[Engine, Executor]]:
     """However the block ends, training stops at once and no thread is left."""
     fused = config.training.engine == "auto"
     remote = current_cluster.get()
+    if remote and config.search.space.layers:
+        from catneuro.runs.layers import SentLayers
+
+        remote.send_along(SentLayers(config.search.space.layers))
     cluster = _Cluster(remote, config.device, fused) if remote else None
     with (
         engine_on(config.device, fused, cluster) as engine,

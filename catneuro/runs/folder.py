@@ -92,13 +92,9 @@ class RunFolder:
     def save(
         self, name: str, arrays: dict[str, np.ndarray], texts: Mapping[str, str]
     ) -> None:
-        """A checkpoint: arrays and texts in one safetensors file, so that they cannot
-        fall out of step.
-        """
-        write_bytes(
-            self / name,
-            safetensors.numpy.save(arrays, {"version": str(FORMAT_VERSION), **texts}),
-        )
+        """Write arrays and texts in one file, so that they cannot fall out of step."""
+        metadata = {"version": str(FORMAT_VERSION), **texts}
+        write_bytes(self / name, safetensors.numpy.save(arrays, metadata))
 
     def load(self, name: str) -> tuple[dict[str, np.ndarray], dict[str, str]] | None:
         if not (self / name).is_file():
@@ -107,12 +103,10 @@ class RunFolder:
             with safetensors.safe_open(self / name, "np") as file:
                 texts = file.metadata()
                 names = file.keys()
-                require_format(
-                    self / name, "run", int(texts["version"]), FORMAT_VERSION, RunError
-                )
-                return {key: file.get_tensor(key) for key in names}, lifted_texts(
-                    texts, int(texts["version"])
-                )
+                version = int(texts["version"])
+                require_format(self / name, "run", version, FORMAT_VERSION, RunError)
+                arrays = {key: file.get_tensor(key) for key in names}
+                return arrays, lifted_texts(texts, version)
         except safetensors.SafetensorError as error:
             raise RunError(
                 f"The checkpoint {self / name} is damaged: {error}."
@@ -190,11 +184,13 @@ def new_run(
 @contextmanager
 def existing_run(path: Path, spent_s: float = 0.0) -> Iterator[Run]:
     if not (path / RUN).is_file():
-        advice = (
-            " If a search was stopped while it started, nothing is lost: give its"
-            " command again." * is_unused(path)
-        )
-        raise RunError(f"{path} is not a run folder: it has no {RUN}.{advice}")
+        message = f"{path} is not a run folder: it has no {RUN}."
+        if is_unused(path):
+            message += (
+                " If a search was stopped while it started, nothing is lost: give its"
+                " command again."
+            )
+        raise RunError(message)
     with _held(path):
         about = RunFolder(path).read_about()
         config = about.get("config")

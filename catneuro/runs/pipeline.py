@@ -84,6 +84,10 @@ def run_task(
     With a run folder, each stage goes on from what is saved there, and the result is
     written there. Without one, nothing is written.
     """
+    if run and run.about.get("layers"):
+        from catneuro.runs.layers import require_same_layers  # it loads PyTorch
+
+        require_same_layers(run.about["layers"])
     with open_context(task.config, budget, run, display) as context:
         problem = task.prepare(context)
         search = Search(problem, task.config, context.engine, context.pool, run)
@@ -134,7 +138,12 @@ class SearchKind(RunKind, Generic[Config]):
 
     def about(self, task: Task[Config]) -> dict[str, Any]:
         """The content of `run.json` for a new run."""
-        return {"kind": self.name, **task.about()}
+        about = {"kind": self.name, **task.about()}
+        if layers := task.config.search.space.layers:
+            from catneuro.runs.layers import describe_layers  # it loads PyTorch
+
+            about["layers"] = describe_layers(layers)
+        return about
 
     def search(
         self, config: Config, out: Path | None = None, spent_s: float = 0.0

@@ -1,7 +1,7 @@
 """Going on with a run that was cut short, or extending a finished search."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from catneuro.runs.budget import Budget
@@ -100,6 +100,7 @@ def resume_run(
     options: Mapping[str, Any],
     budget_s: float | None,
     generations: int | None,
+    layers: Sequence[str] = (),
 ) -> Result:
     """Go on with a run of that kind. `catneuro.kinds.resume` explains the arguments."""
     began_with = run.about["config"]
@@ -114,6 +115,10 @@ def resume_run(
         run.about["config"] = config | {"device": device}
         if result:
             _require_more(run, result["summary"])
+        if run.about.get("layers") or layers:
+            from catneuro.runs.layers import find_layers  # it loads PyTorch
+
+            find_layers(run.about.get("layers", {}), layers)
         kind.check(run, began_with)
         if new_limits and (result or generations):
             _reopen(run, finished=result is not None)

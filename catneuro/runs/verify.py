@@ -12,17 +12,17 @@ TOLERANCE = 1e-4
 
 
 def torch_outputs(network: Network, weights: Weights, rows: Rows) -> np.ndarray:
-    return Engine(fused=False).step(network, weights, "squared").predict(rows)
+    step = Engine(fused=False).step(network, weights, "squared")
+    return step.predict(rows)
 
 
 def require_agreement(actual: np.ndarray, expected: np.ndarray) -> float:
     """The largest difference in any output, relative to the largest output.
 
-    Past TOLERANCE it is a bug, and raised.
+    A difference past `TOLERANCE` is a bug, so it raises.
     """
-    difference = float(
-        np.abs(actual - expected).max() / max(np.abs(expected).max(), 1.0)
-    )
+    largest_output = max(np.abs(expected).max(), 1.0)
+    difference = float(np.abs(actual - expected).max() / largest_output)
     if not difference <= TOLERANCE:
         raise RuntimeError(
             "The exported model differs from its PyTorch network by a relative"
@@ -34,7 +34,7 @@ def require_agreement(actual: np.ndarray, expected: np.ndarray) -> float:
 def verify_export(
     model: bytes, network: Network, weights: Weights, rows: Rows
 ) -> float:
-    """For a model that takes one float matrix."""
+    """Check a model that takes one float matrix, and return its difference."""
     session = session_of(model)
     (given,) = session.get_inputs()
     (actual,) = session.run(None, {given.name: rows.matrix(given.shape[1])})

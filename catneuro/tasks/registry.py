@@ -5,6 +5,7 @@ A new task is a folder with a `Task` and a `SearchKind`, and one line in `SEARCH
 
 import importlib
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any
 
 from catneuro.runs.kind import RunKind
@@ -28,6 +29,11 @@ class Registration:
         if self.needs_policy:
             require_policy_package()
         return importlib.import_module(self.module).KIND
+
+    def models(self) -> ModuleType:
+        """The module `models` beside it, whose `whole_model` the exports start from."""
+        package = self.module.rpartition(".")[0]
+        return importlib.import_module(f"{package}.models")
 
 
 SEARCHES = {

@@ -190,6 +190,30 @@ def test_workers_that_hang_die_and_join_leave_the_model_as_it_is_at_home(
     until(lambda: not cluster.parcels())
 
 
+def test_workers_get_a_layer_from_a_file_that_they_lack(cluster, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("bends.py").write_text("def bend(x):\n    return x * x.sin()\n")
+    Path("bent.py").write_text(
+        "from torch import nn\n"
+        "from bends import bend\n"
+        "class Bent(nn.Linear):\n"
+        "    def __init__(self, in_shape, width):\n"
+        "        super().__init__(in_shape[0], width)\n"
+        "    def forward(self, x):\n"
+        "        return bend(super().forward(x))\n"
+    )
+    space = {"widths": (4, 8), "layer_probability": 1}
+    settings = QUICK | {"search": {"population": 4, "space": space}}
+    model = CATNeuroRegressor(
+        generations=1, random_state=0, settings=settings, layers=["bent:Bent"]
+    )
+    expected = clone(model).fit(X, Y)
+    assert "Bent" in [op.label for op in expected.network_.ops]
+    monkeypatch.setattr("catneuro.training.candidates.CandidateTrainer._train", None)
+    model.set_params(scheduler=cluster.client).fit(X, Y)
+    assert model.model_.content == expected.model_.content
+
+
 def test_an_estimator_with_a_client_can_be_cloned_and_pickled(cluster):
     model = estimator(scheduler=cluster.client)
     assert clone(model).get_params() == model.get_params()

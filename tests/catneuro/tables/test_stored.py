@@ -12,11 +12,11 @@ import pandas as pd
 import pytest
 
 from catneuro import CATNeuroClassifier, load
+from catneuro.exports import export_member
 from catneuro.kinds import resume
 from catneuro.reports import report
 from catneuro.runs.errors import RunError
 from catneuro.runs.folder import RunFolder
-from catneuro.tasks.table.models import export_member
 
 STORED = Path(__file__).parent / "stored"
 TABLE = pd.read_csv(STORED / "1/t.csv")
@@ -47,7 +47,7 @@ def test_a_stored_model_predicts_as_it_did_in_either_form(stored):
     expected = pd.read_parquet(stored / "1/predictions.parquet")
     for model in (
         run / "model.onnx",
-        export_member(run, 1, True, stored / "floats.onnx")["model"],
+        export_member(run, stored / "floats.onnx", float_inputs=True).fields["model"],
     ):
         np.testing.assert_allclose(
             load(model).predict_proba(TABLE), expected.iloc[:, 1:], atol=1e-5

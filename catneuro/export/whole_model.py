@@ -1,0 +1,21 @@
+"""A finished model as one network, from raw numbers to outputs."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from catneuro.network.network import Network
+from catneuro.network.values import Weights
+
+
+class WholeModel(NamedTuple):
+    """What the PyTorch and the C exports are made from.
+
+    Attributes:
+        network: The encodings, the searched network, and any scaling of its outputs.
+        weights: The arrays of `network`.
+        description: How to fill its input and read its output, ready for JSON.
+    """
+
+    network: Network
+    weights: Weights
+    description: Mapping[str, Any]
