@@ -17,7 +17,7 @@ from catneuro.genome.graph import Graph, Slot
 from catneuro.genome.lowering import Assembly, cell_name, embedded_name, species_used
 from catneuro.network.values import Input
 from catneuro.report.charts import element
-from catneuro.report.layout import Point, lay_out
+from catneuro.report.network.layout import Point, lay_out
 from catneuro.report.page import COLORS
 
 # In pixels of the page.

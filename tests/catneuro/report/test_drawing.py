@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from catneuro.report.charts import Series, chart
-from catneuro.report.layout import lay_out
+from catneuro.report.network.layout import lay_out
 
 
 @given(st.integers(0, 2**32), st.integers(2, 25))

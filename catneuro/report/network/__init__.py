@@ -1,0 +1,1 @@
+"""The description of an evolved network, and the drawings made from it."""
