@@ -82,11 +82,22 @@ class FinalSettings(BaseModel):
 
 class TableConfig(RunConfig):
     roles: Roles
-    table: Path | None = Field(None, description="A CSV or Parquet file.")
+    table: Path | None = Field(None, description="A table's file.")
     validation: Path | None = Field(
         None, description="A second table, to choose on in place of held-out rows."
     )
-    encoding: str = Field("utf-8", description="The text encoding of CSV files.")
+    encoding: str | None = Field(
+        None,
+        description="The encoding of text files. Default: UTF-8, UTF-16 or cp1252.",
+    )
+    sheet: str | None = Field(
+        None, description="A workbook's sheet. Default: the one that has the targets."
+    )
+    header: int | None = Field(
+        None,
+        ge=0,
+        description="The header's row, or 0 if there is none. Default: found.",
+    )
     metric: str | None = Field(
         None, description="What is optimised. Default: log_loss or rmse."
     )

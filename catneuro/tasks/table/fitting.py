@@ -108,6 +108,7 @@ def fit_frame(
     if unfinished:
         _require_same_data(unfinished, given)
     task = table_task(config, frame, validation, given, metric, unfinished)
+    task.check_settings(task.config)
     display = progress if verbose else silent
     if verbose:
         console.print(*task.notes, sep="\n")
