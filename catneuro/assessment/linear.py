@@ -174,7 +174,7 @@ class _Solver:
         )
         with (
             sklearn.config_context(assume_finite=True, skip_parameter_validation=True),
-            # A fit that has not quite converged is judged on held-out rows all the same.
+            # A fit that has not converged is judged on held-out rows all the same.
             warnings.catch_warnings(action="ignore"),
         ):
             if self._truth.classifies:

@@ -198,7 +198,7 @@ class Importance(_Record):
 
 
 class Cost(_Record):
-    """The model's size, and its speed in ONNX Runtime on the machine that made it."""
+    """The model's size, and the speed of its ONNX file on the machine that made it."""
 
     weights: int
     networks: int

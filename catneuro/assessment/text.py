@@ -33,7 +33,9 @@ def number(value: float) -> str:
     return f"{value:,.{decimals}f}"
 
 
-def _shown(name: str, figure: Figure | None) -> str:
+def figure_text(name: str, figure: Figure | None) -> str:
+    """As in "0.912 (0.870 to 0.951)"."""
+
     def written(value: float) -> str:
         if name in _IN_UNITS or abs(value) >= 100:
             return number(value)
@@ -51,7 +53,8 @@ def _short(name: str) -> str:
     return repr(name if len(name) <= 20 else name[:19] + "…")
 
 
-def _title(name: str, summary: Summary) -> str:
+def figure_title(name: str, summary: Summary) -> str:
+    """As in "AUC" or "F1 of 'yes'"."""
     if name == "f1" and summary.positive is not None:
         return f"F1 of {_short(summary.positive)}"
     return FIGURE_TITLES[name]
@@ -71,10 +74,10 @@ def describe(summary: Summary) -> str:
     model = summary.scores["model"]
     table = [["", *(PREDICTOR_TITLES[each] for each in summary.scores)]]
     for name, figure in model.figures.items():
-        row = [_title(name, summary), _shown(name, figure)]
+        row = [figure_title(name, summary), figure_text(name, figure)]
         for scores in list(summary.scores.values())[1:]:
             other = scores.figures.get(name)
-            row.append(_shown(name, other and Figure(value=other.value)))
+            row.append(figure_text(name, other and Figure(value=other.value)))
         table.append(row)
     heading = f"On the {rows_of(summary)}, with 95% intervals"
     if model.by_target:
@@ -83,7 +86,7 @@ def describe(summary: Summary) -> str:
     if model.by_target:
         table = [["", *(FIGURE_TITLES[name] for name in model.figures)]]
         for target, figures in list(model.by_target.items())[:_MOST_TARGETS]:
-            cells = [_shown(name, figures.get(name)) for name in model.figures]
+            cells = [figure_text(name, figures.get(name)) for name in model.figures]
             table.append([_short(target), *cells])
         lines += ["For each target:", *_aligned(table)]
     for verdict in summary.verdicts:

@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from catneuro.network.weights import packed
-from catneuro.report.architecture import Architecture, picture
+from catneuro.report.network.architecture import architecture_of
+from catneuro.report.network.drawing import picture
+from catneuro.runs.architecture_file import write_architecture
 from catneuro.runs.evolve import Search
 from catneuro.runs.files import write_bytes
 from catneuro.runs.folder import (
@@ -44,7 +46,9 @@ def _write_finalist(run: Run, place: int, finalist: Finalist) -> dict[str, Any]:
     widths = network.widths
     kept = network.kept and network.kept / network.connection_count
     with at_no_risk(f"the picture of finalist {place}"):
-        architecture = Architecture(trained.assembly, network.inputs, widths)
+        architecture = architecture_of(trained.assembly, network)
+        if place == 1:
+            write_architecture(run, architecture)
         content = picture(architecture, _title(metrics, kept))
         write_bytes(run / files["picture"], content)
         if place == 1:
