@@ -2,13 +2,15 @@
 
 import functools
 import itertools
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from pydantic import TypeAdapter
 
 from catneuro.genome.graph import Graph, Join, Recipe, Slot
+from catneuro.genome.limits import Limit, weights_of
 from catneuro.network.network import Network
 from catneuro.network.values import Input
 from catneuro.ops.builder import Builder, Parts
@@ -124,6 +126,19 @@ class _Assembler:
         return values[module.output]
 
 
+def largest_scale(
+    allowed: Callable[[float], bool], fitting: float, too_large: float, steps: int
+) -> float:
+    """The largest factor on widths that bisection between those two finds allowed."""
+    for _ in range(steps):
+        middle = (fitting + too_large) / 2
+        if allowed(middle):
+            fitting = middle
+        else:
+            too_large = middle
+    return fitting
+
+
 @dataclass(frozen=True)
 class Lowering:
     """Turns assemblies into networks for one problem.
@@ -133,35 +148,57 @@ class Lowering:
         outputs: How many numbers the networks give for a row.
         concatenate_up_to: Sources that are wider than this in all are summed.
         max_weights: The limit to which networks are shrunk.
+        limits: Further limits to which they are shrunk. The search also aims to lower
+            each of these costs, beside the loss and the weights.
     """
 
     inputs: tuple[Input, ...]
     outputs: int
     concatenate_up_to: int
     max_weights: int | None = None
+    limits: tuple[Limit, ...] = ()
 
     def __call__(self, assembly: Assembly) -> Network:
         """A network that is too large has all its widths shrunk in proportion.
 
         The result still does not fit if layers of width 1 would be too large.
         """
-        too_large = assembly.blueprint.density**-0.5  # pruned layers start wider
-        network = self._at_scale(assembly, too_large)
+        network = self.unlimited(assembly)
         if self.fits(network):
             return network
-        fitting = 0.0
-        for _ in range(_SHRINK_STEPS):
-            middle = (fitting + too_large) / 2
-            if self.fits(self._at_scale(assembly, middle)):
-                fitting = middle
-            else:
-                too_large = middle
-        return self._at_scale(assembly, fitting)
+        scale = largest_scale(
+            lambda scale: self.fits(self.at_scale(assembly, scale)),
+            fitting=0.0,
+            too_large=_own_scale(assembly),
+            steps=_SHRINK_STEPS,
+        )
+        return self.at_scale(assembly, scale)
+
+    @property
+    def all_limits(self) -> tuple[Limit, ...]:
+        if self.max_weights is None:
+            return self.limits
+        return (Limit("size", "weights", self.max_weights, weights_of), *self.limits)
 
     def fits(self, network: Network) -> bool:
-        return self.max_weights is None or network.weight_count <= self.max_weights
+        return all(limit.allows(network) for limit in self.all_limits)
 
-    def _at_scale(self, assembly: Assembly, scale: float) -> Network:
+    def room(self, network: Network) -> float:
+        """By what factor its costs may grow; below 1 if it exceeds a limit."""
+        rooms = (each.most / max(each.measure(network), 1) for each in self.all_limits)
+        return min(rooms, default=math.inf)
+
+    def unlimited(self, assembly: Assembly) -> Network:
+        """The network with the widths that its genes give."""
+        return self.at_scale(assembly, _own_scale(assembly))
+
+    def at_scale(self, assembly: Assembly, scale: float) -> Network:
+        """The network with all its widths multiplied by `scale`, but at least 1."""
         network = _Assembler(self, assembly, scale).network()
         density = assembly.blueprint.density
         return network if density == 1 else network.thinned(density)
+
+
+def _own_scale(assembly: Assembly) -> float:
+    """Layers that will be pruned start wider."""
+    return assembly.blueprint.density**-0.5

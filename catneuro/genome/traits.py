@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from dataclasses import replace
 from typing import get_args
 
 from catneuro.genome.graph import Graph, Schedule
@@ -113,12 +112,11 @@ def _training_traits(blueprint: Graph) -> list[float]:
 def traits(assembly: Assembly, lowering: Lowering, space: SpaceSettings) -> list[float]:
     """Its depth, widths, activations, inputs, training genes and use of each layer.
 
-    The shrinking to `max_weights` is only estimated, since finding it takes ten
+    The shrinking to the limits is only estimated, since finding it takes ten
     lowerings.
     """
-    network = replace(lowering, max_weights=None)(assembly)
-    room = (lowering.max_weights or math.inf) / network.weight_count
-    shrink = min(1.0, room) ** _SHRINK_POWER
+    network = lowering.unlimited(assembly)
+    shrink = min(1.0, lowering.room(network)) ** _SHRINK_POWER
     survey = _Survey(network, shrink)
     row = [math.log1p(size) for size in _sizes(network, survey, shrink)]
     row += [survey.share(label) for label in ("multiply", "bias", *_ACTIVATIONS)]

@@ -57,14 +57,17 @@ class Record:
     @property
     def row(self) -> dict[str, object]:
         fields = vars(self.outcome) | vars(self) | {"trained_as": self.outcome.number}
-        return {name: value for name, value in fields.items() if name != "outcome"}
+        del fields["outcome"], fields["costs"]
+        return fields | self.outcome.costs
 
     @property
     def score(self) -> Score | None:
-        """The loss and the size, or None if it failed."""
+        """The loss, the size and any other limited costs, or None if it failed."""
         if self.outcome.loss is None:
             return None
-        return Score((self.outcome.loss, self.outcome.size))
+        return Score(
+            (self.outcome.loss, self.outcome.size, *self.outcome.costs.values())
+        )
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,7 @@ def _generation_metrics(
 
     `evaluated`, `best_loss` and `best_size` are of the whole search so far.
     """
-    scores = sorted(each.score.aims for each in records if each.score)
+    scores = sorted(each.score.aims[:2] for each in records if each.score)
     trainings = sum(each.was_trained for each in records)
     figures = {
         "evaluated": before.get("evaluated", 0) + trainings,
@@ -195,7 +198,7 @@ class Search:
         return [self._trained(trial) for trial in self.evolution.best[:count]]
 
     def front(self) -> list[Trained]:
-        """The networks that no other beats in both loss and size."""
+        """The networks that no other beats in both loss and costs."""
         return [self._trained(trial) for trial in self.evolution.front]
 
     def _trained(self, trial: Trial[Assembly]) -> Trained:
@@ -301,8 +304,9 @@ class Search:
                 f"All {diverged} candidates that were trained diverged. Lower"
                 " search.space.learning_rates."
             )
-        smallest = min(record.outcome.size for record in self.records)
-        return (
-            f"No candidate fits in {self._config.max_weights:,} weights: the smallest"
-            f" needs {smallest:,}."
-        )
+        costs = pd.DataFrame(record.row for record in self.records)
+        limits = self._task.lowering.all_limits
+        tightest = max(limits, key=lambda each: costs[each.name].min() / each.most)
+        if tightest.name == "size" and self._config.max_weights:
+            tightest = tightest._replace(most=self._config.max_weights)
+        return tightest.refusal(int(costs[tightest.name].min()))

@@ -18,6 +18,10 @@ def graph_evolution(
             f"search.blueprint.max_nodes is {settings.blueprint.max_nodes}, but"
             f" {inputs} inputs, one module and the output need {inputs + 2}."
         )
+    if settings.space.layers:
+        from catneuro.runs.layers import require_exportable_layers  # it loads PyTorch
+
+        require_exportable_layers(settings.space, lowering.inputs)
     space = GraphSpace(
         lowering,
         settings.space,

@@ -112,8 +112,9 @@ class CandidateTrainer:
         while together or alone:
             if time.monotonic() > deadline and may_stop():
                 return
-            size = self._largest_group or engine.together
-            group = together[:size] or alone[:1]
+            waiting = together or alone
+            size = (self._largest_group or engine.together) if together else 1
+            group = waiting[:size]
             results = None
             try:
                 results = self._train(engine, group, deadline)
@@ -125,7 +126,7 @@ class CandidateTrainer:
                 gc.collect()  # the error's frames may still hold the memory
             else:
                 yield from results
-                del (together or alone)[: len(group)]
+                del waiting[: len(group)]
 
     def _starting_weights(
         self, request: TrainingRequest, rng: np.random.Generator
@@ -147,7 +148,9 @@ class CandidateTrainer:
             )
             weights = self._starting_weights(request, rng)
             rngs.append(rng)
-            steps.append(engine.step(request.network, weights, problem.loss))
+            steps.append(
+                problem.step(engine, request.network, weights, request.plan, rng)
+            )
         left_s = None
         if self._settings.hurry and deadline < math.inf:
             left_s = max(deadline - time.monotonic(), SHORTEST_S)
@@ -166,7 +169,7 @@ class CandidateTrainer:
         self, engine: Engine, request: TrainingRequest, weights: Weights, rows: int
     ) -> TrainingResult:
         rows += request.rows_trained
-        loss = self._score(engine.step(request.network, weights, self._problem.loss))
+        loss = self._score(self._problem.step(engine, request.network, weights))
         finite = all(
             np.isfinite(weights[key]).all() for key in request.network.parameters
         )

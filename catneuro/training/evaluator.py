@@ -1,8 +1,7 @@
-"""Trains a generation of assemblies, with racing, weight inheritance and a cache of
-identical ones.
+"""Trains a generation, with racing, inheritance of weights and a cache of results.
 
-Every candidate has its own seed and the race's two legs are synchronous, so the
-workers' timing changes nothing.
+Every candidate has its own seed, and each leg of the race ends before the next begins.
+So the workers' timing changes nothing.
 """
 
 import hashlib
@@ -11,7 +10,7 @@ import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from catneuro.genome.lowering import Assembly
@@ -23,9 +22,11 @@ from catneuro.training.candidates import (
     TrainingRequest,
     TrainingResult,
 )
-from catneuro.training.problem import Problem
+from catneuro.training.problem import Problem, learning_rate_of
 from catneuro.training.settings import TrainingSettings
-from catneuro.training.trainer import Cluster, Engine, TrainingPlan
+from catneuro.training.trainer import Cluster, Engine
+
+__all__ = ["Evaluator", "Outcome", "learning_rate_of"]
 
 DIVERGED = "diverged"
 TOO_LARGE = "too large"
@@ -37,6 +38,8 @@ class _LateError(Exception):
 
 
 class Entrant(Protocol):
+    """What the evaluator reads of a search's candidate."""
+
     @property
     def number(self) -> int: ...
     @property
@@ -47,9 +50,16 @@ class Entrant(Protocol):
 
 @dataclass(frozen=True)
 class Outcome:
-    """`number` is that of the candidate that was trained, an earlier one for a repeat.
+    """What came of a candidate.
 
-    A failure has no loss.
+    Attributes:
+        number: The candidate that was trained; for a repeat, the earlier one.
+        fingerprint: Equal for candidates that have one network and train alike.
+        size: Its weights.
+        loss: On the held-out rows; None for a failure.
+        rows_trained: The rows that it has seen in all its legs.
+        failure: Why it has no loss.
+        costs: Its costs under the lowering's further limits, by their names.
     """
 
     number: int
@@ -58,10 +68,13 @@ class Outcome:
     loss: float | None = None
     rows_trained: int = 0
     failure: str | None = None
+    costs: dict[str, int] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class _Run:
+@dataclass
+class _Racer:
+    """A candidate in the race, with its outcome and its weights so far."""
+
     entrant: Entrant
     network: Network
     outcome: Outcome
@@ -69,7 +82,17 @@ class _Run:
 
 
 class Evaluator:
-    """`weights`, and the outcomes that it is told to `remember`, are all of its state."""
+    """Races candidates by successive halving: after each leg, only the best go on.
+
+    `weights`, and the outcomes that it is told to `remember`, are all of its state.
+
+    Args:
+        task: The problem, which also gives the legs and each candidate's plan.
+        settings: How candidates train.
+        engine: What trains a network.
+        pool: The local threads.
+        seed: The search's seed.
+    """
 
     def __init__(
         self,
@@ -90,49 +113,27 @@ class Evaluator:
     def evaluate(
         self, entrants: Sequence[Entrant], deadline: float = math.inf
     ) -> list[Outcome]:
-        """Training that has not begun by `deadline`, on `time.monotonic`, is left out
-        once there is some result.
+        """The outcome of each entrant.
+
+        Once there is some result, training that has not begun by `deadline`, on
+        `time.monotonic`, is left out.
         """
-        settings = self._settings
-        runs = [self._enter(entrant) for entrant in entrants]
-        first_of = {run.outcome.fingerprint: run for run in reversed(runs)}
-        fresh = [
-            run
-            for run in runs
-            if not settings.cache
-            or (
-                run is first_of[run.outcome.fingerprint]
-                and run.outcome.fingerprint not in self._cache
-            )
-        ]
-        first_epochs = settings.racing_epochs if settings.racing else settings.epochs
-        finished = self._leg(fresh, first_epochs, deadline)
-        if first_epochs < settings.epochs:
-            sound = sorted(
-                (run for run in finished.values() if run.weights),
-                key=lambda run: run.outcome.loss or 0,
-            )
-            leaders = sound[: math.ceil(settings.racing_share * len(sound))]
-            finished |= self._leg(leaders, settings.epochs - first_epochs, deadline)
-        outcomes = {
-            run.outcome.fingerprint: run.outcome for run in finished.values()
-        } | self._cache
-        self.remember(run.outcome for run in finished.values())
-        return [
-            (
-                finished[run.entrant.number].outcome
-                if run.entrant.number in finished
-                else outcomes[run.outcome.fingerprint]
-            )
-            for run in runs
-        ]
+        racers = [self._enter(entrant) for entrant in entrants]
+        if not self._settings.cache:
+            self._race(racers, deadline)
+            return [racer.outcome for racer in racers]
+        new: dict[str, _Racer] = {}
+        for racer in racers:
+            if racer.outcome.fingerprint not in self._cache:
+                new.setdefault(racer.outcome.fingerprint, racer)
+        self._race(list(new.values()), deadline)
+        outcomes = self._cache | {key: racer.outcome for key, racer in new.items()}
+        return [outcomes[racer.outcome.fingerprint] for racer in racers]
 
     def remember(self, outcomes: Iterable[Outcome]) -> None:
-        self._cache |= {
-            outcome.fingerprint: outcome
-            for outcome in outcomes
-            if outcome.failure != OUT_OF_TIME
-        }
+        for outcome in outcomes:
+            if outcome.failure != OUT_OF_TIME:
+                self._cache[outcome.fingerprint] = outcome
 
     def forget_all_but(self, numbers: Collection[int]) -> None:
         self.weights = {
@@ -141,93 +142,83 @@ class Evaluator:
             if number in numbers
         }
 
-    def _enter(self, entrant: Entrant) -> _Run:
+    def _enter(self, entrant: Entrant) -> _Racer:
         lowering = self._task.lowering
         network = lowering(entrant.assembly)
-        plan = self._plan(entrant.assembly, 0)
+        plan = self._task.plan(entrant.assembly, network, self._settings, 1)
         identity = (
             f"{network.structure} {plan.learning_rate} {plan.weight_decay}"
             f" {plan.schedule}"
         )
-        too_large = not lowering.fits(network)
-        fingerprint = hashlib.sha256(identity.encode()).hexdigest()[:16]
-        failure = TOO_LARGE if too_large else OUT_OF_TIME  # until it is trained
-        return _Run(
-            entrant,
-            network,
-            Outcome(entrant.number, fingerprint, network.weight_count, failure=failure),
-        )
-
-    def _plan(self, assembly: Assembly, epochs: int) -> TrainingPlan:
-        settings = self._settings
-        rate = learning_rate_of(assembly)
-        return TrainingPlan(
-            epochs, rate, settings.batch_size, 0.0, settings.schedule
-        ).following(assembly.blueprint)
-
-    def _request(self, run: _Run, epochs: int) -> TrainingRequest:
-        """One leg is a whole schedule, so that the losses of those who drop out are of
-        annealed networks too.
-        """
-        entrant = run.entrant
-        done = run.outcome.rows_trained
-        inherits = self._settings.inheritance and not done and entrant.donor is not None
-        donor = self.weights.get(entrant.donor or 0) if inherits else None
-        return TrainingRequest(
+        if plan.augmentation:
+            identity += f" {plan.augmentation} {plan.rows}"
+        outcome = Outcome(
             entrant.number,
-            done,
-            run.network,
-            self._plan(entrant.assembly, epochs),
-            run.weights,
-            donor,
+            fingerprint=hashlib.sha256(identity.encode()).hexdigest()[:16],
+            size=network.weight_count,
+            failure=OUT_OF_TIME if lowering.fits(network) else TOO_LARGE,
+            costs={limit.name: limit.measure(network) for limit in lowering.limits},
+        )
+        return _Racer(entrant, network, outcome)
+
+    def _race(self, racers: Sequence[_Racer], deadline: float) -> None:
+        leaders = [racer for racer in racers if racer.outcome.failure != TOO_LARGE]
+        for length in self._task.legs(self._settings):
+            self._leg(leaders, length, deadline)
+            sound = [racer for racer in leaders if racer.weights]
+            sound.sort(key=lambda racer: racer.outcome.loss or 0)
+            leaders = sound[: math.ceil(self._settings.racing_share * len(sound))]
+        self.remember(racer.outcome for racer in racers)
+
+    def _request(self, racer: _Racer, length: int) -> TrainingRequest:
+        """Each leg is a whole schedule, so those who drop out are annealed too."""
+        entrant = racer.entrant
+        rows_trained = racer.outcome.rows_trained
+        donor = None
+        if (
+            self._settings.inheritance
+            and not rows_trained
+            and entrant.donor is not None
+        ):
+            donor = self.weights.get(entrant.donor)
+        plan = self._task.plan(entrant.assembly, racer.network, self._settings, length)
+        return TrainingRequest(
+            entrant.number, rows_trained, racer.network, plan, racer.weights, donor
         )
 
-    def _leg(
-        self, runs: Sequence[_Run], epochs: int, deadline: float
-    ) -> dict[int, _Run]:
-        after = {run.entrant.number: run for run in runs}
-        requests = [
-            self._request(run, epochs)
-            for run in runs
-            if run.outcome.failure != TOO_LARGE
-        ]
+    def _record(self, racer: _Racer, result: TrainingResult) -> None:
+        racer.weights = result.weights
+        racer.outcome = replace(
+            racer.outcome,
+            loss=result.loss,
+            rows_trained=result.rows_trained,
+            failure=None if result.weights else DIVERGED,
+        )
+        if result.weights:
+            self.weights[result.number] = result.weights
+        else:
+            self.weights.pop(result.number, None)
 
-        def record(results: Iterable[TrainingResult]) -> None:
-            for number, weights, loss, rows_trained in results:
-                failure = None if weights else DIVERGED
-                outcome = replace(
-                    after[number].outcome,
-                    loss=loss,
-                    rows_trained=rows_trained,
-                    failure=failure,
-                )
-                after[number] = replace(after[number], outcome=outcome, weights=weights)
-                if weights:
-                    self.weights[number] = weights
-                else:
-                    self.weights.pop(number, None)
+    def _leg(self, racers: Sequence[_Racer], length: int, deadline: float) -> None:
+        by_number = {racer.entrant.number: racer for racer in racers}
+        requests = [self._request(racer, length) for racer in racers]
+
+        def has_result() -> bool:
+            return bool(self.weights)
 
         def train(group: Sequence[TrainingRequest]) -> None:
-            record(
-                self._trainer.train(
-                    self._engine, group, deadline, lambda: bool(self.weights)
-                )
-            )
+            for result in self._trainer.train(
+                self._engine, group, deadline, has_result
+            ):
+                self._record(by_number[result.number], result)
 
         if cluster := self._engine.cluster:
-            record(self._remotely(cluster, requests, deadline))
+            for result in self._remotely(cluster, requests, deadline):
+                self._record(by_number[result.number], result)
+        elif self._engine.together > 1:
+            self._pool.submit(train, requests).result()
         else:
-            list(
-                self._pool.map(
-                    train,
-                    (
-                        [requests]
-                        if self._engine.together > 1
-                        else [[each] for each in requests]
-                    ),
-                )
-            )
-        return after
+            list(self._pool.map(train, [[each] for each in requests]))
 
     def _remotely(
         self, cluster: Cluster, requests: Sequence[TrainingRequest], deadline: float
@@ -252,8 +243,3 @@ class Evaluator:
         with suppress(_LateError):
             for _, results in cluster.finished(self._trainer, tasks, waiting):
                 yield from results
-
-
-def learning_rate_of(assembly: Assembly) -> float:
-    assert assembly.blueprint.learning_rate is not None
-    return assembly.blueprint.learning_rate

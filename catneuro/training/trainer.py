@@ -1,6 +1,4 @@
-"""The one training loop: batches, the learning-rate schedule, pruning and early
-stopping, over any Step.
-"""
+"""The one training loop, over any Step: batches, schedule, pruning, early stopping."""
 
 import math
 import threading
@@ -16,6 +14,7 @@ from catneuro.data.rows import Loss, Rows
 from catneuro.genome.graph import Graph, Schedule
 from catneuro.network.network import Network
 from catneuro.network.values import Weights
+from catneuro.ops.signal_cells import Augmentation
 from catneuro.training.kernel.plan import supports
 from catneuro.training.kernel.step import KernelStep
 from catneuro.training.pruning import prune
@@ -27,10 +26,11 @@ _FIRST_CHUNK_BATCHES = 32
 _CHUNK_S = 0.25
 _LARGEST_GROUP = 256
 _SHUFFLERS = 4
-# looks in a plan, at least; and batches between two, at most
-_PRUNINGS = 24
+_FEWEST_PRUNINGS = 24
 _MOST_BATCHES_UNPRUNED = 100
-# a hiccup at the start of a plan that has time to spare does not hurry it
+_LEAST_SHUFFLED_ROWS = 2048
+_CHUNKS_WHEN_HURRIED = 20
+# A pause this short, at the start of a plan that has time to spare, does not hurry it.
 _GRACE_S = 0.05
 
 
@@ -56,17 +56,19 @@ class Cluster(Protocol):
 class Engine:
     """Where and how networks train.
 
-    Setting `stop` makes all its training raise CancelledError within moments.
-
-    A search's candidates train in groups of up to `together`, and on the `cluster` if
-    there is one.
+    Attributes:
+        device: PyTorch's name of the device.
+        fused: Whether a CPU uses the compiled kernels.
+        stop: Setting it makes all training raise CancelledError within moments.
+        cluster: If given, a search's candidates train there.
+        group_size: How many candidates train at once. By default that is one on a
+            CPU, and a whole population on a GPU.
     """
 
     device: str = "cpu"
     fused: bool = True
     stop: threading.Event = field(default_factory=threading.Event)
     cluster: Cluster | None = None
-    # default: one at a time on a CPU, and whole populations on a GPU
     group_size: int | None = None
 
     @property
@@ -99,11 +101,23 @@ class Engine:
 
 @dataclass(frozen=True)
 class TrainingPlan:
-    """`anneal` warms up briefly, then lowers the rate in a straight line to zero;
-    `cosine` does so along a cosine, and `plateau` only towards the end.
+    """How one network trains.
 
-    With `seconds`, the schedule hurries as much as it must to end in that time, so the
-    result depends on the clock.
+    Attributes:
+        epochs: The passes over the rows.
+        learning_rate: The highest rate of the schedule.
+        batch_size: The rows in one update.
+        weight_decay: AdamW's weight decay.
+        schedule: `anneal` warms up briefly, then lowers the rate in a straight line to
+            zero. `cosine` does so along a cosine, and `plateau` only towards the end.
+        seconds: If given, the schedule hurries as much as it must to end in that time,
+            so the result depends on the clock.
+        rows: If given, it trains on so many rows, in place of whole epochs.
+        augmentation: How a signal's rows are varied.
+
+    Example:
+        >>> TrainingPlan(10, 0.1, schedule="plateau").rates(np.array([0.5, 1.0]))
+        array([0.1, 0. ])
     """
 
     epochs: int
@@ -112,40 +126,41 @@ class TrainingPlan:
     weight_decay: float = 0.0
     schedule: Schedule = "anneal"
     seconds: float | None = None
+    rows: int | None = None
+    augmentation: Augmentation | None = None
 
     def rates(self, progress: np.ndarray) -> np.ndarray:
+        """The learning rate at each point of the plan, which runs from 0 to 1."""
         if self.schedule == "constant":
             return np.full(len(progress), self.learning_rate)
-        left = (1 - progress).clip(0)
-        if self.schedule != "anneal":
-            left = (
-                np.sin(left * np.pi / 2) ** 2
-                if self.schedule == "cosine"
-                else left / _PLATEAU_FALL_SHARE
-            )
-        return self.learning_rate * np.minimum(progress / _WARM_UP_SHARE, left).clip(
-            0, 1
-        )
+        rising = progress / _WARM_UP_SHARE
+        falling = (1 - progress).clip(0)
+        if self.schedule == "cosine":
+            falling = np.sin(falling * np.pi / 2) ** 2
+        elif self.schedule == "plateau":
+            falling = falling / _PLATEAU_FALL_SHARE
+        return self.learning_rate * np.minimum(rising, falling).clip(0, 1)
 
     def following(self, blueprint: Graph) -> "TrainingPlan":
-        """With the blueprint's recipe, if it has one, in place of this plan's decay and
-        schedule.
-        """
+        """With the decay and the schedule of the blueprint's recipe, if it has one."""
         recipe = blueprint.recipe
-        return (
-            replace(self, weight_decay=recipe.weight_decay, schedule=recipe.schedule)
-            if recipe
-            else self
-        )
+        if recipe is None:
+            return self
+        return replace(self, weight_decay=recipe.weight_decay, schedule=recipe.schedule)
 
 
 class GroupTrainer:
     """Takes networks through their plans in step.
 
-    The plans may differ only in rate, decay and schedule.
+    Each network has its own order of rows, so it learns what it would alone.
 
-    Each network has its own order of rows, so it learns what it would alone. Several
-    must all be members of a group.
+    Args:
+        steps: The networks. Several must all be members of a group.
+        data: All the rows.
+        rows: The numbers of those to train on.
+        plans: One for each network. They may differ only in rate, decay and schedule.
+        rngs: A generator for each network.
+        stop: Once it is set, training raises CancelledError.
     """
 
     def __init__(
@@ -157,26 +172,29 @@ class GroupTrainer:
         rngs: Sequence[np.random.Generator],
         stop: threading.Event,
     ) -> None:
+        plan = plans[0]
+        if plan.rows is not None:  # a few rows are shuffled many passes at a time
+            rows = np.tile(rows, math.ceil(_LEAST_SHUFFLED_ROWS / len(rows)))
         self._steps = steps
         self._data = data
         self._rows = rows
-        self._stop = stop
         self._plans = plans
-        self._plan = plans[0]
         self._rngs = rngs
-        self._batch_size = min(self._plan.batch_size, len(rows))
+        self._stop = stop
+        self._seconds = plan.seconds
+        self._batch_size = min(plan.batch_size, len(rows))
         self._batches_per_epoch = len(rows) // self._batch_size
+        self._batches = plan.epochs * self._batches_per_epoch
+        if plan.rows is not None:
+            self._batches = math.ceil(plan.rows / self._batch_size)
         self._started = time.monotonic()
         self._chunk_batches = _FIRST_CHUNK_BATCHES
         self._batch_s = 0.0
-        self._unpruned = {
-            step: plan
-            for step, plan in zip(steps, plans, strict=True)
-            if step.network.kept
-        }
+        pairs = zip(steps, plans, strict=True)
+        self._unpruned = {step: own for step, own in pairs if step.network.kept}
         self._pruned_at = 0
-        batches = self._plan.epochs * self._batches_per_epoch
-        self._prune_every = min(max(batches // _PRUNINGS, 1), _MOST_BATCHES_UNPRUNED)
+        between_prunings = max(self._batches // _FEWEST_PRUNINGS, 1)
+        self._prune_every = min(between_prunings, _MOST_BATCHES_UNPRUNED)
         self.batches_done = 0
         self.progress = 0.0
         self._group = None
@@ -190,31 +208,26 @@ class GroupTrainer:
         return self.batches_done * self._batch_size
 
     def _progress_at(self, batches_ahead: np.ndarray) -> np.ndarray:
-        counted = (self.batches_done + batches_ahead) / (
-            self._plan.epochs * self._batches_per_epoch
-        )
-        if self._plan.seconds is None:
-            return counted
+        by_count = (self.batches_done + batches_ahead) / self._batches
+        if self._seconds is None:
+            return by_count
         elapsed_s = time.monotonic() - self._started + batches_ahead * self._batch_s
-        grace_s = min(_GRACE_S, self._plan.seconds / 5)
-        return np.maximum(
-            counted, (elapsed_s - grace_s) / max(self._plan.seconds - grace_s, 1e-9)
-        )
+        grace_s = min(_GRACE_S, self._seconds / 5)
+        by_clock = (elapsed_s - grace_s) / max(self._seconds - grace_s, 1e-9)
+        return np.maximum(by_count, by_clock)
 
     def _shuffled(self) -> np.ndarray:
-        """By update, network and place in the batch.
+        """Row numbers by update, network and place in the batch.
 
         Rows that do not fill a batch wait for another epoch's shuffle.
         """
-        batches = np.empty(
-            (self._batches_per_epoch, len(self._steps), self._batch_size), np.int64
-        )
+        shape = (self._batches_per_epoch, len(self._steps), self._batch_size)
+        batches = np.empty(shape, np.int64)
+        used = self._batches_per_epoch * self._batch_size
 
         def shuffle(member: int) -> None:
-            order = self._rngs[member].permutation(self._rows)[
-                : self._batches_per_epoch * self._batch_size
-            ]
-            batches[:, member] = order.reshape(-1, self._batch_size)
+            order = self._rngs[member].permutation(self._rows)
+            batches[:, member] = order[:used].reshape(-1, self._batch_size)
 
         if self._group:  # a GPU would wait for one core
             with ThreadPoolExecutor(_SHUFFLERS) as pool:
@@ -224,6 +237,8 @@ class GroupTrainer:
         return batches
 
     def _train(self, chunk: np.ndarray) -> None:
+        """Train on those batches, and time them to size the next chunk."""
+        began = time.monotonic()
         progress = self._progress_at(np.arange(len(chunk)) + 0.5)
         rates = [each.rates(progress) for each in self._plans]
         decays = [each.weight_decay for each in self._plans]
@@ -231,29 +246,24 @@ class GroupTrainer:
             self._group.train(self._data, chunk, np.stack(rates, 1), decays)
         else:
             self._steps[0].train(self._data, chunk[:, 0], rates[0], decays[0])
+        self._batch_s = max(time.monotonic() - began, 1e-6) / len(chunk)
+        chunk_s = min(_CHUNK_S, (self._seconds or math.inf) / _CHUNKS_WHEN_HURRIED)
+        self._chunk_batches = math.ceil(chunk_s / self._batch_s)
+        self.batches_done += len(chunk)
+        self.progress = float(self._progress_at(np.zeros(1))[0])
 
     def _epoch(self) -> None:
-        """Chunking does not change the result."""
-        batches = self._shuffled()
+        """It goes in chunks, so that it can stop. Their size changes no result."""
+        batches = self._shuffled()[: self._batches - self.batches_done]
         while len(batches) and self.progress < 1:
             if self._stop.is_set():
                 raise CancelledError
-            until_pruning = (
-                self._prune_every - self.batches_done % self._prune_every
-                if self._unpruned
-                else len(batches)
-            )
-            chunk, batches = np.split(
-                batches, [min(self._chunk_batches, until_pruning)]
-            )
-            began = time.monotonic()
-            self._train(chunk)
-            self._batch_s = max(time.monotonic() - began, 1e-6) / len(chunk)
-            self._chunk_batches = math.ceil(
-                min(_CHUNK_S, (self._plan.seconds or math.inf) / 20) / self._batch_s
-            )
-            self.batches_done += len(chunk)
-            self.progress = float(self._progress_at(np.zeros(1))[0])
+            count = self._chunk_batches
+            if self._unpruned:
+                since_pruning = self.batches_done % self._prune_every
+                count = min(count, self._prune_every - since_pruning)
+            self._train(batches[:count])
+            batches = batches[count:]
             if self.batches_done % self._prune_every == 0 or self.progress >= 1:
                 self._prune()
 
@@ -261,9 +271,9 @@ class GroupTrainer:
         batches = self.batches_done - self._pruned_at
         self._pruned_at = self.batches_done
         for step, plan in list(self._unpruned.items()):
-            if prune(
-                step, self.progress, batches * plan.rates(np.array([self.progress]))[0]
-            ):
+            rate = plan.rates(np.array([self.progress]))[0]
+            is_done = prune(step, self.progress, batches * rate)
+            if is_done:
                 del self._unpruned[step]
 
     def run_all(
@@ -279,29 +289,28 @@ class GroupTrainer:
         ended: dict[Step, tuple[Weights, int]] = {}
 
         def result(step: Step) -> tuple[Weights, int]:
-            return ended.get(step) or (
-                kept.get(step) or step.weights(),
-                self.rows_trained,
-            )
+            if step in ended:
+                return ended[step]
+            return kept.get(step) or step.weights(), self.rows_trained
 
         while self.progress < 1 and len(ended) < len(self._steps):
             self._epoch()
+            if validation is None:
+                continue
             for step in self._steps:
-                if (
-                    validation is not None
-                    and step not in ended
-                    and step not in self._unpruned
-                ):
-                    if (loss := step.loss(self._data, validation)) < lowest[step]:
-                        lowest[step] = loss
-                        kept[step] = step.weights()
-                    else:
-                        ended[step] = result(step)
+                if step in ended or step in self._unpruned:
+                    continue
+                loss = step.loss(self._data, validation)
+                if loss < lowest[step]:
+                    lowest[step] = loss
+                    kept[step] = step.weights()
+                else:
+                    ended[step] = result(step)
         return [result(step) for step in self._steps]
 
 
 class Trainer(GroupTrainer):
-    """Takes one network through one plan."""
+    """Takes one network through one plan. The arguments are those of `GroupTrainer`."""
 
     def __init__(
         self,
