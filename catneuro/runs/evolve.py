@@ -118,6 +118,12 @@ def _trials(records: list[Record]) -> pd.DataFrame:
     return frame.astype({"donor": "Int64", "loss": float})
 
 
+def saved_trials(run: RunFolder) -> tuple[pd.DataFrame, Saved[Record]] | None:
+    """The trials in the checkpoint, and all of it. This loads no cell's class."""
+    saved = Checkpoint(run, _RECORDS).load()
+    return saved and (_trials(saved.records), saved)
+
+
 def saved_search(
     run: RunFolder,
 ) -> tuple[pd.DataFrame, list[Trial[Assembly]], dict[int, Weights]] | None:
