@@ -45,6 +45,9 @@ class Dataset:
     sampled: np.ndarray
     notes: list[str]
     recipe: Recipe
+    # For each example, a number that those held out together share. None if all are
+    # independent.
+    groups: np.ndarray | None = None
 
 
 def prepare(
@@ -53,11 +56,12 @@ def prepare(
     holdout: Holdout,
     validation: pd.DataFrame | None = None,
     max_weights: int | None = None,
+    robust_target: bool = False,
 ) -> Dataset:
     """Type, split and encode a table. This empties a long text file's frame."""
     table = Table(frame, roles, validation)
     notes = skipped_rows(frame)
-    recipe = decide(table, holdout, max_weights, notes)
+    recipe = decide(table, holdout, max_weights, notes, robust_target)
     return build(table, recipe, notes)
 
 
@@ -94,11 +98,18 @@ def build(table: Table, recipe: Recipe, notes: list[str]) -> Dataset:
     )
     sampled = np.arange(0, len(rows), math.ceil(len(rows) / _CHECKED_ROWS))
     sample = {name: cells[rows[sampled]] for name, cells in values.items()}
-    return Dataset(schema, data, recipe.splits, sample, sampled, notes, recipe)
+    groups = None
+    if table.roles.group:
+        groups = pd.factorize(groups_of(table, table.roles.group, rows))[0]
+    return Dataset(schema, data, recipe.splits, sample, sampled, notes, recipe, groups)
 
 
 def decide(
-    table: Table, holdout: Holdout, max_weights: int | None, notes: list[str]
+    table: Table,
+    holdout: Holdout,
+    max_weights: int | None,
+    notes: list[str],
+    robust_target: bool = False,
 ) -> Recipe:
     """Choose the rows, split them and fit the encodings. This adds to `notes`."""
     roles = table.roles
@@ -126,7 +137,7 @@ def decide(
         notes.append(f"{DROPPED_IDENTIFIERS}: {listed(dropped)}.")
 
     splits = _splits(table, rows, keys, strata_of(task, wanted.iloc[rows]), holdout)
-    target = fit_target(task, wanted.iloc[rows], splits[0].train)
+    target = fit_target(task, wanted.iloc[rows], splits[0].train, robust_target)
     targets = target_matrix(target, wanted.iloc[rows])
     forms = {name: table.forms[name] for name in names}
     encoding = fit_inputs(table, forms, rows, splits, targets, max_weights)
@@ -147,7 +158,7 @@ def fit_inputs(
     train = splits[0].train
     # Bins that had seen the targets of one fold would flatter the other folds.
     supervised = len(splits) == 1 and len(train) >= _TREE_BINS_FROM_ROWS
-    seen = targets[train] if supervised else None
+    seen = targets[train].clip(-10, 10) if supervised else None
     return fit_encoding(forms, table.values, rows[train], seen, max_weights)
 
 

@@ -37,11 +37,9 @@ def is_text_file(frame: pd.DataFrame) -> bool:
 def skipped_rows(frame: pd.DataFrame) -> list[str]:
     """A note on the rows of its file that held no example, if there were any."""
     count = frame.attrs.get("skipped_rows")
-    return (
-        [f"Skipped {count:,} rows that are empty or repeat the header."]
-        if count
-        else []
-    )
+    if count and "notes" not in frame.attrs:
+        return [f"Skipped {count:,} rows that are empty or repeat the header."]
+    return list(frame.attrs.get("notes", ()))
 
 
 def as_frame(data: Any) -> pd.DataFrame:

@@ -35,6 +35,9 @@ class Roles(BaseModel):
         description="Columns to keep as numbers, even if they look like identifiers.",
     )
     ignore: tuple[str, ...] = Field((), description="Columns to leave out.")
+    missing: tuple[str, ...] = Field(
+        (), description="Words and numbers that stand for a missing cell."
+    )
     decimal: Decimal | None = Field(
         None, description="The decimal mark, where the table does not show it."
     )

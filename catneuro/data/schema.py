@@ -23,6 +23,11 @@ class Schema:
     target: Target
     version: int = VERSION
 
+    @property
+    def kinds(self) -> dict[str, str]:
+        """The kind of each column that is read."""
+        return {column.name: column.form.kind for column in self.encoding.columns}
+
     def describe_columns(self) -> str:
         by_kind: dict[str, list[str]] = {}
         for column in self.encoding.columns:

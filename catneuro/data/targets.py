@@ -34,10 +34,17 @@ class Target:
     classes: tuple[Label, ...] = ()
     centres: tuple[float, ...] = ()
     scales: tuple[float, ...] = ()
+    # Added to the log-probabilities before the likeliest class is taken. With two
+    # classes this is a threshold. The probabilities stay as they are.
+    offsets: tuple[float, ...] = ()
 
     @property
     def outputs(self) -> int:
         return len(self.classes or self.names)
+
+    def decide(self, probabilities: np.ndarray) -> np.ndarray:
+        """Each row's class, as a place among `classes`."""
+        return (probabilities * np.exp(self.offsets or 0.0)).argmax(1)
 
     def describe(self) -> str:
         if self.task == "regression":
@@ -202,7 +209,9 @@ def target_matrix(target: Target, wanted: pd.DataFrame) -> np.ndarray:
     return ((matrix - target.centres) / target.scales).astype(np.float32)
 
 
-def fit_target(task: TaskName, wanted: pd.DataFrame, train: np.ndarray) -> Target:
+def fit_target(
+    task: TaskName, wanted: pd.DataFrame, train: np.ndarray, robust: bool = False
+) -> Target:
     """The classes of all rows, or the units of the rows in `train`."""
     names = tuple(wanted.columns)
     if task == "soft-labels":
@@ -220,6 +229,10 @@ def fit_target(task: TaskName, wanted: pd.DataFrame, train: np.ndarray) -> Targe
     rounding = 1e-11 * np.abs(centres) + 1e-30
     # next to nothing if constant
     scales = np.where(scales > rounding, scales, np.nanstd(matrix, 0) + 100 * rounding)
+    if robust:
+        low, centres, high = np.nanquantile(matrix[train], [0.02, 0.5, 0.98], axis=0)
+        inner = np.nanstd(matrix[train].clip(low, high), 0)
+        scales = np.where(high > low, inner, scales)
     return Target(names, task, (), tuple(centres.tolist()), tuple(scales.tolist()))
 
 

@@ -90,7 +90,10 @@ def _value_outputs(graph: OnnxWriter, outputs: str, target: Target) -> dict[str,
 def _class_outputs(
     graph: OnnxWriter, logits: str, target: Target, float_inputs: bool
 ) -> dict[str, _Port]:
-    label = _Port(graph.node("ArgMax", logits, axis=1, keepdims=0), TensorProto.INT64)
+    scores = logits
+    if target.offsets:
+        scores = graph.node("Add", logits, np.array(target.offsets, np.float32))
+    label = _Port(graph.node("ArgMax", scores, axis=1, keepdims=0), TensorProto.INT64)
     is_text = isinstance(target.classes[0], str)
     if not (is_text and float_inputs):
         classes = np.array(target.classes, object if is_text else None)

@@ -60,7 +60,9 @@ class TableModel:
         """The most probable labels, or the values in the targets' units."""
         outputs = self.run(self.read(data))
         return (
-            self.classes_[outputs.argmax(1)] if self.schema.target.classes else outputs
+            self.classes_[self.schema.target.decide(outputs)]
+            if self.schema.target.classes
+            else outputs
         )
 
     def predict_proba(self, data: Any) -> np.ndarray:

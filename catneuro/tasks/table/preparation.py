@@ -22,6 +22,7 @@ def dataset_for(
     frame: pd.DataFrame,
     validation: pd.DataFrame | None,
     run: RunFolder | None = None,
+    robust_target: bool = False,
 ) -> Dataset:
     """The table made ready: for a new search, or for the `run` that is resumed."""
     holdout = config.holdout(len(frame))
@@ -32,7 +33,9 @@ def dataset_for(
         table = Table(frame, config.roles, validation)
         recipe = former_recipe(run.path, table, holdout, config.max_weights)
         return build(table, recipe, [])
-    return prepare(frame, config.roles, holdout, validation, config.max_weights)
+    return prepare(
+        frame, config.roles, holdout, validation, config.max_weights, robust_target
+    )
 
 
 def store_recipe(run: RunFolder, dataset: Dataset) -> None:

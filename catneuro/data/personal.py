@@ -1,0 +1,97 @@
+"""Text that may be personal, which is neither stored nor quoted."""
+
+import hashlib
+import re
+
+DIGEST_PREFIX = "sha256:"
+
+_DIGEST_LETTERS = 16
+_LONGEST_LABEL = 60
+_MOST_LABEL_WORDS = 8
+_LONGEST_QUOTE = 30
+_SEARCHED_LETTERS = 2000
+
+_STREET = (
+    "street|st|road|rd|avenue|ave|lane|ln|drive|dr|boulevard|blvd|way|court|ct|place"
+    "|square|terrace|close|highway|parkway"
+)
+_CONTACT = re.compile(
+    "|".join(
+        (
+            r"[\w.+-]@[\w-]+\.\w|^@\w{3}",  # an e-mail address or a handle
+            r"\w://|\bwww\.|\w\.[a-z]{2,6}/[\w~@]{2,}",  # a URL
+            r"^\d{1,3}(\.\d{1,3}){3}(:\d+)?$|^([\da-f]{0,4}:){4,7}[\da-f]{1,4}$",  # IP
+            r"^[+(]?(\d[ ()./-]{0,2}){9,19}(x\d+)?$(?<!\.\d)",  # a phone or a card
+            r"^[a-z]{2}\d\d( ?[a-z\d]{4}){3,7} ?\d{0,3}$",  # an IBAN
+            rf"\b\d{{1,6}}[a-z]?,? (\S+ ){{1,3}}({_STREET})\b",
+            r"(stra(ss|ß)e|str\.|weg|platz|gasse|allee|straat|gatan|vej) \d",
+            r"\b(rue|calle|rua|avenida|via|piazza) \D{3,40}\d|\d,? (rue|avenue) ",
+            r"\bp\.?o\.? box \d",
+            r"^/(home|users)/|:\\users\\",  # a home folder
+        )
+    ),
+    re.IGNORECASE,
+)
+_PLAIN_NUMBER = re.compile(r"[+-]?\d*\.\d+|\d{1,14}|\d{4}-\d\d-\d\d.*")
+_SENTENCE = re.compile(
+    r"\b(I|I'm|[Mm]y|[Hh]e|[Ss]he|[Hh]is|[Hh]er) \w+ \w|\w{3}\. \w+ "
+)
+_CONTACT_COLUMN = re.compile(
+    r"\b(e ?mail|address|street|phone|telephone|mobile|ssn|passport|iban|password"
+    r"|(first|last|full|given|family|sur|nick|user|customer|client|patient|employee"
+    r"|contact) ?name)( (number|no|line))?( ?\d)?$"
+)
+_FREE_TEXT_COLUMN = re.compile(
+    r"^(name|author|person)$|\b(bio|biography|about( me)?|comments?|notes?|remarks?)$"
+)
+
+
+def _words(name: str) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name)
+    return spaced.strip().casefold()
+
+
+def names_contacts(column: str) -> bool:
+    """Whether a column's name says that it holds people's names or addresses."""
+    return _CONTACT_COLUMN.search(_words(column)) is not None
+
+
+def names_free_text(column: str) -> bool:
+    """Whether a column's name says that it holds text which may be about people."""
+    return _FREE_TEXT_COLUMN.search(_words(column)) is not None
+
+
+def is_contact(text: str) -> bool:
+    """Whether it holds an address of any kind, or a phone's or an account's number."""
+    if _PLAIN_NUMBER.fullmatch(text):
+        return False
+    return _CONTACT.search(text[:_SEARCHED_LETTERS]) is not None
+
+
+def is_free_text(text: str) -> bool:
+    """Whether it reads as prose, not as a label."""
+    if len(text) > _LONGEST_LABEL or len(text.split()) > _MOST_LABEL_WORDS:
+        return True
+    return _SENTENCE.search(text) is not None
+
+
+def digest(text: str) -> str:
+    """What is stored in place of free text, so that the same text is known again."""
+    letters = hashlib.sha256(text.encode(errors="replace")).hexdigest()
+    return DIGEST_PREFIX + letters[:_DIGEST_LETTERS]
+
+
+def quoted(cell: object) -> str:
+    """A cell for a message: short, and nothing that may be personal.
+
+    Example:
+        >>> quoted("12 kg"), quoted("ann@example.org")
+        ("'12 kg'", 'a text of 15 characters')
+    """
+    if not isinstance(cell, str):
+        return str(cell)
+    if is_contact(cell) or is_free_text(cell):
+        return f"a text of {len(cell):,} characters"
+    if len(cell) > _LONGEST_QUOTE:
+        return repr(cell[:_LONGEST_QUOTE] + "...")
+    return repr(cell)

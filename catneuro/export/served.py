@@ -1,0 +1,86 @@
+"""A table's model as MLflow loads and serves it: raw rows, read as `load` reads them.
+
+This module is the model's `loader_module`. Stored models name it, so it must keep its
+place and `_load_pyfunc`.
+"""
+
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+
+from catneuro.data.schema import METADATA_KEY
+from catneuro.data.targets import Target
+from catneuro.export.table_graph import LABEL, PREDICTION, PROBABILITIES
+from catneuro.export.table_model import TableModel, load
+
+
+class ServedModel:
+    """What `mlflow.pyfunc.load_model` wraps.
+
+    Args:
+        model: The loaded ONNX file.
+    """
+
+    def __init__(self, model: TableModel) -> None:
+        self._model = model
+
+    def predict(
+        self, data: Any, params: dict[str, Any] | None = None
+    ) -> dict[str, np.ndarray]:
+        """Labels and probabilities, or else predictions, with a row for each given."""
+        outputs = self._model.run(self._model.read(data))
+        target = self._model.schema.target
+        if not target.classes:
+            return {PREDICTION: outputs}
+        labels = self._model.classes_[target.decide(outputs)]
+        return {LABEL: labels, PROBABILITIES: outputs}
+
+
+def _load_pyfunc(path: str) -> ServedModel:
+    return ServedModel(load(path))
+
+
+def is_table_model(model: Path) -> bool:
+    """Whether that ONNX file is a table's model."""
+    return any(each.key == METADATA_KEY for each in onnx.load(model).metadata_props)
+
+
+def save_served_model(model: Path, folder: Path) -> None:
+    """Write a table's ONNX file into a new folder, as an MLflow model.
+
+    The signature has no inputs. MLflow would cast each request to their types, which
+    turns a null into the text "None", and refuses dates and numbers with units. The
+    columns and their kinds are in the model's metadata instead.
+    """
+    import mlflow.onnx
+    from mlflow.models import Model, ModelSignature
+
+    schema = load(model).schema
+    description = Model()
+    mlflow.onnx.save_model(
+        onnx.load(model),
+        folder,
+        mlflow_model=description,
+        signature=ModelSignature(outputs=_output_schema(schema.target)),
+        metadata={"columns": schema.kinds},
+        pip_requirements=[f"catneuro=={version('catneuro')}"],
+        onnx_execution_providers=["CPUExecutionProvider"],
+        save_as_external_data=False,
+    )
+    description.flavors["python_function"]["loader_module"] = __name__
+    description.save(folder / "MLmodel")
+
+
+def _output_schema(target: Target) -> Any:
+    from mlflow.types import Schema, TensorSpec
+
+    doubles = np.dtype(float)
+    if target.classes:
+        label_type = np.dtype(type(target.classes[0]))
+        label = TensorSpec(label_type, (-1,), LABEL)
+        return Schema([label, TensorSpec(doubles, (-1, target.outputs), PROBABILITIES)])
+    shape = (-1, target.outputs) if target.outputs > 1 else (-1,)
+    return Schema([TensorSpec(doubles, shape, PREDICTION)])
