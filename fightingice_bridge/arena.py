@@ -62,6 +62,8 @@ class BuiltIn(IntEnum):
         IDLE: Presses no keys.
         RANDOM: Takes a legal action at random.
         LOOK_AHEAD: Tries each legal action in six short rollouts, and takes the best.
+        NO_DELAY: Looks ahead likewise, but sees the present frame. No player in the
+            real game can, so it is a harder test of a strong model.
 
     Example:
         >>> from fightingice_bridge.game.characters import load_character
@@ -75,6 +77,7 @@ class BuiltIn(IntEnum):
     IDLE = 1
     RANDOM = 2
     LOOK_AHEAD = 3
+    NO_DELAY = 4
 
 
 _NETWORK = 0
@@ -191,6 +194,12 @@ def _step(bout: Any, fight: Any, roster: Any) -> None:
     step_as(fight, roster, int64(bout.home), home_word, away_word)
 
 
+@inlined
+def _view(bout: Any, kind: int) -> Any:
+    """Return the state that a player of this kind observes."""
+    return bout.fight if kind == BuiltIn.NO_DELAY else bout.seen
+
+
 @compiler(_nrt=False)
 def _plan_keys(bout: Any, role: int, kind: int, roster: Any, workspace: Any) -> int:
     """Plan a player's next keys, unless that needs a network.
@@ -202,7 +211,7 @@ def _plan_keys(bout: Any, role: int, kind: int, roster: Any, workspace: Any) -> 
         bout.planners[role].wait_from = bout.planners[role].planned_until
         return 0
     me = bout.home ^ role
-    legal = predict(bout.planners[role], bout.seen, roster, me, workspace)
+    legal = predict(bout.planners[role], _view(bout, kind), roster, me, workspace)
     if kind == _NETWORK or not legal:
         return legal
     draw = _draw(bout, role)
@@ -256,7 +265,8 @@ def _advance(
         while not is_over(bout):
             frame = bout.fight.frame
             for role in range(2):
-                if not is_due(bout.planners[role], bout.seen, bout.home ^ role, frame):
+                seen = _view(bout, kinds[role])
+                if not is_due(bout.planners[role], seen, bout.home ^ role, frame):
                     continue
                 legal = _plan_keys(bout, role, kinds[role], roster, workspaces[0])
                 if legal:
