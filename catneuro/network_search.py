@@ -31,17 +31,16 @@ from catneuro.runs.search_settings import SearchSettings
 from catneuro.search.errors import SearchError
 from catneuro.search.ranking import Score
 from catneuro.search.state import Trial
-from catneuro_base.formats import require_format
+from catneuro_base.formats import DAMAGED_JSON, require_format
 
 Layers = Iterable[type[nn.Module] | str]
 
 _FORMAT = "catneuro-network-search"
 _VERSION = 1
 
-# A user's loop affords few trainings, so the population is small. It may also pass
-# single rows, which batch normalisation cannot take.
+# A user's loop affords few trainings, so the population is small.
 _DEFAULT_SETTINGS = {"population": 8}
-_DEFAULT_SPACE = {"norm_probability": 0.0}
+_WIDEST = 256
 
 # Offspring to try for a new network within the limit; and for any within it.
 _TRIES_FOR_NEW = 100
@@ -105,6 +104,16 @@ class _Saved(BaseModel):
     # that were passed over, and a digest of its network.
     evolution_numbers: list[int] = []
     digests: list[str] = []
+
+
+def _default_space(max_weights: Any) -> dict[str, Any]:
+    # A user's loop may pass single rows, which batch normalisation cannot take.
+    space: dict[str, Any] = {"norm_probability": 0.0}
+    if isinstance(max_weights, numbers.Integral) and max_weights > 0:
+        # If every candidate had to be shrunk, all would have the size of the limit.
+        widest = min(max(math.isqrt(int(max_weights)), 4), _WIDEST)
+        space["widths"] = (max(widest // 8, 2), widest)
+    return space
 
 
 def _digest(network: Network) -> str:
@@ -172,7 +181,7 @@ class NetworkSearch:
         settings: Mapping[str, Any] | None = None,
     ) -> None:
         chosen: dict[str, Any] = {**_DEFAULT_SETTINGS, **(settings or {})}
-        space = {**_DEFAULT_SPACE, **chosen.get("space", {})}
+        space = {**_default_space(max_weights), **chosen.get("space", {})}
         space["layers"] = layer_names(layers or space.get("layers"))
         is_width = isinstance(input_shape, numbers.Integral)
         arguments = {
@@ -280,7 +289,9 @@ class NetworkSearch:
             search._evolution.restore(json.dumps(fields["evolution"]))
         except OSError as error:
             raise SearchError(f"Cannot read {path}: {error.strerror}.") from error
-        except (KeyError, TypeError, ValueError) as error:
+        except SearchError:
+            raise
+        except DAMAGED_JSON as error:
             raise SearchError(
                 f"{path} is damaged, or was not written by NetworkSearch.save."
             ) from error
