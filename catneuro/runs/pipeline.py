@@ -11,7 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic
 
+from catneuro.report.network.architecture import architecture_of
 from catneuro.report.search.data import ReportData
+from catneuro.runs.architecture_file import write_architecture
 from catneuro.runs.budget import Budget
 from catneuro.runs.config import RunConfig, validated
 from catneuro.runs.delivery import deliver
@@ -69,6 +71,8 @@ class _Follower:
         for best in self._search.best(1):
             if best.number != self._written:
                 write_bytes(self._run / MODEL, self._task.export(best))
+                architecture = architecture_of(best.assembly, best.network)
+                write_architecture(self._run, architecture)
                 self._written = best.number
 
 
