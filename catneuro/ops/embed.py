@@ -129,16 +129,10 @@ class Embed(Op):
         rows = self._write_rows(graph, level)
         along = graph.node("Unsqueeze", graph.node("Sub", position, level), integers(2))
         rise = graph.node("Mul", graph.node("Gather", table, rows), along)
-        heights = graph.node("Gather", self._write_heights(graph, table), rows)
+        # The sums run on through all columns, so each takes off that at its middle.
+        # Runtimes work out both once, when they load the file.
+        sums = graph.node("CumSum", table, np.int64(0), exclusive=1)
+        middle_rows = integers(*self.first_rows) + integers(*self.levels) // 2
+        middles = graph.node("Gather", sums, middle_rows)
+        heights = graph.node("Sub", graph.node("Gather", sums, rows), middles)
         return graph.node("Add", heights, rise)
-
-    def _write_heights(self, graph: OnnxWriter, table: str) -> str:
-        """The function at each bin's lower edge, which runtimes work out at loading."""
-        columns = [self.key(f"slopes{at}") for at in range(len(self.levels))]
-        graph.split(table, self.levels, columns, axis=0)
-        heights = []
-        for slopes, levels in zip(columns, self.levels, strict=True):
-            sums = graph.node("CumSum", slopes, np.int64(0), exclusive=1)
-            middle = graph.node("Gather", sums, np.int64(levels // 2))
-            heights.append(graph.node("Sub", sums, middle))
-        return graph.node("Concat", *heights, axis=0)
