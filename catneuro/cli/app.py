@@ -13,6 +13,7 @@ from catneuro.cli.compare import compare
 from catneuro.cli.cones import cones
 from catneuro.cli.export import export
 from catneuro.cli.fighter import bundle, exploit, learn, play, replay
+from catneuro.cli.promote import promote
 from catneuro.cli.report import report
 from catneuro.cli.search import resume, search, ui
 from catneuro.cli.tables import predict
@@ -40,6 +41,7 @@ for command in (
     compare,
     report,
     ui,
+    promote,
 ):
     app.command()(command)
 app.command()(cones)

@@ -7,22 +7,39 @@ import sys
 from contextlib import suppress
 
 from catneuro.runs.errors import RunError
-from catneuro.runs.mlflow_store import QUIET, local_store, sqlite_file, store_uri
+from catneuro.runs.mlflow_store import QUIET, Store
 
 LOOPBACK = "127.0.0.1"
 
 
 def serve_ui(port: int) -> None:
     """Serve on loopback until interrupted."""
-    store = local_store()
-    uri = store_uri()
-    if uri.startswith(("http:", "https:")):
+    store = Store.choose()
+    if store.is_server:
         raise RunError(
             "MLFLOW_TRACKING_URI names a server, which has its own UI. Open that"
             " address in a browser."
         )
-    if store and not store.exists():
-        raise RunError(f"There is no {store}. Run a search in this folder first.")
+    if store.is_local and store.file and not store.file.exists():
+        raise RunError(f"There is no {store.file}. Run a search in this folder first.")
+    _require_free(port)
+    address = f"http://{LOOPBACK}:{port}/"
+    if store.file:
+        with suppress(Exception):  # the server will say what is wrong with the store
+            address += _first_page(store)
+    print(f"The MLflow UI is starting at {address}\nCtrl-C stops it.", file=sys.stderr)
+    command = [sys.executable, "-m", "mlflow", "server", "--workers", "1"]
+    command += ["--backend-store-uri", store.uri]
+    command += ["--host", LOOPBACK, "--port", str(port)]
+    with subprocess.Popen(command, env=QUIET | os.environ) as server:
+        try:
+            if status := server.wait():
+                raise RunError(f"The MLflow server ended with status {status}.")
+        finally:
+            server.terminate()
+
+
+def _require_free(port: int) -> None:
     try:
         socket.create_server((LOOPBACK, port)).close()
     except OSError as error:
@@ -30,30 +47,19 @@ def serve_ui(port: int) -> None:
             f"Port {port} cannot be used ({error.strerror}). Choose another with"
             " --port."
         ) from error
-    address = f"http://{LOOPBACK}:{port}/"
-    if sqlite_file():
-        from catneuro.runs.mlflow_view import latest_runs_page
 
-        with suppress(Exception):  # the server will say what is wrong with the store
-            address += latest_runs_page()
-    print(f"The MLflow UI is starting at {address}\nCtrl-C stops it.", file=sys.stderr)
-    options = [
-        "--backend-store-uri",
-        uri,
-        "--host",
-        LOOPBACK,
-        "--port",
-        str(port),
-        "--workers",
-        "1",
-    ]
-    with subprocess.Popen(
-        [sys.executable, "-m", "mlflow", "server", *options], env=QUIET | os.environ
-    ) as server:
-        try:
-            if server.wait():
-                raise RunError(
-                    f"The MLflow server ended with status {server.returncode}."
-                )
-        finally:
-            server.terminate()
+
+def _first_page(store: Store) -> str:
+    """Where the UI lists the newest experiment's runs.
+
+    Its own front page leads to an empty one on prompts.
+    """
+    from catneuro.runs.mlflow_client import connect, prepare
+
+    prepare(store)
+    newest = connect(store).search_experiments(
+        max_results=1, order_by=["creation_time DESC"]
+    )
+    if not newest:
+        return ""
+    return f"#/experiments/{newest[0].experiment_id}/runs?workflowType=machine_learning"

@@ -1,226 +1,173 @@
-"""A run folder as MLflow shows it: one run for the search, and a child run with a
-logged model for each finalist.
+"""A run folder as MLflow shows it: a run for the search, and one for each finalist.
 
 No rows of the data are ever logged.
 """
 
-import contextlib
-import json
-import os
-import tempfile
-import time
+import itertools
 import uuid
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import filelock
-import numpy as np
-import onnx
+from catneuro.assessment.record import ASSESSMENT, Summary
+from catneuro.runs.folder import MODEL, PICTURE, REPORT, RESULT
+from catneuro.runs.learning_curve import read_curve
+from catneuro.runs.mlflow_client import MISSING, TAKEN, entities, ignoring
+from catneuro.runs.mlflow_finalists import log_finalist
+from catneuro.runs.mlflow_logging import (
+    DESCRIPTION_TAG,
+    Logging,
+    as_markdown,
+    as_metrics,
+    as_params,
+)
+from catneuro.runs.mlflow_registry import register
+from catneuro.runs.mlflow_store import earlier_links
 
-from catneuro.runs.config import TrackingSettings, flattened
-from catneuro.runs.files import write_bytes
-from catneuro.runs.folder import MLFLOW_LINK, PICTURE, REPORT, RESULT, Run
-from catneuro.runs.mlflow_store import QUIET, local_store, sqlite_file, store_uri
-
-os.environ.update(QUIET | os.environ)
-import mlflow.onnx
-from mlflow import MlflowClient
-from mlflow.entities import Dataset, DatasetInput, LoggedModelOutput, Metric, Param
-from mlflow.exceptions import MlflowException
-from mlflow.models import ModelSignature
-from mlflow.types import Schema, TensorSpec
-
-_KEY_TAG = "catneuro.key"
-# or the UI shows it as one on prompts
+# Without it, the UI shows the experiment as one on prompts.
 _EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
-_DEFAULT_ALIAS = "champion"
 
-
-def _params(fields: Mapping[str, Any]) -> list[Param]:
-    return [Param(key, str(value)[:6000]) for key, value in flattened(fields)]
-
-
-def _metrics(
-    figures: Mapping[str, Any], step: int = 0, model_id: str | None = None
-) -> list[Metric]:
-    now = int(1000 * time.time())
-    numbers = {
-        key: value for key, value in figures.items() if isinstance(value, int | float)
-    }
-    # The UI's comparison opens on the first that was logged, and `best_loss` sorts
-    # first.
-    return [
-        Metric(key, value, now, step, model_id=model_id)
-        for key, value in sorted(numbers.items())
-    ]
-
-
-def _dataset(about: Mapping[str, Any], key: str) -> Dataset:
-    """A name and a digest, by which the UI groups the searches on one file.
-
-    Data that is in no file has its run's key for a digest.
-    """
-    path = about["config"].get("table")
-    given = about["given"]
-    digest = given.get("table", {}).get("sha256", key)
-    if path:
-        name = Path(path).name
-    elif given:
-        name = "data frame"
-    else:
-        name = "learned table"
-    return Dataset(name, digest[:8], "code", json.dumps({"tags": {}}))
-
-
-def _schema(values: Any) -> Schema:
-    def spec(value: onnx.ValueInfoProto) -> TensorSpec:
-        tensor = value.type.tensor_type
-        dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
-        shape = tuple(dimension.dim_value or -1 for dimension in tensor.shape.dim)
-        return TensorSpec(
-            np.dtype(str) if dtype == np.object_ else dtype, shape, value.name
-        )
-
-    return Schema([spec(value) for value in values])
-
-
-def connect() -> MlflowClient:
-    """A new SQLite store is built aside: one that a kill left half made would be of no
-    use to any later run.
-    """
-    if store := sqlite_file():
-        with filelock.FileLock(store.with_suffix(".lock")):
-            if not store.exists():
-                with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-                    MlflowClient(
-                        f"sqlite:///{(built := Path(scratch, store.name)).as_posix()}"
-                    )
-                    write_bytes(store, built.read_bytes())
-    return MlflowClient(
-        store_uri(), os.environ.get("MLFLOW_REGISTRY_URI") or store_uri()
-    )
-
-
-def latest_runs_page() -> str:
-    """Where the UI lists the newest experiment's runs.
-
-    From its front page, it leads to an empty one on prompts.
-    """
-    newest = connect().search_experiments(
-        max_results=1, order_by=["creation_time DESC"]
-    )
-    return "".join(
-        f"#/experiments/{each.experiment_id}/runs?workflowType=machine_learning"
-        for each in newest
-    )
+_LIMITS = ("budget_s", "search.generations")
+# A resume may change these settings, and a parameter can never change. They are tags
+# until the search has finished.
+_PROVISIONAL = (
+    *_LIMITS,
+    "sized_for_s",
+    "finalists.trials",
+    "workers",
+    "device",
+    "table",
+    "validation",
+)
 
 
 class View:
-    """It finds the MLflow run that an earlier session began, if this store has it, and
-    adds only what is missing.
+    """The MLflow run of a search.
 
-    A kill may fall between making something and noting it, so the store is asked before
-    anything is made.
+    It finds the one that an earlier session began, if this store has it, and adds only
+    what is missing. A kill may fall between making something and noting it, so the
+    store is asked before anything is made.
+
+    Args:
+        logging: The run and the store.
+
+    Example:
+        >>> View(logging).update(search.metrics, "RUNNING")
     """
 
-    def __init__(
-        self,
-        client: MlflowClient,
-        run: Run,
-        settings: TrackingSettings,
-        model_name: str,
-    ) -> None:
-        self._client = client
-        self._run = run
-        self._settings = settings
-        self._store = local_store()
-        self._model_name = settings.registered_name or model_name
-        self._link = run.read(MLFLOW_LINK) or {}
+    def __init__(self, logging: Logging) -> None:
+        self._logging = logging
+        self._client = logging.client
+        self._link = logging.link
         known = self._known_run() or self._new_run()
         self._id = known.info.run_id
         self._experiment = known.info.experiment_id
         self._status = known.info.status
-        self._generations = len(self._client.get_metric_history(self._id, "evaluated"))
+        self._params = set(known.data.params)
+        self._tags = set(known.data.tags)
+        self._generations = self._last_step("evaluated")
+        self._iterations = self._last_step("training_policy/states_tried")
+        if not self._link.get("complete"):
+            self._log_settings()
 
-    def _known_run(self) -> Any:
-        try:
-            known = (
-                self._client.get_run(self._link["run_id"])
-                if "run_id" in self._link
-                else None
-            )
-        except MlflowException as error:
-            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
-                raise
+    def _last_step(self, key: str) -> int:
+        history = self._client.get_metric_history(self._id, key)
+        return max((each.step for each in history), default=0)
+
+    def _known_run(self) -> entities.Run | None:
+        if not self._link.get("run_id"):
             return None
-        return known if known and known.info.lifecycle_stage == "active" else None
+        with ignoring(MISSING):
+            known = self._client.get_run(self._link.get("run_id"))
+            if known.info.lifecycle_stage != "active":
+                return None
+            if self._link.get("complete") or not self._has_other_limits(known):
+                return known
+            self._client.set_terminated(known.info.run_id, "KILLED")
+            self._link.note(key=uuid.uuid4().hex, run_id=None)
+        return None
 
-    def _new_run(self) -> Any:
-        name = self._settings.experiment
-        artifacts = (
-            self._store.with_name("mlflow-artifacts").as_uri() if self._store else None
+    def _has_other_limits(self, known: entities.Run) -> bool:
+        """Whether its parameters hold limits that a resume has since replaced."""
+        now = self._logging.params
+        then = known.data.params
+        return any(then.get(key, now[key]) != now[key] for key in _LIMITS)
+
+    def _new_run(self) -> entities.Run:
+        logging = self._logging
+        if not self._link.get("key"):
+            self._link.note(key=uuid.uuid4().hex)
+        created = logging.tagged_run(
+            self._open_experiment(),
+            logging.search_name,
+            {"catneuro.key": self._link.get("key")},
+            logging.run.budget.spent_s,
         )
-        with _unless_it_exists():
-            self._client.create_experiment(name, artifacts, _EXPERIMENT_TAGS)
-        experiment: Any = self._client.get_experiment_by_name(name)
-        run_name = self._settings.run_name or self._run.path.resolve().name
-        if "key" not in self._link:
-            self._remember(key=uuid.uuid4().hex)
-        tags = {_KEY_TAG: self._link["key"], "mlflow.source.name": "catneuro"}
-        created = self._tagged_run(
-            experiment.experiment_id, run_name, tags, self._run.budget.spent_s
-        )
-        self._client.log_inputs(
-            created.info.run_id,
-            [DatasetInput(_dataset(self._run.about, self._link["key"]))],
-        )
-        config = {
-            key: value
-            for key, value in self._run.about["config"].items()
-            if key != "tracking"
-        }
-        # they cannot be changed
-        params = [
-            each for each in _params(config) if each.key not in created.data.params
-        ]
-        self._client.log_batch(created.info.run_id, params=params)
-        self._remember(run_id=created.info.run_id, finalists=[], complete=False)
+        run_id = created.info.run_id
+        logging.log_dataset(run_id)
+        self._link.note(run_id=run_id, finalists=[], model=None, complete=False)
         return created
 
-    def _tagged_run(
-        self, experiment: str, name: str, tags: dict[str, str], age_s: float = 0.0
-    ) -> Any:
-        """The run with these tags of ours, made if there is none."""
-        found = self._client.search_runs(
-            [experiment], " AND ".join(f"tags.`{k}` = '{v}'" for k, v in tags.items())
-        )
-        began = int(1000 * (time.time() - age_s))
-        return (
-            found[0]
-            if found
-            else self._client.create_run(
-                experiment, began, self._settings.tags | tags, name
+    def _open_experiment(self) -> str:
+        """The id of the experiment, which is made if need be.
+
+        A deleted experiment keeps its name. In the local store it is given another, and
+        in a shared one it is left alone and the next free name is taken.
+        """
+        client = self._client
+        store = self._logging.store
+        wanted = self._logging.settings.experiment
+        if store.is_local:
+            self._free_name(wanted)
+        artifacts = store.artifacts.as_uri() if store.artifacts else None
+        name = wanted
+        for number in itertools.count(2):
+            if not client.get_experiment_by_name(name):
+                with ignoring(TAKEN):
+                    client.create_experiment(name, artifacts, _EXPERIMENT_TAGS)
+            experiment: Any = client.get_experiment_by_name(name)
+            if experiment.lifecycle_stage == "active":
+                break
+            name = f"{wanted}-{number}"
+        if name != wanted:
+            self._logging.tell(
+                f"The experiment {wanted!r} is deleted, so the run is in {name!r}."
             )
-        )
+        return str(experiment.experiment_id)
 
-    def _remember(self, **fields: Any) -> None:
-        self._link |= fields
-        self._run.write(MLFLOW_LINK, self._link)
+    def _free_name(self, name: str) -> None:
+        """Rename the experiment of that name if it is deleted. It stays deleted."""
+        client = self._client
+        experiment = client.get_experiment_by_name(name)
+        if experiment and experiment.lifecycle_stage != "active":
+            number = experiment.experiment_id
+            client.restore_experiment(number)  # only an active one can be renamed
+            client.rename_experiment(number, f"{name[:400]} (deleted, {number})")
+            client.delete_experiment(number)
 
-    def update(self, by_generation: list[dict[str, float]], status: str) -> None:
-        if self._link["complete"]:
+    def _log_settings(self) -> None:
+        logging = self._logging
+        settled = {}
+        tags = {"search": logging.search_name}
+        for key, value in logging.params.items():
+            if key in _PROVISIONAL:
+                if key in _LIMITS:
+                    tags[key] = value
+            elif key not in self._params:
+                settled[key] = value
+        earlier = earlier_links(logging.run)
+        if earlier and earlier[-1].get("run_id"):
+            tags["extends"] = earlier[-1]["run_id"]
+        run_tags = [entities.RunTag(key, value) for key, value in tags.items()]
+        self._client.log_batch(self._id, params=as_params(settled), tags=run_tags)
+        self._params.update(settled)
+
+    def update(self, by_generation: Sequence[Mapping[str, float]], status: str) -> None:
+        """Log what is new. With the status FINISHED, that includes the result."""
+        if self._link.get("complete"):
             return
-        result = self._run.read(RESULT) if status == "FINISHED" else None
-        pending = list(
-            enumerate(result["by_generation"] if result else by_generation, 1)
-        )[self._generations :]
-        if pending:
-            self._client.log_batch(
-                self._id,
-                [each for step, figures in pending for each in _metrics(figures, step)],
-            )
-        self._generations += len(pending)
+        result = self._logging.run.read(RESULT) if status == "FINISHED" else None
+        self._log_generations(result["by_generation"] if result else by_generation)
+        self._log_learning()
         if result:
             self._log_result(result)
         if status != "RUNNING":
@@ -229,104 +176,54 @@ class View:
             self._client.update_run(self._id, status)
         self._status = status
         if result:
-            self._remember(complete=True)
+            self._link.note(complete=True)
 
-    def _log_files(self, run_id: str, *names: str) -> None:
-        """One that could not be drawn is left out."""
-        for name in names:
-            if (self._run / name).is_file():
-                self._client.log_artifact(run_id, str(self._run / name))
+    def _log_generations(self, by_generation: Sequence[Mapping[str, float]]) -> None:
+        if len(by_generation) <= self._generations:
+            return
+        scale = self._logging.kind.loss_scale(self._logging.run)
+        metrics = []
+        for index in range(self._generations, len(by_generation)):
+            figures = {
+                key: value * scale if key.endswith("_loss") else value
+                for key, value in by_generation[index].items()
+            }
+            metrics += as_metrics(figures, step=index + 1)
+        self._client.log_batch(self._id, metrics)
+        self._generations = len(by_generation)
+
+    def _log_learning(self) -> None:
+        """Log the stage before the search, for a task that has one."""
+        for step, figures in read_curve(self._logging.run).items():
+            if step > self._iterations:
+                named = {f"training_policy/{key}": figures[key] for key in figures}
+                self._client.log_batch(self._id, as_metrics(named, step))
+                self._iterations = step
 
     def _log_result(self, result: Mapping[str, Any]) -> None:
-        client = self._client
-        finalists = result["finalists"]
-        figures = {
-            key: value for key, value in result["summary"].items() if key != "evaluated"
+        logging = self._logging
+        summary = result["summary"]
+        figures = dict(summary)
+        del figures["evaluated"]  # which is logged by generation
+        if summary.get("assessment"):
+            figures |= Summary.model_validate(summary["assessment"]).metrics()
+        params = {
+            key: value
+            for key, value in logging.params.items()
+            if key not in self._params
         }
-        client.log_batch(self._id, _metrics(figures))
-        self._log_files(self._id, RESULT, REPORT, PICTURE)
-        for place, finalist in list(enumerate(finalists, 1))[
-            len(self._link["finalists"]) :
-        ]:
-            self._remember(
-                finalists=[
-                    *self._link["finalists"],
-                    self._log_finalist(place, finalist),
-                ]
-            )
+        self._client.log_batch(self._id, as_metrics(figures), as_params(params))
+        files = [MODEL, RESULT, REPORT, PICTURE, ASSESSMENT]
+        if logging.alias:
+            files += logging.kind.evidence
+        logging.log_files(self._id, files)
 
-        run_id, model_id = self._link["finalists"][0]
-        with _unless_it_exists():
-            client.create_registered_model(self._model_name)
-        # A `models:/` source would be looked up in the process's global store, which is
-        # not ours to set.
-        source = client.get_logged_model(model_id).artifact_location
-        made = [
-            each
-            for each in client.search_model_versions(f"run_id = '{run_id}'")
-            if each.name == self._model_name
-        ]
-        version = (
-            made[0]
-            if made
-            else client.create_model_version(
-                self._model_name, source, run_id, model_id=model_id
-            )
-        )
-        if alias := self._settings.alias or (_DEFAULT_ALIAS if self._store else None):
-            client.set_registered_model_alias(self._model_name, alias, version.version)
-
-    def _log_finalist(self, place: int, finalist: Mapping[str, Any]) -> list[str]:
-        client = self._client
-        name = f"finalist-{place}"
-        tags = {
-            "mlflow.parentRunId": self._id,
-            "catneuro.place": str(place),
-            "winner": str(place == 1).lower(),
-        }
-        run_id = self._tagged_run(self._experiment, name, tags).info.run_id
-        made = client.search_logged_models(
-            [self._experiment], f"source_run_id = '{run_id}'"
-        )
-        model_id = (
-            made[0]
-            if made
-            else client.create_logged_model(self._experiment, name, run_id)
-        ).model_id
-        model = onnx.load(self._run / finalist["model"])
-        with tempfile.TemporaryDirectory() as scratch:
-            folder = Path(scratch, "model")
-            signature = ModelSignature(
-                _schema(model.graph.input), _schema(model.graph.output)
-            )
-            mlflow.onnx.save_model(
-                model,
-                folder,
-                signature=signature,
-                pip_requirements=["onnx", "onnxruntime"],
-                onnx_execution_providers=["CPUExecutionProvider"],
-                save_as_external_data=False,
-            )
-            client.log_model_artifacts(model_id, str(folder))
-        client.finalize_logged_model(model_id, "READY")
-        if not ((outputs := client.get_run(run_id).outputs) and outputs.model_outputs):
-            client.log_outputs(run_id, [LoggedModelOutput(model_id, 0)])
-        self._log_files(run_id, finalist["picture"])
-        facts = {
-            "candidate": finalist["candidate"],
-            "learning_rate": finalist["assembly"]["blueprint"]["learning_rate"],
-        }
-        client.log_batch(
-            run_id, _metrics(finalist["metrics"], model_id=model_id), _params(facts)
-        )
-        client.set_terminated(run_id)
-        return [run_id, model_id]
-
-
-@contextlib.contextmanager
-def _unless_it_exists() -> Iterator[None]:
-    try:
-        yield
-    except MlflowException as error:
-        if error.error_code != "RESOURCE_ALREADY_EXISTS":
-            raise
+        for place, finalist in enumerate(result["finalists"], 1):
+            logged = self._link.get("finalists")
+            if place > len(logged):
+                ids = log_finalist(logging, self._experiment, place, finalist)
+                self._link.note(finalists=[*logged, ids])
+        outcome = register(logging, summary)
+        if DESCRIPTION_TAG not in self._tags:  # the user may have written one
+            description = as_markdown([*logging.kind.headline(summary), outcome])
+            self._client.set_tag(self._id, DESCRIPTION_TAG, description)

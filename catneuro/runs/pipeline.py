@@ -22,11 +22,13 @@ from catneuro.runs.evolve import Search
 from catneuro.runs.files import write_bytes
 from catneuro.runs.folder import MODEL, RESULT, RUN, Run, RunFolder, new_run
 from catneuro.runs.kind import RunKind
+from catneuro.runs.mlflow_names import require_valid_names
 from catneuro.runs.progress import Display, console, progress
 from catneuro.runs.reporting import ensure_report
 from catneuro.runs.result import Result
-from catneuro.runs.session import resumable, resume_command
+from catneuro.runs.session import resumable
 from catneuro.runs.task import Config, Context, Finalist, Task
+from catneuro.runs.tracked import TrackedKind
 from catneuro.runs.tracking import Tracker
 from catneuro.runs.warm_up import warm_up
 
@@ -105,7 +107,7 @@ def run_task(
     return Found(finalists, search.evaluated, search.evolution.generation)
 
 
-class SearchKind(RunKind, Generic[Config]):
+class SearchKind(RunKind, TrackedKind, Generic[Config]):
     """The kind of run that searches on one sort of task.
 
     A subclass says how its task is made and how its result is shown. `catneuro report`
@@ -126,10 +128,6 @@ class SearchKind(RunKind, Generic[Config]):
         """The task of a run that has begun."""
 
     @abstractmethod
-    def model_name(self, run: Run) -> str:
-        """The winner's default name in MLflow's registry."""
-
-    @abstractmethod
     def describe(self, data: ReportData, run: RunFolder) -> ReportData:
         """Add what only this task knows to the data of a run's report."""
 
@@ -141,7 +139,8 @@ class SearchKind(RunKind, Generic[Config]):
         return validated(self.config_type, run.about["config"], str(run / RUN))
 
     def about(self, task: Task[Config]) -> dict[str, Any]:
-        """The content of `run.json` for a new run."""
+        """The content of `run.json` for a new run, whose names MLflow must accept."""
+        require_valid_names(task.config.tracking)
         about = {"kind": self.name, **task.about()}
         if layers := task.config.search.space.layers:
             from catneuro.runs.layers import describe_layers  # it loads PyTorch
@@ -177,17 +176,12 @@ class SearchKind(RunKind, Generic[Config]):
 
         Afterwards, write its report and finish logging it to MLflow.
         """
-        tracker = Tracker(run, self.config_of(run).tracking, self.model_name(run))
+        tracker = Tracker(run, self.config_of(run).tracking, self)
         with resumable(run, tracker.abandon, how_to_go_on):
             tracker.start()
             yield tracker
             ensure_report(run, self.describe)
-            problem = tracker.finish()
-        if problem:
-            console.print(
-                f"The result is safe, but it is not in MLflow: {problem}\n"
-                f"To log it later: {resume_command(run)}"
-            )
+            tracker.finish()
 
     def _result(self, run: Run) -> Result:
         stored = run.read(RESULT)

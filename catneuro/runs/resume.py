@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from catneuro.assessment.record import ASSESSMENT
 from catneuro.runs.budget import Budget
 from catneuro.runs.checkpoint import CHECKPOINT
 from catneuro.runs.config import overlaid, with_limits
@@ -18,6 +19,7 @@ from catneuro.runs.result import Result
 _DELIVERED = (
     RESULT,
     MLFLOW_LINK,
+    ASSESSMENT,
     "*.onnx",
     "*.png",
     "*.html",

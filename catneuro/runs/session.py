@@ -5,12 +5,12 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from catneuro.runs.folder import MODEL, Run
+from catneuro.runs.folder import MODEL, Run, RunFolder
 from catneuro.runs.progress import console
 from catneuro.runs.stopping import before_stopping
 
 
-def resume_command(run: Run) -> str:
+def resume_command(run: RunFolder) -> str:
     return f"catneuro resume {shlex.quote(run.path.as_posix())}"
 
 

@@ -6,6 +6,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from catneuro.assessment.record import Assessment
 from catneuro.network.network import Network
 from catneuro.network.values import Weights
 from catneuro.runs.budget import Budget, Span
@@ -50,6 +51,7 @@ class Finalist:
         model: Its ONNX file, already checked against the network.
         metrics: Its figures, with `test_loss` if there are test rows. An ensemble
             also gives its `weights` and its count of `networks`.
+        assessment: How good it is. Only the winner's is stored.
     """
 
     trained: Trained
@@ -57,6 +59,7 @@ class Finalist:
     weights: Weights
     model: bytes
     metrics: dict[str, Any]
+    assessment: Assessment | None = None
 
 
 class Task(ABC, Generic[Config]):
