@@ -98,15 +98,21 @@ def _difference(first: _Measured, second: _Measured, name: str) -> Difference | 
 
 
 def compare(
-    truth: Truth, first: np.ndarray, second: np.ndarray, judged_by: str | None = None
+    truth: Truth,
+    first: np.ndarray,
+    second: np.ndarray,
+    judged_by: str | None = None,
+    offsets: tuple[Sequence[float], Sequence[float]] = ((), ()),
 ) -> Difference:
     """How the first predictions stand against the second, on the same rows.
 
     `judged_by` names a figure. By default it is the loss, or R² for several targets.
+    `offsets` are each model's, as in `assess`.
     """
     bootstrap = Bootstrap(truth)
     name = judged_by or _usual_judge(truth)
-    one, other = (_Measured(truth, each, (), bootstrap) for each in (first, second))
+    one = _Measured(truth, first, offsets[0], bootstrap)
+    other = _Measured(truth, second, offsets[1], bootstrap)
     difference = _difference(one, other, name)
     if difference is None:
         raise AssessmentError(f"On these {len(truth):,} rows, {name} is undefined.")
@@ -155,7 +161,7 @@ def assess(
         positive=truth.names[1] if is_binary else None,
         scores=scores,
     )
-    found: dict[str, object] = {"verdicts": verdicts_on(assessment)}
+    found: dict[str, object] = {"verdicts": verdicts_on(assessment, truth)}
     if truth.classifies:
         labels = predicted_labels(predictions, offsets)
         found["confusion"] = details.confusion(truth, labels)

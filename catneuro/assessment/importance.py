@@ -9,13 +9,15 @@ from catneuro.assessment.figures import loss_samples
 from catneuro.assessment.record import Importance
 from catneuro.assessment.truth import Truth
 
+MOST_INPUTS = 50
+"""Of a wider matrix, the columns that correlate most with the predictions are tried."""
+
 
 def importances(
     truth: Truth,
     inputs: np.ndarray,
     predict: Callable[[np.ndarray], np.ndarray],
     names: Sequence[str],
-    most: int = 50,
 ) -> list[Importance]:
     """The permutation importance of each input, the highest first.
 
@@ -24,15 +26,14 @@ def importances(
         inputs: Their inputs. The second axis holds the columns or channels.
         predict: Gives probabilities or values for such inputs.
         names: The name of each column or channel.
-        most: Of a wider matrix, only so many columns are tried: those that correlate
-            most with the predictions.
     """
     bootstrap = Bootstrap(truth)
     predictions = predict(inputs)
     unshuffled = loss_samples(truth, predictions, bootstrap)
     places = np.arange(len(names))
-    if len(names) > most and inputs.ndim == 2:
-        places = np.argsort(-_correlations(inputs, predictions), kind="stable")[:most]
+    if len(names) > MOST_INPUTS and inputs.ndim == 2:
+        correlations = _correlations(inputs, predictions)
+        places = np.argsort(-correlations, kind="stable")[:MOST_INPUTS]
     order = np.random.default_rng(0).permutation(len(inputs))
     shuffled = inputs.copy()
     found = []

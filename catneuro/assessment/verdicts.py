@@ -1,9 +1,13 @@
 """Plain sentences on how good a model is, and what to do about it."""
 
+import numpy as np
+
 from catneuro.assessment.record import Predictor, Standing, Summary, Verdict
 from catneuro.assessment.text import counted, rows_of
+from catneuro.assessment.truth import Truth
 
 _FEW_ROWS = 100
+_FEW_RARE_ROWS = 20
 _NAMES: dict[Predictor, str] = {
     "constant": "a constant guess",
     "linear": "a linear model",
@@ -17,7 +21,7 @@ def _listed(predictors: list[Predictor]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def verdicts_on(summary: Summary) -> list[Verdict]:
+def verdicts_on(summary: Summary, truth: Truth) -> list[Verdict]:
     """How the model stands against each baseline, with the warnings first."""
     by_standing: dict[Standing, list[Predictor]] = {
         "better": [],
@@ -29,7 +33,7 @@ def verdicts_on(summary: Summary) -> list[Verdict]:
             standing = scores.difference.standing if scores.difference else "level"
             by_standing[standing].append(predictor)
     if "constant" in summary.scores and "constant" not in by_standing["better"]:
-        verdicts = [_no_better_than_constant(summary)]
+        verdicts = [_no_better_than_constant(summary, truth)]
     else:
         verdicts = _against_the_others(summary, by_standing)
     if summary.part == "validation":
@@ -41,12 +45,23 @@ def verdicts_on(summary: Summary) -> list[Verdict]:
     return verdicts
 
 
-def _no_better_than_constant(summary: Summary) -> Verdict:
+def _shortage(truth: Truth) -> str | None:
+    """What there is too little of to see a real difference, if anything."""
+    if len(truth) < _FEW_ROWS:
+        return "So few rows"
+    if truth.classifies:
+        rare = len(truth) - np.unique(truth.labels, return_counts=True)[1].max()
+        if rare < _FEW_RARE_ROWS:
+            return f"With {counted(int(rare), 'row')} outside the commonest class, they"
+    return None
+
+
+def _no_better_than_constant(summary: Summary, truth: Truth) -> Verdict:
     text = f"This model is no better than a constant guess on the {rows_of(summary)}."
     area = summary.scores["model"].figures.get("roc_auc")
-    if summary.rows < _FEW_ROWS:
+    if shortage := _shortage(truth):
         text += (
-            " So few rows may hide a real difference: measure it on more labelled rows"
+            f" {shortage} may hide a real difference: measure it on more labelled rows"
             " with `catneuro evaluate` before you rely on it."
         )
     elif area and area.low is not None and area.low > 0.5:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from catneuro.assessment.record import ASSESSMENT
 from catneuro.network.weights import packed
 from catneuro.report.network.architecture import architecture_of
 from catneuro.report.network.drawing import picture
@@ -93,5 +94,8 @@ def deliver(
         "generations": search.evolution.generation,
         "seconds": round(run.budget.spent_s, 1),
     }
+    if assessment := finalists[0].assessment:
+        write_bytes(run / ASSESSMENT, assessment.to_json())
+        summary["assessment"] = assessment.summary().model_dump(mode="json")
     result = {"summary": summary, "finalists": entries, "by_generation": search.metrics}
     run.write(RESULT, result)

@@ -18,7 +18,7 @@ from sklearn import metrics
 
 from catneuro.data.rows import Rows
 from catneuro.data.targets import Target
-from catneuro.training.scorers import MetricError, adapt
+from catneuro.training.scorers import MetricError, adapt, name_of
 
 ClassMetric = Literal["log_loss", "accuracy", "balanced_accuracy", "f1", "roc_auc"]
 ValueMetric = Literal["rmse", "mae", "r2"]
@@ -47,6 +47,8 @@ class Metric:
             only where several targets must count alike whatever their units.
         best: Where higher is better, the loss is the distance below this value.
         tie_break: How much log-loss is added to the loss, to break a count's ties.
+        offsets: What is added to the logits before the likeliest class is taken. Only
+            a metric of labels has any: see `catneuro.training.thresholds`.
 
     Example:
         >>> metric = resolve_metric("f1_weighted", dataset.schema.target)
@@ -60,10 +62,14 @@ class Metric:
     ranked: Score
     best: float = 0.0
     tie_break: float = 0.0
+    offsets: tuple[float, ...] = ()
+
+    def _shifted(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs + self.offsets if self.offsets else outputs
 
     def measure(self, outputs: np.ndarray, rows: Rows) -> float:
         """The value as it is usually reported, or NaN where it is undefined."""
-        return self.reported(outputs, rows)
+        return self.reported(self._shifted(outputs), rows)
 
     def calibration(self, outputs: np.ndarray, rows: Rows) -> float:
         """The factor on a model's outputs before it is ranked or handed over."""
@@ -77,11 +83,24 @@ class Metric:
         if not np.abs(outputs).max() < _LARGEST_OUTPUT:
             return math.nan
         outputs = outputs * np.float32(self.calibration(outputs, rows))
-        value = self.ranked(outputs, rows)
+        value = self.ranked(self._shifted(outputs), rows)
         loss = self.best - value if self.higher_is_better else value
         if self.tie_break:
             loss += self.tie_break * _log_loss(outputs, rows)
         return loss if math.isfinite(loss) else math.nan
+
+
+def in_units(target: Target, outputs: np.ndarray) -> np.ndarray:
+    """A network's outputs as probabilities, or as values in the targets' own units."""
+    if target.classes:
+        return softmax(outputs.astype(float), 1)
+    return outputs * np.array(target.scales) + target.centres
+
+
+def is_absolute(metric: Any) -> bool:
+    """Whether the metric that a user asked for sums errors without squaring them."""
+    name = metric if isinstance(metric, str) else name_of(metric)
+    return name == "mae" or "absolute" in name
 
 
 def resolve_metric(metric: Any, target: Target, rows: Rows | None = None) -> Metric:

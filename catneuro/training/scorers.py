@@ -145,10 +145,10 @@ def adapt(
         raise MetricError(
             f"The metric must be a name, a scorer or a function, but is {metric!r}."
         )
-    name = metric if isinstance(metric, str) else _name_of(function)
+    name = metric if isinstance(metric, str) else name_of(function)
     if rows is None:
         rows = _made_up_rows(target)
-    estimator = _Classifier(target) if target.classes else _Regressor(target)
+    estimator = _stand_in(target, is_named=isinstance(metric, str))
     perfect, poor = _trial_outputs(target, rows)
     causes = []
     for takes in _ways_to_call(function, target):
@@ -180,6 +180,16 @@ def adapt(
     )
 
 
+def _stand_in(target: Target, is_named: bool) -> _Classifier | _Regressor:
+    """The estimator through which a scorer sees a network's outputs."""
+    if not target.classes:
+        return _Regressor(target)
+    if is_named and len(target.classes) == 2 and 1 not in target.classes:
+        # Scikit-learn's named scorers want a positive class that is called 1.
+        return _Classifier(replace(target, classes=(0, 1)))
+    return _Classifier(target)
+
+
 def _named(name: str, own_names: Sequence[str]) -> Callable[..., Any]:
     if name in get_scorer_names():
         return get_scorer(name)
@@ -197,7 +207,7 @@ def _unwrapped(function: Callable[..., Any]) -> Callable[..., Any]:
     return function
 
 
-def _name_of(function: Callable[..., Any]) -> str:
+def name_of(function: Callable[..., Any]) -> str:
     """A name that is the same in every process, and that MLflow takes as a key."""
     function = _unwrapped(function)
     scored = re.match(r"make_scorer\((\w+)(, greater_is_better=False)?", repr(function))
@@ -231,7 +241,7 @@ def _ways_to_call(function: Callable[..., Any], target: Target) -> list[Takes]:
         chances.insert(0, "positive")
     # A lambda around roc_auc_score would take labels too, and give a wrong area.
     code = getattr(_unwrapped(function), "__code__", None)
-    mentioned = {_name_of(function), *(code.co_names if code else ())}
+    mentioned = {name_of(function), *(code.co_names if code else ())}
     second = names[1] if len(names) > 1 else ""
     if mentioned & _PROBABILITY_METRICS or _PROBABILITY_PARAMETER.search(second):
         return [*chances, "predictions"]

@@ -1,7 +1,6 @@
 """A search on data frames, for the estimators."""
 
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,25 +8,20 @@ from typing import Any
 import pandas as pd
 
 from catneuro.runs.budget import Budget
-from catneuro.runs.config import flattened
+from catneuro.runs.config import flattened, validated
 from catneuro.runs.errors import RunError
 from catneuro.runs.fingerprints import Outline, differences, outline
-from catneuro.runs.folder import (
-    RESULT,
-    RUN,
-    Run,
-    RunFolder,
-    existing_run,
-    new_run,
-)
+from catneuro.runs.folder import RUN, RunFolder, existing_run
+from catneuro.runs.numbered import numbered_run, unfinished_runs
 from catneuro.runs.pipeline import Found, run_task
 from catneuro.runs.progress import console, progress, silent
 from catneuro.tasks.table.config import TableConfig
 from catneuro.tasks.table.kind import KIND, how_to_fit_again
 from catneuro.tasks.table.task import TableTask, table_task
 
-# The settings that may differ between the sessions of one run.
-_FREE_TO_CHANGE = ("workers", "device", "tracking")
+# The settings that may differ between the sessions of one run. The encoding is of
+# files, and an estimator reads none.
+_FREE_TO_CHANGE = ("workers", "device", "tracking", "encoding")
 
 
 @dataclass(frozen=True)
@@ -39,17 +33,11 @@ class Fitted:
     run: Path | None
 
 
-def _unfinished(out: Path | None) -> RunFolder | None:
-    """The run in that folder, if there is one to go on with."""
-    if out and (out / RUN).is_file() and not (out / RESULT).exists():
-        return RunFolder(out)
-    return None
-
-
 def unfinished_seed(out: Path | None) -> int | None:
-    """The seed of the run in that folder, if there is one to go on with."""
-    run = _unfinished(out)
-    return run.read_about()["config"].get("seed") if run else None
+    """The seed of the first run that a fit with that `out` could go on with."""
+    for run in unfinished_runs(out):
+        return run.read_about()["config"].get("seed")
+    return None
 
 
 def _require_same_data(run: RunFolder, given: Mapping[str, Outline]) -> None:
@@ -67,8 +55,9 @@ def _require_same_data(run: RunFolder, given: Mapping[str, Outline]) -> None:
             )
 
 
-def _require_same_settings(run: Run, config: TableConfig) -> None:
-    stored = dict(flattened(KIND.config_of(run).model_dump(mode="json")))
+def _require_same_settings(run: RunFolder, config: TableConfig) -> None:
+    began_with = validated(TableConfig, run.read_about()["config"], str(run / RUN))
+    stored = dict(flattened(began_with.model_dump(mode="json")))
     for key, value in flattened(config.model_dump(mode="json")):
         if value != stored.get(key) and not key.startswith(_FREE_TO_CHANGE):
             raise RunError(
@@ -77,12 +66,26 @@ def _require_same_settings(run: Run, config: TableConfig) -> None:
             )
 
 
-def _open_run(
-    task: TableTask, out: Path | None, spent_s: float
-) -> AbstractContextManager[Run]:
-    if unfinished := _unfinished(out):
-        return existing_run(unfinished.path, spent_s)
-    return new_run(out, task.folder_name, KIND.about(task), spent_s)
+def _task_and_run(
+    out: Path | None,
+    given: Mapping[str, Outline],
+    make_task: Callable[[RunFolder | None], TableTask],
+) -> tuple[TableTask, RunFolder | None]:
+    """The task, and the unfinished run of the same data and settings if there is one.
+
+    A different run in `out` itself is refused, since the caller meant to go on with it.
+    """
+    for run in unfinished_runs(out):
+        try:
+            _require_same_data(run, given)
+            task = make_task(run)
+            _require_same_settings(run, task.config)
+        except RunError:
+            if run.path == out:
+                raise
+        else:
+            return task, run
+    return make_task(None), None
 
 
 def fit_frame(
@@ -94,9 +97,10 @@ def fit_frame(
     verbose: bool,
     metric: Any = None,
 ) -> Fitted:
-    """Search on a data frame, or go on with the unfinished run in `out`.
+    """Search on a data frame, or go on with an unfinished run of the same search.
 
-    Nothing is written unless there is an `out` folder or tracking is on. `metric` is a
+    Nothing is written unless there is an `out` folder or tracking is on. If `out` holds
+    an earlier run, this one gets `OUT-2` or the next free number. `metric` is a
     function or scorer to use in place of the name in `config`.
     """
     keeps_run = out is not None or config.tracking.enabled
@@ -104,18 +108,22 @@ def fit_frame(
     if keeps_run:
         frames = {"training": frame, "validation": validation}
         given = {key: outline(each) for key, each in frames.items() if each is not None}
-    unfinished = _unfinished(out)
-    if unfinished:
-        _require_same_data(unfinished, given)
-    task = table_task(config, frame, validation, given, metric, unfinished)
+    task, unfinished = _task_and_run(
+        out,
+        given,
+        lambda run: table_task(config, frame, validation, given, metric, run),
+    )
     task.check_settings(task.config)
     display = progress if verbose else silent
     if verbose:
         console.print(*task.notes, sep="\n")
     if not keeps_run:
         return Fitted(run_task(task, budget, display=display), task.notes, None)
-    with _open_run(task, out, budget.spent_s) as run:
-        _require_same_settings(run, task.config)
+    if unfinished:
+        opened = existing_run(unfinished.path, budget.spent_s)
+    else:
+        opened = numbered_run(out, task.folder_name, KIND.about(task), budget.spent_s)
+    with opened as run:
         # Workers, device and tracking are this session's.
         run.about["config"] = task.about()["config"]
         with KIND.session(run, how_to_fit_again(run)) as tracker:

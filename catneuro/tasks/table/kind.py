@@ -1,6 +1,5 @@
 """A search on a table as a kind of run: resuming it, its report and its result."""
 
-import shlex
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import onnx
 
 from catneuro.data.schema import METADATA_KEY, Schema
+from catneuro.data.targets import Target
 from catneuro.export.table_inputs import inputs_of
 from catneuro.report.search.data import ReportData
 from catneuro.runs.config import validated
@@ -17,6 +17,7 @@ from catneuro.runs.folder import MODEL, RUN, Run, RunFolder
 from catneuro.runs.pipeline import SearchKind
 from catneuro.runs.task import Task
 from catneuro.tasks.table.config import TableConfig
+from catneuro.tasks.table.text import result_text
 
 _LONGEST_NAME = 100
 
@@ -24,6 +25,16 @@ _LONGEST_NAME = 100
 def how_to_fit_again(run: Run) -> str:
     """How to go on with a run that an estimator began."""
     return f"fit the same estimator to the same data, with out={str(run.path)!r}"
+
+
+def loss_scale(metric: str, target: Target) -> float | None:
+    """The factor that puts the losses of a search's trials into the target's units.
+
+    It is None for several targets, whose errors are each in their own deviations.
+    """
+    if metric not in ("rmse", "mae"):
+        return 1.0
+    return target.scales[0] if len(target.scales) == 1 else None
 
 
 class TableKind(SearchKind[TableConfig]):
@@ -97,32 +108,7 @@ class TableKind(SearchKind[TableConfig]):
         )
 
     def text(self, fields: Mapping[str, Any]) -> str:
-        part = "test" if "test_loss" in fields else "validation"
-        metric = fields["metric"]
-        usual = "rmse" if fields["task"] == "regression" else "log_loss"
-        figures = {usual: fields[f"{part}_loss"], metric: fields[f"{part}_score"]}
-        scores = ", ".join(f"{name} {_shown(value)}" for name, value in figures.items())
-        size = f"{fields['weights']:,} weights"
-        if fields["networks"] > 1:
-            size += f" in {fields['networks']} networks"
-        lines = [
-            f"{fields['model']} has {size} ({fields['bytes']:,} bytes), from"
-            f" {fields['evaluated']:,} candidates in {fields['generations']}"
-            " generations.",
-            f"On the {part} rows: {scores}.",
-        ]
-        for number, member in enumerate(fields["front"][1:], 2):
-            lines.append(
-                f"Member {number}: {member['weights']:,} weights, {metric}"
-                f" {_shown(member[f'{part}_score'])}."
-            )
-        model = shlex.quote(str(fields["model"]))
-        lines.append(f"Use it: catneuro predict {model} TABLE")
-        return "\n".join(lines)
-
-
-def _shown(score: float | None) -> str:
-    return "undefined" if score is None else f"{score:.5g}"
+        return result_text(fields)
 
 
 KIND = TableKind()

@@ -1,6 +1,4 @@
-"""Networks trained in full on a table, and the choice among them: the best, an
-ensemble, and the Pareto front.
-"""
+"""Networks that are trained in full on a table, alone or joined as an ensemble."""
 
 import math
 import time
@@ -10,13 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from catneuro.data.rows import Rows, Split
-from catneuro.genome.graph import Recipe
-from catneuro.genome.lowering import Assembly
 from catneuro.network.network import Network
 from catneuro.network.values import Weights
 from catneuro.network.weights import initial_weights
 from catneuro.runs.evolve import Trained
-from catneuro.search.ranking import fronts
 from catneuro.training.ensemble import blend
 from catneuro.training.evaluator import learning_rate_of
 from catneuro.training.metrics import Metric
@@ -24,89 +19,103 @@ from catneuro.training.problem import Problem
 from catneuro.training.settings import TrainingSettings
 from catneuro.training.trainer import Engine, Trainer, TrainingPlan
 
-# a further network may raise an ensemble's validation loss by this factor: it is noise
-_HARMLESS = 1.002
 _PROBE_BATCHES = 8
+# A refitted network that is worse than its twin by this share has gone wrong.
+_UNSOUND = 0.02
+_FINALISTS_STREAM = 1 << 40
 
 
 @dataclass(frozen=True)
 class Member:
-    """`outputs` are for the validation rows, from networks that had not seen them.
+    """One network that may be handed over, alone or in an ensemble.
 
-    `trained.loss` is theirs.
+    Attributes:
+        trained: The network, with the weights of the first fold and the loss of all.
+        epochs: How long it was trained.
+        outputs: For the validation rows, from networks that had not seen them.
+        tuned: Whether its training was chosen among several trials.
+        linear: Whether it is the linear model, which is solved and not trained.
     """
 
     trained: Trained
     epochs: int
     outputs: np.ndarray
+    tuned: bool = False
+    linear: bool = False
+
+    @property
+    def loss(self) -> float:
+        return self.trained.loss
+
+    def with_weights(self, weights: Weights) -> "Member":
+        return replace(self, trained=replace(self.trained, weights=weights))
 
 
 @dataclass(frozen=True)
 class Model:
-    """One network or several, as it is handed over. Its outputs are calibrated."""
+    """One network or several as one, with its calibrated validation outputs."""
 
     members: Sequence[Member]
     network: Network
     weights: Weights
     outputs: np.ndarray
-    loss: float
 
 
-def retuned(assembly: Assembly, rate: float, decay: float, dropout: float) -> Assembly:
-    recipe = replace(
-        assembly.blueprint.recipe or Recipe(), weight_decay=decay, dropout=dropout
-    )
-    return replace(
-        assembly,
-        blueprint=replace(assembly.blueprint, learning_rate=rate, recipe=recipe),
-    )
+def size_of(members: Sequence[Member]) -> int:
+    """The weights of their ensemble, in which encodings are shared."""
+    network, _ = blend([(each.trained.network, {}, 1.0) for each in members])
+    return network.weight_count
 
 
 class FinalistTrainer:
-    """Trains and judges members.
+    """Trains members on each fold, and scores them on all the validation rows.
 
-    The weights that a member keeps are those of the first fold.
+    Args:
+        problem: The rows, the training loss and the lowering.
+        splits: The folds.
+        metric: What the members are judged by.
+        settings: The batch size, and the epochs of the search's own candidates.
+        engine: What trains a network.
+        seed: The search's seed.
     """
 
     def __init__(
         self,
-        task: Problem,
+        problem: Problem,
         splits: Sequence[Split],
         metric: Metric,
         settings: TrainingSettings,
         engine: Engine,
         seed: int,
     ) -> None:
-        self.task = task
+        self.problem = problem
         self.splits = splits
-        self._metric = metric
+        self.metric = metric
         self._settings = settings
         self._engine = engine
         self._seed = seed
-        self.held = task.data.take(
-            np.concatenate([split.validation for split in splits])
-        )
-        self._epoch_s: dict[int, float] = {}
+        self.held_rows = np.concatenate([split.validation for split in splits])
+        self.held = problem.data.take(self.held_rows)
+        self._epoch_s: dict[str, float] = {}
+
+    @property
+    def known_rows(self) -> np.ndarray:
+        """All but the test rows."""
+        return np.concatenate([self.splits[0].train, self.splits[0].validation])
 
     def predict(self, network: Network, weights: Weights, rows: Rows) -> np.ndarray:
-        return self._engine.step(network, weights, self.task.loss).predict(rows)
+        return self._engine.step(network, weights, self.problem.loss).predict(rows)
 
     def loss(self, outputs: np.ndarray) -> float:
-        return self._metric.loss(outputs, self.held)
+        return self.metric.loss(outputs, self.held)
 
     def epoch_s(self, trained: Trained) -> float:
-        """How long a pass over one fold's training rows takes: as last measured, or
-        else by a short probe.
-        """
-        if trained.number not in self._epoch_s:
-            self.fit(
-                trained,
-                1,
-                self.splits[0].train[: _PROBE_BATCHES * self._settings.batch_size],
-                (0,),
-                math.inf,
-            )
-        return self._epoch_s[trained.number]
+        """How long a pass over one fold takes: as last measured, or by a probe."""
+        key = _timing_key(trained)
+        if key not in self._epoch_s:
+            rows = self.splits[0].train[: _PROBE_BATCHES * self._settings.batch_size]
+            self.fit(trained, 1, rows, (0,), math.inf)
+        return self._epoch_s[key]
 
     def fit(
         self,
@@ -116,145 +125,88 @@ class FinalistTrainer:
         stream: tuple[int, ...],
         deadline: float,
     ) -> Weights:
-        """From scratch, hurrying if it must. `stream` picks the random numbers."""
-        rng = np.random.default_rng([self._seed, 1 << 40, *stream])
+        """Train from scratch, hurrying if need be. `stream` picks its random draws."""
+        rng = np.random.default_rng([self._seed, _FINALISTS_STREAM, *stream])
         began = time.monotonic()
-        step = self._engine.step(
-            trained.network, initial_weights(trained.network, rng), self.task.loss
-        )
-        left_s = None if deadline == math.inf else deadline - began
+        start = initial_weights(trained.network, rng)
+        step = self._engine.step(trained.network, start, self.problem.loss)
         plan = TrainingPlan(
             epochs,
             learning_rate_of(trained.assembly),
             self._settings.batch_size,
-            seconds=left_s,
-        )
-        trainer = Trainer(
-            step,
-            self.task.data,
-            rows,
-            plan.following(trained.assembly.blueprint),
-            rng,
-            self._engine.stop,
-        )
+            seconds=None if deadline == math.inf else deadline - began,
+        ).following(trained.assembly.blueprint)
+        trainer = Trainer(step, self.problem.data, rows, plan, rng, self._engine.stop)
         weights = trainer.run()
-        self._epoch_s[trained.number] = (
-            (time.monotonic() - began)
-            * len(self.splits[0].train)
-            / trainer.rows_trained
-        )
+        row_s = (time.monotonic() - began) / trainer.rows_trained
+        self._epoch_s[_timing_key(trained)] = row_s * len(self.splits[0].train)
         return weights
 
     def train(
         self, trained: Trained, epochs: int, number: int, deadline: float
     ) -> Member | None:
-        """On every fold. None if it diverged."""
-        networks = []
+        """Train on every fold. The result is None if the network diverged."""
+        by_fold = []
         outputs = []
         for fold, split in enumerate(self.splits):
-            share_s = (deadline - time.monotonic()) / (len(self.splits) - fold)
-            networks.append(
-                self.fit(
-                    trained,
-                    epochs,
-                    split.train,
-                    (1, number, fold),
-                    time.monotonic() + share_s,
-                )
-            )
-            outputs.append(
-                self.predict(
-                    trained.network, networks[-1], self.task.data.take(split.validation)
-                )
-            )
-        return self._member(
-            replace(trained, weights=networks[0]), epochs, np.concatenate(outputs)
-        )
+            now = time.monotonic()
+            end = now + (deadline - now) / (len(self.splits) - fold)
+            weights = self.fit(trained, epochs, split.train, (1, number, fold), end)
+            by_fold.append(weights)
+            held = self.problem.data.take(split.validation)
+            outputs.append(self.predict(trained.network, weights, held))
+        first = replace(trained, weights=by_fold[0])
+        return self.scored(Member(first, epochs, np.concatenate(outputs)))
 
     def adopt(self, trained: Trained) -> Member | None:
         """A candidate as the search left it. That is only fair on one fold."""
-        return self._member(
-            trained,
-            self._settings.epochs,
-            self.predict(trained.network, trained.weights, self.held),
-        )
+        outputs = self.predict(trained.network, trained.weights, self.held)
+        return self.scored(Member(trained, self._settings.epochs, outputs))
 
-    def _member(
-        self, trained: Trained, epochs: int, outputs: np.ndarray
-    ) -> Member | None:
-        loss = self.loss(outputs)
-        return (
-            Member(replace(trained, loss=loss), epochs, outputs)
-            if math.isfinite(loss)
-            else None
-        )
+    def scored(self, member: Member) -> Member | None:
+        """The member with the loss of its outputs, or None if they have none."""
+        loss = self.loss(member.outputs)
+        if not math.isfinite(loss):
+            return None
+        return replace(member, trained=replace(member.trained, loss=loss))
 
     def refitted(self, member: Member, number: int, deadline: float) -> Member | None:
         """Its twin, trained on the validation rows too.
 
-        None if that does worse on them even so.
+        The result is None if the twin does worse on those rows even so.
         """
-        rows = np.concatenate([self.splits[0].train, self.splits[0].validation])
-        weights = self.fit(member.trained, member.epochs, rows, (2, number), deadline)
-        sound = (
-            self.loss(self.predict(member.trained.network, weights, self.held))
-            <= 1.02 * member.trained.loss
-        )
-        return (
-            replace(member, trained=replace(member.trained, weights=weights))
-            if sound
-            else None
-        )
+        trained = member.trained
+        rows = self.known_rows
+        weights = self.fit(trained, member.epochs, rows, (2, number), deadline)
+        loss = self.loss(self.predict(trained.network, weights, self.held))
+        if loss <= member.loss + _UNSOUND * abs(member.loss):
+            return member.with_weights(weights)
+        return None
 
-    def _mixed(self, members: Sequence[Member]) -> tuple[list[float], np.ndarray]:
+    def _shares(self, members: Sequence[Member]) -> tuple[list[float], np.ndarray]:
+        """Each member's factor in a calibrated ensemble, and the ensemble's outputs."""
         factors = [
-            self._metric.calibration(each.outputs, self.held) / len(members)
+            self.metric.calibration(each.outputs, self.held) / len(members)
             for each in members
         ]
-        return factors, np.sum(
-            [f * each.outputs for f, each in zip(factors, members, strict=True)], axis=0
-        )
+        pairs = zip(factors, members, strict=True)
+        outputs = np.sum([factor * each.outputs for factor, each in pairs], axis=0)
+        overall = self.metric.calibration(outputs, self.held)
+        return [overall * factor for factor in factors], overall * outputs
+
+    def outputs(self, members: Sequence[Member]) -> np.ndarray:
+        """The calibrated outputs of their ensemble for the validation rows."""
+        return self._shares(members)[1]
 
     def model(self, members: Sequence[Member]) -> Model:
-        factors, outputs = self._mixed(members)
-        overall = self._metric.calibration(outputs, self.held)
+        factors, outputs = self._shares(members)
         pairs = zip(members, factors, strict=True)
         network, weights = blend(
-            [
-                (each.trained.network, each.trained.weights, overall * f)
-                for each, f in pairs
-            ]
+            [(each.trained.network, each.trained.weights, f) for each, f in pairs]
         )
-        return Model(members, network, weights, overall * outputs, self.loss(outputs))
-
-    def choose(
-        self, members: Sequence[Member], most: int, max_weights: float
-    ) -> list[Member]:
-        """The best member, joined by each next best that fits and does no harm, if
-        together they beat it.
-        """
-        best, *others = sorted(members, key=lambda each: each.trained.loss)
-        chosen = [best]
-        loss = best.trained.loss
-        for other in others[: 2 * most]:
-            if len(chosen) < most and size_of([*chosen, other]) <= max_weights:
-                joint = self.loss(self._mixed([*chosen, other])[1])
-                if joint < min(loss * _HARMLESS, best.trained.loss):
-                    chosen = [*chosen, other]
-                    loss = joint
-        return chosen
+        return Model(members, network, weights, outputs)
 
 
-def size_of(members: Sequence[Member]) -> int:
-    """The weights of their ensemble, in which encodings are shared."""
-    return blend([(each.trained.network, {}, 1.0) for each in members])[0].weight_count
-
-
-def front_of(members: Sequence[Member]) -> list[Member]:
-    """Those that no other beats in both loss and size, the lowest loss first."""
-    ordered = sorted(members, key=lambda each: each.trained.loss)
-    numbers = fronts(
-        [each.trained.loss for each in ordered],
-        [each.trained.network.weight_count for each in ordered],
-    )
-    return [each for each, number in zip(ordered, numbers, strict=True) if number == 0]
+def _timing_key(trained: Trained) -> str:
+    """The same for networks that take about as long to train."""
+    return f"{trained.number} {trained.network.weight_count}"

@@ -24,10 +24,13 @@ from catneuro.runs.folder import RunFolder
 from catneuro.runs.graph_search import graph_evolution
 from catneuro.runs.pieces import Pieces
 from catneuro.runs.task import Context, Finalist, Task
+from catneuro.tasks.table.assessment import IMPORTANCE_SHARE, RawRows
 from catneuro.tasks.table.config import TableConfig
-from catneuro.tasks.table.finalists import FinalistStage, scaling_weights
+from catneuro.tasks.table.finalists import FinalistStage
+from catneuro.tasks.table.kind import loss_scale
+from catneuro.tasks.table.measuring import scaling_weights
 from catneuro.tasks.table.preparation import dataset_for, store_recipe
-from catneuro.training.metrics import Metric, resolve_metric
+from catneuro.training.metrics import Metric, is_absolute, resolve_metric
 from catneuro.training.problem import Problem
 
 
@@ -38,12 +41,14 @@ class TableTask(Task[TableConfig]):
     Attributes:
         config: The settings, sized to the table.
         dataset: The encoded rows and their splits.
+        raw: Some held-out rows before their encoding.
         metric: What is optimised.
         given: An outline of each table, by which a resumed run knows its data.
     """
 
     config: TableConfig
     dataset: Dataset
+    raw: RawRows
     metric: Metric
     given: Mapping[str, Outline]
 
@@ -101,7 +106,7 @@ class TableTask(Task[TableConfig]):
     def _training_loss(self) -> Loss:
         if self.dataset.schema.target.classes:
             return "divergence"
-        if self.metric.name in ("mae", "neg_mean_absolute_error"):
+        if is_absolute(self.metric.name):
             return "absolute"
         return "squared"
 
@@ -131,7 +136,10 @@ class TableTask(Task[TableConfig]):
         if context.run is None:
             return exports_s
         tracking_s = 1.5 if self.config.tracking.enabled else 0.0
-        return 2 * exports_s + 0.9 + tracking_s
+        outputs = self.dataset.schema.target.outputs
+        assessing_s = IMPORTANCE_SHARE * self.config.planned_s
+        assessing_s += 0.1 + 2e-6 * test_rows * outputs
+        return 2 * exports_s + assessing_s + 0.9 + tracking_s
 
     def search_deadline(self, context: Context, span: Span) -> float:
         # Tuning knows its finalists by their rank, which must not change once it began.
@@ -142,7 +150,9 @@ class TableTask(Task[TableConfig]):
     def finish(
         self, search: Search, problem: Problem, context: Context, span: Span
     ) -> list[Finalist]:
-        stage = FinalistStage(self.dataset, problem, self.metric, self.config, context)
+        stage = FinalistStage(
+            self.dataset, self.raw, problem, self.metric, self.config, context
+        )
         return stage.run(search, span)
 
     def export(self, trained: Trained) -> bytes:
@@ -153,6 +163,7 @@ class TableTask(Task[TableConfig]):
             "task": self.dataset.schema.target.task,
             "metric": self.metric.name,
             "rows": self.dataset.rows.size,
+            "loss_scale": loss_scale(self.metric.name, self.dataset.schema.target),
             "front": [each.metrics for each in finalists],
         }
 
@@ -203,11 +214,16 @@ def table_task(
         run: The run that is resumed, whose rows and encodings are kept.
     """
     resolve_device(config.device)
-    dataset = dataset_for(config, frame, validation, run)
+    if metric is None:
+        metric = config.metric
+    # One far target would else set the scale, though it hardly moves such a metric.
+    robust = metric is not None and is_absolute(metric)
+    dataset = dataset_for(config, frame, validation, run, robust_target=robust)
+    raw = RawRows.of(dataset)
     dataset = replace(dataset, rows=encoded(dataset.schema.encoding, dataset.rows))
     target = dataset.schema.target
     held = dataset.rows.take(dataset.splits[0].validation)
-    resolved = resolve_metric(config.metric if metric is None else metric, target, held)
+    resolved = resolve_metric(metric, target, held)
     _require_room(dataset, config.max_weights)
     finalists = {
         "folds": len(dataset.splits),
@@ -219,4 +235,4 @@ def table_task(
         "roles": config.roles.model_copy(update={"targets": target.names}),
     }
     config = config.model_copy(update=decided).sized(len(dataset.splits[0].train))
-    return TableTask(config, dataset, resolved, given)
+    return TableTask(config, dataset, raw, resolved, given)

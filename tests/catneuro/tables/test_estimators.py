@@ -19,6 +19,7 @@ from catneuro import CATNeuroClassifier, CATNeuroRegressor, load
 from catneuro.runs.errors import RunError
 from catneuro.tasks.table.members import FinalistTrainer
 from catneuro.training.kernel.step import KernelStep
+from catneuro.training.scorers import MetricError
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(
@@ -60,7 +61,7 @@ def test_fitting_writes_nothing_and_leaves_the_callers_state_alone(
     def state():
         generators = (
             random.getstate(),
-            np.random.get_state()[1].tolist(),  # noqa: NPY002
+            np.random.get_state()[1].tolist(),
             torch.get_rng_state().tolist(),
         )
         return (
@@ -142,7 +143,7 @@ def test_weights_and_the_metric_decide_what_is_learned():
     assert [each.predict(noise).mean() for each in (medians, means)] == pytest.approx(
         [0, 0.2], abs=0.05
     )
-    with pytest.raises(RunError, match="rmse is not for classification"):
+    with pytest.raises(MetricError, match="rmse is not for classification"):
         quick(CATNeuroClassifier, metric="rmse").fit(noise, rare)
 
 

@@ -21,7 +21,7 @@ FILE = Path(__file__).parent / "stored/1/t.csv"
 TABLE = pd.read_csv(FILE)
 X = TABLE[["age", "debt"]]
 LABELS = TABLE["risk"]
-VALUES = 100 * TABLE["debt"] + TABLE["age"]
+VALUES = 100 * TABLE["debt"].fillna(0) + TABLE["age"]
 SETTINGS = {
     "search": {"population": 4, "space": {"widths": [8, 16]}},
     "training": {"epochs": 12},
@@ -90,7 +90,7 @@ def test_the_command_takes_a_scorers_name_and_extends_the_search(tmp_path):
     refused = CliRunner().invoke(app, [*search, "--metric", "neg_brier"])
     assert "Did you mean 'neg_brier_score'?" in str(refused.exception)
     ended = CliRunner().invoke(app, [*search, "--metric", "neg_brier_score"])
-    assert "neg_brier_score -0." in ended.stdout
+    assert "neg_brier_score: -0." in ended.stdout
     extended = resume(tmp_path / "run", generations=2)
     assert extended["metric"] == "neg_brier_score"
     assert -0.15 < extended["test_score"] < 0

@@ -47,7 +47,7 @@ def test_a_stored_model_predicts_as_it_did_in_either_form(stored):
     expected = pd.read_parquet(stored / "1/predictions.parquet")
     for model in (
         run / "model.onnx",
-        export_member(run, stored / "floats.onnx", float_inputs=True).fields["model"],
+        export_member(run, stored / "floats.onnx", float_inputs=True)["model"],
     ):
         np.testing.assert_allclose(
             load(model).predict_proba(TABLE), expected.iloc[:, 1:], atol=1e-5

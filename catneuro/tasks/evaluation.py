@@ -1,0 +1,68 @@
+"""`catneuro evaluate`: a finished model's figures on labelled data, for any task."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from catneuro.assessment.record import Assessment
+from catneuro.assessment.text import describe
+from catneuro.data.files import read_table
+from catneuro.data.frames import skipped_rows
+from catneuro.data.spelling import DateOrder, Decimal
+from catneuro.export.table_model import load
+from catneuro.runs.result import Result
+from catneuro.tasks.table.evaluation import evaluate_model
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read the labelled data. None leaves it to be found.
+
+    Attributes:
+        encoding: The encoding of a text file.
+        decimal: The decimal mark.
+        dates: Whether the day or the month comes first.
+        weight: The column of sample weights.
+        group: The column that says which rows are not independent.
+    """
+
+    encoding: str | None = None
+    decimal: Decimal | None = None
+    dates: DateOrder | None = None
+    weight: str | None = None
+    group: str | None = None
+
+
+def evaluate(model_path: Path, data: Path, reading: Reading) -> Result:
+    """Score the model in that file or run folder on that data."""
+    assessment, notes = _of_table(model_path, data, reading)
+    return _result(assessment, notes)
+
+
+def _of_table(
+    model_path: Path, data: Path, reading: Reading
+) -> tuple[Assessment, list[str]]:
+    model = load(model_path)
+    wanted = [*model.schema.target.names, *model.columns]
+    frame = read_table(data, wanted, reading.encoding or "utf-8")
+    assessment, notes = evaluate_model(
+        model, frame, reading.weight, reading.group, reading.decimal, reading.dates
+    )
+    return assessment, [*skipped_rows(frame), *notes]
+
+
+def _result(assessment: Assessment, notes: list[str]) -> Result:
+    """The figures as plain keys, with None for one that is undefined on these rows."""
+    figures = assessment.scores["model"].figures
+    constant = assessment.scores["constant"].figures
+    fields: dict[str, Any] = {
+        "rows": assessment.rows,
+        "loss": figures[assessment.loss].value,
+        "baseline_loss": constant[assessment.loss].value,
+    }
+    classifies = assessment.loss == "log_loss"
+    for name in ("accuracy", "roc_auc", "f1") if classifies else ("r2", "mae", "rmse"):
+        fields[name] = figures[name].value if name in figures else None
+    fields["notes"] = notes
+    fields["assessment"] = assessment.model_dump(mode="json")
+    return Result(fields, "\n".join([*notes, describe(assessment)]))

@@ -1,0 +1,116 @@
+"""The regularised linear model of a table, as a network that can be handed over."""
+
+import sys
+from dataclasses import replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from catneuro.assessment.linear import Coefficients, Features, LinearModel
+from catneuro.assessment.truth import Truth
+from catneuro.data.rows import Split
+from catneuro.genome.graph import Edge, Graph, Recipe
+from catneuro.genome.lowering import Assembly, embedded_name
+from catneuro.network.values import Input, Weights
+from catneuro.runs.evolve import Trained
+from catneuro.tasks.table.members import FinalistTrainer, Member
+from catneuro.training.problem import Problem
+
+LINEAR_NUMBER = -1
+"""Stands for the linear model's number among the candidates, since it was not bred."""
+
+
+def _features(problem: Problem) -> tuple[Features, list[Input]]:
+    """The numbers and the categories, and the inputs that hold them."""
+    inputs = problem.lowering.inputs
+    ends = np.cumsum([each.width for each in inputs])
+    blocks = np.split(problem.data.dense, ends[:-1], axis=1)
+    features = Features(problem.data.dense[:, :0])
+    read = []
+    for source, block in zip(inputs, blocks, strict=True):
+        if source.ordered:
+            continue
+        read.append(source)
+        if source.levels:
+            features = replace(features, codes=block, levels=source.levels)
+        else:
+            features = replace(features, numbers=block)
+    return features, read
+
+
+class LinearFinalist:
+    """Chooses a linear model's penalty on the folds, and makes a member of it.
+
+    Args:
+        problem: The encoded rows and the training loss.
+        splits: The folds.
+        seconds: About how long it may take.
+
+    Attributes:
+        model: What is fitted. The baselines use its features and targets too.
+        penalty: The one with the lowest validation loss.
+    """
+
+    def __init__(self, problem: Problem, splits: list[Split], seconds: float) -> None:
+        self._problem = problem
+        features, self._read = _features(problem)
+        rows = problem.data
+        outputs = problem.lowering.outputs
+        classifies = problem.loss == "divergence"
+        names = tuple(map(str, range(outputs)))
+        truth = Truth(rows.targets, names, classifies, rows.sample_weight.prod(1))
+        self.model = LinearModel(features, truth, seconds, problem.loss == "absolute")
+        # Of two logits only the difference matters, so a category needs one number.
+        self._width = 1 if classifies and outputs == 2 else outputs
+        # More threads would round differently.
+        with threadpool_limits(1):
+            folds = [(split.train, split.validation) for split in splits]
+            self.penalty, self._fits = self.model.tune(folds)
+
+    def _assembly(self) -> Assembly:
+        """A blueprint whose inputs go straight to its output."""
+        inputs = self._problem.lowering.inputs
+        sources = [inputs.index(each) for each in self._read]
+        edges = tuple(Edge(source, source, len(inputs)) for source in sources)
+        recipe = Recipe(category_width=self._width)
+        return Assembly(Graph(len(inputs), {}, edges, recipe=recipe), {})
+
+    def _weights(self, fit: Coefficients) -> Weights:
+        """A category's embedding holds its slopes, which the output only adds up."""
+        arrays = {"output/bias": fit.intercepts}
+        numbers = self.model.features.numbers.shape[1]
+        for source in self._read:
+            if not source.levels:
+                arrays[f"output/{source.name}"] = fit.slopes[:numbers]
+                continue
+            name = embedded_name(source)
+            adding = np.eye(len(fit.intercepts))[-self._width :]
+            arrays[f"{name}/table"] = fit.slopes[numbers:, -self._width :]
+            arrays[f"output/{name}"] = np.tile(adding, (source.width, 1))
+        return {
+            key: np.ascontiguousarray(array, np.float32)
+            for key, array in arrays.items()
+        }
+
+    def member(self, trainer: FinalistTrainer, max_weights: float) -> Member | None:
+        """The model on the trainer's folds, or None if it has too many weights."""
+        assembly = self._assembly()
+        lowering = replace(
+            self._problem.lowering, concatenate_up_to=sys.maxsize, max_weights=None
+        )
+        network = lowering(assembly)
+        if network.weight_count > max_weights:
+            return None
+        by_fold = [self._weights(fit) for fit in self._fits]
+        outputs = [
+            trainer.predict(network, weights, self._problem.data.take(split.validation))
+            for weights, split in zip(by_fold, trainer.splits, strict=False)
+        ]
+        trained = Trained(LINEAR_NUMBER, assembly, network, by_fold[0], 0.0)
+        return trainer.scored(Member(trained, 0, np.concatenate(outputs), linear=True))
+
+    def refitted(self, member: Member, rows: np.ndarray) -> Member:
+        """Its twin, fitted to those rows."""
+        with threadpool_limits(1):
+            fit = self.model.fit(rows, self.penalty)
+        return member.with_weights(self._weights(fit))

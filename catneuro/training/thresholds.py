@@ -1,0 +1,90 @@
+"""Fitting the decision rule of a classifier to a metric of its labels.
+
+The likeliest class is the best guess only if all mistakes cost alike. For F1, or for a
+user's own costs, a rare class should be predicted from a lower probability.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from catneuro.data.rows import Rows
+from catneuro.training.metrics import Metric
+
+_THRESHOLDS = 41
+_FARTHEST_LOGIT = 6.0
+_PRIOR_POWERS = np.linspace(0, 1.2, 13)
+# The best single score on so few rows is partly luck, so neighbours are averaged.
+_SMOOTHING_STEPS = 1.5
+_SURE_LOGIT = 12.0
+# The likeliest class is already the best guess for these, or they need no guess.
+_NEED_NONE = ("log_loss", "roc_auc", "accuracy", "balanced_accuracy")
+
+
+def with_fitted_offsets(metric: Metric, logits: np.ndarray, rows: Rows) -> Metric:
+    """The metric with the offsets under which those calibrated logits score best.
+
+    It has none if it scores probabilities, or if no offsets help.
+    """
+    metric = replace(metric, offsets=())
+    if not metric.classifies or metric.name in _NEED_NONE:
+        return metric
+    if not _scores_labels(metric, logits, rows) or _is_one_sided(metric, rows):
+        return metric
+    sign = 1 if metric.higher_is_better else -1
+    candidates = _candidates(logits, rows)
+    scores = sign * np.array([metric.measure(logits + row, rows) for row in candidates])
+    if not np.isfinite(scores).any():
+        return metric
+    scores[~np.isfinite(scores)] = scores[np.isfinite(scores)].min()
+    best = gaussian_filter1d(scores, _SMOOTHING_STEPS, mode="nearest").argmax()
+    if scores[best] <= sign * metric.measure(logits, rows):
+        return metric
+    return replace(metric, offsets=tuple(candidates[best].round(4).tolist()))
+
+
+def _candidates(logits: np.ndarray, rows: Rows) -> np.ndarray:
+    """A row of offsets for each rule to try, with similar rules side by side.
+
+    Two classes get every threshold. More get their probabilities divided by a power of
+    their shares (Menon et al. 2021).
+    """
+    if logits.shape[1] > 2:
+        counts = rows.sample_weight.prod(1) @ rows.targets + 1
+        return -_PRIOR_POWERS[:, None] * np.log(counts / counts.max())
+    margins = (logits[:, 1] - logits[:, 0]).clip(-_FARTHEST_LOGIT, _FARTHEST_LOGIT)
+    thresholds = np.linspace(margins.min(), margins.max(), _THRESHOLDS)
+    return np.column_stack([np.zeros(_THRESHOLDS), -thresholds])
+
+
+def _certain(labels: np.ndarray, classes: int) -> np.ndarray:
+    """Logits that say those labels and nothing more."""
+    return _SURE_LOGIT * np.eye(classes, dtype=np.float32)[labels]
+
+
+def _scores_labels(metric: Metric, logits: np.ndarray, rows: Rows) -> bool:
+    """Whether the metric sees only the likeliest classes, not their probabilities."""
+    # A poor model, as a perfect ranking would score the same as its labels.
+    shuffled = np.random.default_rng(0).permutation(logits - logits.mean(0))
+    labels = _certain(shuffled.argmax(1), logits.shape[1])
+    return math.isclose(metric.measure(shuffled, rows), metric.measure(labels, rows))
+
+
+def _is_one_sided(metric: Metric, rows: Rows) -> bool:
+    """Whether one kind of mistake is free, as in precision and recall.
+
+    The best threshold for such a metric would predict one class almost always.
+    """
+    classes = rows.targets.shape[1]
+    if classes > 2:
+        return False
+    truth = rows.targets.argmax(1)
+    perfect = metric.measure(_certain(truth, classes), rows)
+    for label in (0, 1):
+        mistaken = truth.copy()
+        mistaken[np.flatnonzero(truth == label)[::2]] = 1 - label
+        if metric.measure(_certain(mistaken, classes), rows) == perfect:
+            return True
+    return False
