@@ -17,7 +17,7 @@ import pandas as pd
 from sklearn.datasets import load_digits
 
 from catneuro import CATNeuroClassifier
-from catneuro.report.architecture import picture
+from catneuro.report.network.drawing import picture
 from catneuro.report.search.data import ReportData
 from catneuro.report.search.html import search_page
 from catneuro.runs.folder import RunFolder
@@ -76,7 +76,7 @@ def measure(run: Path) -> None:
         f" {cpu_s(lambda: picture(story.architecture, '')):.3f} s"
     )
     for each in (story, enlarged(story)):
-        seconds = cpu_s(lambda: search_page(each))  # noqa: B023
+        seconds = cpu_s(lambda: search_page(each))
         size = len(search_page(each).encode())
         print(
             f"  page of {len(each.trials):,} candidates {seconds:.3f} s,"

@@ -11,10 +11,12 @@ from google.protobuf.message import DecodeError
 from catneuro.kinds import STUDIES
 from catneuro.report.fights import Fights
 from catneuro.report.page import is_page
-from catneuro.report.search.data import ReportData, shortened
-from catneuro.report.search.html import search_page, sentence
+from catneuro.report.search.data import ReportData
+from catneuro.report.search.headline import sentence, warnings_of
+from catneuro.report.search.html import search_page
 from catneuro.report.search.play import logs_page
 from catneuro.report.search.side_by_side import side_by_side_page
+from catneuro.report.words import for_terminal, shortened
 from catneuro.runs.errors import RunError
 from catneuro.runs.files import new_folder, require_new_file
 from catneuro.runs.folder import REPORT, RUN, RunFolder
@@ -24,11 +26,6 @@ from catneuro.runs.report_data import read_report_data
 from catneuro.runs.reporting import write_page
 from catneuro.runs.result import Result
 from catneuro.tasks.registry import SEARCHES, search_kind
-
-# A page needs these marks around a name, but a terminal would show them.
-_WITHOUT_ISOLATES = str.maketrans(
-    "", "", "\N{FIRST STRONG ISOLATE}\N{POP DIRECTIONAL ISOLATE}"
-)
 
 
 def _kind_name(path: Path) -> str:
@@ -155,7 +152,7 @@ def report(
                 "run": path,
                 "report": page,
                 "finished": bool(data.summary),
-                "result": sentence(data).translate(_WITHOUT_ISOLATES),
+                "result": for_terminal(" ".join([sentence(data), *warnings_of(data)])),
             }
         )
     if len(runs) != 1:

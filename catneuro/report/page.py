@@ -5,7 +5,7 @@ import numbers
 from collections.abc import Iterable, Mapping
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element, tostring
 
 import jinja2
@@ -26,6 +26,13 @@ COLORS = (
     "#6b7280",
     "#1f2933",
 )
+
+
+class Noted(NamedTuple):
+    """A figure for a table's cell, with a note in small type below it."""
+
+    text: str
+    note: str = ""
 
 
 @functools.cache
@@ -63,6 +70,10 @@ def _cell(value: Any, number_format: str | None = None) -> str:
         return str(value)
     is_whole = isinstance(value, numbers.Integral) or abs(value) >= 1000
     return format(value, number_format or (",.0f" if is_whole else ".4g"))
+
+
+def _table_cell(value: Any, number_format: str | None) -> Noted:
+    return value if isinstance(value, Noted) else Noted(_cell(value, number_format))
 
 
 def _markup(content: Element | None) -> str:
@@ -109,8 +120,13 @@ class Page:
     def bullets(self, lines: Iterable[str]) -> None:
         self._add("bullets", lines=list(lines))
 
-    def code(self, text: str) -> None:
-        self._add("code", text=text)
+    def warning(self, text: str) -> None:
+        """A paragraph that stands out."""
+        self._add("warning", text=text)
+
+    def code(self, text: str, purpose: str = "") -> None:
+        """Text to copy, below a sentence on what it does."""
+        self._add("code", text=text, purpose=purpose)
 
     def facts(self, facts: Mapping[str, Any]) -> None:
         """A row of headline figures, each over its label."""
@@ -135,8 +151,11 @@ class Page:
         formats = formats or {}
         columns = []
         for name, column in frame.items():
-            numeric = any(_is_number(value) for value in column.dropna())
-            cells = [_cell(value, formats.get(str(name))) for value in column]
+            numeric = any(
+                _is_number(value) or isinstance(value, Noted)
+                for value in column.dropna()
+            )
+            cells = [_table_cell(value, formats.get(str(name))) for value in column]
             columns.append({"name": str(name), "numeric": numeric, "cells": cells})
         self._add(
             "table", columns=columns, rows=len(frame), caption=caption, folded=folded

@@ -1,4 +1,4 @@
-"""Names, counts and figures as the pages' sentences show them."""
+"""Names and lists as the pages' sentences show them."""
 
 from collections.abc import Sequence
 
@@ -33,22 +33,8 @@ def for_terminal(sentence: str) -> str:
     return sentence.replace(_ISOLATE, "").replace(_END_ISOLATE, "")
 
 
-def counted(count: int, noun: str) -> str:
-    """Such as "1 node" or "1,200 nodes"."""
-    if count == 1:
-        return f"1 {noun}"
-    return f"{count:,} {noun}s"
-
-
 def listed(parts: Sequence[str]) -> str:
     """Such as "a, b and c"."""
     if len(parts) < 2:
         return "".join(parts)
     return f"{', '.join(parts[:-1])} and {parts[-1]}"
-
-
-def number(value: float, digits: int = 4) -> str:
-    """A figure to so many significant digits, or whole if it is larger."""
-    if 10 ** (digits - 1) <= abs(value) < 1e15:
-        return f"{value:,.0f}"
-    return f"{value:#.{digits}g}" if value else "0"

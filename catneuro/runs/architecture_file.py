@@ -1,4 +1,4 @@
-"""`architecture.json`, which describes the network in a run's `model.onnx`."""
+"""`architecture.json`, which describes a run's winner, or its best network so far."""
 
 from pydantic import TypeAdapter
 

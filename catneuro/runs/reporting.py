@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from catneuro.report.search.data import shortened
 from catneuro.report.search.html import search_page
+from catneuro.report.words import shortened
 from catneuro.runs.files import write_bytes
 from catneuro.runs.folder import REPORT, RunFolder
 from catneuro.runs.progress import console
@@ -14,7 +14,7 @@ from catneuro.runs.report_data import Describe, read_report_data
 
 @contextmanager
 def at_no_risk(what: str) -> Iterator[None]:
-    """Only warn if the block fails, since drawing must never cost a search its result."""
+    """Only warn if the block fails: drawing must never cost a search its result."""
     try:
         yield
     except Exception as error:

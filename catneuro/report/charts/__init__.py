@@ -10,7 +10,7 @@ Example:
     >>> Page("A run").panels(Panel("Loss", chart([line], "epoch", "log-loss")))
 """
 
-from catneuro.report.charts.bars import labelled_bars, share_bars
+from catneuro.report.charts.bars import Bar, labelled_bars, share_bars
 from catneuro.report.charts.canvas import Canvas
 from catneuro.report.charts.colors import ColorScale
 from catneuro.report.charts.elements import Figure, Panel, element, legend
@@ -19,6 +19,7 @@ from catneuro.report.charts.plots import chart, series_legend, small_multiples
 from catneuro.report.charts.series import Series
 
 __all__ = [
+    "Bar",
     "Canvas",
     "ColorScale",
     "Figure",

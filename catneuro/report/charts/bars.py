@@ -1,11 +1,20 @@
 """Horizontal bars, each between a label and a note."""
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
-import numpy as np
-
 from catneuro.report.charts.elements import element
+
+
+class Bar(NamedTuple):
+    """A value with its label, the note beside it, and perhaps its interval."""
+
+    label: str
+    value: float
+    note: str
+    color: str
+    interval: tuple[float, float] | None = None
 
 
 def share_bars(
@@ -31,34 +40,31 @@ def share_bars(
     return made
 
 
-def labelled_bars(
-    rows: Iterable[tuple[str, float, str]],
-    number_format: str = ".3g",
-    includes: Sequence[float] = (),
-) -> Element:
-    """Bars that go left or right from zero, each with its value beside it.
+def labelled_bars(bars: Sequence[Bar], includes: Sequence[float] = ()) -> Element:
+    """Bars that go left or right from zero. A thin line marks each interval.
 
     Args:
-        rows: For each bar, its label, its value and its colour. A value that is not
-            finite gets no bar.
-        number_format: The format of the values.
+        bars: From top to bottom. Their values must be finite.
         includes: Values that the scale must also cover, so that charts can share it.
     """
-    rows = list(rows)
-    values = np.array([0, *includes, *(value for _, value, _ in rows)], float)
-    values = values[np.isfinite(values)]
-    low = values.min()
-    span = np.ptp(values) or 1.0
-    made = _grid(rule=-low / span if low < 0 else None)
-    for label, value, color in rows:
-        if not np.isfinite(value):
-            made.extend(_row(label, [], "\N{EN DASH}"))
-            continue
-        left = (min(value, 0) - low) / span
-        width = abs(value) / span
-        style = f"margin-left:{left:.1%};width:{width:.1%};background:{color}"
-        note = format(value, number_format)
-        made.extend(_row(label, [element("i", style=style)], note))
+    values = [0, *includes]
+    for bar in bars:
+        values += [bar.value, *(bar.interval or ())]
+    lowest = min(values)
+    span = max(values) - lowest or 1.0
+
+    def between(ends: Sequence[float]) -> str:
+        left = (min(ends) - lowest) / span
+        width = (max(ends) - min(ends)) / span
+        return f"margin-left:{left:.1%};width:{width:.1%}"
+
+    made = _grid(rule=-lowest / span if lowest < 0 else None)
+    for bar in bars:
+        style = f"{between([0, bar.value])};background:{bar.color}"
+        parts = [element("i", style=style)]
+        if bar.interval:
+            parts.append(element("b", style=between(bar.interval)))
+        made.extend(_row(bar.label, parts, bar.note))
     return made
 
 

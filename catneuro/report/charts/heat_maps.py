@@ -1,6 +1,7 @@
 """A table of numbers as coloured cells."""
 
 import itertools
+from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -21,7 +22,7 @@ def heat_map(
     table: pd.DataFrame,
     scale: ColorScale,
     scale_title: str,
-    cell_format: str = "",
+    texts: Sequence[Sequence[str]] = (),
     square: bool = False,
 ) -> Element:
     """Colour each cell of `table`, and label its rows and columns.
@@ -34,13 +35,13 @@ def heat_map(
         table: The numbers. A missing one is white.
         scale: Their colours.
         scale_title: The title of the colour bar.
-        cell_format: A format such as ",.0f" writes each number in its cell.
+        texts: What to write in each cell, by row and column.
         square: Make the map as tall as it is wide, whatever its number of rows.
 
     Example:
         >>> counts = pd.crosstab(["a", "b", "b"], ["a", "a", "b"])
         >>> blues = ColorScale((0, 1), ("#ffffff", "#0072b2"))
-        >>> drawn = heat_map(counts, blues, "rows", cell_format=",.0f")
+        >>> drawn = heat_map(counts, blues, "rows")
     """
     values = table.to_numpy(float)
     height_px = min(_ROW_PX * len(table), _MOST_HEIGHT_PX)
@@ -53,8 +54,8 @@ def heat_map(
         aria_label=scale_title,
         style="aspect-ratio:1" if square else f"height:{height_px}px",
     )
-    if cell_format:
-        cells.extend(_numbers(values, scale, cell_format))
+    if texts:
+        cells.extend(_cell_texts(values, scale, texts))
 
     made = element("div", class_="chart heat square" if square else "chart heat")
     for level, name in enumerate(table.columns.names):
@@ -106,18 +107,20 @@ def _rules(labels: pd.Index, vertical: bool) -> list[Element]:
     return lines
 
 
-def _numbers(values: np.ndarray, scale: ColorScale, cell_format: str) -> list[Element]:
+def _cell_texts(
+    values: np.ndarray, scale: ColorScale, texts: Sequence[Sequence[str]]
+) -> list[Element]:
     rows, columns = values.shape
     return [
         element(
             "text",
-            format(value, cell_format),
+            texts[row][column],
             x=f"{(column + 0.5) / columns:.2%}",
             y=f"{(row + 0.5) / rows:.2%}",
             style=f"fill:{scale.text_color(value)}",
         )
         for (row, column), value in np.ndenumerate(values)
-        if np.isfinite(value)
+        if texts[row][column]
     ]
 
 

@@ -29,6 +29,7 @@ def chart(
     y_title: str,
     y_most: float = math.inf,
     *,
+    linear: bool = False,
     mirrored: bool = False,
     y_ticks: bool = True,
     x_guide: float | None = None,
@@ -47,6 +48,7 @@ def chart(
         x_title: The title of the horizontal axis.
         y_title: The title of the vertical axis.
         y_most: Points above this value are left out.
+        linear: Keep both axes linear, whatever the values.
         mirrored: Label the values below zero by their size.
         y_ticks: Whether the vertical axis has ticks.
         x_guide: Where to draw a dotted vertical line.
@@ -56,10 +58,10 @@ def chart(
         show_legend: Whether to list the labelled series above the chart.
     """
     series = [each.visible(y_most) for each in series]
-    x_axis = _x_axis(series, [] if x_guide is None else [x_guide])
+    x_axis = _x_axis(series, [] if x_guide is None else [x_guide], linear)
     if y_axis is None:
         guides = [] if y_guide is None else [y_guide]
-        y_axis = _y_axis(series, [*y_includes, *guides])
+        y_axis = _y_axis(series, [*y_includes, *guides], linear)
 
     plot = element("svg", viewBox=f"0 0 {GRID} {GRID}", preserveAspectRatio="none")
     named_dots = []
@@ -106,7 +108,7 @@ def small_multiples(
     everything = []
     for series in charts.values():
         everything += [each.visible(math.inf) for each in series]
-    y_axis = _y_axis(everything, y_includes)
+    y_axis = _y_axis(everything, y_includes, linear=False)
     panels = [
         Panel(title, chart(series, x_title, y_title, y_axis=y_axis, show_legend=False))
         for title, series in charts.items()
@@ -125,24 +127,26 @@ def _joined(parts: Sequence[ArrayLike]) -> np.ndarray:
     return np.concatenate([np.ravel(part) for part in parts], dtype=float)
 
 
-def _x_axis(series: Sequence[Series], includes: Sequence[float]) -> Axis:
+def _x_axis(series: Sequence[Series], includes: Sequence[float], linear: bool) -> Axis:
     values = _joined([includes, *(each.x for each in series)])
     styles = {each.style for each in series}
     if "bars" in styles and len(values):
-        # Half a unit at each end makes room for the outer bars.
-        margin = 0.5 / max(np.ptp(values), 1)
+        # Half a bar's spacing at each end makes room for the outer ones.
+        bars = max(np.size(each.x) for each in series)
+        margin = 0.5 / max(bars - 1, 1)
         return Axis(values, False, margin, horizontal=True, from_zero=False)
     if styles & {"dots", "marks"}:
-        return Axis(values, suits_log(values), margin=0.04, horizontal=True)
+        log = suits_log(values) and not linear
+        return Axis(values, log, margin=0.04, horizontal=True)
     return Axis(values, log=False, margin=0, horizontal=True)
 
 
-def _y_axis(series: Sequence[Series], includes: Sequence[float]) -> Axis:
+def _y_axis(series: Sequence[Series], includes: Sequence[float], linear: bool) -> Axis:
     values = _joined([includes, *(each.y for each in series)])
     styles = {each.style for each in series}
     if styles & {"area", "bars"}:
         values = np.append(values, 0)
-    log = suits_log(values)
+    log = suits_log(values) and not linear
     for each in series:
         if each.interval is not None:
             low, high = each.interval

@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 import pandas as pd
 
-from catneuro.report.charts import Canvas, Figure, Panel, labelled_bars, legend
+from catneuro.report.charts import Bar, Canvas, Figure, Panel, labelled_bars, legend
 from catneuro.report.cones.measures import CATEGORIES, Study
 from catneuro.report.cones.pictures import colors
 from catneuro.report.page import COLORS
@@ -98,10 +98,11 @@ def net_flows(study: Study) -> Figure:
     extremes = [flows.net_flow.min(), flows.net_flow.max()]
     panels = []
     for category in CATEGORIES:
-        rows = []
+        bars = []
         for step in flows[flows.category == category].itertuples():
             starts_group = step.distribution == study.distributions[0]
             label = f"A = {step.from_a} to {step.to_a}" if starts_group else ""
-            rows.append((label, step.net_flow, color_of[step.distribution]))
-        panels.append(Panel(category, labelled_bars(rows, "+.2%", extremes)))
+            note = f"{step.net_flow:+.2%}"
+            bars.append(Bar(label, step.net_flow, note, color_of[step.distribution]))
+        panels.append(Panel(category, labelled_bars(bars, extremes)))
     return Figure(panels, legend(color_of.items()))

@@ -86,53 +86,49 @@ def shape_text(shape: Shape) -> str:
     return " \N{MULTIPLICATION SIGN} ".join(f"{length:,}" for length in shape)
 
 
-def _slots(blueprint: Graph) -> dict[int, Slot]:
-    cells = {node: blueprint.cells.get(node) for node in blueprint.trimmed}
-    return {node: cell for node, cell in cells.items() if isinstance(cell, Slot)}
+def _is_within(name: str, prefix: str) -> bool:
+    return f"{name}.".startswith(f"{prefix}.")
 
 
-def _lines_by_owner(assembly: Assembly, steps: Sequence[Step]) -> dict[str, list[str]]:
-    """The operations' lines, under the name of the cell, output or input they serve.
+def _lines_by_owner(blueprint: Graph, steps: Sequence[Step]) -> dict[str, list[str]]:
+    """The operations' lines, under the name of the node or the input that has them.
 
-    An operation that is not named after a cell or the output goes with its source.
+    An operation that is not named after a node goes with its source.
     """
-    named = [OUTPUT]
-    for node, slot in _slots(assembly.blueprint).items():
-        places = range(len(assembly.modules[slot.species].trimmed))
-        named += [cell_name(node, place) for place in places]
-
+    nodes = {OUTPUT, *(f"n{node}" for node in blueprint.trimmed)}
     owners: dict[str, str] = {}
     lines: dict[str, list[str]] = defaultdict(list)
     for step in steps:
-        owner = owners.get(step.source, step.source)
-        for name in named:
-            if f"{step.name}.".startswith(f"{name}."):
-                owner = name
+        owner = step.name.partition(".")[0]
+        if owner not in nodes:
+            owner = owners.get(step.source, step.source)
         owners[step.name] = owner
-        label = _LABELS.get(step.label, step.label.replace("_", " "))
-        line = f"{label} {shape_text(step.shape)}"
-        # A gate has the same line as the layer that it belongs to.
-        if step.kind not in _UNLISTED and lines[owner][-1:] != [line]:
-            lines[owner].append(line)
+        if step.kind not in _UNLISTED and not step.name.endswith(".gate"):
+            label = _LABELS.get(step.label, step.label)
+            lines[owner].append(f"{label} {shape_text(step.shape)}")
     return lines
 
 
-def _slot_box(
-    assembly: Assembly, node: int, slot: Slot, lines: dict[str, list[str]]
+def _cell_box(
+    assembly: Assembly, node: int, steps: Sequence[Step], built: Sequence[str]
 ) -> Box:
-    """Takes the lines of the node's cells out of `lines`."""
+    """The box of a blueprint's node, whose operations have the lines `built`."""
     blueprint = assembly.blueprint
-    module = assembly.modules[slot.species]
-    text = [f"module {slot.species + 1}"]
-    modules_read = [each for each in blueprint.trimmed[node] if each > blueprint.output]
-    if slot.join == "sum" and len(modules_read) > 1:
-        text.append("sums modules")
+    cell = blueprint.cells[node]
+    if not isinstance(cell, Slot):
+        return Box([*cell.describe(), *built])
+    lines = [f"module {cell.species + 1}", *cell.describe()[1:]]
+    nodes_read = [each for each in blueprint.trimmed[node] if each > blueprint.output]
+    if cell.join == "sum" and len(nodes_read) > 1:
+        lines.append("sums modules")
+    lines += built
+    module = assembly.modules[cell.species]
     for place, inner in enumerate(module.trimmed):
-        built = lines.pop(cell_name(node, place), [])
-        if inner in module.cells and not built:
-            built = [f"{module.cells[inner].describe()[0]} left out"]
-        text += built
-    return Box(text, slot.species)
+        name = cell_name(node, place)
+        was_built = any(_is_within(step.name, name) for step in steps)
+        if inner in module.cells and not was_built:
+            lines.append(f"{module.cells[inner].describe()[0]} left out")
+    return Box(lines, cell.species)
 
 
 def _module_diagram(species: int, module: Graph) -> Diagram:
@@ -158,10 +154,11 @@ def architecture_from_steps(
 ) -> Architecture:
     """Describe an assembly, given the operations that it was built into."""
     blueprint = assembly.blueprint
-    lines = _lines_by_owner(assembly, steps)
+    lines = _lines_by_owner(blueprint, steps)
     boxes = {blueprint.output: Box(["output", *lines.pop(OUTPUT, [])])}
-    for node, slot in _slots(blueprint).items():
-        boxes[node] = _slot_box(assembly, node, slot, lines)
+    for node in blueprint.trimmed:
+        if node in blueprint.cells:
+            boxes[node] = _cell_box(assembly, node, steps, lines.pop(f"n{node}", []))
     return Architecture(
         inputs=tuple(inputs),
         input_lines=dict(lines),

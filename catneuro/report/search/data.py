@@ -2,91 +2,115 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from catneuro.report.architecture import Architecture
+from catneuro.assessment.record import FIGURE_TITLES, Assessment
 from catneuro.report.fights import Fights
+from catneuro.report.network.architecture import Architecture
+from catneuro.report.words import quoted, shortened
 
-_LONGEST_NAME = 60
+_IN_UNITS = ("rmse", "mae")
+_FROM_ONE = ("accuracy", "balanced_accuracy", "f1", "roc_auc", "r2")
+_METRIC_NAMES = FIGURE_TITLES | {
+    "log_loss": "log-loss",
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+}
 
 
 @dataclass(frozen=True)
 class ReportData:
-    """`trials` has the columns of `trials.parquet`.
+    """A search, finished or not. A kind of run adds the attributes after `data_key`.
 
-    `finalists` has each one's `candidate` and figures, winner first.
-
-    Until the search is finished there are no finalists, `summary` is empty, and
-    `network` is the best so far.
+    Attributes:
+        name: What the page calls the search.
+        folder: Its run folder.
+        config: Its settings.
+        summary: The summary in `result.json`. It is empty until the search finishes.
+        spent_s: The time that it has taken so far.
+        trials: The rows of `trials.parquet`.
+        finalists: Each finalist's `candidate` and figures, with the winner first.
+        architecture: The winner, or else the best network so far.
+        assessment: How good the model is. Fighters and older runs have none.
+        has_networks: Whether the folder has the weights that exports are made from.
+        data_key: Equal for searches that were given the same data.
+        loss_scale: The factor that puts an RMSE or MAE of `trials` into the target's
+            units, if there is one.
+        characters: A fighter's own character, and its opponent's.
+        classes: A classifier's labels.
+        columns: A table's column names, under a title that says how they were read.
+        fights: A fighter's rounds, by opponent.
     """
 
     name: str
+    folder: Path
     config: Mapping[str, Any]
     summary: Mapping[str, Any]
     spent_s: float
     trials: pd.DataFrame
     finalists: pd.DataFrame
     architecture: Architecture | None
-    data: str  # equal for searches whose losses can be compared
-    characters: Sequence[str] = ()  # of a fighter: its own, and its opponent's
+    assessment: Assessment | None
+    has_networks: bool
+    data_key: str
+    loss_scale: float | None = None
+    characters: Sequence[str] = ()
     classes: Sequence[str] = ()
-    # of a table: names, by how they are read
     columns: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    fights: Mapping[str, Fights] = field(default_factory=dict)  # by opponent
+    fights: Mapping[str, Fights] = field(default_factory=dict)
+
+    @property
+    def is_fighter(self) -> bool:
+        return bool(self.characters)
 
     @property
     def subject(self) -> str:
-        if self.characters:
+        """What the model plays or predicts."""
+        if self.is_fighter:
             return " against ".join(map(shortened, self.characters))
-        first, *others = self.config["roles"]["targets"]
-        return quoted(first) + f" and {len(others):,} more" * bool(others)
+        targets = self.config.get("roles", {}).get("targets")
+        if not targets:
+            return "the label" if self.classes else "the target"
+        if len(targets) == 1:
+            return quoted(targets[0])
+        return f"{quoted(targets[0])} and {len(targets) - 1:,} more"
+
+    @property
+    def title(self) -> str:
+        return self.subject if self.is_fighter else f"Predicting {self.subject}"
+
+    @property
+    def data_file(self) -> Path | None:
+        """The file or folder of labelled rows that the search read, if it read one."""
+        path = self.config.get("table") or self.config.get("data")
+        return Path(path) if path and not self.is_fighter else None
 
     @property
     def loss_name(self) -> str:
-        """What candidates were ranked by. It is not in the targets' own units."""
-        if self.characters:
-            return "divergence from the table"
+        """The name of the loss in `trials_in_units`, by which candidates are ranked."""
+        if self.is_fighter:
+            return "divergence from the policy table"
         metric = self.config["metric"]
-        names = {
-            "log_loss": "log-loss",
-            "rmse": "RMSE of the scaled target",
-            "mae": "MAE of the scaled target",
-        }
-        return names.get(metric, f"1 \N{MINUS SIGN} {metric_name(metric)}")
+        name = metric_name(metric)
+        if metric in _FROM_ONE:
+            return f"1 \N{MINUS SIGN} {name}"
+        if metric in _IN_UNITS and self.loss_scale is None:
+            return f"{name} in standard deviations"
+        if metric in _METRIC_NAMES:
+            return name
+        return f"loss by {name}"
+
+    @property
+    def trials_in_units(self) -> pd.DataFrame:
+        """The trials, with their losses in the target's units where it has any."""
+        if self.config.get("metric") not in _IN_UNITS or self.loss_scale is None:
+            return self.trials
+        return self.trials.assign(loss=self.trials.loss * self.loss_scale)
 
 
 def metric_name(metric: str) -> str:
-    names = {
-        "log_loss": "log-loss",
-        "accuracy": "accuracy",
-        "balanced_accuracy": "balanced accuracy",
-        "r2": "R²",
-    }
-    return names.get(metric, metric.upper().replace("_", " "))
-
-
-def shortened(text: object) -> str:
-    """A user's text, with its middle cut out if it is long, and with escapes for what
-    would not show.
-    """
-    text = str(text)
-    half = _LONGEST_NAME // 2
-    text = (
-        text
-        if len(text) <= _LONGEST_NAME
-        else f"{text[:half]}\N{HORIZONTAL ELLIPSIS}{text[1 - half :]}"
-    )
-    return "".join(
-        letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text
-    )
-
-
-def quoted(text: object) -> str:
-    """For a sentence, whose order a right-to-left name must not change."""
-    return f"“\N{FIRST STRONG ISOLATE}{shortened(text)}\N{POP DIRECTIONAL ISOLATE}”"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    """A metric's name within a sentence. One that is not built in keeps its own."""
+    return _METRIC_NAMES.get(metric) or shortened(metric)

@@ -1,57 +1,46 @@
-"""What the trials of a search say of its front, its progress and its knowledge sources."""
+"""What a search's trials say of its front, its progress and its knowledge sources."""
 
 import numpy as np
 import pandas as pd
 
 
 def trained(trials: pd.DataFrame) -> pd.DataFrame:
-    """Those with a loss of their own: no failures, and no repeats of an earlier
-    candidate.
-    """
+    """The trials with a loss of their own, which leaves out failures and repeats."""
     return trials[trials.loss.notna() & (trials.trained_as == trials.number)]
 
 
+def _lowest_before(losses: pd.Series) -> pd.Series:
+    return losses.cummin().shift(fill_value=np.inf)
+
+
 def front(trials: pd.DataFrame) -> pd.DataFrame:
-    """Those that no other beats in both loss and size, the smallest first."""
+    """The trials that no other beats in both loss and size, with the smallest first."""
     ordered = trained(trials).sort_values(["size", "loss"])
-    return ordered[ordered.loss < ordered.loss.cummin().shift(fill_value=np.inf)]
-
-
-def progress(trials: pd.DataFrame) -> pd.DataFrame:
-    """By generation, counted from 1: medians, the loss and size of the best so far, and
-    the `trainings` so far.
-    """
-    sound = trials[trials.loss.notna()]
-    medians = (
-        sound.groupby("generation")[["loss", "size"]].median().add_prefix("median_")
-    )
-    bests = (
-        _records(trials).set_index("generation")[["loss", "size"]].add_prefix("best_")
-    )
-    counts = (
-        trained(trials)
-        .groupby("generation")
-        .size()
-        .reindex(medians.index, fill_value=0)
-    )
-    return (
-        medians.join(bests)
-        .ffill()
-        .assign(trainings=counts.cumsum())
-        .rename(lambda at: at + 1)
-        .reset_index()
-    )
+    return ordered[ordered.loss < _lowest_before(ordered.loss)]
 
 
 def _records(trials: pd.DataFrame) -> pd.DataFrame:
-    """Each generation's best, where that beat all before it, and its `gain` over them."""
-    leaders = (
-        trained(trials)
-        .sort_values(["generation", "loss", "size"])
-        .drop_duplicates("generation")
-    )
-    gain = leaders.loss.cummin().shift(fill_value=np.inf) - leaders.loss
+    """Each generation's best that beat all before it, with its `gain` over them."""
+    ordered = trained(trials).sort_values(["generation", "loss", "size"])
+    leaders = ordered.drop_duplicates("generation")
+    gain = _lowest_before(leaders.loss) - leaders.loss
     return leaders.assign(gain=gain)[gain > 0]
+
+
+def progress(trials: pd.DataFrame) -> pd.DataFrame:
+    """A row for each `generation`, counted from 1.
+
+    It has the `median_loss` and `median_size`, the `best_loss` and `best_size` so far,
+    and the `trainings` so far.
+    """
+    figures = ["loss", "size"]
+    medians = trials.dropna(subset="loss").groupby("generation")[figures].median()
+    bests = _records(trials).set_index("generation")[figures]
+    table = medians.add_prefix("median_").join(bests.add_prefix("best_")).ffill()
+    trainings = trained(trials).groupby("generation").size()
+    table["trainings"] = trainings.reindex(table.index, fill_value=0).cumsum()
+    table.index += 1
+    return table.reset_index()
 
 
 def ancestry(trials: pd.DataFrame, candidate: int) -> list[int]:
@@ -64,43 +53,30 @@ def ancestry(trials: pd.DataFrame, candidate: int) -> list[int]:
 
 
 def contributions(trials: pd.DataFrame, winner: int) -> pd.DataFrame:
-    """For each `source`. The first generation was made by none, and is left out."""
-    records = _records(trials)
+    """What each `source` achieved. No source made the first generation."""
+    records = _records(trials).set_index("number")
     bred = trials[trials.generation > 0]
     parent_loss = bred.donor.map(trials.set_index("number").loss).astype(float)
-    gain = (
-        bred.number.map(records.set_index("number").gain).replace(np.inf, 0).fillna(0)
-    )
+    was_trained = bred.number.isin(trained(trials).number)
+    gain = bred.number.map(records.gain).replace(np.inf, 0).fillna(0)
     credits = {
         "candidates": 1,
-        "better": bred.number.isin(trained(trials).number) & (bred.loss < parent_loss),
-        "records": bred.number.isin(records.number),
+        "better": was_trained & (bred.loss < parent_loss),
+        "records": bred.number.isin(records.index),
         "gain": gain / (gain.sum() or np.nan),
         "front": bred.number.isin(front(trials).number),
         "ancestry": bred.number.isin(ancestry(trials, winner)),
     }
-    totals = pd.DataFrame(credits).groupby(bred.source, sort=True).sum(min_count=1)
+    totals = pd.DataFrame(credits).groupby(bred.source).sum(min_count=1)
     return totals.assign(better=totals.better / totals.candidates).reset_index()
 
 
 def shares(trials: pd.DataFrame, most_points: int) -> pd.DataFrame:
-    """The share of each source, a column, by generation.
+    """Each source's share of each generation, with a column for each source.
 
-    In a long search, each row is the mean of several.
+    In a search of more than `most_points` generations, a row is the mean of several.
     """
     bred = trials[trials.generation > 0]
-    by_generation = pd.crosstab(
-        bred.generation + 1, bred.source, normalize="index"
-    ).reset_index()
-    spans = (
-        np.arange(len(by_generation))
-        * most_points
-        // max(len(by_generation), most_points)
-    )
-    return (
-        by_generation.groupby(
-            spans if len(spans) > most_points else by_generation.index
-        )
-        .mean()
-        .set_index("generation")
-    )
+    table = pd.crosstab(bred.generation + 1, bred.source, normalize="index")
+    points = np.arange(len(table)) * min(most_points, len(table)) // len(table)
+    return table.reset_index().groupby(points).mean().set_index("generation")

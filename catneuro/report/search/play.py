@@ -1,12 +1,20 @@
-"""The part of a page on how a fighter plays: the analysis of Waris's 9.7 and chapter
-10.
-"""
+"""The part of a page on how a fighter plays, after Waris's section 9.7."""
 
+import math
 from collections.abc import Mapping
 
 import pandas as pd
 
-from catneuro.report.charts import Panel, Series, chart, element, legend, share_bars
+from catneuro.assessment.text import counted
+from catneuro.report.charts import (
+    Figure,
+    Panel,
+    Series,
+    chart,
+    element,
+    legend,
+    share_bars,
+)
 from catneuro.report.fights import (
     COMBO_FRAMES,
     KINDS,
@@ -17,11 +25,11 @@ from catneuro.report.fights import (
     higher_action_count,
     relative_distribution,
 )
-from catneuro.report.page import COLORS, Page
-from catneuro.report.search.data import counted
+from catneuro.report.page import COLORS, Noted, Page
 from catneuro.report.statistics import mean_interval
 
-_SIDES = COLORS[0], COLORS[4]
+_OURS = COLORS[0]
+_THEIRS = COLORS[4]
 _MOST_BARS = 120
 
 
@@ -29,16 +37,14 @@ def _rate(value: float) -> str:
     return f"{value:.1f}" if value >= 0.1 else f"{value:.1g}"
 
 
-def _with_margin(values: pd.Series, sign: str = "") -> str:
+def _with_margin(values: pd.Series, number_format: str = ".1f") -> Noted:
     mean, _, high = mean_interval(values)
-    return (
-        f"{mean:{sign}.1f}"
-        + f"\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}{high - mean:.1f}" * (len(values) > 1)
-    )
+    margin = f"±\N{NO-BREAK SPACE}{high - mean:.1f}" if len(values) > 1 else ""
+    return Noted(format(mean, number_format), margin)
 
 
 def results(page: Page, fights: Mapping[str, Fights], heading: str) -> None:
-    """A table with a row for each."""
+    """A table with a row for each set of rounds, whose names are under `heading`."""
     rows = []
     for name, each in fights.items():
         rounds = by_round(each)
@@ -47,7 +53,7 @@ def results(page: Page, fights: Mapping[str, Fights], heading: str) -> None:
                 heading: name,
                 "Rounds": len(rounds),
                 "Won": int((rounds.relative_score > 0).sum()),
-                "Relative score": _with_margin(rounds.relative_score, "+"),
+                "Relative score": _with_margin(rounds.relative_score, "+.1f"),
                 "Hits landed": _with_margin(rounds.hits_landed),
                 "Hits taken": _with_margin(rounds.hits_taken),
             }
@@ -62,98 +68,76 @@ def results(page: Page, fights: Mapping[str, Fights], heading: str) -> None:
 
 def _rounds(page: Page, fights: Fights) -> None:
     rounds = by_round(fights)
-    span = -(-len(rounds) // _MOST_BARS)
+    span = math.ceil(len(rounds) / _MOST_BARS)
     shown = rounds.groupby(rounds.index // span).mean()
     number = shown.index * span + 1
     score = shown.relative_score
     hits = [
-        Series("landed", number, shown.hits_landed, _SIDES[0], "bars"),
-        Series("taken", number, -shown.hits_taken, _SIDES[1], "bars"),
+        Series("landed", number, shown.hits_landed, _OURS, "bars"),
+        Series("taken", number, -shown.hits_taken, _THEIRS, "bars"),
     ]
     scores = [
-        Series("ahead", number, score.clip(lower=0), _SIDES[0], "bars"),
-        Series("behind", number, score.clip(upper=0), _SIDES[1], "bars"),
+        Series("ahead", number, score.clip(lower=0), _OURS, "bars"),
+        Series("behind", number, score.clip(upper=0), _THEIRS, "bars"),
     ]
-    across = "round" + f", in means of {span}" * (span > 1)
+    x_title = "round" if span == 1 else f"round, in means of {span}"
     page.panels(
-        Panel("Hits by round", chart(hits, across, "hits", mirrored=True)),
-        Panel("Relative score", chart(scores, across, "HP")),
+        Panel("Hits by round", chart(hits, x_title, "hits", mirrored=True)),
+        Panel("Relative score", chart(scores, x_title, "HP")),
     )
+
+
+def _action_panel(kind: str, relative: pd.DataFrame) -> Panel:
+    ordered = relative.sort_values("share", ascending=False, kind="stable")
+    rows = []
+    for each in ordered.itertuples():
+        rates = f"{_rate(each.first)} : {_rate(each.second)}"
+        rows.append((each.action, (each.share, 1 - each.share), rates))
+    ours, theirs = higher_action_count(relative)
+    bars = share_bars(rows, (_OURS, _THEIRS), halfway=True)
+    return Panel(f"{kind.capitalize()}: {ours} to {theirs}", bars)
 
 
 def actions(
     page: Page, first: pd.Series, second: pd.Series, names: tuple[str, str]
 ) -> None:
-    """Two `action_counts`, head to head."""
+    """Two players' `action_counts`, head to head."""
     relative = relative_distribution(first, second)
-    panels = []
+    ours, theirs = higher_action_count(relative)
     page.paragraph(
-        "The higher-action count is {} for {} and {} for {}, of the {} that either"
-        " used.".format(
-            *(
-                part
-                for pair in zip(higher_action_count(relative), names, strict=True)
-                for part in pair
-            ),
-            counted(len(relative), "action"),
-        )
+        f"The higher-action count is {ours} for {names[0]} and {theirs} for {names[1]},"
+        f" of the {counted(len(relative), 'action')} that either used."
     )
-    for kind in KINDS:
-        part = relative[relative.kind == kind].sort_values(
-            "share", ascending=False, kind="stable"
-        )
-        rows = [
-            (name, (share, 1 - share), f"{_rate(ours)} : {_rate(theirs)}")
-            for name, share, ours, theirs in part[
-                ["action", "share", "first", "second"]
-            ].itertuples(index=False)
-        ]
-        content = element(
-            "div",
-            legend(zip(names, _SIDES, strict=True)),
-            share_bars(rows, _SIDES, halfway=True),
-        )
-        panels += [
-            Panel(
-                "{}: {} to {}".format(kind.capitalize(), *higher_action_count(part)),
-                content,
-            )
-        ] * bool(rows)
-    page.panels(
-        *panels,
-        caption=(
-            "The relative action distribution: each side's share of an action, and how"
-            " often in a round each began it. An action counts for the side whose bar"
-            " passes the middle."
-        ),
+    panels = [
+        _action_panel(kind, relative[relative.kind == kind])
+        for kind in KINDS
+        if (relative.kind == kind).any()
+    ]
+    page.figure(
+        Figure(panels, legend(zip(names, (_OURS, _THEIRS), strict=True))),
+        "The relative action distribution: each side's share of an action, and how"
+        " often in a round each began it. An action counts for the side whose bar"
+        " passes the middle.",
     )
+
+
+def _combo_panel(whose: str, means: pd.DataFrame, most: float, color: str) -> Panel:
+    used = means[means.combos > 0].sort_values("combos", ascending=False, kind="stable")
+    rows = [
+        (name, [count / most], f"{_rate(count)}, with {_rate(hits)} hits")
+        for name, count, hits in used.itertuples()
+    ]
+    content = share_bars(rows, [color]) if rows else element("p", "None.")
+    return Panel(f"The {whose}'s combos in a round", content)
 
 
 def _combos(page: Page, fights: Fights) -> None:
-    ours, theirs = (
-        combos(fights, side).groupby("combo")[["combos", "hits"]].mean()
-        for side in (True, False)
-    )
-    panels = []
+    ours = combos(fights).groupby("combo")[["combos", "hits"]].mean()
+    theirs = combos(fights, ours=False).groupby("combo")[["combos", "hits"]].mean()
     most = max(ours.combos.max(), theirs.combos.max())
-    for title, means, color in zip(
-        ("player", "opponent"), (ours, theirs), _SIDES, strict=True
-    ):
-        used = means[means.combos > 0].sort_values(
-            "combos", ascending=False, kind="stable"
-        )
-        rows = [
-            (name, [count / most], f"{_rate(count)}, with {_rate(hits)} hits")
-            for name, count, hits in used.itertuples()
-        ]
-        panels.append(
-            Panel(
-                f"The {title}'s combos in a round",
-                share_bars(rows, [color]) if rows else element("p", "None."),
-            )
-        )
     page.panels(
-        *panels,
+        _combo_panel("player", ours, most, _OURS),
+        _combo_panel("opponent", theirs, most, _THEIRS),
         caption=(
             "A combo is three different actions in a row, each begun within"
             f" {COMBO_FRAMES} frames of the last. Its class spells their kinds: offence"
@@ -163,17 +147,14 @@ def _combos(page: Page, fights: Fights) -> None:
 
 
 def play(page: Page, fights: Mapping[str, Fights]) -> None:
-    """`fights` are by opponent."""
+    """The analysis of a player's rounds, which are given by opponent."""
     results(page, fights, "Opponent")
     for name, each in fights.items():
         page.heading(f"Against {name}", 3)
         _rounds(page, each)
-        actions(
-            page,
-            action_counts(each),
-            action_counts(each, ours=False),
-            ("the player", "the opponent"),
-        )
+        ours = action_counts(each)
+        theirs = action_counts(each, ours=False)
+        actions(page, ours, theirs, ("the player", "the opponent"))
         _combos(page, each)
 
 

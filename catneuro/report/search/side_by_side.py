@@ -1,118 +1,195 @@
-"""The page of several searches."""
+"""The page of several searches. Only those on the same data are compared."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import pandas as pd
 
+from catneuro.assessment.record import LOWER_IS_BETTER, Figure
 from catneuro.report.charts import Panel, Series, chart
 from catneuro.report.fights import action_counts
-from catneuro.report.page import COLORS, Page
+from catneuro.report.page import COLORS, Noted, Page
 from catneuro.report.search import measures, play
-from catneuro.report.search.data import ReportData
-from catneuro.report.search.html import figures, sentence, settings
+from catneuro.report.search.data import ReportData, metric_name
+from catneuro.report.search.headline import (
+    figure_cell,
+    interval_of,
+    sentence,
+    warnings_of,
+)
+from catneuro.report.search.history import finalist_columns
+from catneuro.report.search.set_up import settings
+from catneuro.report.words import listed, quoted, shortened
+
+Group = Sequence[ReportData]
 
 
-def _results(page: Page, stories: Sequence[ReportData]) -> None:
-    columns = {
-        "name": ("Search", ""),
-        "distribution": ("Distribution", ""),
-        "weights": ("Weights", ",.0f"),
+def _overlap(first: Figure, second: Figure) -> bool:
+    """A figure without an interval could lie anywhere."""
+    one = interval_of(first)
+    other = interval_of(second)
+    return not one or not other or (one[0] <= other[1] and other[0] <= one[1])
+
+
+def _best_sentence(group: Group) -> str:
+    """Which search did best on test rows, by the metric that they all aimed at."""
+    tested = {
+        each.name: each.assessment
+        for each in group
+        if each.assessment and each.assessment.part == "test"
     }
-    for story in stories:
-        columns |= figures(story) if story.summary else {}
-    columns |= {"evaluated": ("Candidates", ",.0f"), "seconds": ("Seconds", ",.0f")}
-    rows = [
-        {
-            **each.summary,
-            "name": each.name,
-            "distribution": each.config["search"]["distribution"],
-        }
-        for each in stories
-    ]
-    caption = (
-        "Each played its own teacher and snapshots. The opponent below is the same for"
-        " all."
-    )
-    page.columns(
-        pd.DataFrame(rows, columns=list(columns)),
-        columns,
-        caption * bool(stories[0].characters),
-    )
+    if len(tested) < 2:
+        return ""
+    metrics = {each.config["metric"] for each in group}
+    scores = {name: each.scores["model"].figures for name, each in tested.items()}
+    key = metrics.pop()
+    if metrics or not all(key in each for each in scores.values()):
+        key = next(iter(tested.values())).loss
+    figures = {name: each[key] for name, each in scores.items()}
+    choose = min if key in LOWER_IS_BETTER else max
+    best = choose(figures, key=lambda name: figures[name].value)
+    leader = figures.pop(best)
+    text = f"{quoted(best)} has the best test {metric_name(key)}"
+    close = [quoted(name) for name, each in figures.items() if _overlap(leader, each)]
+    if close:
+        return f"{text}, but its interval overlaps with {listed(close)}."
+    return f"{text}, by more than the intervals."
 
 
-def _curves(page: Page, stories: Sequence[ReportData]) -> None:
-    begun = [story for story in stories if len(measures.trained(story.trials))]
-    plans = []
-    fronts = []
-    for story, color in zip(begun, COLORS, strict=False):
-        progress = measures.progress(story.trials)
-        front = measures.front(story.trials)
-        plans.append(
-            Series(story.name, progress.trainings, progress.best_loss, color, "steps")
-        )
-        fronts.append(Series(story.name, front["size"], front.loss, color, "steps"))
-        fronts.append(Series("", front["size"], front.loss, color, "dots"))
-    if begun:
-        apart = len({story.data for story in begun}) > 1
-        page.panels(
-            Panel(
-                "The lowest loss so far",
-                chart(plans, "candidates trained", begun[0].loss_name),
-            ),
-            Panel("Pareto fronts", chart(fronts, "weights", begun[0].loss_name)),
-            caption=(
-                "The losses are not all on the same rows, so small gaps between them"
-                " mean little. "
+def _result_row(data: ReportData) -> dict[str, object]:
+    row: dict[str, object] = {"Search": data.name}
+    if data.assessment:
+        part = data.assessment.part
+        for name, figure in data.assessment.scores["model"].figures.items():
+            heading = f"{part.capitalize()} {metric_name(name)}"
+            row[heading] = figure_cell(name, figure)
+        row[f"{part.capitalize()} rows"] = data.assessment.rows
+    elif data.summary:
+        for key, (heading, number_format) in finalist_columns(data).items():
+            value = data.summary[key]
+            row[heading] = (
+                Noted(format(value, number_format)) if number_format else value
             )
-            * apart
-            + f"Only the first {len(COLORS)} searches are drawn."
-            * (len(begun) > len(COLORS)),
+    return row
+
+
+def _results(page: Page, group: Group) -> None:
+    if best := _best_sentence(group):
+        page.paragraph(best)
+    table = pd.DataFrame([_result_row(each) for each in group])
+    costs = {"weights": "Weights", "evaluated": "Candidates", "seconds": "Seconds"}
+    for key, heading in costs.items():
+        table[heading] = [each.summary.get(key) for each in group]
+    caption = ""
+    if group[0].is_fighter:
+        caption = "Each has its own teacher, so figures against it do not compare."
+    elif any(each.assessment for each in group):
+        caption = "With 95% intervals."
+    page.table(table, caption, formats=dict.fromkeys(costs.values(), ",.0f"))
+
+
+def _validation_rows(data: ReportData) -> tuple[object, ...]:
+    """Equal for searches whose candidates were scored on the same rows."""
+    keys = ("seed", "validation_share", "test_share", "validation", "roles", "table")
+    if data.is_fighter and not data.config["table"]:
+        return (data.name,)
+    return tuple(data.config.get(key) for key in keys)
+
+
+def _curves(page: Page, group: Group) -> None:
+    """The progress and the fronts of searches that have the same loss."""
+    lines = []
+    fronts = []
+    for data, color in zip(group, COLORS, strict=False):
+        trials = data.trials_in_units
+        progress = measures.progress(trials)
+        front = measures.front(trials)
+        lines.append(
+            Series(data.name, progress.trainings, progress.best_loss, color, "steps")
         )
+        fronts.append(Series(data.name, front["size"], front.loss, color, "steps"))
+        fronts.append(Series("", front["size"], front.loss, color, "dots"))
+    notes = ["These are the candidates' losses on validation rows."]
+    if any(_validation_rows(each) != _validation_rows(group[0]) for each in group):
+        notes.append("The rows are not the same for all, so small gaps mean little.")
+    if len(group) > len(COLORS):
+        notes.append(f"Only the first {len(COLORS)} searches are drawn.")
+    loss = group[0].loss_name
+    page.panels(
+        Panel("The lowest loss so far", chart(lines, "candidates trained", loss)),
+        Panel("Pareto fronts", chart(fronts, "weights", loss)),
+        caption=" ".join(notes),
+    )
 
 
-def _fights(page: Page, stories: Sequence[ReportData]) -> None:
+def _fights(page: Page, group: Group) -> None:
     """Against the first opponent, which all have in common."""
-    if not (fighters := [story for story in stories if story.fights]):
+    fighters = [each for each in group if each.fights]
+    if not fighters:
         return
     opponent = next(iter(fighters[0].fights))
+    fights = {each.name: each.fights[opponent] for each in fighters}
     page.heading(f"Against {opponent}", 3)
-    play.results(
-        page, {story.name: story.fights[opponent] for story in fighters}, "Search"
-    )
-    first, *others = fighters[: len(COLORS)]
+    play.results(page, fights, "Search")
+    first, *others = list(fights)[: len(COLORS)]
     for other in others:
-        counts = (action_counts(story.fights[opponent]) for story in (first, other))
-        play.actions(page, next(counts), next(counts), (first.name, other.name))
+        ours = action_counts(fights[first])
+        theirs = action_counts(fights[other])
+        play.actions(page, ours, theirs, (first, other))
 
 
-def _differences(page: Page, stories: Sequence[ReportData]) -> None:
-    table = pd.DataFrame(
-        {story.name: dict(settings(story.config)) for story in stories}
-    )
+def _differences(page: Page, group: Group) -> None:
+    table = pd.DataFrame({each.name: dict(settings(each.config)) for each in group})
     table = table[table.nunique(axis=1, dropna=False) > 1]
     if len(table):
         page.heading("Settings that differ", 3)
         page.table(table.reset_index(names="Setting", allow_duplicates=True))
 
 
-def side_by_side_page(stories: Sequence[ReportData]) -> str:
-    """Searches are compared with those that have the same subject and loss.
+def _groups(searches: Group) -> list[Group]:
+    """Fighters go by their characters, and other searches by their data and target."""
+    groups: dict[str, list[ReportData]] = {}
+    for data in searches:
+        if data.is_fighter:
+            key = repr(data.characters)
+        else:
+            targets = data.config.get("roles", {}).get("targets")
+            key = repr((data.data_key, targets, bool(data.classes)))
+        groups.setdefault(key, []).append(data)
+    return list(groups.values())
 
-    Their names must differ.
-    """
+
+def _titles(groups: Sequence[Group]) -> list[str]:
+    """A different title for each group."""
+    titles = []
+    for first, *_ in groups:
+        source = f" in {shortened(first.data_file.name)}" if first.data_file else ""
+        titles.append(f"{first.title}{source}")
+    counts = Counter(titles)
+    return [
+        title if counts[title] == 1 else f"{title} ({group[0].name})"
+        for title, group in zip(titles, groups, strict=True)
+    ]
+
+
+def side_by_side_page(searches: Sequence[ReportData]) -> str:
+    """The searches' names must differ."""
     page = Page(
-        f"{len(stories)} searches side by side",
-        "One search is one sample. To test whether a setting is better, repeat it with"
-        " catneuro compare.",
+        f"{len(searches)} searches side by side",
+        "Searches are compared only if they had the same data and target. One search"
+        " is one sample: to test a setting, repeat it with catneuro compare.",
     )
-    page.bullets(f"{story.name}: {sentence(story)}" for story in stories)
-    groups: dict[tuple[str, str], list[ReportData]] = {}
-    for story in stories:
-        groups.setdefault((story.subject, story.loss_name), []).append(story)
-    for (subject, _), group in groups.items():
-        page.heading(subject if group[0].characters else f"Predicting {subject}")
+    groups = _groups(searches)
+    for title, group in zip(_titles(groups), groups, strict=True):
+        page.heading(title)
+        page.bullets(
+            " ".join([f"{each.name}:", sentence(each), *warnings_of(each)])
+            for each in group
+        )
         _results(page, group)
-        _curves(page, group)
+        begun = [each for each in group if len(measures.trained(each.trials))]
+        for loss in dict.fromkeys(each.loss_name for each in begun):
+            _curves(page, [each for each in begun if each.loss_name == loss])
         _fights(page, group)
         _differences(page, group)
     return page.html()

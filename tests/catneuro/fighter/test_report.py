@@ -1,4 +1,3 @@
-import json
 import re
 import shutil
 from pathlib import Path
@@ -10,17 +9,22 @@ from catneuro.runs import delivery, reporting
 
 STORED = Path(__file__).parent / "stored" / "1"
 SECTIONS = [
+    "Using it",
+    "How it fights",
+    "The winner",
     "Pareto front",
     "Progress",
-    "The winner",
     "Knowledge sources",
-    "How it fights",
     "Set-up",
 ]
 
 
 def headings(path, level):
     return re.findall(rf"<h{level} [^>]*>(.*?)</h", Path(path).read_text("utf-8"))
+
+
+def without_commands(path):
+    return re.sub(r"<pre>.*?</pre>|<p>Run these.*?</p>", "", path.read_text("utf-8"))
 
 
 @pytest.fixture
@@ -31,10 +35,11 @@ def run(searched):
 def test_a_search_ends_with_a_report_that_its_moved_folder_rebuilds(
     searched, run, catneuro
 ):
-    page = (searched.folder / searched.result["report"]).read_bytes()
+    page = without_commands(searched.folder / searched.result["report"])
     (run / "report.html").unlink()
     result = catneuro("report", run, "--json").json
-    assert Path(result["report"]).read_bytes() == page
+    assert without_commands(Path(result["report"])) == page
+    assert f"catneuro play {run}/model.onnx" in (run / "report.html").read_text("utf-8")
     assert (
         f"A network of {searched.result['weights']:,} weights plays TABBY"
         in result["runs"][0]["result"]
@@ -47,20 +52,11 @@ def test_a_search_ends_with_a_report_that_its_moved_folder_rebuilds(
     assert Image.open(run / "architecture.png").width > 1000
 
 
-def test_a_result_without_widths_is_drawn_the_same_from_the_checkpoint(run, catneuro):
-    def drawn():
-        page = Path(catneuro("report", run, "--json").json["report"]).read_text("utf-8")
-        return re.findall(r">(dense \d+)<", page)
-
-    widths = drawn()
-    result = json.loads((run / "result.json").read_text())
-    for finalist in result["finalists"]:
-        del finalist["widths"], finalist["kept"]
-    (run / "result.json").write_text(json.dumps(result))
+def test_without_its_table_a_fighter_plays_only_the_look_ahead_opponent(run, catneuro):
     (run / "table.parquet").unlink()
-    assert drawn() == widths
-    assert "dense 43" in widths
-    assert headings(run / "report.html", 3) == ["Against the look-ahead opponent"]
+    page = catneuro("report", run, "--json").json["report"]
+    assert headings(page, 3) == ["Against the look-ahead opponent"]
+    assert ">dense 43<" in Path(page).read_text("utf-8")
 
 
 def test_unfinished_runs_of_the_first_format_say_how_far_they_got(catneuro):
@@ -139,7 +135,7 @@ def test_match_logs_are_analysed_alone_or_with_a_run(run, catneuro):
             ).status
             == 0
         )
-    assert f"{row}<td>{played.json['mean_hp_difference']:+.1f}" in Path(
+    assert f'{row}<td class="number">{played.json["mean_hp_difference"]:+.1f}' in Path(
         "o.html"
     ).read_text("utf-8")
     assert catneuro("report", run, "--log", "a.parquet").status == 0

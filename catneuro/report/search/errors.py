@@ -1,0 +1,174 @@
+"""The part of a page on where a model errs: confusion, calibration and residuals."""
+
+import numpy as np
+import pandas as pd
+
+from catneuro.assessment.record import Assessment, Calibration, Confusion, Residuals
+from catneuro.report.charts import ColorScale, Panel, Series, chart, heat_map
+from catneuro.report.charts.axes import tick_label
+from catneuro.report.page import COLORS, Page
+from catneuro.report.search.headline import interval_of
+from catneuro.report.words import quoted, shortened
+
+_BLUE = COLORS[0]
+_GREY = COLORS[6]
+_SHARES = ColorScale((0, 10, 50, 100), ("#ffffff", "#c9e0f0", "#5ba3d0", "#005a8d"))
+_MOST_COUNT_CHARACTERS = 24  # across a row of the matrix, or they would not fit a phone
+_COMMON_MISTAKES = 5
+_SHOWN_TARGETS = 6
+
+
+def _shares(parts: np.ndarray, wholes: np.ndarray) -> np.ndarray:
+    """NaN where the whole is 0."""
+    return parts / np.where(wholes > 0, wholes, np.nan)
+
+
+def _count_texts(counts: np.ndarray) -> list[list[str]]:
+    """The counts as text, or nothing if there is no room for them."""
+    texts = [[tick_label(float(f"{count:.3g}")) for count in row] for row in counts]
+    if counts.max() < 1e5:
+        texts = [[f"{count:.0f}" for count in row] for row in counts]
+    longest = max(len(text) for row in texts for text in row)
+    if longest * len(counts) > _MOST_COUNT_CHARACTERS:
+        return []
+    return texts
+
+
+def _confusion_panel(confusion: Confusion) -> Panel:
+    counts = np.array(confusion.counts)
+    labels = pd.Index(map(shortened, confusion.classes))
+    table = pd.DataFrame(
+        100 * _shares(counts, counts.sum(axis=1, keepdims=True)),
+        index=labels.rename("true class"),
+        columns=labels.rename("predicted class"),
+    )
+    texts = _count_texts(counts)
+    drawn = heat_map(table, _SHARES, "% of the true class's rows", texts)
+    return Panel("Confusion matrix", drawn)
+
+
+def _diagonal(low: float, high: float) -> Series:
+    return Series("perfect", [low, high], [low, high], _GREY, dashes=(4, 4))
+
+
+def _calibration_panel(calibration: Calibration) -> Panel:
+    predicted = [100 * each.predicted for each in calibration.bins]
+    observed = [100 * each.observed.value for each in calibration.bins]
+    ends = [interval_of(each.observed) or (np.nan, np.nan) for each in calibration.bins]
+    low, high = 100 * np.array(ends).T
+    series = [
+        _diagonal(0, 100),
+        Series("this model", predicted, observed, _BLUE, interval=(low, high)),
+        Series("", predicted, observed, _BLUE, "dots"),
+    ]
+    drawn = chart(series, "predicted probability, %", "came true, %", linear=True)
+    return Panel("Calibration", drawn)
+
+
+def _calibration_caption(calibration: Calibration) -> str:
+    whose = "each row's likeliest class"
+    if calibration.of is not None:
+        whose = f"the class {quoted(calibration.of)}"
+    return (
+        f"Calibration groups the rows by the probability of {whose}, and shows how"
+        " often it came true, with a 95% interval. The mean gap is"
+        f" {100 * calibration.error:.1f} percentage points."
+    )
+
+
+def _common_mistakes(page: Page, confusion: Confusion) -> None:
+    counts = np.array(confusion.counts)
+    wrong = counts - np.diag(counts.diagonal())
+    rows = []
+    for place in np.argsort(-wrong, axis=None, kind="stable")[:_COMMON_MISTAKES]:
+        true, predicted = divmod(place, len(wrong))
+        if wrong[true, predicted]:
+            rows.append(
+                {
+                    "True class": shortened(confusion.classes[true]),
+                    "Taken for": shortened(confusion.classes[predicted]),
+                    "Rows": wrong[true, predicted],
+                    "Share of the class": wrong[true, predicted] / counts[true].sum(),
+                }
+            )
+    if rows:
+        formats = {"Rows": ",.0f", "Share of the class": ".0%"}
+        page.table(pd.DataFrame(rows), "The commonest mistakes.", formats)
+
+
+def _by_class(page: Page, confusion: Confusion) -> None:
+    counts = np.array(confusion.counts)
+    table = pd.DataFrame(
+        {
+            "Class": map(shortened, confusion.classes),
+            "Rows": counts.sum(axis=1),
+            "Recall": _shares(counts.diagonal(), counts.sum(axis=1)),
+            "Precision": _shares(counts.diagonal(), counts.sum(axis=0)),
+        }
+    )
+    formats = {"Rows": ",.0f", "Recall": ".1%", "Precision": ".1%"}
+    page.table(table, formats=formats, folded="Recall and precision of each class")
+
+
+def _class_errors(page: Page, assessment: Assessment, confusion: Confusion) -> None:
+    panels = [_confusion_panel(confusion)]
+    notes = ["The matrix counts rows. Those on its diagonal are right."]
+    if assessment.threshold is not None:
+        notes.append(
+            f"The model predicts {quoted(assessment.positive)} from a probability of"
+            f" {assessment.threshold:.3g}."
+        )
+    if assessment.calibration and assessment.calibration.bins:
+        panels.append(_calibration_panel(assessment.calibration))
+        notes.append(_calibration_caption(assessment.calibration))
+    page.panels(*panels, caption=" ".join(notes))
+    if len(confusion.classes) > 2:
+        _common_mistakes(page, confusion)
+    _by_class(page, confusion)
+
+
+def _residual_panels(residuals: Residuals) -> list[Panel]:
+    bins = pd.DataFrame(each.model_dump() for each in residuals.bins)
+    series = [
+        _diagonal(bins.predicted.min(), bins.predicted.max()),
+        Series(
+            "mean", bins.predicted, bins.actual, _BLUE, interval=(bins.low, bins.high)
+        ),
+        Series("", bins.predicted, bins.actual, _BLUE, "dots"),
+    ]
+    edges = np.array(residuals.edges)
+    middles = (edges[:-1] + edges[1:]) / 2
+    histogram = Series("", middles, residuals.counts, _BLUE, "bars")
+    return [
+        Panel(
+            "Actual against predicted",
+            chart(series, "predicted", "actual", linear=True),
+        ),
+        Panel(
+            "Residuals",
+            chart([histogram], "actual \N{MINUS SIGN} predicted", "rows", x_guide=0),
+        ),
+    ]
+
+
+def _value_errors(page: Page, targets: list[Residuals]) -> None:
+    page.paragraph(
+        "Rows are grouped by their prediction, and the band holds the middle 80% of"
+        " their actual values. The outer bars of the residuals also count the few"
+        " beyond them. All are in the target's units."
+    )
+    for residuals in targets[:_SHOWN_TARGETS]:
+        if len(targets) > 1:
+            page.heading(shortened(residuals.target), level=3)
+        page.panels(*_residual_panels(residuals))
+    if len(targets) > _SHOWN_TARGETS:
+        page.paragraph(f"Only the first {_SHOWN_TARGETS} targets are drawn.")
+
+
+def errors(page: Page, assessment: Assessment) -> None:
+    if assessment.confusion:
+        page.heading("Where it errs")
+        _class_errors(page, assessment, assessment.confusion)
+    elif assessment.residuals:
+        page.heading("Where it errs")
+        _value_errors(page, assessment.residuals)

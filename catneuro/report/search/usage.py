@@ -1,0 +1,124 @@
+"""The parts of a page on what a model costs, and on the commands that use it."""
+
+import shlex
+from pathlib import Path
+
+from catneuro.report.page import Page
+from catneuro.report.search.data import ReportData
+from catneuro.report.words import quoted
+
+_MODEL = "model.onnx"
+# The settings that say how to read a file, which are options of the same names.
+_READING_SETTINGS = ("encoding", "sheet", "header")
+
+
+def _size_text(size: int) -> str:
+    if size < 1e6:
+        return f"{size / 1e3:.1f} kB"
+    return f"{size / 1e6:,.1f} MB"
+
+
+def _time_text(seconds: float) -> str:
+    if seconds < 1e-3:
+        return f"{seconds * 1e6:.0f} µs"
+    return f"{seconds * 1e3:,.1f} ms"
+
+
+def cost(page: Page, data: ReportData) -> None:
+    """The model's size, and its speed if that was measured."""
+    summary = data.summary
+    facts = {"Weights": summary["weights"]}
+    if summary.get("networks", 1) > 1:
+        facts["Networks"] = summary["networks"]
+    if "bytes" in summary:
+        facts["ONNX file"] = _size_text(summary["bytes"])
+    measured = data.assessment and data.assessment.cost
+    if not measured:
+        page.heading("Size")
+        page.facts(facts)
+        return
+    facts["Latency of one row"] = _time_text(measured.one_row_s)
+    facts["Rows a second, in batches"] = f"{float(f'{measured.rows_per_s:.2g}'):,.0f}"
+    page.heading("Size and speed")
+    page.facts(facts)
+    page.paragraph("The speed is ONNX Runtime's, on the machine that ran the search.")
+
+
+def _as_typed(path: Path) -> str:
+    """A path from the working folder if it lies there, and otherwise from the root."""
+    path = path.resolve()
+    if path.is_relative_to(Path.cwd()):
+        path = path.relative_to(Path.cwd())
+    text = path.as_posix()
+    return f"./{text}" if text.startswith("-") else text
+
+
+def _command(*words: str | Path) -> str:
+    typed = [_as_typed(word) if isinstance(word, Path) else word for word in words]
+    return shlex.join(["catneuro", *typed])
+
+
+def _where_to_run(page: Page, *paths: Path | None) -> None:
+    if any(path and not Path(_as_typed(path)).is_absolute() for path in paths):
+        folder = quoted(Path.cwd().name or Path.cwd())
+        page.paragraph(f"Run these in the folder {folder}, where this page was made.")
+
+
+def _reading_options(data: ReportData) -> list[str]:
+    """The options with which the search read its table, but for the defaults."""
+    options = []
+    for name in _READING_SETTINGS:
+        value = data.config.get(name)
+        if value not in (None, "utf-8"):
+            options.append(f"--{name}={value}")
+    return options
+
+
+def _predictor_commands(page: Page, data: ReportData) -> None:
+    model = data.folder / _MODEL
+    if data.data_file:
+        rows = [data.data_file, *_reading_options(data)]
+        page.code(
+            _command("predict", model, *rows, "--out", "predictions.csv"),
+            "Predict for each row. Put new data in place of the search's own.",
+        )
+        page.code(
+            _command("evaluate", model, *rows),
+            "Measure it on labelled rows. Use new ones: it has learned most of these.",
+        )
+    page.code(
+        f"from catneuro import load\n\nmodel = load({_as_typed(model)!r})",
+        "Load it in Python. Then model.predict(rows) takes rows like those it learned.",
+    )
+
+
+def commands(page: Page, data: ReportData) -> None:
+    """Commands that use a finished search's model, and that run as they are pasted."""
+    page.heading("Using it")
+    _where_to_run(page, data.folder, data.data_file)
+    if data.is_fighter:
+        opponent = ("--opponent", "look-ahead", "--rounds", "100")
+        page.code(
+            _command("play", data.folder / _MODEL, *opponent),
+            "Play it in the simulator. The opponent may also be another model's file.",
+        )
+    else:
+        _predictor_commands(page, data)
+    if data.has_networks:
+        page.code(
+            _command(
+                "export", data.folder, "--format", "torch", "--out", "model_torch"
+            ),
+            "Write it as PyTorch source and weights, which run without CATNeuro.",
+        )
+
+
+def resume_command(page: Page, data: ReportData) -> None:
+    """How to go on with a search that is not finished."""
+    if data.is_fighter or data.data_file:
+        _where_to_run(page, data.folder)
+        page.code(_command("resume", data.folder), "If it has stopped, go on with it.")
+    else:
+        page.paragraph(
+            "If it has stopped, fit the same estimator to the same data to go on."
+        )
