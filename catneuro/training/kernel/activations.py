@@ -1,27 +1,19 @@
-"""Activation functions and their slopes."""
+"""Activation functions and their slopes. A function is known by its number."""
 
-from typing import Any
+from typing import get_args
 
-import numpy as np
+from catneuro.ops.activation import LEAKY_SLOPE, Activation
+from catneuro.training.kernel.simd import Vector, exp, if_above, maximum, splat
+from catneuro_base.jit import inlined
 
-from catneuro.ops.activation import LEAKY_SLOPE
-from catneuro.training.kernel.plan import FUNCTIONS
-from catneuro.training.kernel.simd import (
-    LANES,
-    Vector,
-    add_to,
-    exp,
-    if_above,
-    load,
-    maximum,
-    splat,
-    store,
-)
-from catneuro_base.jit import compiler, inlined
+FUNCTIONS: tuple[Activation, ...] = get_args(Activation)
 
-_RELU, _LEAKY_RELU, _ELU, _SIGMOID, _TANH, _SILU = map(
-    FUNCTIONS.index, ("relu", "leaky_relu", "elu", "sigmoid", "tanh", "silu")
-)
+_RELU = FUNCTIONS.index("relu")
+_LEAKY_RELU = FUNCTIONS.index("leaky_relu")
+_ELU = FUNCTIONS.index("elu")
+_SIGMOID = FUNCTIONS.index("sigmoid")
+_TANH = FUNCTIONS.index("tanh")
+_SILU = FUNCTIONS.index("silu")
 
 
 @inlined
@@ -30,7 +22,7 @@ def _sigmoid(x: Vector) -> Vector:
 
 
 @inlined
-def _apply(function: int, x: Vector) -> Vector:
+def activation(function: int, x: Vector) -> Vector:
     if function == _RELU:
         return maximum(0, x)
     if function == _LEAKY_RELU:
@@ -41,11 +33,14 @@ def _apply(function: int, x: Vector) -> Vector:
         return _sigmoid(x)
     if function == _TANH:
         return 2 * _sigmoid(2 * x) - 1
-    return x * _sigmoid(x) if function == _SILU else x
+    if function == _SILU:
+        return x * _sigmoid(x)
+    return x
 
 
 @inlined
-def _slope(function: int, x: Vector, y: Vector) -> Vector:
+def slope(function: int, x: Vector, y: Vector) -> Vector:
+    """The derivative at `x`, where the function's value is `y`."""
     if function == _RELU:
         return if_above(x, 0, 1, 0)
     if function == _LEAKY_RELU:
@@ -56,25 +51,6 @@ def _slope(function: int, x: Vector, y: Vector) -> Vector:
         return y * (1 - y)
     if function == _TANH:
         return 1 - y * y
-    return y + _sigmoid(x) * (1 - y) if function == _SILU else splat(1)
-
-
-@compiler(_nrt=False)
-def activate_forward(op: Any, rows: int, values: np.ndarray) -> None:
-    function = op.other
-    source = op.source
-    out = op.out
-    for at in range(0, rows * op.out_stride, LANES):
-        store(values, out + at, _apply(function, load(values, source + at)))
-
-
-@compiler(_nrt=False)
-def activate_backward(
-    op: Any, rows: int, values: np.ndarray, errors: np.ndarray
-) -> None:
-    function = op.other
-    source = op.source
-    out = op.out
-    for at in range(0, rows * op.out_stride, LANES):
-        slope = _slope(function, load(values, source + at), load(values, out + at))
-        add_to(errors, source + at, load(errors, out + at) * slope)
+    if function == _SILU:
+        return y + _sigmoid(x) * (1 - y)
+    return splat(1)

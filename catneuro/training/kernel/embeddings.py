@@ -1,15 +1,17 @@
-"""Embeddings of one column: a row of a table for a category, or a piecewise-linear
-function of a binned number.
+"""The embedding of one column of the data.
 
-Vectors overhang into the next column's place, where they add the zeros of the table's
+A category picks a row of the table at `weights`. A binned number is embedded by a
+piecewise-linear function that is zero at its middle edge: each row of the table is the
+rise over one bin, and `scratch` gets the function's height at every edge.
+
+A vector overhangs into the next column's place, where it adds the zeros of the table's
 padding.
 """
-
-from typing import Any
 
 import numpy as np
 
 from catneuro.data.rows import Rows
+from catneuro.training.kernel.instructions import Record
 from catneuro.training.kernel.simd import (
     LANES,
     add_to,
@@ -23,22 +25,21 @@ from catneuro_base.jit import compiler, inlined
 
 
 @inlined
-def _place(op: Any, data: Rows, row: int) -> tuple[int, Any]:
+def _place(op: Record, data: Rows, row: int) -> tuple[int, np.float32]:
     """The row of the table, and how far along that bin the value lies."""
-    position = item(data.dense, row * data.dense.shape[1] + op.source) / np.float32(
-        max(op.other, 1)
-    )
-    level = max(0, min(int(position), op.source_stride - 1))
+    entry = item(data.dense, row * data.dense.shape[1] + op.column)
+    position = entry / np.float32(max(op.bin_step, 1))
+    level = max(0, min(int(position), op.levels - 1))
     return level, position - np.float32(level)
 
 
 @compiler(_nrt=False)
 def embed_forward(
-    op: Any, data: Rows, picks: np.ndarray, weights: np.ndarray, values: np.ndarray
+    op: Record, data: Rows, picks: np.ndarray, weights: np.ndarray, values: np.ndarray
 ) -> None:
     stride = -(-op.width // LANES) * LANES
-    levels = op.source_stride
-    binned = op.other > 0
+    levels = op.levels
+    binned = op.bin_step > 0
     for column in range(0, stride, LANES):
         table = op.weights + column
         edges = op.scratch + column
@@ -59,32 +60,35 @@ def embed_forward(
 
 @compiler(_nrt=False)
 def embed_backward(
-    op: Any, data: Rows, picks: np.ndarray, gradients: np.ndarray, errors: np.ndarray
+    op: Record,
+    data: Rows,
+    picks: np.ndarray,
+    weight_gradients: np.ndarray,
+    gradients: np.ndarray,
 ) -> None:
     stride = -(-op.width // LANES) * LANES
-    levels = op.source_stride
-    binned = op.other > 0
+    levels = op.levels
+    binned = op.bin_step > 0
     for column in range(0, stride, LANES):
         table = op.weights + column
         edges = op.scratch + column
         for row in range(len(picks)):
             level, along = _place(op, data, picks[row])
-            error = load_first(
-                errors, op.out + row * op.out_stride + column, op.width - column, 0
-            )
-            add_to(
-                gradients, table + level * stride, error * along if binned else error
-            )
+            at = op.out + row * op.out_stride + column
+            gradient = load_first(gradients, at, op.width - column, 0)
             if binned:
-                add_to(errors, edges + level * stride, error)
+                add_to(gradients, edges + level * stride, gradient)
+                gradient = gradient * along
+            add_to(weight_gradients, table + level * stride, gradient)
         if binned:
             # A slope lifts all rows beyond its bin or, below the middle, lowers all
             # rows up to it. Summing outside in keeps the gradient of a bin with no such
             # rows at exactly zero, where Adam would amplify rounding.
-            below = beyond = splat(0)
+            below = splat(0)
+            beyond = splat(0)
             for level in range(levels // 2):
-                below += load(errors, edges + level * stride)
-                add_to(gradients, table + level * stride, 0 - below)
+                below += load(gradients, edges + level * stride)
+                add_to(weight_gradients, table + level * stride, 0 - below)
             for level in range(levels - 1, levels // 2 - 1, -1):
-                add_to(gradients, table + level * stride, beyond)
-                beyond += load(errors, edges + level * stride)
+                add_to(weight_gradients, table + level * stride, beyond)
+                beyond += load(gradients, edges + level * stride)

@@ -1,17 +1,30 @@
-"""Runs a plan forward and backward, and trains it with AdamW. It compiles once, for
-every network.
+"""Runs a plan's instructions forward and backward, and trains with them.
 
-`errors` has the layout of `values` and holds their gradients; `gradients` has that of
-`weights`.
+Rows pass through a few at a time, so that their values stay in the nearest cache.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from catneuro.data.rows import Rows
-from catneuro.training.kernel.activations import activate_backward, activate_forward
+from catneuro.training.kernel.adam import Adam, Updates, update
+from catneuro.training.kernel.buffers import CACHE_LINE_BYTES, NONE
 from catneuro.training.kernel.embeddings import embed_backward, embed_forward
+from catneuro.training.kernel.entries import (
+    activate_backward,
+    activate_forward,
+    add_backward,
+    add_forward,
+    draw_mask,
+    fill_backward,
+    fill_forward,
+    gather,
+    multiply_backward,
+    multiply_forward,
+    scatter,
+)
+from catneuro.training.kernel.instructions import Code
 from catneuro.training.kernel.losses import score
 from catneuro.training.kernel.norms import (
     batch_norm_backward,
@@ -19,319 +32,178 @@ from catneuro.training.kernel.norms import (
     layer_norm_backward,
     layer_norm_forward,
 )
-from catneuro.training.kernel.plan import NONE, RATE_UNIT, Code
 from catneuro.training.kernel.products import (
-    multiply,
+    dense_backward,
+    dense_forward,
     sparse_backward,
     sparse_forward,
     transpose,
 )
-from catneuro.training.kernel.simd import (
-    LANES,
-    add_to,
-    if_above,
-    item,
-    load,
-    load_first,
-    noise,
-    prefetch,
-    splat,
-    sqrt,
-    store,
-)
-from catneuro.training.step import ADAM_BETAS, ADAM_EPSILON
+from catneuro.training.kernel.simd import LANES, item, prefetch, splat, store
 from catneuro_base.jit import compiler, inlined, int64
 
 
-class Adam(NamedTuple):
+class Program(NamedTuple):
+    """A plan, with the memory to run it in. Only one thread may use it at a time.
+
+    Attributes:
+        instructions: An array of `INSTRUCTION`.
+        rows: How many rows pass through together.
+        values: Their values.
+        gradients: The gradients by those values. Predictions need none.
+    """
+
+    instructions: np.ndarray
+    rows: int
+    values: np.ndarray
     gradients: np.ndarray
-    means: np.ndarray
-    squares: np.ndarray
 
 
 @inlined
-def _prefetch_row(array: np.ndarray, row: int) -> None:
-    for offset in range(
-        row * array.shape[1], (row + 1) * array.shape[1], 64 // array.itemsize
-    ):
-        prefetch(array, offset)
-
-
-@compiler(_nrt=False)
-def _place_forward(
-    op: Any, data: Rows, picks: np.ndarray, weights: np.ndarray, values: np.ndarray
-) -> None:
-    """The instructions that only move numbers."""
-    code = op.code
-    stride = op.out_stride
-    source = op.source
-    width = op.width
-    end = op.out + len(picks) * stride
-    if code == Code.FILL:
-        for column in range(0, stride, LANES):
-            bias = (
-                splat(0) if op.weights == NONE else load(weights, op.weights + column)
-            )
-            for at in range(op.out + column, end, stride):
-                store(values, at, bias)
-        return
-    for row in range(len(picks)):
-        out = op.out + row * stride
-        if code == Code.GATHER:
-            first = picks[row] * data.dense.shape[1] + source
-            for column in range(0, width, LANES):
-                store(
-                    values,
-                    out + column,
-                    load_first(data.dense, first + column, width - column, 0),
-                )
-        elif code == Code.SCATTER:
-            first = picks[row] * data.slots.shape[1] + source
-            for entry in range(first, first + width):
-                values[out + item(data.slots, entry) - op.other] += item(
-                    data.values, entry
-                )
-        else:
-            first = source + row * op.source_stride
-            for column in range(0, width, LANES):
-                add_to(
-                    values,
-                    out + op.other + column,
-                    load_first(values, first + column, width - column, 0),
-                )
-
-
-@compiler(_nrt=False)
 def _forward(
-    plan: np.ndarray,
-    data: Rows,
-    picks: np.ndarray,
-    weights: np.ndarray,
-    values: np.ndarray,
-    training: int,
+    program: Program, data: Rows, picks: np.ndarray, weights: np.ndarray, seed: int
 ) -> None:
-    """In training, `training` is above zero and differs for every tile: it seeds the
-    dropout.
-    """
+    """`seed` is 0 for predictions. In training it differs each time, for dropout."""
+    values = program.values
     rows = len(picks)
-    for index in range(len(plan)):
-        op = plan[index]
+    for index in range(len(program.instructions)):
+        op = program.instructions[index]
         if op.code == Code.DENSE:
-            source = op.source, op.source_stride, int64(1)
-            multiply(
-                values,
-                source,
-                weights,
-                op.weights,
-                values,
-                op.out,
-                (rows, op.width, op.out_stride),
-            )
+            dense_forward(op, rows, weights, values)
+        elif op.code == Code.FILL:
+            fill_forward(op, rows, weights, values)
         elif op.code == Code.SPARSE:
             sparse_forward(op, data, picks, weights, values)
         elif op.code == Code.ACTIVATE:
             activate_forward(op, rows, values)
         elif op.code == Code.MULTIPLY:
-            for at in range(0, rows * op.out_stride, LANES):
-                store(
-                    values,
-                    op.out + at,
-                    load(values, op.source + at) * load(values, op.other + at),
-                )
+            multiply_forward(op, rows, values)
+        elif op.code == Code.ADD:
+            add_forward(op, rows, values)
         elif op.code == Code.LAYER_NORM:
             layer_norm_forward(op, rows, weights, values)
         elif op.code == Code.BATCH_NORM:
-            batch_norm_forward(op, rows, weights, values, training)
+            batch_norm_forward(op, rows, weights, values, seed != 0)
         elif op.code == Code.MASK:
-            rate = np.float32(op.other * RATE_UNIT if training else 0)
-            for at in range(op.out, op.out + rows * op.out_stride, LANES):
-                store(
-                    values,
-                    at,
-                    if_above(
-                        rate, noise(training * 0x9E3779B1 + at), 0, 1 / (1 - rate)
-                    ),
-                )
+            draw_mask(op, rows, values, seed)
         elif op.code == Code.EMBED:
             embed_forward(op, data, picks, weights, values)
-        else:
-            _place_forward(op, data, picks, weights, values)
+        elif op.code == Code.GATHER:
+            gather(op, data, picks, values)
+        elif op.code == Code.SCATTER:
+            scatter(op, data, picks, values)
 
 
-@compiler(_nrt=False)
+@inlined
 def _backward(
-    plan: np.ndarray,
+    program: Program,
     data: Rows,
     picks: np.ndarray,
     weights: np.ndarray,
-    gradients: np.ndarray,
-    values: np.ndarray,
-    errors: np.ndarray,
+    weight_gradients: np.ndarray,
 ) -> None:
+    values = program.values
+    gradients = program.gradients
     rows = len(picks)
-    one = int64(1)
-    for index in range(len(plan) - 1, -1, -1):
-        op = plan[index]
-        stride = op.out_stride
-        out = op.out
-        source = op.source
+    for index in range(len(program.instructions) - 1, -1, -1):
+        op = program.instructions[index]
         if op.code == Code.DENSE:
-            across = source, one, op.source_stride
-            multiply(
-                values,
-                across,
-                errors,
-                out,
-                gradients,
-                op.weights,
-                (op.width, rows, stride),
-            )
-            if op.scratch != NONE:
-                size = rows, op.other, op.source_stride
-                multiply(
-                    errors, (out, stride, one), values, op.scratch, errors, source, size
-                )
-        elif op.code == Code.SPARSE:
-            sparse_backward(op, data, picks, gradients, errors)
-        elif op.code == Code.ACTIVATE:
-            activate_backward(op, rows, values, errors)
+            dense_backward(op, rows, weight_gradients, values, gradients)
         elif op.code == Code.FILL and op.weights != NONE:
-            for column in range(0, stride, LANES):
-                summed = splat(0)
-                for at in range(out + column, out + rows * stride, stride):
-                    summed += load(errors, at)
-                add_to(gradients, op.weights + column, summed)
+            fill_backward(op, rows, weight_gradients, gradients)
+        elif op.code == Code.SPARSE:
+            sparse_backward(op, data, picks, weight_gradients, gradients)
+        elif op.code == Code.ACTIVATE:
+            activate_backward(op, rows, values, gradients)
         elif op.code == Code.MULTIPLY:
-            for at in range(0, rows * stride, LANES):
-                add_to(
-                    errors,
-                    source + at,
-                    load(errors, out + at) * load(values, op.other + at),
-                )
-                add_to(
-                    errors,
-                    op.other + at,
-                    load(errors, out + at) * load(values, source + at),
-                )
+            multiply_backward(op, rows, values, gradients)
         elif op.code == Code.ADD:
-            for row in range(rows):
-                for column in range(0, op.width, LANES):
-                    error = load_first(
-                        errors,
-                        out + row * stride + op.other + column,
-                        op.width - column,
-                        0,
-                    )
-                    add_to(errors, source + row * op.source_stride + column, error)
+            add_backward(op, rows, gradients)
         elif op.code == Code.LAYER_NORM:
-            layer_norm_backward(op, rows, weights, gradients, values, errors)
+            layer_norm_backward(op, rows, weights, weight_gradients, values, gradients)
         elif op.code == Code.BATCH_NORM:
-            batch_norm_backward(op, rows, weights, gradients, values, errors)
+            batch_norm_backward(op, rows, weights, weight_gradients, values, gradients)
         elif op.code == Code.EMBED:
-            embed_backward(op, data, picks, gradients, errors)
+            embed_backward(op, data, picks, weight_gradients, gradients)
 
 
-@compiler(_nrt=False)
-def _update(
-    weights: np.ndarray, adam: Adam, rate: float, decay: float, count: int
-) -> None:
-    first, second = ADAM_BETAS
-    step = rate / (1 - first**count)
-    unbias = 1 / np.sqrt(1 - second**count)
-    keep = 1 - rate * decay
-    for at in range(0, len(adam.gradients) - LANES, LANES):
-        gradient = load(adam.gradients, at)
-        mean = load(adam.means, at) * first + gradient * (1 - first)
-        square = load(adam.squares, at) * second + gradient * gradient * (1 - second)
-        # The moments of a slot that is rarely set would decay into denormal numbers,
-        # which are very slow.
-        store(
-            adam.means, at, if_above(mean, 1e-20, mean, if_above(-1e-20, mean, mean, 0))
-        )
-        store(adam.squares, at, if_above(1e-30, square, 0, square))
-        store(
-            weights,
-            at,
-            load(weights, at) * keep
-            - mean * step / (sqrt(square) * unbias + ADAM_EPSILON),
-        )
-        store(adam.gradients, at, splat(0))
+@inlined
+def _prefetch_row(array: np.ndarray, row: int) -> None:
+    width = array.shape[1]
+    for at in range(row * width, (row + 1) * width, CACHE_LINE_BYTES // array.itemsize):
+        prefetch(array, at)
+
+
+@inlined
+def _prefetch_rows(data: Rows, batches: np.ndarray, first: int, count: int) -> None:
+    """Shuffled rows lie far apart, so the CPU cannot foresee which come next."""
+    for place in range(first, min(first + count, batches.size)):
+        row = item(batches, place)
+        _prefetch_row(data.dense, row)
+        _prefetch_row(data.values, row)
+        _prefetch_row(data.targets, row)
+        _prefetch_row(data.slots, row)
+
+
+@inlined
+def _outputs(program: Program) -> tuple[int, int]:
+    """Their offset and stride."""
+    last = program.instructions[-1]
+    return last.out, last.out_stride
 
 
 @compiler(_nrt=False)
 def train(
-    plan: np.ndarray,
-    tile: int,
-    loss: int,
+    program: Program,
     data: Rows,
     batches: np.ndarray,
-    rates: np.ndarray,
-    decay: float,
-    steps_done: int,
     weights: np.ndarray,
     adam: Adam,
-    values: np.ndarray,
-    errors: np.ndarray,
+    updates: Updates,
 ) -> None:
-    """One update per row of `batches`.
-
-    A batch passes through in tiles, which stay in the nearest cache.
-    """
+    """Make one update for each row of `batches`."""
+    instructions, rows, values, gradients = program
     size = batches.shape[1]
-    out = (plan[-1].out, plan[-1].out_stride)
+    outputs = _outputs(program)
     for batch in range(len(batches)):
-        for index in range(len(plan)):
-            if plan[index].code == Code.DENSE and plan[index].scratch != NONE:
-                transpose(plan[index], weights, values)
-        for start in range(0, size, tile):
-            picks = batches[batch][start : start + tile]
-            for ahead in range(
-                batch * size + start + tile,
-                min(batch * size + start + 2 * tile, batches.size),
-            ):
-                for array in (data.dense, data.values, data.targets):
-                    _prefetch_row(array, item(batches, ahead))
-                _prefetch_row(data.slots, item(batches, ahead))
-            _forward(
-                plan,
-                data,
-                picks,
-                weights,
-                values,
-                1 + (steps_done + batch) * size + start,
-            )
-            for at in range(0, len(errors) - LANES, LANES):
-                store(errors, at, splat(0))
-            score(loss, values, errors, out, data, picks, 1 / size)
-            _backward(plan, data, picks, weights, adam.gradients, values, errors)
-        _update(weights, adam, rates[batch], decay, steps_done + batch + 1)
+        done = updates.done + batch
+        for index in range(len(instructions)):
+            op = instructions[index]
+            if op.code == Code.DENSE and op.scratch != NONE:
+                transpose(op, weights, values)
+        for start in range(0, size, rows):
+            picks = batches[batch][start : start + rows]
+            _prefetch_rows(data, batches, batch * size + start + rows, rows)
+            _forward(program, data, picks, weights, 1 + done * size + start)
+            for at in range(0, len(gradients) - LANES, LANES):
+                store(gradients, at, splat(0))
+            score(updates.loss, values, gradients, outputs, data, picks, 1 / size)
+            _backward(program, data, picks, weights, adam.gradients)
+        update(weights, adam, updates.rates[batch], updates.decay, done + 1)
 
 
 @compiler(_nrt=False)
 def infer(
-    plan: np.ndarray,
-    tile: int,
-    loss: int,
+    program: Program,
     data: Rows,
     rows: np.ndarray,
     weights: np.ndarray,
-    values: np.ndarray,
+    loss: int,
     results: np.ndarray,
 ) -> float:
-    """Write the outputs to `results`; or, given a loss other than NONE, return its sum
-    over the rows.
-    """
-    out = (plan[-1].out, plan[-1].out_stride)
+    """Return the loss's sum over the rows; or, if `loss` is NONE, fill `results`."""
+    values = program.values
+    outputs = _outputs(program)
+    first, stride = outputs
     summed = 0.0
-    for start in range(0, len(rows), tile):
-        picks = rows[start : start + tile]
-        _forward(plan, data, picks, weights, values, int64(0))
+    for start in range(0, len(rows), program.rows):
+        picks = rows[start : start + program.rows]
+        _forward(program, data, picks, weights, int64(0))
         if loss != NONE:
-            summed += score(loss, values, values, out, data, picks, np.float64(0))
+            summed += score(loss, values, values, outputs, data, picks, np.float64(0))
             continue
         for row in range(len(picks)):
+            at = first + row * stride
             for column in range(results.shape[1]):
-                results[start + row, column] = item(
-                    values, out[0] + row * out[1] + column
-                )
+                results[start + row, column] = item(values, at + column)
     return summed

@@ -1,6 +1,7 @@
-"""The losses of one row, with their gradients.
+"""The losses, and their gradients by the outputs. A loss is known by its number.
 
-Outputs whose target is NaN take no part.
+A row's outputs start at the offset `at` of `values`, and their gradients go to the same
+offset of `gradients`. Outputs whose target is NaN take no part.
 """
 
 from typing import get_args
@@ -10,6 +11,7 @@ import numpy as np
 from catneuro.data.rows import Loss, Rows
 from catneuro.training.kernel.simd import (
     LANES,
+    Vector,
     exp,
     if_above,
     if_number,
@@ -25,15 +27,23 @@ from catneuro.training.kernel.simd import (
 from catneuro_base.jit import compiler, inlined
 
 LOSSES: tuple[Loss, ...] = get_args(Loss)
-_DIVERGENCE, _CENTRED, _ABSOLUTE = map(
-    LOSSES.index, ("divergence", "centred", "absolute")
-)
+
+_DIVERGENCE = LOSSES.index("divergence")
+_CENTRED = LOSSES.index("centred")
+_ABSOLUTE = LOSSES.index("absolute")
+
+
+@inlined
+def _targets(targets: np.ndarray, row: int, column: int) -> Vector:
+    """A row's targets from that column on, with NaN beyond the last."""
+    width = targets.shape[1]
+    return load_first(targets, row * width + column, width - column, np.nan)
 
 
 @inlined
 def _cross_entropy(
     values: np.ndarray,
-    errors: np.ndarray,
+    gradients: np.ndarray,
     at: int,
     targets: np.ndarray,
     row: int,
@@ -42,99 +52,90 @@ def _cross_entropy(
     width = targets.shape[1]
     tops = splat(-np.inf)
     for column in range(0, width, LANES):
-        target = load_first(targets, row * width + column, width - column, np.nan)
+        target = _targets(targets, row, column)
         tops = maximum(tops, if_number(target, load(values, at + column), -np.inf))
     top = largest(tops)
-    sums = products = splat(0)
+    sums = splat(0)
+    products = splat(0)
     for column in range(0, width, LANES):
-        target = load_first(targets, row * width + column, width - column, np.nan)
+        target = _targets(targets, row, column)
         shifted = load(values, at + column) - top
         odds = if_number(target, exp(shifted), 0)
-        store(errors, at + column, odds)
-        sums = sums + odds
-        products = products + if_number(target, target * shifted, 0)
+        store(gradients, at + column, odds)
+        sums += odds
+        products += if_number(target, target * shifted, 0)
     normaliser = total(sums)
     if scale == 0:
         return np.log(normaliser) - total(products)
     inverse = np.float32(1) / normaliser
     for column in range(0, width, LANES):
-        target = load_first(targets, row * width + column, width - column, 0)
-        store(
-            errors,
-            at + column,
-            (load(errors, at + column) * inverse - if_number(target, target, 0))
-            * scale,
-        )
+        target = _targets(targets, row, column)
+        probability = load(gradients, at + column) * inverse
+        error = probability - if_number(target, target, 0)
+        store(gradients, at + column, error * scale)
     return 0.0
 
 
 @inlined
-def _error(
+def _mean_error(
     values: np.ndarray,
-    errors: np.ndarray,
+    gradients: np.ndarray,
     at: int,
     targets: np.ndarray,
     row: int,
     scale: float,
     loss: int,
 ) -> float:
+    """The squared, the centred or the absolute error."""
     width = targets.shape[1]
-    counts = sums = squares = splat(0)
+    counts = splat(0)
+    errors = splat(0)
     for column in range(0, width, LANES):
-        target = load_first(targets, row * width + column, width - column, np.nan)
-        counts = counts + if_number(target, 1, 0)
-        sums = sums + if_number(target, load(values, at + column) - target, 0)
+        target = _targets(targets, row, column)
+        counts += if_number(target, 1, 0)
+        errors += if_number(target, load(values, at + column) - target, 0)
     count = max(total(counts), np.float32(1))
-    shift = total(sums) / count if loss == _CENTRED else np.float32(0)
+    shift = total(errors) / count if loss == _CENTRED else np.float32(0)
+    sizes = splat(0)
     for column in range(0, width, LANES):
-        target = load_first(targets, row * width + column, width - column, np.nan)
-        miss = if_number(target, load(values, at + column) - target - shift, 0)
-        factor = (
-            if_above(miss, 0, 1, if_above(0, miss, -1, 0))
-            if loss == _ABSOLUTE
-            else miss
-        )
-        squares += miss * factor
-        store(
-            errors,
-            at + column,
-            factor * ((1 if loss == _ABSOLUTE else 2) * scale / count),
-        )
-    return total(squares) / count
+        target = _targets(targets, row, column)
+        error = if_number(target, load(values, at + column) - target - shift, 0)
+        if loss == _ABSOLUTE:
+            sign = if_above(error, 0, 1, if_above(0, error, -1, 0))
+            sizes += error * sign
+            store(gradients, at + column, sign * (scale / count))
+        else:
+            sizes += error * error
+            store(gradients, at + column, error * (2 * scale / count))
+    return total(sizes) / count
 
 
 @compiler(_nrt=False)
 def score(
     loss: int,
     values: np.ndarray,
-    errors: np.ndarray,
-    out: tuple[int, int],
+    gradients: np.ndarray,
+    outputs: tuple[int, int],
     data: Rows,
     picks: np.ndarray,
     scale: float,
 ) -> float:
-    """With `scale` 0, the summed loss of the outputs at `out` (offset, stride).
+    """Write the loss's gradient times `scale`; or, if that is 0, return the loss's sum.
 
-    Else write its scaled gradient.
+    `outputs` is the offset of the first row's outputs, and the stride from row to row.
+    `picks` holds those rows' numbers in the data. `gradients` may be `values` itself.
     """
+    first, stride = outputs
+    targets = data.targets
     summed = 0.0
-    for row in range(len(picks)):
-        at = out[0] + row * out[1]
-        sample_weight = (
-            item(data.sample_weight, picks[row]) if data.sample_weight.shape[1] else 1.0
-        )
+    for place in range(len(picks)):
+        at = first + place * stride
+        row = item(picks, place)
+        weight = item(data.sample_weight, row) if data.sample_weight.shape[1] else 1.0
+        factor = scale * weight
         if loss == _DIVERGENCE:
-            summed += sample_weight * _cross_entropy(
-                values, errors, at, data.targets, picks[row], scale * sample_weight
-            )
+            value = _cross_entropy(values, gradients, at, targets, row, factor)
         else:
-            summed += sample_weight * _error(
-                values,
-                errors,
-                at,
-                data.targets,
-                picks[row],
-                scale * sample_weight,
-                loss,
-            )
+            value = _mean_error(values, gradients, at, targets, row, factor, loss)
+        summed += weight * value
     return summed

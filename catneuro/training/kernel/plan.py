@@ -1,87 +1,22 @@
-"""A network as the kernel runs it: instructions over two flat buffers, one of weights
-and one of values.
+"""Turns a network of flat values into the table kernel's instructions."""
 
-Values are stored a row after another, and every row is padded to whole vectors. Padding
-holds finite numbers that nothing reads, and its gradient is zero.
-"""
-
-import math
-from dataclasses import dataclass
-from enum import IntEnum
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from catneuro.network.network import Network
-from catneuro.network.values import Input, Shape
-from catneuro.ops.activation import Activate, Activation
+from catneuro.ops.activation import Activate
 from catneuro.ops.dense import Linear
 from catneuro.ops.dropout import Dropout
 from catneuro.ops.merge import Merge, Multiply
 from catneuro.ops.norm import Normalise
-from catneuro.training.kernel.simd import LANES
+from catneuro.training.kernel.activations import FUNCTIONS
+from catneuro.training.kernel.buffers import NONE, WeightLayout, padded
+from catneuro.training.kernel.instructions import INSTRUCTION, Code, Instruction
+from catneuro.training.kernel.products import MOST_TILE_ROWS
 
 if TYPE_CHECKING:
     from catneuro.ops.embed import Embed
-
-ROW_BLOCK = 8  # matrix products take rows in eights
-NONE = -1
-RATE_UNIT = 1e-6
-
-FUNCTIONS: tuple[Activation, ...] = get_args(Activation)
-
-
-class Code(IntEnum):
-    GATHER = 0  # out = a dense input, from column `source`
-    # out += a sparse input: `width` entries from `source`, whose first slot is `other`
-    SCATTER = 1
-    FILL = 2  # out = the bias at `weights`, or zero
-    # out += `width` entries from `source`, times the weights, of which slot 0 would be
-    # at `weights`
-    SPARSE = 3
-    # out += source times weights; `other` is the width of out; an input source has no
-    # `scratch`
-    DENSE = 4
-    ACTIVATE = 5  # out = FUNCTIONS[other] of source
-    MULTIPLY = 6  # out = source times other
-    ADD = 7  # out, from column `other` on, += source
-    LAYER_NORM = 8  # gain, then bias, at `weights`
-    BATCH_NORM = 9  # the same, with running mean and variance at `other`
-    # out = zero with a chance of `other` RATE_UNITs, and else what keeps its mean at
-    # one
-    MASK = 10
-    # out += a vector of `width`, by dense column `source`, from `source_stride` rows;
-    # `other` is the step
-    EMBED = 11
-
-
-# `out` and `source` are offsets of values, and `width` is the source's. `scratch` is
-# room that the instruction owns.
-_FIELDS = (
-    "code",
-    "out",
-    "out_stride",
-    "source",
-    "source_stride",
-    "width",
-    "weights",
-    "other",
-    "scratch",
-)
-INSTRUCTION = np.dtype([(name, "i8") for name in _FIELDS])
-
-
-def padded(width: int) -> int:
-    return -(-width // LANES) * LANES
-
-
-def zeros(size: int) -> np.ndarray:
-    """A float32 buffer that starts on a cache line, with a spare vector for reads and
-    writes that overhang.
-    """
-    room = np.zeros(size + LANES + 16, np.float32)
-    start = -room.ctypes.data % 64 // 4
-    return room[start : start + size + LANES]
 
 
 def supports(network: Network) -> bool:
@@ -90,224 +25,217 @@ def supports(network: Network) -> bool:
     return flat and all(hasattr(Plan, f"_write_{op.kind}") for op in network.ops)
 
 
-@dataclass(frozen=True)
-class Place:
+class Value(NamedTuple):
+    """Where a value lies among all values."""
+
     offset: int
-    shape: Shape
+    width: int
 
     @property
-    def size(self) -> int:
-        return math.prod(self.shape[:-1]) * padded(self.shape[-1])
+    def stride(self) -> int:
+        return padded(self.width)
 
-    def view(self, buffer: np.ndarray) -> np.ndarray:
-        rows = buffer[self.offset : self.offset + self.size].reshape(
-            *self.shape[:-1], -1
-        )
-        return rows[..., : self.shape[-1]]
+
+class Columns(NamedTuple):
+    """Where an input lies in the data.
+
+    Attributes:
+        first: Its first column among the dense inputs, or among the sparse entries.
+        width: Its width in dense form.
+        entries: Its number of sparse entries, or 0 if it is dense.
+        first_slot: The number of its first slot, if it is sparse.
+    """
+
+    first: int
+    width: int
+    entries: int
+    first_slot: int
+
+    @property
+    def end(self) -> int:
+        return self.first + (self.entries or self.width)
+
+    def adjoins(self, following: "Columns") -> bool:
+        same_kind = bool(self.entries) == bool(following.entries)
+        return same_kind and self.end == following.first
+
+    def joined(self, following: "Columns") -> "Columns":
+        width = self.width + following.width
+        return self._replace(width=width, entries=self.entries + following.entries)
+
+
+def _input_columns(network: Network) -> dict[str, Columns]:
+    columns = {}
+    dense_end = 0
+    entries_end = 0
+    slots_end = 0
+    for each in network.inputs:
+        first = entries_end if each.entries else dense_end
+        columns[each.name] = Columns(first, each.width, each.entries, slots_end)
+        if each.entries:
+            entries_end += each.entries
+            slots_end += each.width
+        else:
+            dense_end += each.width
+    return columns
 
 
 class Plan:
-    """Instructions for `rows` rows at a time.
+    """A network's instructions, for so many rows at a time.
 
     An operation has a kernel form if there is a method `_write_KIND` for it.
 
-    The places of the weights do not depend on `rows`.
+    Args:
+        network: The architecture.
+        layout: Where its arrays lie.
+        rows: How many rows pass through together.
+
+    Attributes:
+        instructions: An array of `INSTRUCTION`. The last writes the outputs.
+        values: Where each value lies, by name.
+        size: The size of the buffer that holds them.
     """
 
-    def __init__(self, network: Network, rows: int) -> None:
-        self._shapes = dict(network.shapes)
+    def __init__(self, network: Network, layout: WeightLayout, rows: int) -> None:
         self.rows = rows
-        self._instructions: list[tuple[int, ...]] = []
-        self._values: dict[str, int] = {}
-        self.value_size = self.weight_size = 0
-        self.places: dict[str, Place] = {}
-        self._place(network.parameters)
-        self.learned_size = self.weight_size
-        self._place(network.statistics)
-
-        self._inputs = {unit.name: unit for unit in network.inputs}
-        self._first_column: dict[str, int] = {}
-        self._first_slot: dict[str, int] = {}
-        dense = entries = slots = 0
-        for unit in network.inputs:
-            self._first_column[unit.name] = entries if unit.entries else dense
-            self._first_slot[unit.name] = slots
-            dense += 0 if unit.entries else unit.width
-            slots += unit.width if unit.entries else 0
-            entries += unit.entries
+        self.values: dict[str, Value] = {}
+        self.size = 0
+        self._layout = layout
+        self._inputs = _input_columns(network)
+        self._gathered: dict[Columns, Value] = {}
+        self._written: list[Instruction] = []
         for op in network.ops:
-            self._new_value(op.name)
-            getattr(self, f"_write_{op.kind}")(op)
-        self.instructions = np.array(self._instructions, INSTRUCTION)
-
-    def _place(self, shapes: dict[str, Shape]) -> None:
-        for name, shape in shapes.items():
-            self.places[name] = Place(self.weight_size, shape)
-            self.weight_size += self.places[name].size
+            out = self._new_value(network.shapes[op.name][0])
+            self.values[op.name] = out
+            getattr(self, f"_write_{op.kind}")(op, out)
+        self.instructions = np.array(self._written, INSTRUCTION)
+        # A product's last tile reads rows beyond those of its source.
+        self._room(MOST_TILE_ROWS * int(self.instructions["out_stride"].max()))
 
     def _room(self, size: int) -> int:
-        self.value_size += padded(size)
-        return self.value_size - padded(size)
+        start = self.size
+        self.size += padded(size)
+        return start
 
-    def _stride(self, name: str) -> int:
-        return padded(self._shapes[name][0])
-
-    def _new_value(self, name: str, like: str | None = None) -> None:
-        self._values[name] = self._room(
-            -(-self.rows // ROW_BLOCK) * ROW_BLOCK * self._stride(like or name)
-        )
+    def _new_value(self, width: int) -> Value:
+        return Value(self._room(self.rows * padded(width)), width)
 
     def _emit(
-        self, code: Code, out: str, source: str | None = None, **fields: int
+        self, code: Code, out: Value, source: Value | None = None, **fields: Any
     ) -> None:
         if source is not None:
-            width = self._shapes[source][0]
-            fields |= {
-                "source": self._value(source),
-                "source_stride": padded(width),
-                "width": width,
-            }
-        fields |= {"code": code, "out": self._values[out] + fields.get("shift", 0)}
-        fields["out_stride"] = fields.get("out_stride") or self._stride(out)
-        fields["source"] = fields.pop("column", fields.get("source", NONE))
-        self._instructions.append(tuple(fields.get(name, NONE) for name in _FIELDS))
+            fields["source"] = source.offset
+            fields["source_stride"] = source.stride
+            fields["width"] = source.width
+        instruction = Instruction(code, out.offset, out.stride, out.width, **fields)
+        self._written.append(instruction)
 
-    def _value(self, name: str) -> int:
-        """An input is copied into a value when something first needs it in dense form."""
-        if name not in self._values:
-            unit = self._inputs[name]
-            column = self._first_column[name]
-            self._new_value(name)
-            if unit.entries:
-                self._emit(Code.FILL, name)
-                self._emit(
-                    Code.SCATTER,
-                    name,
-                    column=column,
-                    width=unit.entries,
-                    other=self._first_slot[name],
-                )
-            else:
-                self._emit(Code.GATHER, name, column=column, width=unit.width)
-        return self._values[name]
+    def _value(self, name: str) -> Value:
+        if name in self._inputs:
+            return self._dense_input(self._inputs[name])
+        return self.values[name]
 
-    def _write_activate(self, op: Activate) -> None:
+    def _dense_input(self, columns: Columns) -> Value:
+        """An input is copied from the data when something first needs it as a value."""
+        if columns in self._gathered:
+            return self._gathered[columns]
+        out = self._new_value(columns.width)
+        self._gathered[columns] = out
+        if columns.entries:
+            self._emit(Code.FILL, out)
+            self._emit_sparse(Code.SCATTER, out, columns)
+        else:
+            self._emit(Code.GATHER, out, column=columns.first)
+        return out
+
+    def _emit_sparse(
+        self, code: Code, out: Value, columns: Columns, weights: int = NONE
+    ) -> None:
+        self._emit(
+            code,
+            out,
+            column=columns.first,
+            width=columns.entries,
+            first_slot=columns.first_slot,
+            weights=weights,
+        )
+
+    def _write_activate(self, op: Activate, out: Value) -> None:
         function = FUNCTIONS.index(op.function)
-        self._emit(Code.ACTIVATE, op.name, op.sources[0], other=function)
+        self._emit(Code.ACTIVATE, out, self._value(op.sources[0]), function=function)
 
-    def _write_multiply(self, op: Multiply) -> None:
-        first, second = op.sources
-        self._emit(Code.MULTIPLY, op.name, first, other=self._value(second))
+    def _write_multiply(self, op: Multiply, out: Value) -> None:
+        first, second = map(self._value, op.sources)
+        self._emit(Code.MULTIPLY, out, first, other=second.offset)
 
-    def _write_dropout(self, op: Dropout) -> None:
-        mask = op.key("mask")
-        rate = round(op.rate / RATE_UNIT)
-        self._new_value(mask, like=op.name)
-        self._emit(Code.MASK, mask, out_stride=self._stride(op.name), other=rate)
-        self._emit(Code.MULTIPLY, op.name, op.sources[0], other=self._values[mask])
+    def _write_dropout(self, op: Dropout, out: Value) -> None:
+        mask = self._new_value(out.width)
+        self.values[op.key("mask")] = mask
+        self._emit(Code.MASK, mask, rate=op.rate)
+        self._emit(Code.MULTIPLY, out, self._value(op.sources[0]), other=mask.offset)
 
-    def _write_merge(self, op: Merge) -> None:
-        self._emit(Code.FILL, op.name)
-        for source, offset in zip(op.sources, op.offsets, strict=True):
-            self._emit(Code.ADD, op.name, source, other=offset)
+    def _write_merge(self, op: Merge, out: Value) -> None:
+        self._emit(Code.FILL, out)
+        for name, offset in zip(op.sources, op.offsets, strict=True):
+            self._emit(Code.ADD, out, self._value(name), column=offset)
 
-    def _write_normalise(self, op: Normalise) -> None:
-        (source,) = op.sources
-        fields = {"weights": self.places[op.key("gain")].offset}
+    def _write_normalise(self, op: Normalise, out: Value) -> None:
+        source = self._value(op.sources[0])
+        fields = {"weights": self._layout.offset(op.key("gain"))}
         if op.over == "layer":
             fields["scratch"] = self._room(2 * self.rows)
-            self._emit(Code.LAYER_NORM, op.name, source, **fields)
+            self._emit(Code.LAYER_NORM, out, source, **fields)
         else:
-            fields["other"] = self.places[op.key("mean")].offset
-            fields["scratch"] = self._room(2 * self._stride(source))
-            self._emit(Code.BATCH_NORM, op.name, source, **fields)
+            fields["statistics"] = self._layout.offset(op.key("mean"))
+            fields["scratch"] = self._room(2 * source.stride)
+            self._emit(Code.BATCH_NORM, out, source, **fields)
 
-    def _write_embed(self, op: "Embed") -> None:
-        """An instruction for each column.
-
-        Bins have room for their function's value at every edge.
-        """
-        self._emit(Code.FILL, op.name)
-        table = self.places[op.key("table")].offset
-        first = self._first_column[op.sources[0]]
+    def _write_embed(self, op: "Embed", out: Value) -> None:
+        """An instruction for each column. Bins get room for a vector at every edge."""
+        self._emit(Code.FILL, out)
+        table = self._layout.offset(op.key("table"))
+        first_column = self._inputs[op.sources[0]].first
         stride = padded(op.width)
-        for column, (row, levels) in enumerate(
-            zip(op.first_rows, op.levels, strict=True)
-        ):
-            fields = {
-                "column": first + column,
-                "shift": column * op.width,
-                "weights": table + row * stride,
-            }
-            fields |= {
-                "scratch": self._room((levels + 1) * stride) if op.step else NONE,
-                "other": op.step,
-            }
+        for index, levels in enumerate(op.levels):
             self._emit(
                 Code.EMBED,
-                op.name,
-                None,
+                out._replace(offset=out.offset + index * op.width),
                 width=op.width,
-                source_stride=levels,
-                **fields,
+                column=first_column + index,
+                weights=table + int(op.first_rows[index]) * stride,
+                scratch=self._room((levels + 1) * stride) if op.step else NONE,
+                levels=levels,
+                bin_step=op.step,
             )
 
-    def _side_by_side(self, first: str, second: str) -> str | None:
-        """The name of one input that spans both, if they are neighbouring inputs of one
-        kind.
-        """
-        left = self._inputs.get(first)
-        right = self._inputs.get(second)
-        if not left or not right or bool(left.entries) != bool(right.entries):
-            return None
-        if (
-            self._first_column[first] + (left.entries or left.width)
-            != self._first_column[second]
-        ):
-            return None
-        both = Input(
-            f"{first}|{second}",
-            (left.width + right.width,),
-            left.entries + right.entries,
-        )
-        self._inputs[both.name] = both
-        self._shapes[both.name] = (both.width,)
-        self._first_column[both.name] = self._first_column[first]
-        self._first_slot[both.name] = self._first_slot[first]
-        return both.name
+    def _blocks(self, op: Linear) -> list[tuple[Value | Columns, int]]:
+        """Each source, with the offset of its block of weights.
 
-    def _write_linear(self, op: Linear) -> None:
-        self._emit(
-            Code.FILL,
-            op.name,
-            weights=self.places[op.key("bias")].offset if op.bias else NONE,
-        )
-        # the blocks of neighbouring inputs adjoin, and make one larger product
-        blocks: list[tuple[str, int]] = []
-        for source in op.sources:
-            if blocks and (both := self._side_by_side(blocks[-1][0], source)):
-                blocks[-1] = both, blocks[-1][1]
-            else:
-                blocks.append((source, self.places[op.key(source)].offset))
-        for source, offset in blocks:
-            if (unit := self._inputs.get(source)) and unit.entries:
-                weights = offset - self._first_slot[source] * self._stride(op.name)
-                self._emit(
-                    Code.SPARSE,
-                    op.name,
-                    column=self._first_column[source],
-                    width=unit.entries,
-                    weights=weights,
-                )
-            else:
-                transposed = (
-                    NONE if unit else self._room(op.width * self._stride(source))
-                )
-                self._emit(
-                    Code.DENSE,
-                    op.name,
-                    source,
-                    weights=offset,
-                    other=op.width,
-                    scratch=transposed,
-                )
+        The blocks of neighbouring inputs adjoin, so they are joined into one product.
+        """
+        blocks: list[tuple[Value | Columns, int]] = []
+        for name in op.sources:
+            source = self._inputs.get(name) or self.values[name]
+            weights = self._layout.offset(op.key(name))
+            previous = blocks[-1][0] if blocks else None
+            if (
+                isinstance(previous, Columns)
+                and isinstance(source, Columns)
+                and previous.adjoins(source)
+            ):
+                source = previous.joined(source)
+                _, weights = blocks.pop()
+            blocks.append((source, weights))
+        return blocks
+
+    def _write_linear(self, op: Linear, out: Value) -> None:
+        bias = self._layout.offset(op.key("bias")) if op.bias else NONE
+        self._emit(Code.FILL, out, weights=bias)
+        for source, weights in self._blocks(op):
+            if isinstance(source, Value):
+                transposed = self._room(op.width * source.stride)
+                self._emit(Code.DENSE, out, source, weights=weights, scratch=transposed)
+            elif source.entries:
+                self._emit_sparse(Code.SPARSE, out, source, weights)
+            else:  # an input needs no gradient, and so no transposed weights
+                self._emit(Code.DENSE, out, self._dense_input(source), weights=weights)

@@ -1,175 +1,199 @@
 """Matrix products, dense and sparse, with their sums held in registers."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from catneuro.data.rows import Rows
+from catneuro.training.kernel.buffers import NONE
+from catneuro.training.kernel.instructions import Record
 from catneuro.training.kernel.simd import (
+    BLOCK,
     LANES,
-    Vector,
+    REGISTERS,
     add_to,
     item,
     load,
+    load_block,
     splat,
+    splat_block,
     store,
 )
-from catneuro_base.jit import compiler, inlined
+from catneuro.training.kernel.tiles import (
+    add_products,
+    add_tile_to,
+    load_tile,
+    repeater,
+    splat_tile,
+    store_tile,
+)
+from catneuro_base.jit import compiler, inlined, int64
 
-# of two vectors each: as many sums as the registers hold
-_PAIRED_ROWS = 8 if LANES == 16 else 4
+# A tile of blocks takes two registers a row, and three more hold the factors. Where one
+# vector is left of a row, a tile of vectors takes one register a row.
+_BLOCK_ROWS = 8 if REGISTERS == 32 else 6
+_VECTOR_ROWS = 8
+MOST_TILE_ROWS = max(_BLOCK_ROWS, _VECTOR_ROWS)
 
-Sums = tuple[Vector, Vector, Vector, Vector]
-
-
-@inlined
-def _fused(sums: Sums, a: np.ndarray, at: int, down: int, b: Vector) -> Sums:
-    """Add `b`, times four numbers from a column of A, to four sums."""
-    x0 = item(a, at)
-    x1 = item(a, at + down)
-    x2 = item(a, at + 2 * down)
-    x3 = item(a, at + 3 * down)
-    return sums[0] + x0 * b, sums[1] + x1 * b, sums[2] + x2 * b, sums[3] + x3 * b
+_block_tile = repeater(_BLOCK_ROWS)
+_vector_tile = repeater(_VECTOR_ROWS)
+_four = repeater(4)
 
 
-@inlined
-def _add_rows(c: np.ndarray, at: int, stride: int, rows: int, sums: Sums) -> None:
-    for row in range(4):  # a fixed count unrolls, which keeps the sums in registers
-        if row < rows:
-            add_to(c, at + row * stride, sums[row])
+class Matrix(NamedTuple):
+    """A matrix in a flat buffer, with the distances between its rows and columns."""
+
+    buffer: np.ndarray
+    offset: int
+    row_step: int
+    column_step: int
 
 
 @compiler(_nrt=False)
-def multiply(
-    a: np.ndarray,
-    a_at: tuple[int, int, int],
-    b: np.ndarray,
-    b_at: int,
-    c: np.ndarray,
-    c_at: int,
-    size: tuple[int, int, int],
-) -> None:
-    """C += A B, where `size` is (rows of C, inner length, padded width of B and C).
+def _add_product(a: Matrix, b: Matrix, c: Matrix, rows: int, inner: int) -> None:
+    """C += A B, where C has `rows` rows and B has `inner`.
 
-    `a_at` is A's offset and its strides along the rows and the inner length, so A may
-    be a transpose. A is read in whole blocks of eight rows.
+    B and C have adjacent columns, and rows of one padded width. A may be a transpose.
+    It is read in whole tiles of rows, whose surplus sums are dropped.
     """
-    rows, inner, width = size
-    first, down, along = a_at
-    paired = width // (2 * LANES) * (2 * LANES)
-    zeros = (splat(0), splat(0), splat(0), splat(0))
-    for column in range(0, paired, 2 * LANES):
-        for row in range(0, rows, _PAIRED_ROWS):
-            upper_left = upper_right = lower_left = lower_right = zeros
-            at = first + row * down
-            out = c_at + row * width + column
+    width = c.row_step
+    in_blocks = width // BLOCK * BLOCK
+    for column in range(0, in_blocks, BLOCK):
+        for row in range(0, rows, _BLOCK_ROWS):
+            blocks = _block_tile(splat_block(0))
+            a_at = a.offset + row * a.row_step
             for k in range(inner):
-                left = load(b, b_at + k * width + column)
-                right = load(b, b_at + k * width + column + LANES)
-                upper_left = _fused(upper_left, a, at, down, left)
-                upper_right = _fused(upper_right, a, at, down, right)
-                if _PAIRED_ROWS == 8:
-                    lower_left = _fused(lower_left, a, at + 4 * down, down, left)
-                    lower_right = _fused(lower_right, a, at + 4 * down, down, right)
-                at += along
-            _add_rows(c, out, width, rows - row, upper_left)
-            _add_rows(c, out + LANES, width, rows - row, upper_right)
-            if _PAIRED_ROWS == 8:
-                _add_rows(c, out + 4 * width, width, rows - row - 4, lower_left)
-                _add_rows(
-                    c, out + 4 * width + LANES, width, rows - row - 4, lower_right
-                )
-    if paired == width:
+                factors = splat_tile(blocks, a.buffer, a_at, a.row_step)
+                block = load_block(b.buffer, b.offset + k * width + column)
+                blocks = add_products(blocks, factors, block)
+                a_at += a.column_step
+            c_at = c.offset + row * width + column
+            add_tile_to(blocks, c.buffer, c_at, width, rows - row)
+    if in_blocks == width:
         return
-    for row in range(0, rows, 8):
-        upper = lower = zeros
-        at = first + row * down
-        out = c_at + row * width + paired
+    for row in range(0, rows, _VECTOR_ROWS):
+        vectors = _vector_tile(splat(0))
+        a_at = a.offset + row * a.row_step
         for k in range(inner):
-            last = load(b, b_at + k * width + paired)
-            upper = _fused(upper, a, at, down, last)
-            lower = _fused(lower, a, at + 4 * down, down, last)
-            at += along
-        _add_rows(c, out, width, rows - row, upper)
-        _add_rows(c, out + 4 * width, width, rows - row - 4, lower)
+            numbers = splat_tile(vectors, a.buffer, a_at, a.row_step)
+            vector = load(b.buffer, b.offset + k * width + in_blocks)
+            vectors = add_products(vectors, numbers, vector)
+            a_at += a.column_step
+        c_at = c.offset + row * width + in_blocks
+        add_tile_to(vectors, c.buffer, c_at, width, rows - row)
+
+
+@inlined
+def _matrix(buffer: np.ndarray, offset: int, stride: int) -> Matrix:
+    return Matrix(buffer, offset, stride, int64(1))
+
+
+@inlined
+def dense_forward(
+    op: Record, rows: int, weights: np.ndarray, values: np.ndarray
+) -> None:
+    """Add `source` times the block at `weights` to `out`."""
+    source = _matrix(values, op.source, op.source_stride)
+    block = _matrix(weights, op.weights, op.out_stride)
+    out = _matrix(values, op.out, op.out_stride)
+    _add_product(source, block, out, rows, op.width)
+
+
+@inlined
+def dense_backward(
+    op: Record,
+    rows: int,
+    weight_gradients: np.ndarray,
+    values: np.ndarray,
+    gradients: np.ndarray,
+) -> None:
+    """The source gets a gradient only if `scratch` holds the transposed weights."""
+    by_out = _matrix(gradients, op.out, op.out_stride)
+    transposed_source = Matrix(values, op.source, int64(1), op.source_stride)
+    by_block = _matrix(weight_gradients, op.weights, op.out_stride)
+    _add_product(transposed_source, by_out, by_block, op.width, rows)
+    if op.scratch != NONE:
+        transposed_block = _matrix(values, op.scratch, op.source_stride)
+        by_source = _matrix(gradients, op.source, op.source_stride)
+        _add_product(by_out, transposed_block, by_source, rows, op.out_width)
 
 
 @compiler(_nrt=False)
-def transpose(op: Any, weights: np.ndarray, values: np.ndarray) -> None:
-    """Copy a block of weights, transposed, to its instruction's scratch room for the
-    backward pass.
-    """
+def transpose(op: Record, weights: np.ndarray, values: np.ndarray) -> None:
+    """Copy a block of weights, transposed, to `scratch` for the backward pass."""
+    block = op.weights
+    stride = op.out_stride
+    transposed = op.scratch
+    transposed_stride = op.source_stride
+    columns = op.out_width
     for row in range(op.width):
-        for column in range(op.other):
-            weight = item(weights, op.weights + row * op.out_stride + column)
-            values[np.uint64(op.scratch + column * op.source_stride + row)] = weight
+        for column in range(columns):
+            weight = item(weights, block + row * stride + column)
+            values[np.uint64(transposed + column * transposed_stride + row)] = weight
 
 
 @compiler(_nrt=False)
 def sparse_forward(
-    op: Any, data: Rows, picks: np.ndarray, weights: np.ndarray, values: np.ndarray
+    op: Record, data: Rows, picks: np.ndarray, weights: np.ndarray, values: np.ndarray
 ) -> None:
+    """Add a sparse input times the block at `weights` to `out`.
+
+    It takes four vectors of a row at a time, then two, then one.
+    """
     stride = op.out_stride
-    block = op.weights
+    slot_zero = op.weights - op.first_slot * stride
     count = op.width
     for row in range(len(picks)):
-        first = picks[row] * data.slots.shape[1] + op.source
+        first = picks[row] * data.slots.shape[1] + op.column
         out = op.out + row * stride
         column = 0
         while column + 4 * LANES <= stride:
-            s0 = s1 = s2 = s3 = splat(0)
+            sums = load_tile(_four(splat(0)), values, out + column, LANES)
             for entry in range(first, first + count):
-                x = item(data.values, entry)
-                at = block + item(data.slots, entry) * stride + column
-                s0 = s0 + x * load(weights, at)
-                s1 = s1 + x * load(weights, at + LANES)
-                s2 = s2 + x * load(weights, at + 2 * LANES)
-                s3 = s3 + x * load(weights, at + 3 * LANES)
-            _add_rows(values, out + column, LANES, 4, (s0, s1, s2, s3))
+                at = slot_zero + item(data.slots, entry) * stride + column
+                vectors = load_tile(sums, weights, at, LANES)
+                sums = add_products(sums, vectors, splat(item(data.values, entry)))
+            store_tile(sums, values, out + column, LANES, 4)
             column += 4 * LANES
-        while column + 2 * LANES <= stride:
-            s0 = s1 = splat(0)
+        if column + BLOCK <= stride:
+            block = load_block(values, out + column)
             for entry in range(first, first + count):
-                x = item(data.values, entry)
-                at = block + item(data.slots, entry) * stride + column
-                s0 = s0 + x * load(weights, at)
-                s1 = s1 + x * load(weights, at + LANES)
-            _add_rows(values, out + column, LANES, 2, (s0, s1, s0, s1))
-            column += 2 * LANES
+                at = slot_zero + item(data.slots, entry) * stride + column
+                block += item(data.values, entry) * load_block(weights, at)
+            store(values, out + column, block)
+            column += BLOCK
         if column < stride:
-            s0 = load(values, out + column)
+            vector = load(values, out + column)
             for entry in range(first, first + count):
-                s0 += item(data.values, entry) * load(
-                    weights, block + item(data.slots, entry) * stride + column
-                )
-            store(values, out + column, s0)
+                at = slot_zero + item(data.slots, entry) * stride + column
+                vector += item(data.values, entry) * load(weights, at)
+            store(values, out + column, vector)
 
 
 @compiler(_nrt=False)
 def sparse_backward(
-    op: Any, data: Rows, picks: np.ndarray, gradients: np.ndarray, errors: np.ndarray
+    op: Record,
+    data: Rows,
+    picks: np.ndarray,
+    weight_gradients: np.ndarray,
+    gradients: np.ndarray,
 ) -> None:
     stride = op.out_stride
-    block = op.weights
+    slot_zero = op.weights - op.first_slot * stride
     count = op.width
     for row in range(len(picks)):
-        first = picks[row] * data.slots.shape[1] + op.source
+        first = picks[row] * data.slots.shape[1] + op.column
         out = op.out + row * stride
         column = 0
-        while column + 2 * LANES <= stride:
-            left = load(errors, out + column)
-            right = load(errors, out + column + LANES)
+        while column + BLOCK <= stride:
+            block = load_block(gradients, out + column)
             for entry in range(first, first + count):
-                x = item(data.values, entry)
-                at = block + item(data.slots, entry) * stride + column
-                add_to(gradients, at, x * left)
-                add_to(gradients, at + LANES, x * right)
-            column += 2 * LANES
+                at = slot_zero + item(data.slots, entry) * stride + column
+                added = item(data.values, entry) * block
+                store(weight_gradients, at, load_block(weight_gradients, at) + added)
+            column += BLOCK
         if column < stride:
-            left = load(errors, out + column)
+            vector = load(gradients, out + column)
             for entry in range(first, first + count):
-                add_to(
-                    gradients,
-                    block + item(data.slots, entry) * stride + column,
-                    item(data.values, entry) * left,
-                )
+                at = slot_zero + item(data.slots, entry) * stride + column
+                add_to(weight_gradients, at, item(data.values, entry) * vector)

@@ -1,12 +1,13 @@
-"""A vector of float32 lanes for Numba, which LLVM maps onto the machine's own
-registers.
+"""Vectors of float32 lanes in compiled code.
 
-BLAS spends longer on its set-up than on matrices this small, and loops left to the
-auto-vectoriser do not keep sums in registers. Arrays are addressed by flat offset and
-must be C-ordered. Nothing checks bounds.
+A `Vector` has `LANES` lanes, and a `Block` twice as many. Both take `+ - * /`, also
+with plain numbers. Arrays must be C-ordered, and are addressed by flat offset. Nothing
+checks bounds.
+
+An intrinsic gives Numba its signature, and a function that writes LLVM instructions.
+Callers leave out its first parameter.
 """
 
-import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -14,281 +15,250 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
-from numba.extending import (
-    intrinsic,
-    lower_builtin,
-    models,
-    register_model,
-    type_callable,
-)
+from numba.extending import intrinsic
 
+from catneuro.training.kernel.vector_type import (
+    INT,
+    VectorType,
+    address,
+    broadcast,
+    call_llvm,
+    integers,
+    lanewise,
+)
 from catneuro_base.jit import inlined
 
-LANES = 16 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 8
+_CPU_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
 
-_INT = ir.IntType(32)
-_FLOATS = ir.VectorType(ir.FloatType(), LANES)
-_INTS = ir.VectorType(_INT, LANES)
+# AVX-512 has 32 registers of 16 lanes, and AVX2 has 16 of 8. NEON has 32 of 4, which
+# serve in pairs as 16 of 8.
+LANES = 16 if "+avx512f" in _CPU_FEATURES else 8
+REGISTERS = 32 if "+avx512f" in _CPU_FEATURES else 16
+BLOCK = 2 * LANES
 
 Vector = Any
+Block = Any
 
+VECTOR_TYPE = VectorType(LANES)
+BLOCK_TYPE = VectorType(BLOCK)
 
-class _VectorType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(f"float32x{LANES}")
-
-
-_vector = _VectorType()
-
-
-@register_model(_VectorType)
-class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector_type: Any) -> None:
-        super().__init__(manager, vector_type, _FLOATS)
-
-
-# callers leave out the first parameter, which a type checker cannot know
-_intrinsic: Any = intrinsic
-
-
-def _broadcast(builder: Any, scalar: Any) -> Any:
-    empty = ir.Constant(ir.VectorType(scalar.type, LANES), ir.Undefined)
-    return builder.shuffle_vector(
-        builder.insert_element(empty, scalar, _INT(0)), empty, _INTS([0] * LANES)
-    )
-
-
-def _vectors(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
-    """The arguments as vectors, with numbers repeated over the lanes."""
-    return [
-        value
-        if kind == _vector
-        else _broadcast(builder, context.cast(builder, value, kind, types.float32))
-        for kind, value in zip(kinds, values, strict=True)
-    ]
-
-
-def _llvm(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
-    signature = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(
-        cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}"),
-        arguments,
-    )
-
-
-def _address(
-    context: Any, builder: Any, array_type: Any, array: Any, offset: Any
-) -> Any:
-    data = context.make_array(array_type)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [offset]), _FLOATS.as_pointer())
-
-
-def _lanes_below(builder: Any, count: Any) -> Any:
-    return builder.icmp_signed(
-        "<", _INTS(list(range(LANES))), _broadcast(builder, builder.trunc(count, _INT))
-    )
-
-
-def _define_operator(function: Any, instruction: str) -> None:
-    @type_callable(function)
-    def typer(context: Any) -> Any:
-        return lambda first, second: _vector if _vector in (first, second) else None
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return getattr(builder, instruction)(
-            *_vectors(context, builder, signature.args, values), flags=["contract"]
-        )
-
-    for operands in (
-        (_vector, _vector),
-        (_vector, types.Number),
-        (types.Number, _vector),
-    ):
-        lower_builtin(function, *operands)(lower)
-
-
-for _function, _instruction in {
-    operator.add: "fadd",
-    operator.iadd: "fadd",
-    operator.sub: "fsub",
-    operator.mul: "fmul",
-    operator.truediv: "fdiv",
-}.items():
-    _define_operator(_function, _instruction)
-
-
-def _lanewise(emit: Callable[..., Any], result: Any = _vector) -> Any:
-    """An intrinsic of any number of vectors or numbers, from a function of the builder
-    and LLVM vectors.
-    """
-
-    def define(typing: Any, *kinds: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            return emit(
-                builder,
-                *_vectors(
-                    context, builder, kinds, cgutils.unpack_tuple(builder, values[0])
-                ),
-            )
-
-        return result(types.StarArgTuple.from_types(kinds)), generate
-
-    return intrinsic(define)
-
-
-def _times_power_of_two(builder: Any, value: Any, exponent: Any) -> Any:
-    biased = builder.add(builder.fptosi(exponent, _INTS), _INTS([127] * LANES))
-    return builder.fmul(
-        value, builder.bitcast(builder.shl(biased, _INTS([23] * LANES)), _FLOATS)
-    )
-
-
-def _reduce(builder: Any, value: Any, combine: Callable[[Any, Any], Any]) -> Any:
-    for step in (1 << power for power in range(LANES.bit_length() - 1)):
-        value = combine(
-            value,
-            builder.shuffle_vector(
-                value, value, _INTS([lane ^ step for lane in range(LANES)])
-            ),
-        )
-    return builder.extract_element(value, _INT(0))
+_intrinsic: Any = intrinsic  # a type checker cannot know of the left-out parameter
 
 
 def _larger(builder: Any, first: Any, second: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", first, second), first, second)
 
 
-splat = _lanewise(lambda builder, value: value)
-# gives its second argument if that is NaN, so divergence stays visible
-maximum = _lanewise(_larger)
-sqrt = _lanewise(
-    lambda builder, value: _llvm(builder, f"sqrt.v{LANES}f32", _FLOATS, value)
-)
-_floor = _lanewise(
-    lambda builder, value: _llvm(builder, f"floor.v{LANES}f32", _FLOATS, value)
-)
-_scale = _lanewise(_times_power_of_two)
-total = _lanewise(
-    lambda builder, value: _reduce(builder, value, builder.fadd), types.float32
-)
-largest = _lanewise(
-    lambda builder, value: _reduce(builder, value, lambda a, b: _larger(builder, a, b)),
-    types.float32,
-)
-if_above = _lanewise(
-    lambda builder, a, b, then, other: builder.select(
-        builder.fcmp_ordered(">", a, b), then, other
-    )
-)
-if_number = _lanewise(
-    lambda builder, a, then, other: builder.select(
-        builder.fcmp_ordered("ord", a, a), then, other
-    )
-)
+def _if_above(builder: Any, first: Any, second: Any, then: Any, other: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", first, second), then, other)
 
 
-@_intrinsic
-def load(typing: Any, array: Any, offset: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, *values), align=4)
-
-    return _vector(array, types.intp), generate
+def _if_number(builder: Any, value: Any, then: Any, other: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("ord", value, value), then, other)
 
 
-@_intrinsic
-def load_first(typing: Any, array: Any, offset: Any, count: Any, fill: Any) -> Any:
-    """Lanes from `count` on are not read, and hold `fill`."""
+def _llvm_function(name: str) -> Callable[[Any, Any], Any]:
+    def emit(builder: Any, value: Any) -> Any:
+        return call_llvm(builder, f"{name}.v{value.type.count}f32", value.type, value)
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, array, *values[:2])
-        mask = _lanes_below(builder, values[2])
-        name = f"masked.load.v{LANES}f32.p0"
-        return _llvm(
-            builder,
-            name,
-            _FLOATS,
-            address,
-            _INT(4),
-            mask,
-            _broadcast(builder, values[3]),
-        )
-
-    return _vector(array, types.intp, types.intp, types.float32), generate
+    return emit
 
 
-@_intrinsic
-def store(typing: Any, array: Any, offset: Any, value: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(
-            values[2], _address(context, builder, array, *values[:2]), align=4
-        )
-
-    return types.void(array, types.intp, _vector), generate
+def _times_power_of_two(builder: Any, value: Any, exponent: Any) -> Any:
+    """The power is made by writing the exponent's bits of a float32."""
+    bias = integers([127] * value.type.count)
+    biased = builder.add(builder.fptosi(exponent, bias.type), bias)
+    bits = builder.shl(biased, integers([23] * value.type.count))
+    return builder.fmul(value, builder.bitcast(bits, value.type))
 
 
-@_intrinsic
-def item(typing: Any, array: Any, offset: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(
-            builder.gep(
-                context.make_array(array)(context, builder, values[0]).data, [values[1]]
+def _reduce(builder: Any, value: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    """Combine the lower half of the lanes with the upper, until one lane is left."""
+    while half := value.type.count // 2:
+        lower = builder.shuffle_vector(value, value, integers(range(half)))
+        upper = builder.shuffle_vector(value, value, integers(range(half, 2 * half)))
+        value = combine(lower, upper)
+    return builder.extract_element(value, INT(0))
+
+
+def _total(builder: Any, value: Any) -> Any:
+    return _reduce(builder, value, builder.fadd)
+
+
+def _largest(builder: Any, value: Any) -> Any:
+    return _reduce(builder, value, lambda a, b: _larger(builder, a, b))
+
+
+# splat(number): that number in every lane.
+splat = lanewise(lambda builder, value: value, VECTOR_TYPE)
+splat_block = lanewise(lambda builder, value: value, BLOCK_TYPE)
+# maximum(a, b) gives b where b is NaN, so that divergence stays visible.
+maximum = lanewise(_larger)
+# if_above(a, b, then, other): `then` in the lanes where a > b, and else `other`.
+if_above = lanewise(_if_above)
+# if_number(a, then, other): `then` in the lanes where a is not NaN, and else `other`.
+if_number = lanewise(_if_number)
+sqrt = lanewise(_llvm_function("sqrt"))
+# total(a) and largest(a): the sum and the maximum of the lanes.
+total = lanewise(_total, types.float32)
+largest = lanewise(_largest, types.float32)
+_floor = lanewise(_llvm_function("floor"))
+_scale = lanewise(_times_power_of_two)
+
+
+def _loader(vector: VectorType) -> Any:
+    def define(typing: Any, array: Any, at: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            start = address(context, builder, array, *values)
+            return builder.load(
+                builder.bitcast(start, vector.llvm.as_pointer()), align=4
             )
-        )
+
+        return vector(array, types.intp), generate
+
+    return intrinsic(define)
+
+
+# load(array, at): the entries from that offset on.
+load = _loader(VECTOR_TYPE)
+load_block = _loader(BLOCK_TYPE)
+
+
+@_intrinsic
+def load_first(typing: Any, array: Any, at: Any, count: Any, fill: Any) -> Any:
+    """Like `load`, but the lanes from `count` on are not read, and hold `fill`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        floats = VECTOR_TYPE.llvm
+        start = address(context, builder, array, *values[:2])
+        pointer = builder.bitcast(start, floats.as_pointer())
+        counts = broadcast(builder, builder.trunc(values[2], INT), LANES)
+        mask = builder.icmp_signed("<", integers(range(LANES)), counts)
+        fills = broadcast(builder, values[3], LANES)
+        name = f"masked.load.v{LANES}f32.p0"
+        return call_llvm(builder, name, floats, pointer, INT(4), mask, fills)
+
+    return VECTOR_TYPE(array, types.intp, types.intp, types.float32), generate
+
+
+@_intrinsic
+def store(typing: Any, array: Any, at: Any, value: Any) -> Any:
+    """Write a vector or a block."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        start = address(context, builder, array, *values[:2])
+        builder.store(values[2], builder.bitcast(start, value.llvm.as_pointer()), 4)
+
+    return types.void(array, types.intp, value), generate
+
+
+@_intrinsic
+def item(typing: Any, array: Any, at: Any) -> Any:
+    """One entry, without the test for a negative index that `array[at]` makes."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(address(context, builder, array, *values))
 
     return array.dtype(array, types.intp), generate
 
 
 @_intrinsic
-def noise(typing: Any, counter: Any) -> Any:
-    """Numbers spread evenly from 0 to 1: MurmurHash3's finaliser of the counter plus
-    the lane's number.
-    """
+def add_to_item(typing: Any, array: Any, at: Any, number: Any) -> Any:
+    """Add to one entry of a float32 array."""
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        bits = builder.add(
-            _broadcast(builder, builder.trunc(values[0], _INT)),
-            _INTS(list(range(LANES))),
-        )
-        for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):
-            bits = builder.xor(bits, builder.lshr(bits, _INTS([shift] * LANES)))
-            bits = builder.mul(bits, _INTS([factor] * LANES))
-        return builder.fmul(
-            builder.sitofp(builder.lshr(bits, _INTS([8] * LANES)), _FLOATS),
-            _FLOATS([2**-24] * LANES),
-        )
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        entry = address(context, builder, array, *values[:2])
+        builder.store(builder.fadd(builder.load(entry), values[2]), entry)
 
-    return _vector(types.intp), generate
+    return types.void(array, types.intp, types.float32), generate
 
 
 @_intrinsic
-def prefetch(typing: Any, array: Any, offset: Any) -> Any:
+def noise(typing: Any, counter: Any) -> Any:
+    """Numbers spread evenly from 0 to 1, which depend only on the counter.
+
+    They are MurmurHash3's finaliser of the counter plus the lane's number.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        floats = VECTOR_TYPE.llvm
+        counters = broadcast(builder, builder.trunc(values[0], INT), LANES)
+        bits = builder.add(counters, integers(range(LANES)))
+        for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):
+            bits = builder.xor(bits, builder.lshr(bits, integers([shift] * LANES)))
+            bits = builder.mul(bits, integers([factor] * LANES))
+        top_bits = builder.lshr(bits, integers([8] * LANES))
+        return builder.fmul(builder.sitofp(top_bits, floats), floats([2**-24] * LANES))
+
+    return VECTOR_TYPE(types.intp), generate
+
+
+@_intrinsic
+def prefetch(typing: Any, array: Any, at: Any) -> Any:
+    """Ask the CPU to bring that entry into its second-level cache."""
+
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = builder.bitcast(
-            _address(context, builder, array, *values), cgutils.voidptr_t
-        )
-        _llvm(builder, "prefetch.p0", ir.VoidType(), address, _INT(0), _INT(2), _INT(1))
+        entry = address(context, builder, array, *values)
+        pointer = builder.bitcast(entry, cgutils.voidptr_t)
+        options = (INT(0), INT(2), INT(1))  # for reading, fairly near, data
+        call_llvm(builder, "prefetch.p0", ir.VoidType(), pointer, *options)
 
     return types.void(array, types.intp), generate
 
 
+@_intrinsic
+def transpose_square(
+    typing: Any, source: Any, rows: Any, column: Any, out: Any, at: Any, step: Any
+) -> Any:
+    """Copy `LANES` columns of a matrix, from `column` on, each to one vector of `out`.
+
+    The lanes are the matrix's rows `rows[:LANES]`. The vectors lie `step` apart.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        matrix, numbers, first_column, target, first, apart = values
+        pointer_type = VECTOR_TYPE.llvm.as_pointer()
+        shape = context.make_array(source)(context, builder, matrix).shape
+        width = builder.extract_value(shape, 1)
+        vectors = []
+        for lane in range(LANES):
+            row = builder.load(address(context, builder, rows, numbers, INT(lane)))
+            offset = builder.add(builder.mul(row, width), first_column)
+            start = address(context, builder, source, matrix, offset)
+            vectors.append(builder.load(builder.bitcast(start, pointer_type), align=4))
+        for index, vector in enumerate(_transposed(builder, vectors)):
+            offset = builder.add(first, builder.mul(apart, apart.type(index)))
+            start = address(context, builder, out, target, offset)
+            builder.store(vector, builder.bitcast(start, pointer_type), 4)
+
+    return types.void(source, rows, types.intp, out, types.intp, types.intp), generate
+
+
+def _transposed(builder: Any, vectors: list[Any]) -> list[Any]:
+    """Interleaving the first half of the vectors with the second, log2(LANES) times."""
+    half = LANES // 2
+    zipped = [lane // 2 + lane % 2 * LANES for lane in range(LANES)]
+    patterns = [integers(zipped), integers([lane + half for lane in zipped])]
+    for _ in range(half.bit_length()):
+        vectors = [
+            builder.shuffle_vector(vectors[index], vectors[index + half], pattern)
+            for index in range(half)
+            for pattern in patterns
+        ]
+    return vectors
+
+
 @inlined
-def add_to(array: Any, offset: int, value: Vector) -> None:
-    store(array, offset, load(array, offset) + value)
+def add_to(array: Any, at: int, value: Vector) -> None:
+    store(array, at, load(array, at) + value)
 
 
 @inlined
 def exp(x: Vector) -> Vector:
-    """Good to 2e-7, with the argument held within 60 of zero so that nothing downstream
-    is denormal.
-    """
+    """Good to 2e-7. The argument is held within 60 of zero, to avoid denormals."""
     x = maximum(-60, if_above(x, 60, 60, x))
     twos = _floor(x * 1.4426950408889634 + 0.5)
-    r = x - twos * 0.693359375 + twos * 2.12194440e-4
-    return _scale(
-        1
-        + r
-        * (
-            1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720)))))
-        ),
-        twos,
-    )
+    rest = x - twos * 0.693359375 + twos * 2.12194440e-4  # ln 2, in two parts
+    series = 1 / 24 + rest * (1 / 120 + rest * (1 / 720))
+    series = 1 + rest * (1 + rest * (1 / 2 + rest * (1 / 6 + rest * series)))
+    return _scale(series, twos)

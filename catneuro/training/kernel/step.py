@@ -1,4 +1,4 @@
-"""The kernel behind the trainer's Step protocol."""
+"""The table kernel behind the trainer's `Step` protocol."""
 
 import threading
 from functools import cached_property
@@ -8,98 +8,73 @@ import numpy as np
 from catneuro.data.rows import Loss, Rows
 from catneuro.network.network import Network
 from catneuro.network.values import Weights
-from catneuro.training.kernel.interpreter import Adam, infer, train
-from catneuro.training.kernel.losses import LOSSES
-from catneuro.training.kernel.plan import NONE, Plan, zeros
+from catneuro.training.kernel.buffers import NONE, WeightLayout, zeros
+from catneuro.training.kernel.interpreter import Program, infer, train
+from catneuro.training.kernel.plan import Plan
+from catneuro.training.kernel.simd import LANES
+from catneuro.training.kernel.state import KernelState
 
-_TILE_ROWS = 64
+_ROWS_TOGETHER = 64
 _NO_RESULTS = np.empty((0, 0), np.float32)
 
 
-class KernelStep:
-    """Any number of threads may call `predict` or `loss` at once, while none trains."""
+class KernelStep(KernelState):
+    """A `Step` for a network that `plan.supports`.
+
+    Any number of threads may call `predict` or `loss` at once, while none trains.
+
+    Args:
+        network: The architecture.
+        weights: Its arrays, which are copied.
+        loss: What training lowers.
+
+    Example:
+        >>> from catneuro.network.values import Input
+        >>> from catneuro.ops.activation import Activate
+        >>> network = Network((Input("x", (2,)),), (Activate("y", ("x",), "relu"),))
+        >>> rows = Rows.of(np.array([[-1, 3]], np.float32))
+        >>> KernelStep(network, {}, "squared").predict(rows).tolist()
+        [[0.0, 3.0]]
+    """
 
     def __init__(self, network: Network, weights: Weights, loss: Loss) -> None:
-        self.network = network
-        self._loss = LOSSES.index(loss)
-        self._plan = Plan(network, _TILE_ROWS)
-        self._weights = zeros(self._plan.weight_size)
-        self._steps_done = 0
-        self._workspaces: dict[int, tuple[Plan, np.ndarray, np.ndarray]] = {}
+        super().__init__(network, weights, loss, WeightLayout(network, LANES))
+        self._training: Program | None = None
         self._local = threading.local()
-        for name, place in self._plan.places.items():
-            place.view(self._weights)[...] = weights[name]
 
     @cached_property
-    def _adam(self) -> Adam:
-        return Adam(*(zeros(self._plan.learned_size) for _ in Adam._fields))
+    def _plan(self) -> Plan:
+        return Plan(self.network, self._layout, _ROWS_TOGETHER)
 
-    def weights(self) -> Weights:
-        return {
-            name: place.view(self._weights).copy()
-            for name, place in self._plan.places.items()
-        }
-
-    @cached_property
-    def _connections(self) -> np.ndarray:
-        offsets = np.arange(len(self._weights))
-        return self.network.gathered(
-            {name: place.view(offsets) for name, place in self._plan.places.items()}
-        )
-
-    def connections(self) -> tuple[np.ndarray, np.ndarray]:
-        return self._weights[self._connections], self._adam.squares[self._connections]
-
-    def set_connections(self, weights: np.ndarray, squares: np.ndarray) -> None:
-        self._weights[self._connections] = weights
-        self._adam.squares[self._connections] = squares
-
-    def _workspace(self, batch_size: int) -> tuple[Plan, np.ndarray, np.ndarray]:
-        """Batch normalisation needs the whole batch in one tile."""
-        if batch_size not in self._workspaces:
-            plan = (
-                Plan(self.network, batch_size)
-                if self.network.statistics
-                else self._plan
-            )
-            self._workspaces = {
-                batch_size: (plan, zeros(plan.value_size), zeros(plan.value_size))
-            }
-        return self._workspaces[batch_size]
+    def _training_program(self, batch_size: int) -> Program:
+        """Batch normalisation needs the whole batch to pass through together."""
+        rows = batch_size if self.network.statistics else _ROWS_TOGETHER
+        if self._training is None or self._training.rows != rows:
+            plan = self._plan
+            if rows != plan.rows:
+                plan = Plan(self.network, self._layout, rows)
+            buffers = (zeros(plan.size), zeros(plan.size))
+            self._training = Program(plan.instructions, rows, *buffers)
+        return self._training
 
     def train(
         self, data: Rows, batches: np.ndarray, rates: np.ndarray, weight_decay: float
     ) -> None:
-        plan, values, errors = self._workspace(batches.shape[1])
-        buffers = self._weights, self._adam, values, errors
-        train(
-            plan.instructions,
-            plan.rows,
-            self._loss,
-            data,
-            batches,
-            rates,
-            weight_decay,
-            self._steps_done,
-            *buffers,
-        )
+        program = self._training_program(batches.shape[1])
+        batches = np.ascontiguousarray(batches, np.int64)
+        updates = self._updates(rates, weight_decay)
+        train(program, data, batches, self._weights, self._adam, updates)
         self._steps_done += len(batches)
 
     def _infer(
         self, loss: int, data: Rows, rows: np.ndarray, results: np.ndarray
     ) -> float:
-        if not hasattr(self._local, "values"):
-            self._local.values = zeros(self._plan.value_size)
-        return infer(
-            self._plan.instructions,
-            _TILE_ROWS,
-            loss,
-            data,
-            rows,
-            self._weights,
-            self._local.values,
-            results,
-        )
+        if not hasattr(self._local, "program"):
+            plan = self._plan
+            buffers = (zeros(plan.size), zeros(0))
+            self._local.program = Program(plan.instructions, plan.rows, *buffers)
+        rows = np.ascontiguousarray(rows, np.int64)
+        return infer(self._local.program, data, rows, self._weights, loss, results)
 
     def loss(self, data: Rows, rows: np.ndarray) -> float:
         return self._infer(self._loss, data, rows, _NO_RESULTS) / len(rows)

@@ -94,7 +94,7 @@ def kernel_gradients(network, weights, loss, rows):
     step = KernelStep(network, weights, loss)
     step.train(rows, np.arange(rows.size)[None], np.zeros(1), 0.0)
     return {
-        name: step._plan.places[name].view(step._adam.means) / (1 - ADAM_BETAS[0])
+        name: step._layout.places[name].view(step._adam.means) / (1 - ADAM_BETAS[0])
         for name in network.parameters
     }
 
@@ -157,13 +157,9 @@ def test_dropouts_gradient_is_autograds_under_the_same_mask(monkeypatch):
     masks = []
     for _ in range(2):
         step.train(rows, np.arange(32)[None], np.zeros(1), 0.0)
-        plan, values, _ = step._workspace(32)
-        masks.append(
-            values[plan._values["y/mask"] :][: 32 * plan._stride("y")].reshape(32, -1)[
-                :, :37
-            ]
-            > 0
-        )
+        mask = step._plan.values["y/mask"]
+        values = step._training.values[mask.offset :][: 32 * mask.stride]
+        masks.append(values.reshape(32, -1)[:, :37] > 0)
     assert masks[0].mean() == pytest.approx(0.7, abs=0.04)
     assert (masks[0] & masks[1]).mean() == pytest.approx(0.49, abs=0.04)
     monkeypatch.setattr(
