@@ -1,4 +1,4 @@
-"""`catneuro predict` and `export`, and the options of a search on a table."""
+"""`catneuro predict`, and the options of a search on a table."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -82,59 +82,55 @@ Config = Annotated[
 ]
 
 
+Keep = Annotated[
+    list[str] | None, _column("Copy this column into the results. May be repeated.")
+]
+
+
 def predict(
     model: Annotated[
         Path, typer.Argument(help="A table's model.onnx, or its run folder.")
     ],
-    table: Annotated[
-        Path, typer.Argument(help="A CSV or Parquet file with the model's columns.")
-    ],
+    table: Annotated[Path, typer.Argument(help="A table with the model's columns.")],
     out: Annotated[
         Path | None,
         typer.Option(
             metavar="FILE",
-            help="A CSV or Parquet file. Default: CSV on standard output.",
+            help=(
+                "A .csv, .tsv, .json, .jsonl, .parquet or .feather file. Default: CSV"
+                " on standard output."
+            ),
         ),
     ] = None,
+    keep: Keep = None,
     encoding: Encoding = None,
+    sheet: Sheet = None,
+    header: Header = None,
     decimal: Decimal = None,
     dates: Dates = None,
     as_json: options.Json = False,
 ) -> None:
     """Predict for each row of a table."""
-    from catneuro.tasks.table.predictions import predictions, write_predictions
+    from catneuro.tasks.table import prediction_files
+    from catneuro.tasks.table.predictions import predict_file
 
-    result = predictions(model, table, encoding or "utf-8", decimal, dates)
-    if out or not as_json:
-        write_predictions(result, out)
-    if out or as_json:
-        written = {"out": out} if out else result.to_dict("list")
-        text = f"{out} has predictions for {len(result):,} rows."
-        show(Result({"rows": len(result), **written}, text), as_json)
-
-
-def export(
-    run: Annotated[Path, typer.Argument(help="A finished search's run folder.")],
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The new ONNX file.")],
-    member: Annotated[
-        int, typer.Option(min=1, help="1 is the model that the search handed over.")
-    ] = 1,
-    float_inputs: Annotated[
-        bool,
-        typer.Option(
-            "--float-inputs", help="Take one float matrix, and use no text operators."
-        ),
-    ] = False,
-    as_json: options.Json = False,
-) -> None:
-    """Write one of a search's models as an ONNX file."""
-    from catneuro.tasks.table.models import export_member
-
-    result = export_member(run, member, float_inputs, out)
-    text = (
-        f"{out} has {result['weights']:,} weights in {result['bytes']:,} bytes, at"
-        f" opset {result['opset']}."
+    file = prediction_files.PredictionFile(out, model, table) if out else None
+    result = predict_file(
+        model,
+        table,
+        keep=keep or (),
+        encoding=encoding,
+        sheet=sheet,
+        header=header,
+        decimal=decimal,
+        dates=dates,
     )
-    if "inputs" in result:
-        text += f" {result['inputs']} describes its input."
-    show(Result(result, text), as_json)
+    if file:
+        file.write(result)
+        text = f"{out} has predictions for {len(result):,} rows."
+        show(Result({"rows": len(result), "out": out}, text), as_json)
+    elif as_json:
+        columns = prediction_files.as_lists(result)
+        show(Result({"rows": len(result), **columns}, ""), as_json)
+    else:
+        print(prediction_files.as_delimited(result), end="")

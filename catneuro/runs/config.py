@@ -1,18 +1,17 @@
-"""Settings that every search has, and reading them from YAML with the command line's
-options laid over.
-"""
+"""Settings that every search has, from a YAML file and the command line's options."""
 
 import difflib
+import reprlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from types import UnionType
 from typing import Annotated, Any, TypeVar, get_args
 
-import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from catneuro.runs.errors import RunError
 from catneuro.runs.search_settings import SearchSettings
+from catneuro.runs.yaml_files import read_yaml
 from catneuro.training.settings import TrainingSettings
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -23,17 +22,24 @@ STRICT = ConfigDict(
 )
 
 _PACKAGE = Path(__file__).parents[1]
-# wheel or checkout
-SHIPPED = (
-    _PACKAGE / "configs"
-    if (_PACKAGE / "configs").is_dir()
-    else _PACKAGE.parent / "configs"
-)
+# They lie in the package in a wheel, and beside it in a checkout.
+SHIPPED = _PACKAGE / "configs"
+if not SHIPPED.is_dir():
+    SHIPPED = _PACKAGE.parent / "configs"
 
+# An option adds to these lists, where any other replaces the config's setting.
+_ADDED_TO = ("roles.ignore", "roles.categorical", "roles.numeric", "roles.missing")
 _PATH_KEYS = ("game", "table", "validation")
+_MOST_COMPLAINTS = 20
 
 
 class TrackingSettings(BaseModel):
+    """How a run is logged to MLflow. Each field describes itself.
+
+    Example:
+        >>> TrackingSettings(experiment="churn", tags={"team": "sales"})
+    """
+
     model_config = STRICT
 
     enabled: bool = Field(True, description="Log the run to MLflow.")
@@ -43,18 +49,25 @@ class TrackingSettings(BaseModel):
     run_name: str | None = Field(None, description="Default: the run folder's name.")
     tags: dict[str, str] = Field({}, description="Tags for the run.")
     registered_name: str | None = Field(
-        None, description="The winner's name in the registry. Default: by its task."
+        None,
+        description="The winner's name in the registry. Default: one for each task.",
     )
     alias: str | None = Field(
         None,
         description=(
-            "Alias to move to the winner. Default: `champion` in the local store, none"
-            " in any other."
+            "Alias that the winner takes if it beats the holder. Default: `champion` in"
+            " the local store, none in any other."
         ),
     )
 
 
 class RunConfig(BaseModel):
+    """The settings of a search on any task. Each field describes itself.
+
+    Example:
+        >>> RunConfig(budget_s=60, search={"population": 12})
+    """
+
     model_config = STRICT
 
     budget_s: float | None = Field(
@@ -86,21 +99,6 @@ class RunConfig(BaseModel):
     tracking: TrackingSettings = TrackingSettings()
 
 
-class _Loader(yaml.SafeLoader):
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        """YAML readers let a repeated key silently replace the first, and with it a
-        whole section.
-        """
-        keys = [key.value for key, _ in node.value]
-        for place, (key, _) in enumerate(node.value):
-            if key.value in keys[:place]:
-                raise yaml.MarkedYAMLError(
-                    problem=f"the key {key.value!r} is repeated",
-                    problem_mark=key.start_mark,
-                )
-        return super().construct_mapping(node, deep)
-
-
 def shipped_configs() -> list[str]:
     return sorted(path.stem for path in SHIPPED.glob("*.yaml"))
 
@@ -110,31 +108,32 @@ def read_config(name: str) -> dict[str, Any]:
 
     Paths in a file start from its folder.
     """
-    path = (
-        SHIPPED / f"{name}.yaml"
-        if name in shipped_configs() and not Path(name).is_file()
-        else Path(name)
-    )
+    path = Path(name)
+    if name in shipped_configs() and not path.is_file():
+        path = SHIPPED / f"{name}.yaml"
     if not path.is_file():
         raise RunError(
             f"There is no config {name}. Give a YAML file, or one of:"
             f" {', '.join(shipped_configs())}."
         )
-    try:
-        with path.open("rb") as file:
-            fields = yaml.load(file, _Loader)
-    except yaml.YAMLError as error:
-        raise RunError(f"{path} is not valid YAML in UTF-8: {error}") from error
+    fields = read_yaml(path)
     if fields is None:
         return {}
     if not isinstance(fields, dict):
         raise RunError(f"{path} is not a config: it should hold lines of `key: value`.")
     paths = {
-        key: path.parent / Path(fields[key]).expanduser()
+        key: _from_folder(path.parent, fields[key])
         for key in _PATH_KEYS
         if isinstance(fields.get(key), str)
     }
     return fields | paths
+
+
+def _from_folder(folder: Path, path: str) -> Path:
+    try:
+        return folder / Path(path).expanduser()
+    except RuntimeError:  # a name that only begins with a tilde
+        return folder / path
 
 
 def overlaid(fields: Mapping[str, Any], options: Mapping[str, Any]) -> dict[str, Any]:
@@ -144,54 +143,66 @@ def overlaid(fields: Mapping[str, Any], options: Mapping[str, Any]) -> dict[str,
     """
     result = dict(fields)
     for key, value in options.items():
+        if value is None:
+            continue
         section, _, rest = key.partition(".")
-        if (
-            value is not None
-            and isinstance(inner := result.get(section) or {}, Mapping)
-            and rest
-        ):
-            result[section] = overlaid(inner, {rest: value})
-        elif value is not None and not rest:
+        inner = result.get(section) or {}
+        if not rest:
             result[key] = value
+        elif isinstance(inner, Mapping):  # anything else is refused by `validated`
+            result[section] = overlaid(inner, {rest: value})
     return result
 
 
 def flattened(fields: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Each setting under its whole key, such as `search.generations`."""
     for key, value in fields.items():
-        yield from (
-            flattened(value, f"{prefix}{key}.")
-            if isinstance(value, Mapping)
-            else [(prefix + key, value)]
-        )
+        if isinstance(value, Mapping):
+            yield from flattened(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _with_configs_lists(
+    options: Mapping[str, Any], fields: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Ignoring one more column must not bring back those that the config ignores."""
+    settings = dict(flattened(fields))
+    result = dict(options)
+    for key in _ADDED_TO:
+        own = settings.get(key)
+        if own is None or not options.get(key):
+            continue
+        listed = own if isinstance(own, list) else [own]
+        result[key] = [*listed, *(each for each in options[key] if each not in listed)]
+    return result
 
 
 def with_limits(
     fields: Mapping[str, Any], budget_s: float | None, generations: int | None
 ) -> dict[str, Any]:
-    """Limits given by the user replace the config's own, so a search by generations
-    does not depend on the clock.
+    """The user's limits replace both of the config's.
+
+    So a search by generations does not depend on the clock.
     """
     if budget_s is None and generations is None:
         return dict(fields)
+    result = {**fields, "budget_s": budget_s}
     search = fields.get("search") or {}
-    limits = (
-        {"search": {**search, "generations": generations}}
-        if isinstance(search, Mapping)
-        else {}
-    )
-    return {**fields, **limits, "budget_s": budget_s}
+    if isinstance(search, Mapping):
+        result["search"] = {**search, "generations": generations}
+    return result
 
 
 def _keys_at(model: Any, place: tuple[int | str, ...]) -> list[str]:
+    """The keys that the section at that place may have."""
     for step in place:
-        model = (
-            get_args(model)[0]
-            if isinstance(step, int)
-            else model.model_fields[step].annotation
-        )
-        # a section that may be left out
-        model = get_args(model)[0] if isinstance(model, UnionType) else model
+        if isinstance(step, int):
+            model = get_args(model)[0]
+        else:
+            model = model.model_fields[step].annotation
+        if isinstance(model, UnionType):  # a section that may be left out
+            model = get_args(model)[0]
     return list(model.model_fields)
 
 
@@ -200,21 +211,22 @@ def _complaint(model: type[BaseModel], error: Any) -> str:
     if error["type"] in ("extra_forbidden", "invalid_key"):
         known = _keys_at(model, error["loc"][:-1])
         close = difflib.get_close_matches(str(error["loc"][-1]).lower(), known, n=1)
-        return f"unknown key {where!r}. " + (
-            f"Did you mean {close[0]!r}?" if close else f"Known: {', '.join(known)}."
-        )
+        if close:
+            return f"unknown key {where!r}. Did you mean {close[0]!r}?"
+        return f"unknown key {where!r}. Known: {', '.join(known)}."
     if error["type"] == "value_error":
         return f"{where}: {error['ctx']['error']}".removeprefix(": ")
-    return f"{where} is {error['input']!r}. {error['msg']}."
+    return f"{where} is {reprlib.repr(error['input'])}. {error['msg']}."
 
 
 def validated(model: type[Model], fields: Mapping[str, Any], source: str) -> Model:
+    """The settings as that model, or a refusal that names the wrong ones."""
     try:
         return model.model_validate(fields)
     except ValidationError as error:
-        complaints = "\n  ".join(
-            dict.fromkeys(_complaint(model, each) for each in error.errors())
-        )
+        errors = error.errors()[:_MOST_COMPLAINTS]
+        distinct = dict.fromkeys(_complaint(model, each) for each in errors)
+        complaints = "\n  ".join(distinct)
         raise RunError(
             f"The settings of {source} cannot be used:\n  {complaints}"
         ) from None
@@ -227,7 +239,8 @@ def load_config(
     budget_s: float | None = None,
     generations: int | None = None,
 ) -> Model:
-    """The config of that name, if any, with a command's options and limits laid over."""
-    fields = overlaid(read_config(name) if name else {}, options)
+    """The config of that name, if any, under a command's options and limits."""
+    fields = read_config(name) if name else {}
+    fields = overlaid(fields, _with_configs_lists(options, fields))
     fields = with_limits(fields, budget_s, generations)
     return validated(model, fields, name or "the search")

@@ -21,35 +21,31 @@ _SCRAP = ".*.part"
 
 
 def is_unused(folder: Path) -> bool:
-    """Whether it is absent, or holds no more than a command leaves that is killed
-    before its first file is whole.
-    """
-    return not folder.exists() or (
-        folder.is_dir()
-        and all(path.name == LOCK or path.match(_SCRAP) for path in folder.iterdir())
-    )
+    """Whether it is absent, or holds only what a killed command leaves at its start."""
+    if not folder.exists():
+        return True
+    if not folder.is_dir():
+        return False
+    return all(path.name == LOCK or path.match(_SCRAP) for path in folder.iterdir())
 
 
 def remove_scraps(folder: Path) -> None:
-    """Those of writes that were killed."""
+    """Remove the scratch files of writes that were killed."""
     for path in folder.rglob(_SCRAP):
         path.unlink()
 
 
 def new_folder(out: Path | None, name: str, parent: Path = RUNS) -> Path:
-    """Make `out`, which must be new or empty, or else a fresh `NAME-TIME` folder in
-    `parent`.
-    """
+    """Make `out`, which must be new or empty, or else `NAME-TIME` in `parent`."""
     if out is not None:
         if not is_unused(out):
-            resume = (
-                f", or go on with that run: catneuro resume {out}"
-                * (out / LOCK).exists()
-            )
-            raise RunError(
-                f"{out} already exists and is not an empty folder. Choose another"
-                f" --out{resume or '.'}"
-            )
+            advice = "Choose another --out."
+            if (out / LOCK).exists():
+                advice = (
+                    "Choose another --out, or go on with that run: catneuro resume"
+                    f" {out}"
+                )
+            raise RunError(f"{out} already exists and is not an empty folder. {advice}")
         out.mkdir(parents=True, exist_ok=True)
         return out
     stem = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
@@ -63,7 +59,7 @@ def new_folder(out: Path | None, name: str, parent: Path = RUNS) -> Path:
 
 def require_new_file(path: Path) -> None:
     """Check that a file can be written and would replace none, and make its folder."""
-    if path.exists():
+    if path.exists() or path.is_symlink():
         raise RunError(f"{path} already exists. Remove it, or choose another name.")
     path.parent.mkdir(parents=True, exist_ok=True)
     path.touch(exist_ok=False)
@@ -72,9 +68,7 @@ def require_new_file(path: Path) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path to write; it takes the place of `path` only once it is
-    complete and on disk.
-    """
+    """Yield a scratch path, which replaces `path` once it is whole and on disk."""
     scratch = path.with_name(f".{path.name}.part")
     try:
         yield scratch
@@ -86,17 +80,26 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def digest(path: Path) -> str:
+    """The SHA-256 of a file, or of the names and contents of a folder's files.
+
+    Hidden files and writers' marks, which begin with `.` or `_`, do not count.
+    """
+    if path.is_dir():
+        members = sorted(path.glob("[!._]*"))
+        listing = [f"{member.name} {digest(member)}" for member in members]
+        return hashlib.sha256(os.fsencode("\n".join(listing))).hexdigest()
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def write_bytes(path: Path, content: bytes) -> None:
+    """Write or replace a file, which is at every moment whole or absent."""
     with replacing(path) as scratch:
         scratch.write_bytes(content)
 
 
 def write_frame(path: Path, frame: "pd.DataFrame", about: Mapping[str, Any]) -> None:
-    """As Parquet.
+    """Write a frame as Parquet.
 
     `about` holds the format's version, and comes back as the frame's `attrs`.
     """

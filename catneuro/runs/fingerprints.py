@@ -1,7 +1,6 @@
-"""The data that a run was given: finding it again, and saying how other data differs
-from it.
-"""
+"""Finding the data of a run again, and saying how other data differs from it."""
 
+import math
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -47,25 +46,34 @@ def _checksums(column: pd.Series, block: int) -> Iterator[int]:
 
 
 def outline(frame: pd.DataFrame) -> Outline:
+    """Enough to say where another table differs, and too little to tell any cell."""
     rows, width = frame.shape
-    block = (
-        -(-rows // int(np.clip(_MOST_CHECKSUMS // max(width, 1), 1, _MOST_BLOCKS))) or 1
-    )
-    sums = {
-        str(name): list(_checksums(column, block)) for name, column in frame.items()
+    blocks = int(np.clip(_MOST_CHECKSUMS // max(width, 1), 1, _MOST_BLOCKS))
+    block_rows = max(math.ceil(rows / blocks), 1)
+    checksums = {
+        str(name): list(_checksums(column, block_rows))
+        for name, column in frame.items()
     }
-    matrix = np.array(list(sums.values()), "<u4", ndmin=2)
-    first = frame.index[::block] if is_text_file(frame) else range(1, rows + 1, block)
+    matrix = np.array(list(checksums.values()), "<u4", ndmin=2)
+    numbers = frame.index if is_text_file(frame) else range(1, rows + 1)
+    by_column = zip(checksums, matrix, strict=False)
+    by_block = zip(numbers[::block_rows], matrix.T, strict=False)
     return {
         "rows": rows,
-        "columns": {
-            name: zlib.crc32(row) for name, row in zip(sums, matrix, strict=False)
-        },
-        "blocks": {
-            str(row): zlib.crc32(each.tobytes())
-            for row, each in zip(first, matrix.T, strict=False)
-        },
+        "columns": {name: zlib.crc32(each) for name, each in by_column},
+        "blocks": {str(row): zlib.crc32(each.tobytes()) for row, each in by_block},
     }
+
+
+def _first_changed_rows(was: Outline, now: Outline) -> str:
+    starts = [int(row) for row in now["blocks"]]
+    pairs = zip(was["blocks"].values(), now["blocks"].values(), strict=True)
+    block = int(np.argmax([old != new for old, new in pairs]))
+    first = starts[block]
+    if block + 1 == len(starts):
+        return f"rows {first} to the end"
+    last = starts[block + 1] - 1
+    return f"row {first}" if first == last else f"rows {first} to {last}"
 
 
 def _changed_cells(was: Outline, now: Outline) -> Iterator[str]:
@@ -77,35 +85,24 @@ def _changed_cells(was: Outline, now: Outline) -> Iterator[str]:
         yield f"it has the new column {listed(added)}"
     if not gone and not added and list(old) != list(new):
         yield "its columns are in another order"
-    if was["rows"] == now["rows"] and (
-        changed := [name for name in old if new.get(name, old[name]) != old[name]]
-    ):
+    changed = [name for name in old if name in new and new[name] != old[name]]
+    if changed and was["rows"] == now["rows"]:
         yield f"cells differ in {listed(changed)}"
         if list(old) == list(new):
-            starts = [*map(int, now["blocks"])]
-            pairs = zip(was["blocks"].values(), now["blocks"].values(), strict=True)
-            at = next((at for at, (one, other) in enumerate(pairs) if one != other), 0)
-            first = starts[at]
-            last = starts[at + 1] - 1 if at + 1 < len(starts) else "the end"
-            yield (
-                f"first in row {first}"
-                if first == last
-                else f"first in rows {first} to {last}"
-            )
+            yield f"first in {_first_changed_rows(was, now)}"
 
 
 def differences(was: Outline, now: Outline) -> str:
-    """Empty if the outlines show none."""
-    facts = [
-        key
-        for key in was
-        if key not in ("sha256", "columns", "blocks") and was[key] != now[key]
-    ]
-    found = [
-        f"it has {now[key]:,} rows, not {was[key]:,}" for key in facts if key == "rows"
-    ]
-    found += [f"it is {now[key]}, not {was[key]}" for key in facts if key != "rows"]
-    return "; ".join([*found, *(_changed_cells(was, now) if "columns" in was else ())])
+    """How the data has changed, in words. Empty if the outlines show no change."""
+    found = []
+    if "rows" in was and was["rows"] != now["rows"]:
+        found.append(f"it has {now['rows']:,} rows, not {was['rows']:,}")
+    for key in was:
+        if key not in ("rows", "sha256", "columns", "blocks") and was[key] != now[key]:
+            found.append(f"it is {now[key]}, not {was[key]}")
+    if "columns" in was:
+        found += _changed_cells(was, now)
+    return "; ".join(found)
 
 
 def find_again(
@@ -114,29 +111,22 @@ def find_again(
     run: Path,
     outline_of: Callable[[Path], Outline] | None = None,
 ) -> Path:
-    """The file that was at `path`: still there, or else moved along with the run
-    folder.
-    """
+    """The file or folder that was at `path`: still there, or moved with the run."""
     home = run.resolve()
     tails = [Path(*path.parts[start:]) for start in range(1, len(path.parts))]
-    places = dict.fromkeys(
-        [path, *(folder / tail for tail in tails for folder in (home, *home.parents))]
-    )
-    present = [place for place in places if place.is_file()]
-    if same := next(
-        (place for place in present if digest(place) == known["sha256"]), None
-    ):
-        return same
+    moved = [folder / tail for tail in tails for folder in (home, *home.parents)]
+    present = [place for place in dict.fromkeys([path, *moved]) if place.exists()]
+    for place in present:
+        if digest(place) == known["sha256"]:
+            return place
     if not present:
         raise RunError(
             f"This run needs {path}, which is no longer there. Put it back, or in the"
             " run folder, to go on."
         )
-    how = (
-        outline_of and differences(known, outline_of(present[0]))
-    ) or "its bytes have changed"
     what = "table" if outline_of else "file"
+    how = differences(known, outline_of(present[0])) if outline_of else ""
     raise RunError(
-        f"{present[0]} is not the {what} that this run began with: {how}. Put that one"
-        " back to go on."
+        f"{present[0]} is not the {what} that this run began with:"
+        f" {how or 'its bytes have changed'}. Put that one back to go on."
     )

@@ -1,106 +1,101 @@
 """Predicting for a file with a table's finished model."""
 
-import re
-import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from catneuro.data.files import read_table
-from catneuro.data.frames import listed, skipped_rows
+from catneuro.data.frames import as_frame, find_columns, listed
+from catneuro.data.reading.layout import is_name_by_place
+from catneuro.data.rows import DataError
 from catneuro.data.spelling import DateOrder, Decimal
-from catneuro.export.table_model import load
-from catneuro.runs.files import replacing, require_new_file
+from catneuro.export.table_model import TableModel, load
 from catneuro.runs.progress import console
 
-_FORMULA = re.compile(r"(?![+-]?[\d.,]*$)[=+\-@\t\r]")
+ROW = "row"
+
+# `--json` prints these beside the columns.
+_OTHER_KEYS = ("rows", "out")
 
 
-def _as_text(cell: Any) -> Any:
-    """A spreadsheet would run a label that begins like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+def read_for(
+    model: TableModel,
+    path: Path,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    header: int | None = None,
+) -> pd.DataFrame:
+    """A file's rows for this model. `attrs["notes"]` has sentences for the user.
+
+    A file without a header must have the training table's columns in their order.
+    """
+    frame = read_table(path, model.columns, encoding, sheet=sheet, header=header)
+    if frame.attrs.get("header_row") != 0:
+        return frame
+    offered = model.schema.offered
+    all_names = [*offered, *model.schema.target.names]
+    width = frame.shape[1]
+    if width == len(offered):
+        frame.columns = pd.Index(offered)
+        note = f"{path} has no header, so its columns were taken as {listed(offered)}."
+        frame.attrs["notes"] += (note,)
+        return frame
+    had_no_header = all(map(is_name_by_place, all_names))
+    if had_no_header and width == 1 + max(int(name[1:]) for name in all_names):
+        return frame
+    raise DataError(
+        f"{path} seems to have no header, and its {width} columns are not the model's"
+        f" {len(offered)}: {listed(offered)}. Add a row with their names. If it has"
+        " one, give its number with --header."
+    )
 
 
-def _is_own_output(path: Path, columns: list[str]) -> bool:
-    try:
-        earlier = (
-            pd.read_parquet(path)
-            if path.suffix == ".parquet"
-            else pd.read_csv(path, nrows=0)
-        )
-    except (ValueError, OSError):
-        return path.is_file() and not path.stat().st_size
-    return list(earlier.columns) == columns
-
-
-def predictions(
+def predict_file(
     model_path: Path,
     table: Path,
-    encoding: str,
-    decimal: Decimal | None,
-    dates: DateOrder | None,
+    *,
+    keep: Sequence[str] = (),
+    encoding: str | None = None,
+    sheet: str | None = None,
+    header: int | None = None,
+    decimal: Decimal | None = None,
+    dates: DateOrder | None = None,
 ) -> pd.DataFrame:
-    """A row for each of the table's, in order: the label and each class's probability,
-    or the values.
+    """A result for each of the table's rows, in their order.
+
+    Its columns are the label and each class's probability, or else the values; then
+    the row's number in the file; then the columns to `keep`, as the file has them.
     """
     model = load(model_path)
-    frame = read_table(table, model.columns, encoding)
-    target = model.schema.target
-    values = model.read(frame, decimal, dates)
-    for note in skipped_rows(frame):
+    frame = read_for(model, table, encoding, sheet, header)
+    for note in frame.attrs.get("notes", ()):
         console.print(note)
-    for column in model.schema.encoding.categories:
-        if unknown := [
-            each
-            for each in values[column.name].unique()
-            if column.known_as(each) not in column.codes
-        ]:
-            console.print(
-                f"In {column.name!r}, training saw too little or nothing of:"
-                f" {listed(unknown)}."
-            )
-    outputs = model.run(values)
-    if target.classes:
-        result = pd.DataFrame(
-            outputs.astype(np.float32),
-            columns=[f"probability_{each}" for each in target.classes],
-        )
-        result.insert(0, "prediction", model.classes_[outputs.argmax(1)])
-    else:
-        result = pd.DataFrame(
-            outputs, columns=[f"prediction_{each}" for each in target.names]
-        )
-        result = (
-            result.set_axis(["prediction"], axis=1)
-            if len(target.names) == 1
-            else result
-        )
+    named = as_frame(frame)
+    kept = named[list(dict.fromkeys(find_columns(named, keep)))]
+    result = _answers(model, model.run(model.read(frame, decimal, dates)))
+    result[ROW] = frame.index.to_numpy()
+    for name, cells in kept.items():
+        result[_free_name(str(name), result)] = cells.array
     return result
 
 
-def write_predictions(result: pd.DataFrame, out: Path | None) -> None:
-    """As CSV on standard output, or to a file.
+def _free_name(name: str, result: pd.DataFrame) -> str:
+    while name in result or name in _OTHER_KEYS:
+        name = f"input_{name}"
+    return name
 
-    Of existing files, only earlier predictions are replaced.
-    """
-    if out and not _is_own_output(out, list(result.columns)):
-        require_new_file(out)
-    if out and out.suffix == ".parquet":
-        with replacing(out) as scratch:
-            result.to_parquet(scratch, index=False)
-        return
-    result = result.assign(
-        **{
-            name: result[name].map(_as_text)
-            for name in result.select_dtypes(exclude="number")
-        }
+
+def _answers(model: TableModel, outputs: np.ndarray) -> pd.DataFrame:
+    target = model.schema.target
+    if target.classes:
+        names = [f"probability_{each}" for each in target.classes]
+        answers = pd.DataFrame(outputs.astype(np.float32), columns=names)
+        answers.insert(0, "prediction", model.classes_[target.decide(outputs)])
+        return answers
+    if len(target.names) == 1:
+        return pd.DataFrame(outputs, columns=["prediction"])
+    return pd.DataFrame(
+        outputs, columns=[f"prediction_{each}" for each in target.names]
     )
-    if out is None:
-        result.to_csv(sys.stdout, index=False, lineterminator="\n")
-        return
-    with replacing(out) as scratch:
-        result.to_csv(
-            scratch, index=False, compression="gzip" if out.suffix == ".gz" else None
-        )
