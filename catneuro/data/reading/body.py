@@ -27,6 +27,7 @@ from catneuro.data.rows import DataError
 _BLOCK_CHARACTERS = 1 << 22
 _MOST_FOOTER_ROWS = 100
 _QUOTED_CHARACTERS = 80
+_USUAL_SHARE = 0.3
 _END_OF_FILE_MARK = "\x1a"
 
 
@@ -132,7 +133,9 @@ class Body:
     def _most_cells(self) -> int:
         """More than the header's, if it is usual for a separator to end a row."""
         lengths = Counter(map(len, self._layout.below))
-        return max(self._width, max(lengths, key=lengths.__getitem__, default=0))
+        fewest_rows = _USUAL_SHARE * lengths.total()
+        usual = [length for length, rows in lengths.items() if rows >= fewest_rows]
+        return max([self._width, *usual])
 
     @cached_property
     def _sample(self) -> Sample:
