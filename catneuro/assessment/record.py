@@ -198,11 +198,15 @@ class Importance(_Record):
 
 
 class Cost(_Record):
-    """The model's size, and the speed of its ONNX file on the machine that made it."""
+    """The model's size, and the speed of its ONNX file on the machine that made it.
+
+    `macs` are the multiply-adds for one row.
+    """
 
     weights: int
     networks: int
     bytes: int
+    macs: int | None = None
     one_row_s: float
     rows_per_s: float
 

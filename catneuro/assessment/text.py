@@ -60,7 +60,8 @@ def figure_title(name: str, summary: Summary) -> str:
     return FIGURE_TITLES[name]
 
 
-def _aligned(table: list[list[str]]) -> list[str]:
+def aligned(table: list[list[str]]) -> list[str]:
+    """The rows of a table as indented lines, with their cells in columns."""
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     lines = []
     for row in table:
@@ -82,13 +83,13 @@ def describe(summary: Summary) -> str:
     heading = f"On the {rows_of(summary)}, with 95% intervals"
     if model.by_target:
         heading += ", as means over the targets"
-    lines = [f"{heading}:", *_aligned(table)]
+    lines = [f"{heading}:", *aligned(table)]
     if model.by_target:
         table = [["", *(FIGURE_TITLES[name] for name in model.figures)]]
         for target, figures in list(model.by_target.items())[:_MOST_TARGETS]:
             cells = [figure_text(name, figures.get(name)) for name in model.figures]
             table.append([_short(target), *cells])
-        lines += ["For each target:", *_aligned(table)]
+        lines += ["For each target:", *aligned(table)]
     for verdict in summary.verdicts:
         lines.append(f"Warning: {verdict.text}" if verdict.warning else verdict.text)
     return "\n".join(lines)

@@ -22,6 +22,8 @@ def evaluate(
         ),
     ] = None,
     encoding: tables.Encoding = None,
+    sheet: tables.Sheet = None,
+    header: tables.Header = None,
     decimal: tables.Decimal = None,
     dates: tables.Dates = None,
     as_json: options.Json = False,
@@ -30,6 +32,12 @@ def evaluate(
     from catneuro.tasks import evaluation
 
     reading = evaluation.Reading(
-        encoding=encoding, decimal=decimal, dates=dates, weight=weight, group=group
+        encoding=encoding,
+        sheet=sheet,
+        header=header,
+        decimal=decimal,
+        dates=dates,
+        weight=weight,
+        group=group,
     )
     options.show(evaluation.evaluate(model, data, reading), as_json)

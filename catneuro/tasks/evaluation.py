@@ -6,12 +6,11 @@ from typing import Any
 
 from catneuro.assessment.record import Assessment
 from catneuro.assessment.text import describe
-from catneuro.data.files import read_table
-from catneuro.data.frames import skipped_rows
 from catneuro.data.spelling import DateOrder, Decimal
 from catneuro.export.table_model import load
 from catneuro.runs.result import Result
 from catneuro.tasks.table.evaluation import evaluate_model
+from catneuro.tasks.table.predictions import read_for
 
 
 @dataclass(frozen=True)
@@ -20,6 +19,8 @@ class Reading:
 
     Attributes:
         encoding: The encoding of a text file.
+        sheet: A workbook's sheet.
+        header: The header's row, or 0 if there is none.
         decimal: The decimal mark.
         dates: Whether the day or the month comes first.
         weight: The column of sample weights.
@@ -27,6 +28,8 @@ class Reading:
     """
 
     encoding: str | None = None
+    sheet: str | None = None
+    header: int | None = None
     decimal: Decimal | None = None
     dates: DateOrder | None = None
     weight: str | None = None
@@ -43,12 +46,11 @@ def _of_table(
     model_path: Path, data: Path, reading: Reading
 ) -> tuple[Assessment, list[str]]:
     model = load(model_path)
-    wanted = [*model.schema.target.names, *model.columns]
-    frame = read_table(data, wanted, reading.encoding or "utf-8")
+    frame = read_for(model, data, reading.encoding, reading.sheet, reading.header)
     assessment, notes = evaluate_model(
         model, frame, reading.weight, reading.group, reading.decimal, reading.dates
     )
-    return assessment, [*skipped_rows(frame), *notes]
+    return assessment, [*frame.attrs.get("notes", ()), *notes]
 
 
 def _result(assessment: Assessment, notes: list[str]) -> Result:

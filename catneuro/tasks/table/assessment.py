@@ -125,7 +125,7 @@ class TableAssessor:
         )
         found = {
             "importances": self._importances(winner),
-            "cost": self._cost(model, winner.metrics),
+            "cost": self._cost(model, winner),
         }
         return assessment.model_copy(update=found)
 
@@ -147,7 +147,8 @@ class TableAssessor:
         truth = self._truth(self._raw.numbers[places])
         return importances(truth, self._raw.matrix[places], predict, names)
 
-    def _cost(self, model: TableModel, metrics: dict[str, Any]) -> Cost:
+    def _cost(self, model: TableModel, winner: Finalist) -> Cost:
+        metrics = winner.metrics
         sample = self._dataset.sample
         one_row = {name: cells[:1] for name, cells in sample.items()}
 
@@ -160,6 +161,7 @@ class TableAssessor:
             weights=metrics["weights"],
             networks=metrics["networks"],
             bytes=metrics["bytes"],
+            macs=winner.network.cost.macs,
             one_row_s=statistics.median(seconds(one_row) for _ in range(_TIMED_CALLS)),
             rows_per_s=len(self._dataset.sampled)
             / min(seconds(sample), seconds(sample)),

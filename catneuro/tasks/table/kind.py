@@ -104,7 +104,11 @@ class TableKind(SearchKind[TableConfig]):
             architecture = replace(architecture, inputs=inputs_of(schema.encoding))
         classes = [str(each) for each in schema.target.classes]
         return replace(
-            data, architecture=architecture, columns=columns, classes=classes
+            data,
+            architecture=architecture,
+            columns=columns,
+            classes=classes,
+            loss_scale=loss_scale(data.config["metric"], schema.target),
         )
 
     def text(self, fields: Mapping[str, Any]) -> str:

@@ -60,6 +60,11 @@ class TableTask(Task[TableConfig]):
     def folder_name(self) -> str:
         return self.title.partition(".")[0] or "table"
 
+    @property
+    def loss_scale(self) -> float | None:
+        """The factor that puts a trial's loss into the target's units, if one does."""
+        return loss_scale(self.metric.name, self.dataset.schema.target)
+
     def about(self) -> dict[str, Any]:
         paths = {key: path.resolve() for key, path in self.config.files.items()}
         config = self.config.model_copy(update=paths)
@@ -163,7 +168,7 @@ class TableTask(Task[TableConfig]):
             "task": self.dataset.schema.target.task,
             "metric": self.metric.name,
             "rows": self.dataset.rows.size,
-            "loss_scale": loss_scale(self.metric.name, self.dataset.schema.target),
+            "loss_scale": self.loss_scale,
             "front": [each.metrics for each in finalists],
         }
 

@@ -1,4 +1,4 @@
-"""The baselines must be as strong as they are in scikit-learn, on any kind of target."""
+"""The baselines must be as strong as scikit-learn's, on any kind of target."""
 
 import numpy as np
 import pytest
@@ -43,8 +43,8 @@ def test_soft_labels_are_learned_and_a_class_without_rows_keeps_its_place():
 def test_weights_count_in_every_baseline():
     labels = np.arange(600) % 2
     truth = Truth(np.eye(2)[labels], ("a", "b"), True, weights=1.0 + 3 * labels)
-    for each in predictions(truth).values():
-        assert each[:, 1].mean() == pytest.approx(0.8, abs=0.07)
+    for each in predictions(truth, Features(np.sign(NUMBERS))).values():
+        assert each[:, 1].mean() == pytest.approx(0.8, abs=0.03)
 
 
 def test_absolute_errors_are_not_led_astray_by_one_far_target():

@@ -188,7 +188,8 @@ def test_a_threshold_for_f1_reaches_every_way_to_predict(tmp_path):
     predicted = model.predict(frame)
     best = metrics.f1_score(labels, chances[3000:] > 0.15)
     assert metrics.f1_score(labels, predicted) > best - 0.04
-    assert model.predict_proba(frame)[:, 1].mean() == pytest.approx(0.04, abs=0.015)
+    # The threshold is not folded into the probabilities.
+    assert model.predict_proba(frame)[predicted, 1].min() < 0.3
     for float_inputs in (False, True):
         file = model.export(tmp_path / f"{float_inputs}.onnx", float_inputs)
         assert np.array_equal(load(file).predict(frame), predicted)
