@@ -64,7 +64,10 @@ def compare(
     categorical: tables.Categorical = None,
     numeric: tables.Numeric = None,
     ignore: tables.Ignore = None,
+    missing: tables.Missing = None,
     encoding: tables.Encoding = None,
+    sheet: tables.Sheet = None,
+    header: tables.Header = None,
     decimal: tables.Decimal = None,
     dates: tables.Dates = None,
     config: tables.Config = None,
@@ -76,6 +79,7 @@ def compare(
     max_weights: Annotated[
         int | None, typer.Option(min=1, help="Most learned numbers in a network.")
     ] = None,
+    layer: options.Layers = None,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
     device: options.Device = None,

@@ -38,7 +38,7 @@ def compare(
         task.check_settings(arm.config(task.config, 0))
     task.check_comparable()
     about = {
-        **task.about(),
+        **subject.about(task),
         "kind": KIND.name,
         "subject": subject.name,
         "plan": plan.model_dump(mode="json"),
