@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 from onnx import TensorProto, helper
 
+from catneuro.export.simplify import simplified
 from catneuro.network.network import PATTERN_BITS, Network
 from catneuro.network.onnx_writer import OnnxWriter, integers
 from catneuro.network.values import Weights
@@ -20,7 +21,8 @@ def _write_connections(graph: OnnxWriter, network: Network) -> str:
     The file holds those that are kept, and a bit for each that could be. Runtimes
     spread them out once, when they load it.
     """
-    numbers = network.gathered(graph.weights)
+    layers = [op for op in network.ops if op.name in graph.pruned]
+    numbers = np.concatenate([op.stored_connections(graph.weights) for op in layers])
     present = numbers != 0
     assert present.sum() <= (network.kept or 0), "it has not been pruned"
     padded = np.pad(present, (0, -len(present) % PATTERN_BITS))
@@ -33,12 +35,15 @@ def _write_connections(graph: OnnxWriter, network: Network) -> str:
     # Each kept connection's rank among them, from 1. Rank 0 picks the zero in front.
     ranks = graph.node("Mul", graph.node("CumSum", bits, np.int64(0)), bits)
     kept = graph.constant("connections", numbers[present])
+    if numbers.dtype != np.float32:
+        kept = graph.cast(kept, np.float32)
     spread = graph.node("Gather", graph.node("Pad", kept, integers(1, 0)), ranks)
     return graph.node("Slice", spread, integers(0), integers(len(numbers)))
 
 
 def write_network(graph: OnnxWriter, network: Network) -> str:
     """Write the operations, once their inputs are there. Return the output's name."""
+    network, graph.weights = simplified(network, graph.weights)
     if network.kept is not None:
         sizes: dict[str, int] = {}
         for key, shape in network.connections.items():

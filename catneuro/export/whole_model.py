@@ -19,3 +19,8 @@ class WholeModel(NamedTuple):
     network: Network
     weights: Weights
     description: Mapping[str, Any]
+
+    @property
+    def gives_probabilities(self) -> bool:
+        """Whether its ONNX and C forms do. In PyTorch, a classifier gives logits."""
+        return "classes" in self.description

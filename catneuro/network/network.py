@@ -66,6 +66,15 @@ class Network:
     def output_shape(self) -> Shape:
         return self.types[self.ops[-1].name].shape
 
+    @cached_property
+    def readers(self) -> dict[str, list[Op]]:
+        """For every value, the operations that read it."""
+        readers: dict[str, list[Op]] = {name: [] for name in self.types}
+        for op in self.ops:
+            for source in dict.fromkeys(op.sources):
+                readers[source].append(op)
+        return readers
+
     @property
     def used_inputs(self) -> list[Input]:
         read = {source for op in self.ops for source in op.sources}

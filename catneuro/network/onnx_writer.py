@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
+from catneuro.network.int8 import Coding, Grid
 from catneuro.network.values import ValueType, Weights
 
 OPSET = 17
@@ -32,6 +33,8 @@ class OnnxWriter:
         self.initializers: list[TensorProto] = []
         self.pruned: dict[str, str] = {}
         """For each layer of a pruned network, the value that lists its connections."""
+        self.codings: dict[str, Coding] = {}
+        """The values that are rounded to bytes."""
         self._shared: dict[object, str] = {}
 
     def constant(self, name: str, array: np.ndarray) -> str:
@@ -41,6 +44,12 @@ class OnnxWriter:
     def stored(self, key: str) -> str:
         """One of the network's arrays, as a constant."""
         return self.constant(key, self.weights[key])
+
+    def stored_in_int8(self, key: str, array: np.ndarray, channel_axis: int) -> str:
+        """Weights that the file holds as bytes. Runtimes scale them when they load."""
+        integers, scales = Grid.of(array, channel_axis)
+        floats = self.cast(self.constant(key, integers), np.float32)
+        return self.node("Mul", floats, scales)
 
     def _named(self, operand: Operand) -> str:
         """Equal constants are stored once."""
@@ -59,6 +68,9 @@ class OnnxWriter:
         """Add a node, and return its output's name, which is made up if need be."""
         name = name or f"v{len(self.nodes)}"
         names = [self._named(each) for each in inputs]
+        if operator in ("Concat", "Sum") and len(names) == 1:
+            operator = "Identity"
+            attributes = {}
         self.nodes.append(helper.make_node(operator, names, [name], **attributes))
         return name
 
@@ -84,12 +96,33 @@ class OnnxWriter:
         for tensor in self.initializers:
             tensor.name = prefix + tensor.name
 
+    def _drop_identities(self, public: set[str]) -> None:
+        """Of an Identity's two names one is kept: the public one, if either is."""
+        kept = []
+        merged: dict[str, str] = {}
+        constants = {tensor.name for tensor in self.initializers}
+        for node in self.nodes:
+            if node.op_type != "Identity":
+                kept.append(node)
+                continue
+            source = merged.get(node.input[0], node.input[0])
+            if node.output[0] not in public:
+                merged[node.output[0]] = source
+            elif source in public or source in constants:
+                kept.append(node)
+            else:
+                aliases = [name for name, same in merged.items() if same == source]
+                merged |= dict.fromkeys([source, *aliases], node.output[0])
+        rename_values(kept, merged, "")
+        self.nodes = kept
+
     def model(
         self,
         inputs: list[ValueInfoProto],
         outputs: list[ValueInfoProto],
         metadata: Mapping[str, str],
     ) -> bytes:
+        self._drop_identities({each.name for each in (*inputs, *outputs)})
         opsets = [helper.make_opsetid("", OPSET)]
         if any(node.domain == TEXT_DOMAIN for node in self.nodes):
             opsets.append(helper.make_opsetid(TEXT_DOMAIN, _TEXT_OPSET))

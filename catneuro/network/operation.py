@@ -9,10 +9,12 @@ import numpy as np
 
 from catneuro.network.cost import Cost
 from catneuro.network.errors import NetworkError
+from catneuro.network.int8 import Coding
 from catneuro.network.registry import Registered
 from catneuro.network.values import FLOAT_BYTES, Shape, ValueType, Weights
 
 if TYPE_CHECKING:
+    from catneuro.network.c.writer import CWriter
     from catneuro.network.onnx_writer import OnnxWriter
 
 Types = Sequence[ValueType]
@@ -123,6 +125,28 @@ class Op(Registered):
 
     def write_onnx(self, graph: "OnnxWriter") -> None:
         """Add the nodes that compute the value `name`."""
+        raise NotImplementedError
+
+    def write_c(self, code: "CWriter") -> None:
+        """Add the steps that compute the value `name`."""
+        raise NetworkError(
+            f"{self.label} has no C form, so a model with it cannot go to a device."
+            " Export it as ONNX or PyTorch, or search without that layer."
+        )
+
+    def for_predictions(self, arrays: Weights) -> tuple["Op", Weights]:
+        """Itself and its arrays, with what only training needs folded in."""
+        return self, arrays
+
+    def in_int8(self, arrays: Weights, source: Coding | None) -> tuple["Op", Weights]:
+        """The same, with its weights rounded so that each can be stored in a byte.
+
+        `source` is the coding of its first source, if that is rounded too.
+        """
+        return self, arrays
+
+    def stored_connections(self, weights: Weights) -> np.ndarray:
+        """Its prunable arrays end to end, in the type in which a file stores them."""
         raise NotImplementedError
 
     def require_flat(self, inputs: Types) -> None:

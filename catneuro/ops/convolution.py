@@ -1,19 +1,218 @@
 """Convolution in one and two dimensions."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from catneuro.network.c.basics import FLOAT_BITS
+from catneuro.network.c.routine import Routine, filled
+from catneuro.network.int8 import Coding, Grid
 from catneuro.network.errors import NetworkError
 from catneuro.network.operation import Op, Parameter, TorchForm, Types
 from catneuro.network.values import Shape, ValueType, Weights
 from catneuro.ops.norm import TORCH_NAMES, norm_parameters, norm_start, scale_and_shift
-from catneuro.ops.windows import Window, output_positions
+from catneuro.ops.windows import Window, as_plane, output_positions
 
 if TYPE_CHECKING:
+    from catneuro.network.c.writer import CWriter
     from catneuro.network.onnx_writer import OnnxWriter
+
+_LARGEST_BIAS = 2**30
+_UNSIGNED_ZERO = 128
+_C_LANES = 4
+
+_C_SLIDE = Routine(
+    "slide",
+    needs=(FLOAT_BITS,),
+    fields="""
+    position_function *position;
+    const void *kernel; /* (height, width, channels read, channels) */
+    const void *bias;
+    const float *multipliers; /* from sums of bytes to the output's steps */
+    int height;
+    int width;
+    int out_height;
+    int out_width;
+    uint16_t in_channels;
+    uint16_t channels;
+    uint16_t kernel_height;
+    uint16_t kernel_width;
+    uint16_t stride_down;
+    uint16_t stride_across;
+    uint16_t dilation_down;
+    uint16_t dilation_across;
+    uint16_t padding_down;
+    uint16_t padding_across;
+    uint8_t in_zero;
+    uint8_t out_zero;
+    """,
+    head="""
+    /* The part of a kernel that lies inside the source, at one position. */
+    typedef struct {
+        const void *x;
+        void *y;
+        int corner; /* the position in x of its first tap */
+        int tap;    /* the place of that tap in the kernel */
+        int rows;
+        int columns;
+        int out;    /* the position in y */
+    } patch;
+
+    struct slide_args;
+    typedef void position_function(const struct slide_args *, const patch *);
+    """,
+    code="""
+    ROUTINE void slide(const slide_args *a, const void *x, void *y)
+    {
+        patch p = {x, y, 0, 0, 0, 0, 0};
+        const int down = a->dilation_down, across = a->dilation_across;
+        for (int row = 0; row < a->out_height; row++) {
+            int top = row * a->stride_down - a->padding_down, above = 0;
+            for (; top < 0; top += down) above++;
+            p.rows = a->kernel_height - above;
+            while (top + (p.rows - 1) * down >= a->height) p.rows--;
+            for (int column = 0; column < a->out_width; column++, p.out++) {
+                int left = column * a->stride_across - a->padding_across, before = 0;
+                for (; left < 0; left += across) before++;
+                p.columns = a->kernel_width - before;
+                while (left + (p.columns - 1) * across >= a->width) p.columns--;
+                p.corner = top * a->width + left;
+                p.tap = above * a->kernel_width + before;
+                a->position(a, &p);
+            }
+        }
+    }
+    """,
+)
+_C_FINISH = {
+    False: """
+    HELPER void finish_float(const slide_args *a, float *y, int c, float sum)
+    {
+        y[c] = sum + ((const float *)a->bias)[c];
+    }
+    """,
+    True: """
+    HELPER void finish_int8(const slide_args *a, uint8_t *y, int c, int32_t sum)
+    {
+        const float steps = (float)(sum + ((const int32_t *)a->bias)[c]);
+        y[c] = saturate(nearest(steps * a->multipliers[c]) + a->out_zero);
+    }
+    """,
+}
+_C_POSITIONS = {
+    "full": """
+    /* Four channels at once. The kernel ends with spare numbers for the last four. */
+    ROUTINE void full_$form(const slide_args *a, const patch *p)
+    {
+        const int reads = a->in_channels, channels = a->channels;
+        const $sum zero = $zero;
+        /* Undilated taps lie side by side, so a row of them is one run. */
+        const int taps = a->dilation_across == 1 ? p->columns : 1;
+        $value *y = ($value *)p->y + p->out * channels;
+        for (int c = 0; c < channels; c += 4) {
+            $sum s0 = 0, s1 = 0, s2 = 0, s3 = 0;
+            for (int row = 0; row < p->rows; row++) {
+                const int line = p->corner + row * a->dilation_down * a->width;
+                const int tap = p->tap + row * a->kernel_width;
+                const $weight *w = (const $weight *)a->kernel + tap * reads * channels + c;
+                for (int column = 0; column < p->columns; column += taps) {
+                    const int at = line + column * a->dilation_across;
+                    const $value *x = (const $value *)p->x + at * reads;
+                    const $value *end = x + taps * reads;
+                    do {
+                        const $sum v = *x++ - zero;
+                        s0 += v * w[0];
+                        s1 += v * w[1];
+                        s2 += v * w[2];
+                        s3 += v * w[3];
+                        w += channels;
+                    } while (x != end);
+                }
+            }
+            finish_$form(a, y, c, s0);
+            if (c + 1 < channels) finish_$form(a, y, c + 1, s1);
+            if (c + 2 < channels) finish_$form(a, y, c + 2, s2);
+            if (c + 3 < channels) finish_$form(a, y, c + 3, s3);
+        }
+    }
+    """,
+    "depthwise": """
+    /* Four channels at once. The last four may overlap those before. */
+    ROUTINE void depthwise_$form(const slide_args *a, const patch *p)
+    {
+        const int channels = a->channels, across = a->dilation_across * channels;
+        const $sum zero = $zero;
+        $value *y = ($value *)p->y + p->out * channels;
+        for (int c = 0; c < channels; c += 4) {
+            if (c > channels - 4) c = channels - 4;
+            $sum s0 = 0, s1 = 0, s2 = 0, s3 = 0;
+            for (int row = 0; row < p->rows; row++) {
+                const $value *x = (const $value *)p->x;
+                const $weight *w = (const $weight *)a->kernel;
+                int i = (p->corner + row * a->dilation_down * a->width) * channels + c;
+                int k = (p->tap + row * a->kernel_width) * channels + c;
+                for (int left = p->columns; left > 0; left--) {
+                    s0 += (x[i] - zero) * w[k];
+                    s1 += (x[i + 1] - zero) * w[k + 1];
+                    s2 += (x[i + 2] - zero) * w[k + 2];
+                    s3 += (x[i + 3] - zero) * w[k + 3];
+                    i += across;
+                    k += channels;
+                }
+            }
+            finish_$form(a, y, c, s0);
+            finish_$form(a, y, c + 1, s1);
+            finish_$form(a, y, c + 2, s2);
+            finish_$form(a, y, c + 3, s3);
+        }
+    }
+    """,
+    "fanned": """
+    /* Depthwise, one channel at a time: for fewer than four, or several from each. */
+    ROUTINE void fanned_$form(const slide_args *a, const patch *p)
+    {
+        const int reads = a->in_channels, channels = a->channels;
+        const int across = a->dilation_across * reads, fan = channels / reads;
+        const $sum zero = $zero;
+        const $value *x = (const $value *)p->x;
+        const $weight *w = (const $weight *)a->kernel;
+        for (int c = 0; c < channels; c++) {
+            $sum sum = 0;
+            for (int row = 0; row < p->rows; row++) {
+                int i = (p->corner + row * a->dilation_down * a->width) * reads + c / fan;
+                int k = (p->tap + row * a->kernel_width) * channels + c;
+                for (int left = p->columns; left > 0; left--) {
+                    sum += (x[i] - zero) * w[k];
+                    i += across;
+                    k += channels;
+                }
+            }
+            finish_$form(a, ($value *)p->y + p->out * channels, c, sum);
+        }
+    }
+    """,
+}
+
+
+def _c_positions(int8: bool) -> dict[tuple[str, bool], Routine]:
+    """The routines that compute one position, for floats or for bytes."""
+    form = "int8" if int8 else "float"
+    types = dict.fromkeys(("value", "weight", "sum"), "float") | {"zero": "0"}
+    if int8:
+        types = {"value": "uint8_t", "weight": "int8_t", "sum": "int32_t"}
+        types["zero"] = "a->in_zero"
+    finish = Routine(f"finish_{form}", _C_FINISH[int8], needs=(_C_SLIDE,), inline=True)
+    return {
+        (way, int8): Routine(
+            f"{way}_{form}", filled(code, form=form, **types), needs=(finish,)
+        )
+        for way, code in _C_POSITIONS.items()
+    }
+
+
+_C_ROUTINES = _c_positions(int8=False) | _c_positions(int8=True)
 
 
 @dataclass(frozen=True)
@@ -31,6 +230,8 @@ class Convolve(Op):
         bias: Whether it adds a bias to each channel.
         norm: Whether batch normalisation comes before the bias. For predictions it is
             folded into the kernel and the bias, so it costs nothing.
+        int8: Whether its kernel and bias are rounded, so that it sums whole numbers.
+            Its source and its value must then be rounded too.
 
     Example:
         >>> op = Convolve.padded("c", ("x",), 8, kernel=(5,), stride=2, norm=True)
@@ -49,6 +250,7 @@ class Convolve(Op):
     depthwise: bool = False
     bias: bool = True
     norm: bool = False
+    int8: bool = False
 
     @classmethod
     def padded(
@@ -176,12 +378,49 @@ class Convolve(Op):
     def from_state(self, state: Weights, inputs: Types) -> Weights:
         return {part: state[self._torch_name(part)] for part in self.parameters(inputs)}
 
+    def for_predictions(self, arrays: Weights) -> tuple[Op, Weights]:
+        weights = {self.key(part): array for part, array in arrays.items()}
+        return replace(self, norm=False), self.folded(weights)
+
+    def _integers(self, arrays: Weights, source: Coding) -> tuple[Grid, np.ndarray]:
+        """The kernel as bytes, and the bias in the units of their sums."""
+        grid = Grid.of(arrays["kernel"], 0)
+        bias = arrays.get("bias", np.zeros(self.channels, np.float32))
+        steps = np.rint(bias / (source.scale * grid.scales.ravel()))
+        return grid, steps.clip(-_LARGEST_BIAS, _LARGEST_BIAS).astype(np.int32)
+
+    def in_int8(self, arrays: Weights, source: Coding | None) -> tuple[Op, Weights]:
+        assert source and not self.norm
+        # A kernel that is nothing beside its bias would make the bias overflow.
+        kernel = arrays["kernel"].copy()
+        kernel[np.abs(self._integers(arrays, source)[1]) >= _LARGEST_BIAS] = 0
+        grid, steps = self._integers(arrays | {"kernel": kernel}, source)
+        rounded = {"kernel": grid.floats}
+        if self.bias:
+            bias = steps * (source.scale * grid.scales.ravel())
+            rounded["bias"] = bias.astype(np.float32)
+        return replace(self, int8=True), rounded
+
+    def _write_int8_constants(self, graph: "OnnxWriter") -> list[str]:
+        """The bytes are unsigned: with signed ones, sums overflow on some processors."""
+        source = graph.codings[self.sources[0]]
+        grid, bias = self._integers(self.folded(graph.weights), source)
+        scales = grid.scales.ravel()
+        unsigned = (grid.integers.astype(np.int16) + _UNSIGNED_ZERO).astype(np.uint8)
+        zeros = np.full(self.channels, _UNSIGNED_ZERO, np.uint8)
+        kernel = graph.constant(self.key("kernel"), unsigned)
+        return [
+            graph.node("DequantizeLinear", kernel, scales, zeros, axis=0),
+            graph.node("DequantizeLinear", bias, source.scale * scales, axis=0),
+        ]
+
     def write_onnx(self, graph: "OnnxWriter") -> None:
         (x,) = self.sources
-        constants = [
-            graph.constant(self.key(part), array)
-            for part, array in self.folded(graph.weights).items()
-        ]
+        if self.int8:
+            constants = self._write_int8_constants(graph)
+        else:
+            arrays = self.folded(graph.weights).items()
+            constants = [graph.constant(self.key(part), each) for part, each in arrays]
         graph.node(
             "Conv",
             x,
@@ -192,4 +431,49 @@ class Convolve(Op):
             dilations=self.dilation,
             pads=self.padding * 2,
             group=self.groups([graph.types[x]]),
+        )
+
+    def write_c(self, code: "CWriter") -> None:
+        x = code.source(*self.sources)
+        y = code.target(self)
+        arrays = self.folded(code.weights)
+        kernel = arrays["kernel"]
+        bias = arrays.get("bias", np.zeros(self.channels, np.float32))
+        multipliers = None
+        if self.int8:
+            (kernel, scales), bias = self._integers(arrays, x.coding)
+            multipliers = x.coding.scale * scales / y.coding.scale
+        kernel = np.moveaxis(kernel, (0, 1), (-1, -2)).ravel()
+        if not self.depthwise or x.channels == 1:
+            way = "full"
+            kernel = np.pad(kernel, (0, -self.channels % _C_LANES))
+        elif self.channels == x.channels >= _C_LANES:
+            way = "depthwise"
+        else:
+            way = "fanned"
+        geometry = {
+            ("height", "width"): as_plane(x.shape[1:]),
+            ("out_height", "out_width"): as_plane(y.shape[1:]),
+            ("kernel_height", "kernel_width"): as_plane(self.kernel),
+            ("stride_down", "stride_across"): as_plane(self.stride),
+            ("dilation_down", "dilation_across"): as_plane(self.dilation),
+            ("padding_down", "padding_across"): as_plane(self.padding, absent=0),
+        }
+        code.call(
+            _C_SLIDE,
+            x,
+            y,
+            position=_C_ROUTINES[way, self.int8],
+            kernel=kernel,
+            bias=bias,
+            multipliers=multipliers,
+            in_channels=x.channels,
+            channels=self.channels,
+            in_zero=x.coding.zero,
+            out_zero=y.coding.zero,
+            **{
+                name: number
+                for names, numbers in geometry.items()
+                for name, number in zip(names, numbers, strict=True)
+            },
         )

@@ -1,10 +1,12 @@
 """Dense layers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from catneuro.network.c.routine import Routine, filled
+from catneuro.network.int8 import Coding, Grid
 from catneuro.network.operation import Op, Parameter, TorchForm, Types
 from catneuro.network.values import ValueType, Weights
 from catneuro.ops.activation import Activate, Activation
@@ -15,10 +17,62 @@ from catneuro.ops.genes import Gene, Options, Span, flag
 from catneuro.ops.merge import Multiply
 
 if TYPE_CHECKING:
+    from catneuro.network.c.writer import CWriter
     from catneuro.network.onnx_writer import OnnxWriter
 
 OUTPUT = "output"
 _OUTPUT_GAIN = 0.3
+
+_C_FIELDS = """
+    const $weight *matrix; /* a row for each output */
+    const uint8_t *pattern; /* if it is pruned: a bit for each weight that it could have */
+    const float *scales; /* if it is of bytes */
+    const float *bias;
+    int inputs;
+    int outputs;
+    int accumulate; /* whether it adds to y, as for a second source */
+"""
+_C_CODE = """
+    ROUTINE void $name(const ${name}_args *a, const float *x, float *y)
+    {
+        const $weight *weight = a->matrix;
+        const float *end = x + a->inputs;
+        for (int o = 0; o < a->outputs; o++) {
+            float sum = 0;
+            $products
+            if (a->scales) sum *= a->scales[o];
+            if (a->bias) sum += a->bias[o];
+            y[o] = a->accumulate ? y[o] + sum : sum;
+        }
+    }
+"""
+_C_PRODUCTS = {
+    "dense": "for (const float *at = x; at != end; at++) sum += *weight++ * *at;",
+    "sparse": """const uint8_t *pattern = a->pattern + o * ((end - x + 7) >> 3);
+            for (int i = 0; i < end - x; i += 8) {
+                const float *at = x + i;
+                for (unsigned bits = *pattern++; bits; bits >>= 1, at++) {
+                    if (bits & 1) sum += *weight++ * *at;
+                }
+            }""",
+}
+
+
+def _c_routine(storage: str, int8: bool) -> Routine:
+    texts = {
+        "name": f"{storage}_int8" if int8 else f"{storage}_float",
+        "weight": "int8_t" if int8 else "float",
+        "products": _C_PRODUCTS[storage],
+    }
+    return Routine(texts["name"], filled(_C_CODE, **texts), filled(_C_FIELDS, **texts))
+
+
+C_AFFINE = {
+    (storage, int8): _c_routine(storage, int8)
+    for storage in _C_PRODUCTS
+    for int8 in (False, True)
+}
+"""The C routines by how the matrix is stored: "dense" or "sparse", and in int8."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +87,7 @@ class Linear(Op):
         bias: Whether it has a bias.
         start_gain: A factor on the starting weights, which else keep the variance.
         start_bias: The starting value of the bias.
+        int8: Whether its matrix is rounded, and so is stored in bytes.
     """
 
     kind = "linear"
@@ -42,6 +97,7 @@ class Linear(Op):
     bias: bool = True
     start_gain: float = 1.0
     start_bias: float = 0.0
+    int8: bool = False
 
     def output(self, inputs: Types) -> ValueType:
         self.require_flat(inputs)
@@ -96,18 +152,66 @@ class Linear(Op):
         blocks = np.split(state["weight"].T, ends[:-1])
         return state | dict(zip(self.sources, blocks, strict=True))
 
-    def write_onnx(self, graph: "OnnxWriter") -> None:
-        x = self.sources[0]
-        if len(self.sources) > 1:
-            x = graph.node("Concat", *self.sources, axis=1)
+    def _matrix(self, weights: Weights) -> np.ndarray:
+        return np.vstack([weights[self.key(source)] for source in self.sources])
+
+    def in_int8(self, arrays: Weights, source: Coding | None) -> tuple[Op, Weights]:
+        blocks = [arrays[name] for name in self.sources]
+        ends = np.cumsum([len(block) for block in blocks])
+        rounded = np.split(Grid.of(np.vstack(blocks), 1).floats, ends[:-1])
+        arrays = arrays | dict(zip(self.sources, rounded, strict=True))
+        return replace(self, int8=True), arrays
+
+    def stored_connections(self, weights: Weights) -> np.ndarray:
+        matrix = self._matrix(weights)
+        return (Grid.of(matrix, 1).integers if self.int8 else matrix).ravel()
+
+    def _write_matrix(self, graph: "OnnxWriter") -> str:
+        matrix = self._matrix(graph.weights)
         if self.name in graph.pruned:
             shape = np.array([-1, self.width], np.int64)
-            matrix = graph.node("Reshape", graph.pruned[self.name], shape)
-        else:
-            blocks = [graph.weights[self.key(source)] for source in self.sources]
-            matrix = graph.constant(self.key("matrix"), np.vstack(blocks))
+            spread = graph.node("Reshape", graph.pruned[self.name], shape)
+            if self.int8:
+                return graph.node("Mul", spread, Grid.of(matrix, 1).scales)
+            return spread
+        if self.int8:
+            return graph.stored_in_int8(self.key("matrix"), matrix, 1)
+        return graph.constant(self.key("matrix"), matrix)
+
+    def write_onnx(self, graph: "OnnxWriter") -> None:
+        x = graph.node("Concat", *self.sources, axis=1)
         bias = [graph.stored(self.key("bias"))] if self.bias else []
-        graph.node("Gemm", x, matrix, *bias, name=self.name)
+        graph.node("Gemm", x, self._write_matrix(graph), *bias, name=self.name)
+
+    def write_c(self, code: "CWriter") -> None:
+        """One step for each source, so that the sources are never copied together."""
+        matrix = self._matrix(code.weights)
+        scales = None
+        if self.int8:
+            matrix, scales = Grid.of(matrix, 1)
+        storage = "dense" if code.network.kept is None else "sparse"
+        sources = [code.source(name) for name in self.sources]
+        y = code.target(self)
+        start = 0
+        for x in sources:
+            rows = matrix[start : start + x.size].T
+            pattern = None
+            if storage == "sparse":
+                pattern = np.packbits(rows != 0, axis=1, bitorder="little")
+                rows = rows[rows != 0]
+            code.call(
+                C_AFFINE[storage, self.int8],
+                x,
+                y,
+                matrix=rows,
+                pattern=pattern,
+                scales=scales,
+                bias=code.array(self, "bias") if self.bias and not start else None,
+                inputs=x.size,
+                outputs=self.width,
+                accumulate=int(start > 0),
+            )
+            start += x.size
 
 
 def add_output(builder: Builder, parts: Parts, width: int) -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from catneuro.network.operation import Op, TorchForm, Types
 
 if TYPE_CHECKING:
+    from catneuro.network.c.writer import CWriter
     from catneuro.network.onnx_writer import OnnxWriter
 
 
@@ -24,3 +25,6 @@ class Dropout(Op):
 
     def write_onnx(self, graph: "OnnxWriter") -> None:
         graph.node("Identity", *self.sources, name=self.name)
+
+    def write_c(self, code: "CWriter") -> None:
+        code.define(self, code.as_it_lies(*self.sources))

@@ -2,12 +2,15 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from catneuro.network.c.routine import Routine
+from catneuro.network.c.writer import CWriter
+from catneuro.network.int8 import Coding, Grid
 from catneuro.network.onnx_writer import OnnxWriter, integers
 from catneuro.network.operation import Op, Parameter, TorchForm, Types
 from catneuro.network.values import ValueType, Weights
@@ -64,6 +67,47 @@ class BinEmbedding(nn.Module):
         return vectors.flatten(1)
 
 
+_C_EMBED = Routine(
+    "embed",
+    fields="""
+    const void *table;
+    const float *scales; /* if the table is of bytes */
+    const int32_t *levels;
+    int columns;
+    int width;
+    int step; /* 0 for categories */
+    """,
+    code="""
+    /* A category has one row. A number has the rows between the middle and itself. */
+    ROUTINE void embed(const embed_args *a, const float *x, float *y)
+    {
+        for (int i = 0, first = 0; i < a->columns; first += a->levels[i++]) {
+            const float position = a->step ? x[i] / (float)a->step : x[i];
+            const int middle = a->levels[i] / 2, last = a->levels[i] - 1;
+            const int own = (int)position < last ? (int)position : last;
+            const int low = a->step && middle < own ? middle : own;
+            const int high = a->step && middle > own ? middle - 1 : own;
+            for (int j = 0; j < a->width; j++) {
+                float sum = 0;
+                for (int row = low; row <= high; row++) {
+                    const int at = (first + row) * a->width + j;
+                    float share = row == own && a->step ? position - (float)own : 1;
+                    if (a->step && row < middle) share = row == own ? share - 1 : -1;
+                    if (a->scales) {
+                        share *= a->scales[j] * (float)((const int8_t *)a->table)[at];
+                    } else {
+                        share *= ((const float *)a->table)[at];
+                    }
+                    sum += share;
+                }
+                *y++ = sum;
+            }
+        }
+    }
+    """,
+)
+
+
 @dataclass(frozen=True)
 class Embed(Op):
     """A vector for each column of an input, side by side.
@@ -73,6 +117,7 @@ class Embed(Op):
         levels: How many rows of the table each column has.
         step: 0 if the columns hold categories' codes. Otherwise they hold positions
             among bins, and this many bins are merged into one.
+        int8: Whether its table is rounded, and so is stored in bytes.
     """
 
     kind = "embed"
@@ -81,6 +126,7 @@ class Embed(Op):
     width: int
     levels: tuple[int, ...]
     step: int = 0
+    int8: bool = False
 
     @property
     def first_rows(self) -> list[int]:
@@ -109,9 +155,33 @@ class Embed(Op):
             return TorchForm(BinEmbedding, arguments | {"step": self.step})
         return TorchForm(CategoryEmbedding, arguments)
 
+    def in_int8(self, arrays: Weights, source: Coding | None) -> tuple[Op, Weights]:
+        return replace(self, int8=True), {"table": Grid.of(arrays["table"], 1).floats}
+
+    def write_c(self, code: CWriter) -> None:
+        table = code.array(self, "table")
+        scales = None
+        if self.int8:
+            table, scales = Grid.of(table, 1)
+        code.call(
+            _C_EMBED,
+            code.source(*self.sources),
+            code.target(self),
+            table=table,
+            scales=scales,
+            levels=np.array(self.levels, np.int32),
+            columns=len(self.levels),
+            width=self.width,
+            step=self.step,
+        )
+
     def write_onnx(self, graph: OnnxWriter) -> None:
         (x,) = self.sources
-        table = graph.stored(self.key("table"))
+        key = self.key("table")
+        if self.int8:
+            table = graph.stored_in_int8(key, graph.weights[key], 1)
+        else:
+            table = graph.stored(key)
         if self.step:
             vectors = self._write_bins(graph, x, table)
         else:

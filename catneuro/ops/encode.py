@@ -13,6 +13,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from catneuro.network.c.basics import FLOAT_BITS, LOGARITHM
+from catneuro.network.c.routine import Routine
+from catneuro.network.c.writer import CWriter
 from catneuro.network.onnx_writer import OnnxWriter, integers
 from catneuro.network.operation import Op, Parameter, TorchForm, Types
 from catneuro.network.values import ValueType
@@ -33,9 +36,26 @@ class _PerColumn(Op):
     def _arrays(self, graph: OnnxWriter) -> list[np.ndarray]:
         return [graph.weights[self.key(part)] for part in self.parts]
 
+    def _call(self, code: CWriter, routine: Routine, **fields: float) -> None:
+        x = code.source(*self.sources)
+        arrays = {part: code.array(self, part) for part in self.parts}
+        code.call(routine, x, code.target(self), count=x.size, **arrays, **fields)
+
 
 def select(x: Tensor, columns: Sequence[int]) -> Tensor:
     return x[:, list(columns)]
+
+
+_C_SELECT = Routine(
+    "pick_columns",
+    fields="const uint16_t *columns;\nint count;",
+    code="""
+    ROUTINE void pick_columns(const pick_columns_args *a, const float *x, float *y)
+    {
+        for (int i = 0; i < a->count; i++) y[i] = x[a->columns[i]];
+    }
+    """,
+)
 
 
 @dataclass(frozen=True)
@@ -56,9 +76,28 @@ class Select(Op):
         columns = integers(*self.columns)
         graph.node("Gather", *self.sources, columns, name=self.name, axis=1)
 
+    def write_c(self, code: CWriter) -> None:
+        x = code.source(*self.sources)
+        columns = np.array(self.columns, np.uint16)
+        code.call(_C_SELECT, x, code.target(self), columns=columns, count=len(columns))
+
 
 def is_missing(x: Tensor) -> Tensor:
     return x.isnan().to(x.dtype)
+
+
+_C_FLAG = Routine(
+    "flag_missing",
+    needs=(FLOAT_BITS,),
+    in_place=True,
+    fields="int count;",
+    code="""
+    ROUTINE void flag_missing(const flag_missing_args *a, const float *x, float *y)
+    {
+        for (int i = 0; i < a->count; i++) y[i] = (float)is_missing(x[i]);
+    }
+    """,
+)
 
 
 @dataclass(frozen=True)
@@ -72,6 +111,10 @@ class FlagMissing(Op):
 
     def write_onnx(self, graph: OnnxWriter) -> None:
         graph.cast(graph.node("IsNaN", *self.sources), np.float32, name=self.name)
+
+    def write_c(self, code: CWriter) -> None:
+        x = code.source(*self.sources)
+        code.call(_C_FLAG, x, code.target(self), count=x.size)
 
 
 class Imputer(nn.Module):
@@ -87,6 +130,23 @@ class Imputer(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         filled = torch.where(x.isnan(), self.centres, x)
         return filled.clamp(-self.largest, self.largest)
+
+
+_C_IMPUTE = Routine(
+    "impute",
+    needs=(FLOAT_BITS,),
+    in_place=True,
+    fields="const float *centres;\nfloat largest;\nint count;",
+    code="""
+    ROUTINE void impute(const impute_args *a, const float *x, float *y)
+    {
+        for (int i = 0; i < a->count; i++) {
+            const float filled = is_missing(x[i]) ? a->centres[i] : x[i];
+            y[i] = clamp(filled, -a->largest, a->largest);
+        }
+    }
+    """,
+)
 
 
 @dataclass(frozen=True)
@@ -106,6 +166,9 @@ class Impute(_PerColumn):
         filled = graph.node("Where", graph.node("IsNaN", x), *self._arrays(graph), x)
         graph.clip(filled, -self.largest, self.largest, name=self.name)
 
+    def write_c(self, code: CWriter) -> None:
+        self._call(code, _C_IMPUTE, largest=self.largest)
+
 
 class Standardiser(nn.Module):
     """Centres and scales each column, and compresses its far values."""
@@ -122,6 +185,28 @@ class Standardiser(nn.Module):
         standard = ((x - self.centres) / self.scales).clamp(-CLIP_AT, CLIP_AT)
         inner = standard.clamp(-LINEAR_UP_TO, LINEAR_UP_TO)
         return inner + standard.sign() * (1 + (standard - inner).abs()).log()
+
+
+_C_STANDARDISE = Routine(
+    "standardise",
+    needs=(LOGARITHM,),
+    in_place=True,
+    fields="const float *centres;\nconst float *scales;\nint count;",
+    code=f"""
+    ROUTINE void standardise(const standardise_args *a, const float *x, float *y)
+    {{
+        const float linear_up_to = {LINEAR_UP_TO}f, clip_at = {CLIP_AT}f;
+        for (int i = 0; i < a->count; i++) {{
+            const float standard = (x[i] - a->centres[i]) / a->scales[i];
+            float size = clamp(standard < 0 ? -standard : standard, 0, clip_at);
+            if (size > linear_up_to) {{
+                size = linear_up_to + logarithm(1 + size - linear_up_to);
+            }}
+            y[i] = standard < 0 ? -size : size;
+        }}
+    }}
+    """,
+)
 
 
 @dataclass(frozen=True)
@@ -150,6 +235,9 @@ class Standardise(_PerColumn):
         signed = graph.node("Mul", graph.node("Sign", standard), logarithm)
         graph.node("Add", inner, signed, name=self.name)
 
+    def write_c(self, code: CWriter) -> None:
+        self._call(code, _C_STANDARDISE)
+
 
 class PhaseWaves(nn.Module):
     """A sine of each column of seconds. `speeds` and `shifts` are in turns."""
@@ -165,6 +253,30 @@ class PhaseWaves(nn.Module):
     def forward(self, seconds: Tensor) -> Tensor:
         turns = seconds * self.speeds
         return torch.sin((turns - turns.floor() + self.shifts) * (2 * math.pi))
+
+
+_C_PHASES = Routine(
+    "phases",
+    needs=(FLOAT_BITS,),
+    in_place=True,
+    fields="const float *speeds;\nconst float *shifts;\nint count;",
+    code="""
+    /* The sine of a number of turns, by its Taylor series. */
+    ROUTINE void phases(const phases_args *a, const float *x, float *y)
+    {
+        for (int i = 0; i < a->count; i++) {
+            float turns = clamp(x[i] * a->speeds[i], -4194303, 4194303);
+            turns = turns - (float)nearest(turns) + a->shifts[i];
+            const float angle = 6.28318531f * (turns - (float)nearest(turns));
+            float sum = 1;
+            for (int power = 17; power > 1; power -= 2) {
+                sum = 1 - sum * angle * angle / (float)(power * (power - 1));
+            }
+            y[i] = angle * sum;
+        }
+    }
+    """,
+)
 
 
 @dataclass(frozen=True)
@@ -188,6 +300,9 @@ class Phases(_PerColumn):
         angles = graph.node("Mul", phases, np.float32(2 * math.pi))
         graph.node("Sin", angles, name=self.name)
 
+    def write_c(self, code: CWriter) -> None:
+        self._call(code, _C_PHASES)
+
 
 class BinPositions(nn.Module):
     """Each number's position among its column's bins: 2.5 is halfway along the third.
@@ -210,6 +325,26 @@ class BinPositions(nn.Module):
             along = (column - edges[bins]) / edges.diff()[bins]
             positions.append(bins + along.clamp(0, 1))
         return torch.stack(positions, 1)
+
+
+_C_BIN = Routine(
+    "bin_positions",
+    needs=(FLOAT_BITS,),
+    in_place=True,
+    fields="const float *edges;\nconst uint16_t *levels;\nint count;",
+    code="""
+    ROUTINE void bin_positions(const bin_positions_args *a, const float *x, float *y)
+    {
+        const float *edges = a->edges;
+        for (int i = 0; i < a->count; edges += a->levels[i++] + 1) {
+            int bin = 0;
+            while (bin + 1 < a->levels[i] && x[i] > edges[bin + 1]) bin++;
+            const float along = (x[i] - edges[bin]) / (edges[bin + 1] - edges[bin]);
+            y[i] = (float)bin + clamp(along, 0, 1);
+        }
+    }
+    """,
+)
 
 
 @dataclass(frozen=True)
@@ -254,10 +389,31 @@ class Bin(Op):
         widths = graph.node("Sub", upper, lower)
         return lower, graph.node("Where", real, widths, np.float32(np.inf))
 
+    def write_c(self, code: CWriter) -> None:
+        x = code.source(*self.sources)
+        edges = code.array(self, "edges")
+        levels = np.array(self.levels, np.uint16)
+        code.call(_C_BIN, x, code.target(self), edges=edges, levels=levels, count=x.size)
+
 
 def known_codes(codes: Tensor, levels: Sequence[int]) -> Tensor:
     """Anything but a known code becomes 0, the code of all unknown categories."""
     return torch.where((codes > 0) & (codes < codes.new_tensor(levels)), codes, 0)
+
+
+_C_KNOWN = Routine(
+    "known_codes",
+    in_place=True,
+    fields="const float *levels;\nint count;",
+    code="""
+    ROUTINE void known_codes(const known_codes_args *a, const float *x, float *y)
+    {
+        for (int i = 0; i < a->count; i++) {
+            y[i] = x[i] > 0 && x[i] < a->levels[i] ? x[i] : 0;
+        }
+    }
+    """,
+)
 
 
 @dataclass(frozen=True)
@@ -277,3 +433,8 @@ class KnownCodes(Op):
         below = graph.node("Less", codes, np.array(self.levels, np.float32))
         known = graph.node("And", above, below)
         graph.node("Where", known, codes, np.float32(0), name=self.name)
+
+    def write_c(self, code: CWriter) -> None:
+        x = code.source(*self.sources)
+        levels = np.array(self.levels, np.float32)
+        code.call(_C_KNOWN, x, code.target(self), levels=levels, count=x.size)

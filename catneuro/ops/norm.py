@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
 
+from catneuro.network.c.basics import EXPONENTIAL, LOGARITHM
+from catneuro.network.c.routine import Routine
 from catneuro.network.cost import Cost
 from catneuro.network.operation import Op, Parameter, TorchForm, Types
 from catneuro.network.values import FLOAT_BYTES, ValueType, Weights
@@ -14,6 +16,7 @@ from catneuro.ops.dense import Dense
 from catneuro.ops.genes import Gene, Options
 
 if TYPE_CHECKING:
+    from catneuro.network.c.writer import CWriter
     from catneuro.network.onnx_writer import OnnxWriter
 
 Normalisation = Literal["batch", "layer"]
@@ -26,6 +29,27 @@ TORCH_NAMES = {
     "mean": "running_mean",
     "variance": "running_var",
 }
+
+_C_LAYER_NORM = Routine(
+    "layer_norm",
+    needs=(EXPONENTIAL, LOGARITHM),
+    in_place=True,
+    fields="const float *gain;\nconst float *bias;\nfloat epsilon;\nint count;",
+    code="""
+    ROUTINE void layer_norm(const layer_norm_args *a, const float *x, float *y)
+    {
+        float mean = 0, squares = 0;
+        for (int i = 0; i < a->count; i++) mean += x[i];
+        mean /= (float)a->count;
+        for (int i = 0; i < a->count; i++) squares += (x[i] - mean) * (x[i] - mean);
+        const float variance = squares / (float)a->count + a->epsilon;
+        const float scale = exponential(-0.5f * logarithm(variance));
+        for (int i = 0; i < a->count; i++) {
+            y[i] = (x[i] - mean) * scale * a->gain[i] + a->bias[i];
+        }
+    }
+    """,
+)
 
 
 def norm_parameters(channels: int, statistics: bool = True) -> dict[str, Parameter]:
@@ -131,6 +155,22 @@ class Normalise(Op):
         x = graph.node("Mul", x, graph.constant(self.key("scale"), scale))
         graph.node("Add", x, graph.constant(self.key("shift"), shift), name=self.name)
 
+    def write_c(self, code: "CWriter") -> None:
+        x = code.as_it_lies(*self.sources)
+        if self.over == "batch":
+            scale, shift = scale_and_shift(self, code.weights)
+            code.copy(x, code.target(self), gains=scale, shifts=shift)
+            return
+        code.call(
+            _C_LAYER_NORM,
+            x,
+            code.target(self),
+            gain=code.array(self, "gain"),
+            bias=code.array(self, "bias"),
+            epsilon=NORM_EPSILON,
+            count=x.size,
+        )
+
 
 @dataclass(frozen=True)
 class StandardiseChannels(Op):
@@ -176,6 +216,11 @@ class StandardiseChannels(Op):
         scales = _by_channel(graph.weights[self.key("scales")], graph.types[x])
         x = graph.node("Sub", x, graph.constant(self.key("means"), means))
         graph.node("Div", x, graph.constant(self.key("scales"), scales), name=self.name)
+
+    def write_c(self, code: "CWriter") -> None:
+        x = code.as_it_lies(*self.sources)
+        gains = 1 / code.array(self, "scales")
+        code.copy(x, code.target(self), code.array(self, "means"), gains)
 
 
 @dataclass(frozen=True)

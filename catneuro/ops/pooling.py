@@ -3,17 +3,86 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
+from catneuro.network.c.basics import ACCESS
+from catneuro.network.c.routine import Routine
+from catneuro.network.c.writer import Value, codings
 from catneuro.network.errors import NetworkError
 from catneuro.network.operation import Op, TorchForm, Types
 from catneuro.network.values import Shape, ValueType
-from catneuro.ops.windows import Window, output_positions
+from catneuro.ops.windows import Window, as_plane, output_positions
 
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from catneuro.network.c.writer import CWriter
     from catneuro.network.onnx_writer import OnnxWriter
 
 Pooling = Literal["max", "mean"]
+
+_C_POOL = Routine(
+    "pool",
+    needs=(ACCESS,),
+    fields="""
+    coding from;
+    coding to;
+    int channels;
+    int width;
+    int out_height;
+    int out_width;
+    int kernel_height;
+    int kernel_width;
+    uint16_t stride_down;
+    uint16_t stride_across;
+    uint8_t takes_mean;
+    """,
+    code="""
+    ROUTINE void pool(const pool_args *a, const void *x, void *y)
+    {
+        const coding from = a->from;
+        const int channels = a->channels, line = a->width * channels;
+        const int span = a->kernel_width * channels, takes_mean = a->takes_mean;
+        const float taps = (float)(a->kernel_height * a->kernel_width);
+        for (int p = 0; p < a->out_height * a->out_width; p++) {
+            const int corner = p / a->out_width * a->stride_down * line
+                             + p % a->out_width * a->stride_across * channels;
+            const int end = corner + a->kernel_height * line;
+            for (int c = 0; c < channels; c++) {
+                float result = takes_mean ? 0 : -INFINITY;
+                for (int row = corner + c; row < end; row += line) {
+                    for (int i = row; i < row + span; i += channels) {
+                        const float v = get(x, from, i);
+                        result = takes_mean ? result + v : v > result ? v : result;
+                    }
+                }
+                put(y, a->to, p * channels + c, takes_mean ? result / taps : result);
+            }
+        }
+    }
+    """,
+)
+
+
+def _write_pool(
+    code: "CWriter", x: Value, y: Value, function: Pooling, kernel: Shape, stride: Shape
+) -> None:
+    out_height, out_width = as_plane(y.shape[1:])
+    kernel_height, kernel_width = as_plane(kernel)
+    stride_down, stride_across = as_plane(stride)
+    code.call(
+        _C_POOL,
+        x,
+        y,
+        channels=x.channels,
+        width=x.shape[-1],
+        out_height=out_height,
+        out_width=out_width,
+        kernel_height=kernel_height,
+        kernel_width=kernel_width,
+        stride_down=stride_down,
+        stride_across=stride_across,
+        takes_mean=int(function == "mean"),
+        **codings(x, y),
+    )
 
 
 @dataclass(frozen=True)
@@ -66,6 +135,10 @@ class Pool(Op):
             strides=self.stride,
         )
 
+    def write_c(self, code: "CWriter") -> None:
+        x = code.source(*self.sources)
+        _write_pool(code, x, code.target(self), self.function, self.kernel, self.stride)
+
 
 def global_max(x: "Tensor") -> "Tensor":
     return x.flatten(2).max(2).values
@@ -107,3 +180,7 @@ class GlobalPool(Op):
         operator = "GlobalMaxPool" if self.function == "max" else "GlobalAveragePool"
         pooled = graph.node(operator, *self.sources)
         graph.node("Flatten", pooled, name=self.name, axis=1)
+
+    def write_c(self, code: "CWriter") -> None:
+        x = code.source(*self.sources)
+        _write_pool(code, x, code.target(self), self.function, x.shape[1:], ())

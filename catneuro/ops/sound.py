@@ -10,6 +10,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from catneuro.network.c.basics import LOGARITHM
+from catneuro.network.c.routine import Routine
+from catneuro.network.c.writer import Arguments, arguments
 from catneuro.network.cost import Cost
 from catneuro.network.errors import NetworkError
 from catneuro.network.operation import Op, Parameter, TorchForm, Types
@@ -19,7 +22,121 @@ from catneuro.ops.windows import Window, output_positions
 if TYPE_CHECKING:
     from torch import Tensor
 
+    from catneuro.network.c.writer import CWriter
     from catneuro.network.onnx_writer import OnnxWriter
+
+_C_BANDS = Routine(
+    "mix_bands",
+    fields="""
+    const float *weights; /* each band's, end to end */
+    const uint16_t *firsts; /* the first channel that a band reads */
+    const uint16_t *counts;
+    int positions;
+    int channels;
+    int bands;
+    """,
+    code="""
+    ROUTINE void mix_bands(const mix_bands_args *a, const float *x, float *y)
+    {
+        for (int p = 0; p < a->positions; p++, x += a->channels) {
+            const float *weight = a->weights;
+            for (int band = 0; band < a->bands; band++) {
+                const float *at = x + a->firsts[band];
+                float sum = 0;
+                for (int left = a->counts[band]; left > 0; left--) sum += *weight++ * *at++;
+                *y++ = sum;
+            }
+        }
+    }
+    """,
+)
+_C_SPECTRUM = Routine(
+    "spectrum",
+    needs=(_C_BANDS,),
+    fields="""
+    const mix_bands_args *bands; /* what is kept of each frame's spectrum */
+    const float *cosines; /* of half a turn, in frame / 2 steps */
+    int frame;
+    int hop;
+    int frames;
+    int channels;
+    int position_step;
+    int channel_step;
+    """,
+    code="""
+    /* Pairs of samples are taken as complex numbers, which halves the transform. */
+    ROUTINE void spectrum(const spectrum_args *a, const float *x, float *y, float *z)
+    {
+        const int frame = a->frame, half = frame / 2, quarter = frame / 4;
+        const float *cosine = a->cosines, gain = 0.25f / (float)a->channels;
+        float *power = z + frame;
+        for (int f = 0; f < a->frames; f++, y += a->bands->bands) {
+            for (int n = 0, reversed = 0; n < frame; n++) {
+                const float *sample = x + (f * a->hop + n) * a->position_step;
+                float sum = 0;
+                for (int c = 0; c < a->channels; c++) sum += sample[c * a->channel_step];
+                z[reversed + n % 2] = gain * sum * (1 - cosine[n > half ? frame - n : n]);
+                for (int bit = half; n % 2 && bit > 1; bit >>= 1) {
+                    if ((reversed ^= bit) & bit) break;
+                }
+            }
+            for (int span = 2, step = half; span < frame; span *= 2, step /= 2) {
+                for (int j = 0, k = 0; j < span; j += 2, k += step) {
+                    const float re = cosine[k];
+                    const float im = -cosine[k > quarter ? k - quarter : quarter - k];
+                    for (int i = j; i < frame; i += 2 * span) {
+                        float *p = z + i, *q = p + span;
+                        const float u = re * q[0] - im * q[1], v = re * q[1] + im * q[0];
+                        q[0] = p[0] - u;
+                        q[1] = p[1] - v;
+                        p[0] += u;
+                        p[1] += v;
+                    }
+                }
+            }
+            for (int k = 0; k <= half; k++) {
+                const float *p = z + (2 * k & (frame - 1));
+                const float *q = z + ((frame - 2 * k) & (frame - 1));
+                const float sine = cosine[k > quarter ? k - quarter : quarter - k];
+                const float u = p[1] + q[1], v = q[0] - p[0];
+                const float re = p[0] + q[0] + cosine[k] * u + sine * v;
+                const float im = p[1] - q[1] + cosine[k] * v - sine * u;
+                power[k] = re * re + im * im;
+            }
+            mix_bands(a->bands, power, y);
+        }
+    }
+    """,
+)
+_C_LOG = Routine(
+    "floored_log",
+    needs=(LOGARITHM,),
+    in_place=True,
+    fields="float least;\nint count;",
+    code="""
+    ROUTINE void floored_log(const floored_log_args *a, const float *x, float *y)
+    {
+        for (int i = 0; i < a->count; i++) y[i] = logarithm(x[i] + a->least);
+    }
+    """,
+)
+
+
+def _c_bands(matrix: np.ndarray, positions: int) -> Arguments:
+    """Of each row, only the run from its first to its last weight is stored."""
+    present = matrix != 0
+    firsts = present.argmax(1)
+    ends = matrix.shape[1] - present[:, ::-1].argmax(1)
+    places = np.arange(matrix.shape[1])
+    return arguments(
+        _C_BANDS,
+        weights=matrix[(firsts[:, None] <= places) & (places < ends[:, None])],
+        firsts=firsts.astype(np.uint16),
+        counts=(ends - firsts).astype(np.uint16),
+        positions=positions,
+        channels=matrix.shape[1],
+        bands=len(matrix),
+    )
 
 
 @dataclass(frozen=True)
@@ -68,9 +185,9 @@ class PowerSpectrum(SoundFeature):
         return np.hanning(self.frame + 1)[:-1].astype(np.float32)
 
     def output(self, inputs: Types) -> ValueType:
-        if self.frame < 2 or self.frame.bit_count() != 1:
+        if self.frame < 4 or self.frame.bit_count() != 1:
             raise NetworkError(
-                f"The frame of {self.name!r} must be a power of two, not {self.frame}."
+                f"The frame of {self.name!r} must be a power of two from 4, not {self.frame}."
             )
         window = Window((self.frame,), (self.hop,), (1,), (0,))
         frames = output_positions(self, window, inputs[0].shape)
@@ -103,6 +220,31 @@ class PowerSpectrum(SoundFeature):
         spectrum = graph.node("STFT", samples, np.int64(self.hop), self.hann_window())
         power = graph.node("ReduceSumSquare", spectrum, axes=(3,), keepdims=0)
         graph.node("Transpose", power, name=self.name, perm=(0, 2, 1))
+
+    def write_c(self, code: "CWriter") -> None:
+        """Bands that follow are summed frame by frame, so the spectrum is never kept."""
+        x = code.as_it_lies(*self.sources)
+        frequencies, frames = code.network.shapes[self.name]
+        readers = code.network.readers[self.name]
+        if len(readers) == 1 and isinstance(readers[0], _FixedMix):
+            matrix = readers[0].matrix(frequencies)
+            y = code.target(readers[0])
+        else:
+            matrix = np.eye(frequencies, dtype=np.float32)
+            y = code.target(self)
+        code.call(
+            _C_SPECTRUM,
+            x,
+            y,
+            code.scratch((self.frame + frequencies,)),
+            bands=_c_bands(matrix, 1),
+            cosines=np.cos(np.linspace(0, np.pi, frequencies)).astype(np.float32),
+            frame=self.frame,
+            hop=self.hop,
+            frames=frames,
+            channels=x.channels,
+            **x.steps,
+        )
 
 
 @dataclass(frozen=True)
@@ -147,6 +289,11 @@ class _FixedMix(SoundFeature):
     def write_onnx(self, graph: "OnnxWriter") -> None:
         matrix = graph.stored(self.key("matrix"))
         graph.node("MatMul", matrix, *self.sources, name=self.name)
+
+    def write_c(self, code: "CWriter") -> None:
+        x = code.source(*self.sources)
+        bands = _c_bands(self.matrix(x.channels), x.positions)
+        code.call(_C_BANDS, x, code.target(self), **bands.fields)
 
 
 def _mel(hertz: np.ndarray | float) -> np.ndarray:
@@ -247,3 +394,7 @@ class Log(SoundFeature):
     def write_onnx(self, graph: "OnnxWriter") -> None:
         floored = graph.node("Add", *self.sources, np.float32(self.floor))
         graph.node("Log", floored, name=self.name)
+
+    def write_c(self, code: "CWriter") -> None:
+        x = code.source(*self.sources)
+        code.call(_C_LOG, x, code.target(self), least=self.floor, count=x.size)

@@ -48,3 +48,8 @@ def output_positions(op: Op, window: Window, shape: Shape) -> Shape:
     if min(positions) < 1:
         raise NetworkError(f"{about} has {window}, too large for the shape {shape}.")
     return positions
+
+
+def as_plane(numbers: Shape, absent: int = 1) -> Shape:
+    """One number for the height and one for the width. A series is one line high."""
+    return (absent, absent, *numbers)[-2:]

@@ -20,6 +20,6 @@ def whole_model(model: bytes, network: Network, weights: Weights) -> WholeModel:
         "character": matchup.character.name,
         "opponent": matchup.opponent.name,
         "groups": {each.name: each.width for each in network.inputs},
-        "classes": [action.name for action in CHOICES],
+        "choices": [action.name for action in CHOICES],
     }
     return WholeModel(network, weights, description)

@@ -1,0 +1,1 @@
+"""What operations write their C form with. `catneuro.export.c_source` makes files."""

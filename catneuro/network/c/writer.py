@@ -1,0 +1,228 @@
+"""The steps of a C model, which operations add to."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from catneuro.network.c.arena import Buffer, place
+from catneuro.network.c.basics import SCALE_CHANNELS
+from catneuro.network.c.routine import Routine
+from catneuro.network.errors import NetworkError
+from catneuro.network.int8 import Coding
+from catneuro.network.values import FLOAT_BYTES, Shape, Weights
+
+if TYPE_CHECKING:
+    from catneuro.network.network import Network
+    from catneuro.network.operation import Op
+
+FLOATS = Coding(0.0, 0)
+"""The coding of a value that is not stored in bytes."""
+
+_LARGEST = {"uint8_t": 0xFF, "uint16_t": 0xFFFF}
+
+
+@dataclass(frozen=True)
+class Value:
+    """Where and how a value lies in memory.
+
+    Attributes:
+        buffer: Its memory.
+        shape: Its shape in the network, with the channels first.
+        coding: How its numbers are stored.
+        start: The place of its first number in the buffer.
+        channels_first: Only the caller's input lies so. All else has them last.
+    """
+
+    buffer: Buffer
+    shape: Shape
+    coding: Coding = FLOATS
+    start: int = 0
+    channels_first: bool = False
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def channels(self) -> int:
+        return self.shape[0]
+
+    @property
+    def positions(self) -> int:
+        return math.prod(self.shape[1:])
+
+    @property
+    def steps(self) -> dict[str, int]:
+        """How far apart its positions lie, and its channels."""
+        if self.channels_first:
+            return {"position_step": 1, "channel_step": self.positions}
+        return {"position_step": self.channels, "channel_step": 1}
+
+
+class Arguments(NamedTuple):
+    """A routine's constant struct.
+
+    A field is a number, a `Coding`, an array, None for no array, another routine, or
+    another struct.
+    """
+
+    routine: Routine
+    fields: Mapping[str, Any]
+
+
+class Step(NamedTuple):
+    """One call. Its operands are the values that follow the struct."""
+
+    about: str
+    arguments: Arguments
+    operands: tuple[Value, ...]
+
+
+def arguments(routine: Routine, **fields: Any) -> Arguments:
+    assert fields.keys() == routine.members.keys(), routine.name
+    for name, kind in routine.members.items():
+        if kind in _LARGEST and fields[name] > _LARGEST[kind]:
+            raise NetworkError(
+                f"The C export takes at most {_LARGEST[kind]:,} as the {name} of a"
+                f" layer, and this model has {fields[name]:,}."
+            )
+    return Arguments(routine, fields)
+
+
+class CWriter:
+    """Collects the steps that compute a network for one row.
+
+    Args:
+        network: The whole model, ready for predictions.
+        weights: Its arrays.
+        codings: The values that are stored in bytes, by name.
+
+    Attributes:
+        steps: The calls, in order.
+        arena_bytes: The size of the working memory.
+    """
+
+    def __init__(
+        self, network: "Network", weights: Weights, codings: Mapping[str, Coding]
+    ) -> None:
+        self.network = network
+        self.weights = weights
+        self.steps: list[Step] = []
+        self._codings = codings
+        self._values: dict[str, Value] = {}
+        self._buffers: list[Buffer] = []
+        self._about = "input"
+        self._add_inputs()
+        for op in network.ops:
+            if op.name not in self._values:  # or the one before has covered it
+                self._about = op.label
+                op.write_c(self)
+        self._about = "output"
+        self._finish()
+        self.arena_bytes = place(self._buffers)
+
+    def _add_inputs(self) -> None:
+        given = Buffer(0, "input")
+        start = 0
+        for each in self.network.inputs:
+            first = each.shape[0] not in (1, each.width)
+            self._values[each.name] = Value(given, each.shape, FLOATS, start, first)
+            start += each.width
+
+    def array(self, op: "Op", part: str) -> np.ndarray:
+        return self.weights[op.key(part)]
+
+    def as_it_lies(self, name: str) -> Value:
+        """A source, for a routine that follows its `steps`."""
+        return self._values[name]
+
+    def source(self, name: str) -> Value:
+        """A source with its channels last."""
+        value = self._values[name]
+        if value.channels_first:
+            self._values[name] = self.copy(value, self.scratch(value.shape))
+        return self._values[name]
+
+    def scratch(self, shape: Shape, coding: Coding = FLOATS) -> Value:
+        """New memory, which is free again after the last step that uses it."""
+        number_bytes = FLOAT_BYTES if coding == FLOATS else 1
+        self._buffers.append(Buffer(number_bytes * math.prod(shape)))
+        return Value(self._buffers[-1], shape, coding)
+
+    def target(self, op: "Op") -> Value:
+        """New memory for an operation's value."""
+        shape = self.network.shapes[op.name]
+        return self.define(op, self.scratch(shape, self.coding_of(op)))
+
+    def coding_of(self, op: "Op") -> Coding:
+        return self._codings.get(op.name, FLOATS)
+
+    def define(self, op: "Op", value: Value) -> Value:
+        """Say that an operation's value is that one."""
+        self._values[op.name] = value
+        return value
+
+    def call(self, routine: Routine, *operands: Value, **fields: Any) -> None:
+        for each in operands:
+            each.buffer.use(len(self.steps))
+        self.steps.append(Step(self._about, arguments(routine, **fields), operands))
+
+    def copy(
+        self,
+        x: Value,
+        y: Value,
+        centres: np.ndarray | None = None,
+        gains: np.ndarray | None = None,
+        shifts: np.ndarray | None = None,
+    ) -> Value:
+        """Make y from `(x - centres) * gains + shifts`, with one number a channel."""
+        self.call(
+            SCALE_CHANNELS,
+            x,
+            y,
+            centres=centres,
+            gains=gains,
+            shifts=shifts,
+            positions=x.positions,
+            channels=x.channels,
+            **x.steps,
+            **codings(x, y),
+        )
+        return y
+
+    def flattened(self, x: Value) -> Value:
+        """The value as floats along one axis, with the channels first."""
+        in_order = x.channels_first or 1 in (x.channels, x.positions)
+        if in_order and x.coding == FLOATS:
+            return replace(x, shape=(x.size,), channels_first=False)
+        # To put the channels first is to put the positions last.
+        swapped = replace(x, shape=(x.positions, x.channels), channels_first=True)
+        return self.copy(swapped, self.scratch((x.size,)))
+
+    def _finish(self) -> None:
+        """Have the last value made in the caller's memory, and share what can be."""
+        result = self.flattened(self._values[self.network.ops[-1].name])
+        if result.buffer.pointer:
+            result = self.copy(result, self.scratch(result.shape))
+        for number, step in enumerate(self.steps):
+            x, y, *_ = step.operands
+            if _may_overwrite(step) and x.buffer.last == number == y.buffer.first:
+                y.buffer.shares = x.buffer
+                x.buffer.owner.last = y.buffer.last
+        result.buffer.owner.pointer = "output"
+
+
+def _may_overwrite(step: Step) -> bool:
+    x, y, *_ = step.operands
+    routine = step.arguments.routine
+    keeps_order = routine is SCALE_CHANNELS and not x.channels_first
+    is_own = not x.buffer.pointer and x.buffer.size == y.buffer.size
+    return is_own and x.size == y.size and (routine.in_place or keeps_order)
+
+
+def codings(x: Value, y: Value) -> dict[str, Coding]:
+    """The fields `from` and `to` of a routine that reads x and writes y."""
+    return {"from": x.coding, "to": y.coding}
