@@ -11,6 +11,7 @@ import typer
 
 from catneuro.cli.compare import compare
 from catneuro.cli.cones import cones
+from catneuro.cli.evaluate import evaluate
 from catneuro.cli.export import export
 from catneuro.cli.fighter import bundle, exploit, learn, play, replay
 from catneuro.cli.promote import promote
@@ -32,6 +33,7 @@ for command in (
     search,
     resume,
     predict,
+    evaluate,
     export,
     learn,
     play,

@@ -1,11 +1,10 @@
 """From the options of `search` and `compare` to a task's kind and its config."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-
-from catneuro.cli.tables import SUFFIXES
 
 if TYPE_CHECKING:
     from catneuro.runs.pipeline import SearchKind
@@ -15,8 +14,8 @@ Source = Annotated[
     typer.Argument(
         metavar="CONFIG|TABLE",
         help=(
-            "A fighter's YAML file or shipped config (fighter, quick, thesis); or a CSV"
-            " or Parquet table."
+            "A fighter's YAML file or shipped config (fighter, quick, thesis); or a"
+            " table: CSV, a workbook, Parquet or Feather."
         ),
     ),
 ]
@@ -31,8 +30,9 @@ _ROLES = (
     "numeric",
     "decimal",
     "dates",
+    "missing",
 )
-_FOR_TABLE = ("metric", "validation", "encoding")
+_FOR_TABLE = ("metric", "validation", "encoding", "sheet", "header")
 _FOR_FIGHTER = ("game", "character", "opponent_character", "rules", "table")
 _COMMON = ("max_weights", "workers", "device", "seed")
 
@@ -51,7 +51,9 @@ def _kind_name(given: Mapping[str, Any]) -> str:
     for_table = (*_ROLES, *_FOR_TABLE, "config")
     _refuse(given, for_table, "is for a table, which also needs --target COLUMN")
     source = given["source"]
-    if source.lower().endswith(SUFFIXES):
+    from catneuro.data.reading.formats import is_table
+
+    if is_table(Path(source)):
         raise typer.BadParameter(
             f"{source} is a table. Name the column to predict with --target COLUMN."
         )
