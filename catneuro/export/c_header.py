@@ -3,6 +3,7 @@
 Users' text enters only as escaped strings, and as macros' names of plain letters.
 """
 
+import math
 import re
 import textwrap
 import unicodedata
@@ -48,7 +49,7 @@ void {name}_predict(const float *input, float *output);
 #endif
 """
 _LABEL = """
-/* The place of the predicted class in the output. */
+/* The place of the predicted class. The factors carry any fitted threshold. */
 static inline int {name}_label(const float *output)
 {{
     static const float factors[] = {{{factors}}};
@@ -90,11 +91,15 @@ class _Macros:
             count += 1
             name = f"{stem}_{count}"
         self._taken.add(name)
-        self.lines.append(f"#define {name} {value}" + (f" /* {note} */" if note else ""))
+        self.lines.append(
+            f"#define {name} {value}" + (f" /* {note} */" if note else "")
+        )
 
 
 def _plain_word(text: object) -> str:
-    letters = unicodedata.normalize("NFKD", str(text)).encode("ascii", "ignore").decode()
+    letters = (
+        unicodedata.normalize("NFKD", str(text)).encode("ascii", "ignore").decode()
+    )
     word = "_".join(re.findall(r"[A-Z0-9]+", letters.upper()))
     return word[:_LONGEST_WORD].rstrip("_") or "X"
 
@@ -152,13 +157,13 @@ def c_header(model: WholeModel, name: str, cost: DeviceCost) -> str:
     if description.get("sample_rate"):
         macros.comment("The samples of sound lie between -1 and 1.")
         macros.define(["SAMPLE_RATE"], description["sample_rate"])
+    _add_outputs(macros, model)
     if "columns" in description:
         _add_columns(macros, description["columns"])
-    _add_outputs(macros, model)
     label = ""
     if model.gives_probabilities:
-        factors = description.get("factors") or [1.0] * len(description["classes"])
-        listed = ", ".join(f"{factor!r}f" for factor in factors)
+        offsets = description.get("offsets") or [0] * len(description["classes"])
+        listed = ", ".join(f"{math.exp(offset):.7e}f" for offset in offsets)
         label = _LABEL.format(name=name, upper=upper, factors=listed)
     return _TEMPLATE.format(
         name=name,

@@ -102,10 +102,10 @@ class _Constants:
         return self._names[id(given)]
 
     def struct(self, name: str, given: Arguments) -> str:
-        lines = [
-            f"    {self._field(f'{name}_{member}', given.fields[member])}, /* {member} */"
-            for member in given.routine.members
-        ]
+        lines = []
+        for member in given.routine.members:
+            field = self._field(f"{name}_{member}", given.fields[member])
+            lines.append(f"    {field}, /* {member} */")
         head = f"static const {given.routine.name}_args {name} = {{"
         self.blocks.append("\n".join([head, *lines, "};"]))
         return name
@@ -149,7 +149,9 @@ def all_routines() -> str:
     return "\n\n".join([PREAMBLE, *(each.source() for each in dict.fromkeys(needed))])
 
 
-def c_files(model: WholeModel, name: str = "model") -> tuple[dict[str, bytes], DeviceCost]:
+def c_files(
+    model: WholeModel, name: str = "model"
+) -> tuple[dict[str, bytes], DeviceCost]:
     """The files of the export by name, and what the model takes on a device.
 
     Args:

@@ -8,6 +8,7 @@ from catneuro.export.simplify import simplified
 from catneuro.network.c.routine import WORD_BYTES
 from catneuro.network.network import Network
 from catneuro.network.values import Weights
+from catneuro.ops.sound import SoundFeature
 
 
 def _placeholders(network: Network, known: Weights) -> Weights:
@@ -15,6 +16,11 @@ def _placeholders(network: Network, known: Weights) -> Weights:
     weights = {
         key: np.ones(each.shape, np.float32) for key, each in network.arrays.items()
     }
+    rng = np.random.default_rng(0)
+    for op, inputs in network.typed_ops():
+        if isinstance(op, SoundFeature):  # its zeros are not stored
+            fixed = op.start(inputs, rng)
+            weights |= {op.key(part): array for part, array in fixed.items()}
     if network.kept is not None:
         kept = np.arange(network.connection_count) < network.kept
         weights |= network.scattered(kept.astype(np.float32))

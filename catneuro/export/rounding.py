@@ -34,12 +34,12 @@ def rounded_values(network: Network) -> list[str]:
     for name, readers in network.readers.items():
         if network.types[name].is_flat:
             continue
-        if any(isinstance(each, Convolve) for each in readers):
+        is_convolved = any(isinstance(each, Convolve) for each in readers)
+        is_raw = name not in made or isinstance(made[name], SoundFeature)
+        # Before a ReLU, half of the bytes would be spent on what it removes.
+        is_rectified = len(readers) == 1 and _is_relu(readers[0])
+        if is_convolved or not (is_raw or is_rectified):
             names.append(name)
-        elif name in made and not isinstance(made[name], SoundFeature):
-            # Before a ReLU, half of the bytes would be spent on what it removes.
-            if not (len(readers) == 1 and _is_relu(readers[0])):
-                names.append(name)
     return names
 
 

@@ -59,14 +59,14 @@ class OnnxWriter:
         content = tuple(array.flat) if array.dtype == object else array.tobytes()
         key = (array.dtype, array.shape, content)
         if key not in self._shared:
-            self._shared[key] = self.constant(f"c{len(self._shared)}", array)
+            self._shared[key] = self.constant(f"C{len(self._shared)}", array)
         return self._shared[key]
 
     def node(
         self, operator: str, *inputs: Operand, name: str = "", **attributes: Any
     ) -> str:
         """Add a node, and return its output's name, which is made up if need be."""
-        name = name or f"v{len(self.nodes)}"
+        name = name or f"V{len(self.nodes)}"
         names = [self._named(each) for each in inputs]
         if operator in ("Concat", "Sum") and len(names) == 1:
             operator = "Identity"

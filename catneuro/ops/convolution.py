@@ -8,8 +8,8 @@ import numpy as np
 
 from catneuro.network.c.basics import FLOAT_BITS
 from catneuro.network.c.routine import Routine, filled
-from catneuro.network.int8 import Coding, Grid
 from catneuro.network.errors import NetworkError
+from catneuro.network.int8 import Coding, Grid
 from catneuro.network.operation import Op, Parameter, TorchForm, Types
 from catneuro.network.values import Shape, ValueType, Weights
 from catneuro.ops.norm import TORCH_NAMES, norm_parameters, norm_start, scale_and_shift
@@ -116,7 +116,8 @@ _C_POSITIONS = {
             for (int row = 0; row < p->rows; row++) {
                 const int line = p->corner + row * a->dilation_down * a->width;
                 const int tap = p->tap + row * a->kernel_width;
-                const $weight *w = (const $weight *)a->kernel + tap * reads * channels + c;
+                const $weight *w = (const $weight *)a->kernel;
+                w += tap * reads * channels + c;
                 for (int column = 0; column < p->columns; column += taps) {
                     const int at = line + column * a->dilation_across;
                     const $value *x = (const $value *)p->x + at * reads;
@@ -181,7 +182,8 @@ _C_POSITIONS = {
         for (int c = 0; c < channels; c++) {
             $sum sum = 0;
             for (int row = 0; row < p->rows; row++) {
-                int i = (p->corner + row * a->dilation_down * a->width) * reads + c / fan;
+                const int line = p->corner + row * a->dilation_down * a->width;
+                int i = line * reads + c / fan;
                 int k = (p->tap + row * a->kernel_width) * channels + c;
                 for (int left = p->columns; left > 0; left--) {
                     sum += (x[i] - zero) * w[k];
@@ -402,7 +404,7 @@ class Convolve(Op):
         return replace(self, int8=True), rounded
 
     def _write_int8_constants(self, graph: "OnnxWriter") -> list[str]:
-        """The bytes are unsigned: with signed ones, sums overflow on some processors."""
+        """The bytes are unsigned, since signed ones overflow on some processors."""
         source = graph.codings[self.sources[0]]
         grid, bias = self._integers(self.folded(graph.weights), source)
         scales = grid.scales.ravel()

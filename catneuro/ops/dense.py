@@ -25,7 +25,7 @@ _OUTPUT_GAIN = 0.3
 
 _C_FIELDS = """
     const $weight *matrix; /* a row for each output */
-    const uint8_t *pattern; /* if it is pruned: a bit for each weight that it could have */
+    const uint8_t *pattern; /* if it is pruned: a bit for each possible weight */
     const float *scales; /* if it is of bytes */
     const float *bias;
     int inputs;

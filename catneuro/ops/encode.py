@@ -393,7 +393,9 @@ class Bin(Op):
         x = code.source(*self.sources)
         edges = code.array(self, "edges")
         levels = np.array(self.levels, np.uint16)
-        code.call(_C_BIN, x, code.target(self), edges=edges, levels=levels, count=x.size)
+        code.call(
+            _C_BIN, x, code.target(self), edges=edges, levels=levels, count=x.size
+        )
 
 
 def known_codes(codes: Tensor, levels: Sequence[int]) -> Tensor:

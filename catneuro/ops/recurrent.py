@@ -8,11 +8,11 @@ import numpy as np
 from catneuro.network.c.basics import ACCESS, EXPONENTIAL
 from catneuro.network.c.routine import Routine, filled
 from catneuro.network.c.writer import Arguments, arguments, codings
-from catneuro.network.int8 import Coding, Grid
-from catneuro.ops.dense import C_AFFINE
 from catneuro.network.errors import NetworkError
+from catneuro.network.int8 import Coding, Grid
 from catneuro.network.operation import Op, Parameter, TorchForm, Types
 from catneuro.network.values import ValueType, Weights
+from catneuro.ops.dense import C_AFFINE
 
 if TYPE_CHECKING:
     from catneuro.network.c.writer import CWriter
@@ -43,7 +43,9 @@ _C_CODE = """
         float *now = v + 3 * width;
         for (int t = -1; t < a->time; t++) {
             if (t >= 0) {
-                for (int c = 0; c < channels; c++) now[c] = get(x, a->from, t * channels + c);
+                for (int c = 0; c < channels; c++) {
+                    now[c] = get(x, a->from, t * channels + c);
+                }
                 $affine(a->of_input, now, u);
                 $affine(a->of_state, state, v);
             }
@@ -55,7 +57,8 @@ _C_CODE = """
                 const int j = i + width, k = j + width;
                 const float reset = 1 / (1 + exponential(-u[i] - v[i]));
                 const float update = 1 / (1 + exponential(-u[j] - v[j]));
-                const float fresh = 2 / (1 + exponential(-2 * (u[k] + reset * v[k]))) - 1;
+                const float sum = u[k] + reset * v[k];
+                const float fresh = 2 / (1 + exponential(-2 * sum)) - 1;
                 state[i] = fresh + update * (state[i] - fresh);
                 put(y, a->to, a->last ? i : t * width + i, state[i]);
             }

@@ -43,7 +43,7 @@ _C_BANDS = Routine(
             for (int band = 0; band < a->bands; band++) {
                 const float *at = x + a->firsts[band];
                 float sum = 0;
-                for (int left = a->counts[band]; left > 0; left--) sum += *weight++ * *at++;
+                for (int i = a->counts[band]; i > 0; i--) sum += *weight++ * *at++;
                 *y++ = sum;
             }
         }
@@ -74,8 +74,11 @@ _C_SPECTRUM = Routine(
             for (int n = 0, reversed = 0; n < frame; n++) {
                 const float *sample = x + (f * a->hop + n) * a->position_step;
                 float sum = 0;
-                for (int c = 0; c < a->channels; c++) sum += sample[c * a->channel_step];
-                z[reversed + n % 2] = gain * sum * (1 - cosine[n > half ? frame - n : n]);
+                for (int c = 0; c < a->channels; c++) {
+                    sum += sample[c * a->channel_step];
+                }
+                const float window = 1 - cosine[n > half ? frame - n : n];
+                z[reversed + n % 2] = gain * sum * window;
                 for (int bit = half; n % 2 && bit > 1; bit >>= 1) {
                     if ((reversed ^= bit) & bit) break;
                 }
@@ -86,7 +89,8 @@ _C_SPECTRUM = Routine(
                     const float im = -cosine[k > quarter ? k - quarter : quarter - k];
                     for (int i = j; i < frame; i += 2 * span) {
                         float *p = z + i, *q = p + span;
-                        const float u = re * q[0] - im * q[1], v = re * q[1] + im * q[0];
+                        const float u = re * q[0] - im * q[1];
+                        const float v = re * q[1] + im * q[0];
                         q[0] = p[0] - u;
                         q[1] = p[1] - v;
                         p[0] += u;
@@ -187,7 +191,8 @@ class PowerSpectrum(SoundFeature):
     def output(self, inputs: Types) -> ValueType:
         if self.frame < 4 or self.frame.bit_count() != 1:
             raise NetworkError(
-                f"The frame of {self.name!r} must be a power of two from 4, not {self.frame}."
+                f"The frame of {self.name!r} must be a power of two from 4 upward, not"
+                f" {self.frame}."
             )
         window = Window((self.frame,), (self.hop,), (1,), (0,))
         frames = output_positions(self, window, inputs[0].shape)
@@ -222,12 +227,12 @@ class PowerSpectrum(SoundFeature):
         graph.node("Transpose", power, name=self.name, perm=(0, 2, 1))
 
     def write_c(self, code: "CWriter") -> None:
-        """Bands that follow are summed frame by frame, so the spectrum is never kept."""
+        """Bands that follow are summed frame by frame, so no spectrum is kept."""
         x = code.as_it_lies(*self.sources)
         frequencies, frames = code.network.shapes[self.name]
         readers = code.network.readers[self.name]
         if len(readers) == 1 and isinstance(readers[0], _FixedMix):
-            matrix = readers[0].matrix(frequencies)
+            matrix = code.array(readers[0], "matrix")
             y = code.target(readers[0])
         else:
             matrix = np.eye(frequencies, dtype=np.float32)
@@ -292,7 +297,7 @@ class _FixedMix(SoundFeature):
 
     def write_c(self, code: "CWriter") -> None:
         x = code.source(*self.sources)
-        bands = _c_bands(self.matrix(x.channels), x.positions)
+        bands = _c_bands(code.array(self, "matrix"), x.positions)
         code.call(_C_BANDS, x, code.target(self), **bands.fields)
 
 

@@ -1,4 +1,4 @@
-"""The two ends of a table's PyTorch or C model: from the user's units, and back to them."""
+"""The two ends of a table's whole model: from the user's units, and back to them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -123,7 +123,8 @@ _C_LOOK_UP = Routine(
         float code = 0;
         for (int i = 0; i < a->count; i++) {
             const float number = a->numbers[i];
-            if (is_missing(cell) ? is_missing(number) : cell == number) code = a->codes[i];
+            const int same = is_missing(cell) ? is_missing(number) : cell == number;
+            if (same) code = a->codes[i];
         }
         for (int i = 0; i < a->columns; i++) y[i] = i == a->column ? code : x[i];
     }

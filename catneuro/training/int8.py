@@ -42,7 +42,9 @@ def _calibrate(
 ) -> tuple[dict[str, Range], torch.Tensor]:
     """The range for each value that is rounded, and the float network's outputs."""
     module = NetworkModule(network, weights).eval()
-    samples: dict[str, list[np.ndarray]] = {name: [] for name in rounded_values(network)}
+    samples: dict[str, list[np.ndarray]] = {
+        name: [] for name in rounded_values(network)
+    }
     rng = np.random.default_rng(0)
     outputs = []
     with torch.no_grad():
@@ -93,7 +95,9 @@ def _tuned(
         module.zero_grad()
         with torch.enable_grad():
             (module(x[rows]) - expected[rows]).square().mean().backward()
-        gradients = module.weights(lambda each: each if each.grad is None else each.grad)
+        gradients = module.weights(
+            lambda each: each if each.grad is None else each.grad
+        )
         for key, master in masters.items():
             master.grad = torch.tensor(gradients[pairs[key]])
             if network.kept is not None and key in network.connections:
@@ -121,7 +125,9 @@ def quantised(
 
     # Tuning is judged on rows that it does not see.
     held = len(x) // 4
-    error = _error(NetworkModule(*plain).eval(), x[:held], expected[:held]) if held else 0
+    error = (
+        _error(NetworkModule(*plain).eval(), x[:held], expected[:held]) if held else 0
+    )
     if not error > _HARMLESS_ERROR:
         return plain
     weights = _tuned(network, weights, ranges, x[held:], expected[held:])

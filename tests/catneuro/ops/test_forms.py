@@ -1,6 +1,9 @@
-"""Every operation, held to one contract in PyTorch, ONNX, source and JSON."""
+"""Every operation, held to one contract in PyTorch, ONNX, C, source and JSON."""
 
+import ctypes
 import json
+import shutil
+import subprocess
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,9 +12,11 @@ import torch
 from torch import nn
 
 from catneuro.data.rows import Rows
+from catneuro.export.c_source import c_files
 from catneuro.export.onnx_graph import to_onnx
 from catneuro.export.runtime import session_of
 from catneuro.export.torch_source import torch_source
+from catneuro.export.whole_model import WholeModel
 from catneuro.genome.perceptron import mlp
 from catneuro.network.cost import Cost
 from catneuro.network.errors import NetworkError
@@ -21,7 +26,7 @@ from catneuro.network.operation import Op, TorchForm
 from catneuro.network.values import Input
 from catneuro.network.weights import initial_weights
 from catneuro.ops import encode, sound, units
-from catneuro.ops.activation import Activate
+from catneuro.ops.activation import Activate, Softmax
 from catneuro.ops.convolution import Convolve
 from catneuro.ops.dense import Linear
 from catneuro.ops.dropout import Dropout
@@ -29,9 +34,11 @@ from catneuro.ops.embed import Embed
 from catneuro.ops.merge import Flatten, Merge, Multiply
 from catneuro.ops.norm import Normalise, StandardiseChannels
 from catneuro.ops.pooling import GlobalPool, Pool
+from catneuro.ops.quantise import Quantise
 from catneuro.ops.recurrent import GRU
 from catneuro.ops.traced import TracedOp
 from catneuro.ops.user_layer import UserLayer
+from catneuro.runs.export_folder import write_export
 from catneuro.training.trainer import Engine
 
 X = ("x",)
@@ -63,6 +70,8 @@ EDGES = {"edges": np.array([-1, 0, 2, -3, 0.5, 1, 1.5, 2, 0, 3], "f4")}
 CASES = [
     (Linear("y", X, 4), (3,), {}),
     (Activate("y", X, "silu"), (2, 5), {}),
+    (Softmax("y", X), (3,), {}),
+    (Quantise("y", X, 0.3, 251), (2, 5), {}),
     (Dropout("y", X, 0.5), (2, 5), {}),
     (Multiply("y", X * 2), (2, 5), {}),
     (Merge("y", X * 2, 4, (0, 2)), (2, 5), {}),
@@ -116,7 +125,7 @@ def test_every_operation_has_a_case():
 
 
 @pytest.mark.parametrize(("op", "shape", "given"), CASES, ids=lambda c: str(c)[:12])
-def test_all_forms_of_an_operation_agree(op, shape, given):
+def test_all_forms_of_an_operation_agree(op, shape, given, tmp_path):
     rng = np.random.default_rng(0)
     network = Network((Input("x", shape),), (op,))
     network = Network.from_json(json.loads(json.dumps(network.to_json())))
@@ -144,6 +153,27 @@ def test_all_forms_of_an_operation_agree(op, shape, given):
     written = names["Model"]().eval()
     written.load_state_dict(module.state_dict())
     np.testing.assert_equal(written(torch.tensor(x)).detach().numpy(), expected)
+
+    if type(op).write_c is Op.write_c:
+        assert isinstance(op, Convolution | UserLayer), "a built-in one lacks its C"
+        with pytest.raises(NetworkError, match="has no C form"):
+            c_files(WholeModel(network, weights, {}))
+    else:
+        in_c = run_in_c(WholeModel(network, weights, {}), x, tmp_path)
+        np.testing.assert_allclose(in_c, expected, rtol=1e-6, atol=1e-5)
+
+
+def run_in_c(model, x, folder):
+    if not shutil.which("cc"):
+        pytest.skip("there is no C compiler on PATH")
+    write_export(folder, c_files(model)[0])
+    command = ["cc", "-shared", "-fPIC", "model.c", "-o", "model.so"]
+    subprocess.run(command, cwd=folder, check=True)
+    predict = ctypes.CDLL(folder / "model.so").model_predict
+    outputs = np.zeros((len(x), *model.network.output_shape), "f4")
+    for row, output in zip(x, outputs, strict=True):
+        predict(row.ctypes, output.ctypes)
+    return outputs
 
 
 def convolutional():
