@@ -344,7 +344,8 @@ class CATNeuroClassifier(ClassifierMixin, _Search):
         return self._outputs(X)
 
     def predict(self, X: Any) -> np.ndarray:
-        places = self._outputs(X).argmax(1)
+        probabilities = self._outputs(X)
+        places = self.model_.schema.target.decide(probabilities)
         return self.classes_[places]
 
 
