@@ -35,6 +35,8 @@ _MARGIN = 14
 _FRAMES_PER_SECOND = 60
 
 # Pillow holds every picture until the file is written: about 1 GB for this many frames.
+_GIF_COMMENT = b"A round drawn by CATNeuro"
+
 MAX_GIF_FRAMES = 10_800
 
 _PALETTE = (
@@ -152,5 +154,20 @@ def write_gif(played: Round, path: Path) -> None:
         )
     pictures = _pictures(played)
     next(pictures).save(
-        path, "GIF", save_all=True, append_images=pictures, loop=0, optimize=False
+        path,
+        "GIF",
+        save_all=True,
+        append_images=pictures,
+        loop=0,
+        optimize=False,
+        comment=_GIF_COMMENT,
     )
+
+
+def is_drawn_round(path: Path) -> bool:
+    """Return whether a file is a GIF that `write_gif` made."""
+    try:
+        with Image.open(path, formats=["GIF"]) as picture:
+            return picture.info.get("comment") == _GIF_COMMENT
+    except (OSError, Image.DecompressionBombError):
+        return False

@@ -11,6 +11,11 @@ from catneuro.runs.result import Result
 from catneuro.runs.stopping import stopping_promptly
 from catneuro.tasks.shadowing import require_policy_package
 
+_ROUND_LINE = (
+    "{file}, round {round}: {characters[0]} {hp[0]} HP, {characters[1]} {hp[1]} HP,"
+    " {frames} frames"
+)
+
 
 @stopping_promptly()
 def learn(
@@ -73,9 +78,8 @@ def play(
         typer.Option(
             metavar="NAME|MODEL",
             help=(
-                "A model file; in the simulator also look-ahead, random or idle; in the"
-                " real game one of its own, "
-                "such as MctsAi23i."
+                "A model file; in the simulator also look-ahead, no-delay, random or"
+                " idle; in the real game one of its own, such as MctsAi23i."
             ),
         ),
     ] = "look-ahead",
@@ -110,29 +114,26 @@ def play(
     """Play a model, in the simulator or in the real game."""
     from catneuro.tasks.fighter.play import Play, play_model
 
-    result = play_model(
-        Play(
-            model,
-            opponent,
-            rounds,
-            side,
-            game,
-            character,
-            opponent_character,
-            rules,
-            real,
-            watch,
-            connect,
-            log,
-            seed,
-            workers,
-        )
+    match = Play(
+        model=model,
+        opponent=opponent,
+        rounds=rounds,
+        side=side,
+        game=game,
+        character=character,
+        opponent_character=opponent_character,
+        rules=rules,
+        real=real,
+        watch=watch,
+        connect=connect,
+        log=log,
+        seed=seed,
+        workers=workers,
     )
-    margin = (
-        ""
-        if result["margin"] is None
-        else f" (95% interval: {result['margin']:.0f} either way)"
-    )
+    result = play_model(match)
+    margin = ""
+    if result["margin"] is not None:
+        margin = f" (95% interval: {result['margin']:.0f} either way)"
     text = (
         f"{result['character']} won {result['wins']} and drew {result['draws']} of"
         f" {result['rounds']} rounds against {opponent}. Mean HP difference"
@@ -172,18 +173,15 @@ def replay(
     if gif:
         draw(files[0], game, number, gif)
     rounds = result["rounds"]
-    lines = [
-        "{file}, round {round}: {characters[0]} {hp[0]} HP, {characters[1]} {hp[1]} HP,"
-        " {frames} frames".format(**each)
-        for each in rounds
-    ]
-    agreed = (
-        f"The simulator agrees with all {sum(each['frames'] for each in rounds):,}"
-        f" frames of {len(rounds)} rounds."
-    )
-    text = "\n".join(lines)
-    if check:
-        text = result["difference"] or agreed
+    if not check:
+        text = "\n".join(map(_ROUND_LINE.format_map, rounds))
+    elif result["difference"]:
+        text = result["difference"]
+    else:
+        frames = sum(each["frames"] for each in rounds)
+        text = (
+            f"The simulator agrees with all {frames:,} frames of {len(rounds)} rounds."
+        )
     show(Result(result, text), as_json)
     if result["difference"]:
         raise typer.Exit(1)
@@ -194,7 +192,7 @@ def bundle(
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
     as_json: options.Json = False,
 ) -> None:
-    """Write a folder that plays a model in the real game, without CATNeuro installed."""
+    """Write a folder that plays a model in the real game without CATNeuro."""
     from catneuro.tasks.fighter.bundle import bundle
 
     text = f"In {out}: pip install -r requirements.txt, then python main.py --help"
@@ -215,7 +213,7 @@ def exploit(
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:
-    """Measure how exploitable a model is, by learning a fresh player against it alone."""
+    """Measure how exploitable a model is, by learning a player against it alone."""
     require_policy_package()
     from catneuro.tasks.fighter.exploit import exploit
 

@@ -34,10 +34,9 @@ def layout_of(
 ) -> Layout | None:
     """The layout from the row `header` on, or None if there is nothing."""
     head = head_of(islice(file.lines(), _lines_above(header), None))
-    opening = "".join(head)
-    if "\0" in opening:
+    if head and "\0" in head[0]:
         raise not_text(file.name, "UTF-8, UTF-16 or Windows-1252")
-    refuse_unread_text(file.name, opening)
+    refuse_unread_text(file.name, "".join(head))
     has_header = None if header is None else header > 0
     return find_layout(head, wanted, has_header, [","] if is_sheet else SEPARATORS)
 

@@ -12,6 +12,7 @@ SAMPLE_COLUMNS = 256
 _NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,]*+(?:[eE][+-]?\d+)?%?")
 _DIGITS = re.compile(r"\d+")
 _NUMBER_SHAPE = "0"
+_RULED_LINE = re.compile(r"(\s*+[-=_:]){2,}+\s*")
 _GAPS = {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "?", "-"}
 _MOSTLY = 0.8
 _FEWEST_FOR_CATEGORIES = 10
@@ -132,8 +133,12 @@ class Sample:
 
         None of its cells fits, and it is more than an example with one unusual word.
         """
+        if len(cells) < 2:
+            return False
+        if _RULED_LINE.fullmatch("".join(cells)):
+            return True
         foreign = self._foreign(cells)
-        if not foreign or len(cells) < 2 or self.count_fitting(cells):
+        if not foreign or self.count_fitting(cells):
             return False
         if len(foreign) > 1 and len({cell.strip() for cell in cells} - {""}) > 1:
             return True

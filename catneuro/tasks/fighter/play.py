@@ -35,6 +35,9 @@ class Play:
 
     `opponent` is a model file, one of the simulator's built-in players, or one of the
     real game's own AIs.
+
+    Example:
+        >>> play_model(Play(Path("model.onnx"), "random", rounds=10))["wins"]
     """
 
     model: Path

@@ -1,6 +1,4 @@
-"""Where the game meets the trainer: a network as a player that the policy learner can
-run and fit.
-"""
+"""A network as a player that the policy learner can run and fit."""
 
 from collections.abc import Mapping, Sequence
 from typing import Self
@@ -20,14 +18,26 @@ from fightingice_bridge.observation import Layout
 
 
 def inputs_of(layout: Layout) -> tuple[Input, ...]:
+    """One input of the network for each unit of the observation."""
     return tuple(
         Input(name, (width,), entries) for name, width, entries in layout.units
     )
 
 
 class NetworkPlayer:
-    """It always runs on the CPU kernel: its batches are small, and wait on the
-    simulator.
+    """A network that plays in the simulator, and can be trained further.
+
+    It always runs on the CPU kernel: its batches are small, and wait on the simulator.
+
+    Args:
+        layout: How a state is encoded as its observation.
+        network: Its architecture.
+        weights: Its starting weights. Those that were pruned stay at zero.
+        loss: What `fit` lowers.
+
+    Example:
+        >>> player = NetworkPlayer.untrained(layout, [64], CHOICE_COUNT, "centred", 0)
+        >>> logits = player.logits(slots, values)
     """
 
     def __init__(
@@ -43,10 +53,10 @@ class NetworkPlayer:
     def untrained(
         cls, layout: Layout, hidden: Sequence[int], outputs: int, loss: Loss, seed: int
     ) -> Self:
+        """A perceptron with these hidden widths, and random weights."""
         network = mlp(inputs_of(layout), hidden, outputs)
-        return cls(
-            layout, network, initial_weights(network, np.random.default_rng(seed)), loss
-        )
+        weights = initial_weights(network, np.random.default_rng(seed))
+        return cls(layout, network, weights, loss)
 
     def logits(self, slots: np.ndarray, values: np.ndarray) -> np.ndarray:
         return self._step.predict(Rows.sparse(slots, values))
@@ -80,7 +90,10 @@ class NetworkPlayer:
         )
 
     def sharpened(self, factor: float) -> Self:
-        """Sampling makes a player hard to read, but also gives hits away."""
+        """A copy with its logits multiplied, which samples its best actions more often.
+
+        Sampling makes a player hard to read, but also gives hits away.
+        """
         return self.copy(scaled_outputs(self.network, self.weights(), factor))
 
     def to_onnx(self, metadata: Mapping[str, str]) -> bytes:

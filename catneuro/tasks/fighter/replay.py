@@ -57,24 +57,20 @@ def replay(
     return {"rounds": rounds, "difference": None}
 
 
-def _require_gif_or_new(out: Path) -> None:
-    """A picture may replace an earlier GIF, but no other file."""
-    if not out.exists():
-        if not out.parent.is_dir():
-            raise RunError(f"There is no folder {out.parent} to write {out.name} in.")
-        return
-    if out.is_file():
-        with out.open("rb") as file:
-            if file.read(6) in (b"GIF87a", b"GIF89a"):
-                return
-    raise RunError(f"{out} already exists and is not a GIF. Choose another --gif.")
-
-
 def draw(path: Path, game: Path | None, number: int, out: Path) -> None:
-    """Draw the round with this number, counting from 1, as an animated GIF."""
-    from fightingice_bridge.animation import write_gif
+    """Draw the round with this number, counting from 1, as an animated GIF.
 
-    _require_gif_or_new(out)
+    It may replace an earlier drawing of a round, but no other file.
+    """
+    from fightingice_bridge.animation import is_drawn_round, write_gif
+
+    if not out.parent.is_dir():
+        raise RunError(f"There is no folder {out.parent} to write {out.name} in.")
+    if out.exists() and not (out.is_file() and is_drawn_round(out)):
+        raise RunError(
+            f"{out} already exists, and is not a round that CATNeuro drew. Remove it,"
+            " or choose another --gif."
+        )
     rounds = read_rounds(_files([path])[0], game)
     played = next(itertools.islice(rounds, number - 1, None), None)
     if played is None:

@@ -65,6 +65,7 @@ SAVED = {
     "a comment": (with_line(3, "# checked, up to here\n"), 1),
     "joined files": (with_line(3, "\N{BOM}" + HEADER), 1),
     "units": (with_line(0, "m2,date,,\n"), 1),
+    "dashes for units": (with_line(0, "-,-,,\n"), 1),
     "a survey": (with_line(0, "How big?,When?,Where?,Sold?\n{Q1},{Q2},{Q3},{Q4}\n"), 2),
     "a footer": (CLEAN + "\n(24 rows)\nSource: us, and others\n", 3),
     "a padded footer": (CLEAN + "Source: the land registry,,,\n", 1),
@@ -153,6 +154,10 @@ def test_a_cell_may_have_several_lines(read):
     frame = read('id,note\n1,"Flat 2\n12, High St"\n2,"a\r\n\r\n""b"", c"\n', ["note"])
     assert frame["note"].tolist() == ["Flat 2\n12, High St", 'a\r\n\r\n"b", c']
     assert frame.index.tolist() == [2, 3]
+
+
+def test_a_nul_in_one_cell_does_not_make_the_file_binary(read):
+    assert len(read(CLEAN.replace("Köln", "Köln\0", 1))) == len(ROWS)
 
 
 def test_a_label_may_be_the_name_of_its_column(read):
