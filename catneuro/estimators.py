@@ -50,6 +50,10 @@ class _Search(BaseEstimator):
         generations: Stop evolving after this many. Without a budget, one
             `random_state` always gives one model.
         max_weights: The most learned numbers in the model.
+        max_flash: The most bytes of flash that the model takes as C.
+        max_ram: The most bytes of RAM that it takes as C.
+        max_macs: The most multiply-adds for one prediction.
+        int8: Hand over the model with 8-bit weights.
         metric: What is optimised: a name, which may be any scikit-learn scorer's, a
             scorer, or a function `(y_true, y_pred)`. Default: log_loss, or rmse.
         layers: `nn.Module` classes of your own that the search may use. Each is made
@@ -70,9 +74,12 @@ class _Search(BaseEstimator):
 
     Attributes:
         model_: The exported model, which also makes the predictions.
-        network_: The searched architecture. `network_.cost` gives its costs.
+        network_: The searched architecture.
         weights_: The arrays of `network_`.
         n_weights_: The model's learned numbers.
+        flash_: The bytes of flash that it takes as C; None with layers of your own.
+        ram_: The bytes of RAM that it takes as C; None with layers of your own.
+        macs_: The multiply-adds for one prediction.
         n_networks_: How many networks it averages.
         n_evaluated_: How many candidates were trained.
         n_generations_: How many generations were bred.
@@ -88,6 +95,10 @@ class _Search(BaseEstimator):
         budget_s: float | None = None,
         generations: int | None = None,
         max_weights: int | None = None,
+        max_flash: int | None = None,
+        max_ram: int | None = None,
+        max_macs: int | None = None,
+        int8: bool = False,
         metric: str | Callable[..., float] | None = None,
         layers: Sequence[type[nn.Module] | str] | None = None,
         time_column: str | None = None,
@@ -105,6 +116,10 @@ class _Search(BaseEstimator):
         self.budget_s = budget_s
         self.generations = generations
         self.max_weights = max_weights
+        self.max_flash = max_flash
+        self.max_ram = max_ram
+        self.max_macs = max_macs
+        self.int8 = int8
         self.metric = metric
         self.layers = layers
         self.time_column = time_column
@@ -165,6 +180,10 @@ class _Search(BaseEstimator):
             "seed": self._seed(),
             "budget_s": self.budget_s,
             "max_weights": self.max_weights,
+            "max_flash": self.max_flash,
+            "max_ram": self.max_ram,
+            "max_macs": self.max_macs,
+            "int8": self.int8 or None,
             "device": self.device,
             **of_task,
         }
@@ -197,6 +216,9 @@ class _Search(BaseEstimator):
         self.network_ = winner.network
         self.weights_ = winner.weights
         self.n_weights_ = int(winner.metrics["weights"])
+        self.flash_ = winner.metrics.get("flash")
+        self.ram_ = winner.metrics.get("ram")
+        self.macs_ = winner.metrics.get("macs")
         self.n_networks_ = int(winner.metrics["networks"])
         self.validation_loss_ = winner.metrics["validation_loss"]
         self.validation_score_ = winner.metrics["validation_score"]
@@ -279,6 +301,7 @@ class _Search(BaseEstimator):
         float_inputs: bool = False,
         *,
         format: Format = "onnx",
+        name: str = "model",
     ) -> Path:
         """Write the model, and return the path.
 
@@ -286,9 +309,11 @@ class _Search(BaseEstimator):
             path: The ONNX file, or a folder for source code.
             float_inputs: Have the ONNX file take one float matrix, which
                 `NAME.inputs.json` beside it describes.
-            format: "onnx", or "torch" for PyTorch source with safetensors weights.
+            format: "onnx"; "torch" for PyTorch source with safetensors weights; or
+                "c" for plain C.
+            name: For C: `NAME.h`, `NAME.c` and `NAME_predict`.
         """
-        self._finished().write(Path(path), format, float_inputs)
+        self._finished().write(Path(path), format, float_inputs, name)
         return Path(path)
 
 

@@ -19,7 +19,7 @@ from catneuro.runs.folder import NETWORKS, RESULT, RUN, RunFolder
 from catneuro.runs.result import Result
 from catneuro.tasks.registry import SEARCHES
 
-Format = Literal["onnx", "torch"]
+Format = Literal["onnx", "torch", "c"]
 
 
 @dataclass(frozen=True)
@@ -50,19 +50,23 @@ class FinishedModel:
 
         return float_form(self.onnx, self.network, self.weights, out)
 
-    def write_source(self, folder: Path, form: Format) -> list[str]:
+    def write_source(self, folder: Path, form: Format, name: str) -> list[str]:
         """Write the model as source code, and return the files' names."""
+        from catneuro.export.c_source import c_files
         from catneuro.export.torch_source import torch_files
 
-        files = torch_files(*self.whole())
+        if form == "c":
+            files, _ = c_files(self.whole(), name)
+        else:
+            files = torch_files(*self.whole())
         write_export(folder, files)
         return list(files)
 
-    def write(self, path: Path, form: Format, float_inputs: bool) -> None:
+    def write(self, path: Path, form: Format, float_inputs: bool, name: str) -> None:
         """As an estimator does it: an earlier export at that path is replaced."""
-        require_form(form, float_inputs)
+        require_form(form, float_inputs, name)
         if form != "onnx":
-            self.write_source(path, form)
+            self.write_source(path, form, name)
             return
         files = self.float_form(path) if float_inputs else {path: self.onnx}
         for file in files.keys() - {path}:
@@ -79,13 +83,15 @@ def _describes_inputs(file: Path) -> bool:
         return False
 
 
-def require_form(form: str, float_inputs: bool) -> None:
+def require_form(form: str, float_inputs: bool, name: str) -> None:
     if form not in get_args(Format):
         raise RunError(
             f"There is no format {form!r}. Choose from: {', '.join(get_args(Format))}."
         )
     if float_inputs and form != "onnx":
         raise RunError(f"Float inputs are a form of ONNX. The {form} export has them.")
+    if name != "model" and form != "c":
+        raise RunError("Only the C export takes a name.")
 
 
 def _member_entry(run: RunFolder, member: int) -> Mapping[str, Any]:
@@ -150,6 +156,7 @@ def export_member(
     form: Format = "onnx",
     float_inputs: bool = False,
     layers: Sequence[str] = (),
+    name: str = "model",
 ) -> Result:
     """Write one of a finished search's models. No file of the user's is replaced.
 
@@ -160,8 +167,9 @@ def export_member(
         form: The format.
         float_inputs: Whether the ONNX file takes one float matrix.
         layers: Where the run's own layers are now, if they have moved.
+        name: How the files and the function of the C export begin.
     """
-    require_form(form, float_inputs)
+    require_form(form, float_inputs, name)
     run = RunFolder(path)
     entry = _member_entry(run, member)
     metrics = entry["metrics"]
@@ -169,7 +177,8 @@ def export_member(
     fields = {**metrics, "model": out, "member": member, "format": form}
     size = f"{metrics['weights']:,} weights"
     if form != "onnx":
-        names = _stored_model(run, member, onnx, layers).write_source(out, form)
+        model = _stored_model(run, member, onnx, layers)
+        names = model.write_source(out, form, name)
         text = f"{out} has the model of {size}, in {', '.join(names)}."
         return Result(fields | {"files": names}, text)
 

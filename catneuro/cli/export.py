@@ -17,8 +17,8 @@ def export(
         ),
     ],
     form: Annotated[
-        Literal["onnx", "torch"],
-        typer.Option("--format", help="An ONNX file, or PyTorch source and weights."),
+        Literal["onnx", "torch", "c"],
+        typer.Option("--format", help="An ONNX file, PyTorch source, or plain C."),
     ] = "onnx",
     member: Annotated[
         int, typer.Option(min=1, help="1 is the model that the search handed over.")
@@ -29,11 +29,14 @@ def export(
             "--float-inputs", help="Take one float matrix, and use no text operators."
         ),
     ] = False,
+    name: Annotated[
+        str, typer.Option(help="For C: NAME.h, NAME.c and NAME_predict.")
+    ] = "model",
     layer: options.MovedLayers = None,
     as_json: options.Json = False,
 ) -> None:
     """Write one of a search's models for use elsewhere."""
     from catneuro.exports import export_member
 
-    result = export_member(run, out, member, form, float_inputs, layer or ())
+    result = export_member(run, out, member, form, float_inputs, layer or (), name)
     options.show(result, as_json)

@@ -34,7 +34,8 @@ _ROLES = (
 )
 _FOR_TABLE = ("metric", "validation", "encoding", "sheet", "header")
 _FOR_FIGHTER = ("game", "character", "opponent_character", "rules", "table")
-_COMMON = ("max_weights", "workers", "device", "seed")
+_LIMITS = ("max_weights", "max_flash", "max_ram", "max_macs")
+_COMMON = (*_LIMITS, "int8", "workers", "device", "seed")
 
 
 def _refuse(given: Mapping[str, Any], names: tuple[str, ...], why: str) -> None:

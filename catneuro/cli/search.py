@@ -1,7 +1,7 @@
 """`catneuro search`, `resume` and `ui`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -9,6 +9,10 @@ from catneuro.cli import options, tables
 from catneuro.cli.job_options import Source, job_config
 from catneuro.cli.options import show, started_s
 from catneuro.runs.stopping import stopping_promptly
+
+
+def _limit(unit: str, text: str) -> Any:
+    return typer.Option(min=1, metavar=unit, help=text)
 
 
 @stopping_promptly()
@@ -46,6 +50,18 @@ def search(
     ] = None,
     max_weights: Annotated[
         int | None, typer.Option(min=1, help="Most learned numbers in the model.")
+    ] = None,
+    max_flash: Annotated[
+        int | None, _limit("BYTES", "Most flash that the model takes as C.")
+    ] = None,
+    max_ram: Annotated[
+        int | None, _limit("BYTES", "Most RAM that the model takes as C.")
+    ] = None,
+    max_macs: Annotated[
+        int | None, _limit("N", "Most multiply-adds for one prediction.")
+    ] = None,
+    int8: Annotated[
+        bool | None, typer.Option("--int8", help="Hand over a model of 8-bit weights.")
     ] = None,
     layer: options.Layers = None,
     workers: options.Workers = None,

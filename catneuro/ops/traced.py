@@ -77,6 +77,17 @@ def _findings(form: TorchForm, inputs: tuple[ValueType, ...]) -> Findings | str:
     return Findings(shape, parameters, weight_count)
 
 
+@functools.lru_cache(maxsize=4096)
+def _macs(form: TorchForm, inputs: tuple[ValueType, ...]) -> int:
+    """Those of matrix products and convolutions, as PyTorch counts them."""
+    from torch.utils.flop_counter import FlopCounterMode
+
+    module = build(form, inputs).eval()
+    with FlopCounterMode(display=False) as counter:
+        module(*example_inputs(inputs, 1))
+    return counter.get_total_flops() // 2
+
+
 @dataclass(frozen=True)
 class TracedOp(Op):
     """A subclass gives only `kind` and a `torch_form` that is an `nn.Module`.
@@ -109,13 +120,7 @@ class TracedOp(Op):
         return {part: np.array(state[part].numpy(), order="C") for part in parts}
 
     def macs(self, inputs: Types) -> int:
-        """Those of matrix products and convolutions, as PyTorch counts them."""
-        from torch.utils.flop_counter import FlopCounterMode
-
-        module = self.module(inputs).eval()
-        with FlopCounterMode(display=False) as counter:
-            module(*example_inputs(inputs, 1))
-        return counter.get_total_flops() // 2
+        return _macs(self.torch_form(inputs), tuple(inputs))
 
     def cost(self, inputs: Types) -> Cost:
         """Buffers are not weights, but they are stored."""

@@ -66,6 +66,9 @@ class ReadColumns(TracedOp):
 
     places: tuple[int, ...]
 
+    def macs(self, inputs: Types) -> int:
+        return 0
+
     def torch_form(self, inputs: Types) -> TorchForm:
         return TorchForm(RawColumns, {"offered": inputs[0].size, "places": self.places})
 
@@ -141,6 +144,9 @@ class LookUpCodes(TracedOp):
     column: int
     count: int
 
+    def macs(self, inputs: Types) -> int:
+        return 0
+
     def torch_form(self, inputs: Types) -> TorchForm:
         return TorchForm(NumbersToCodes, {"column": self.column, "count": self.count})
 
@@ -194,6 +200,9 @@ class Rescale(TracedOp):
 
     def weight_count(self, inputs: Types) -> int:
         return 2 * inputs[0].size
+
+    def macs(self, inputs: Types) -> int:
+        return inputs[0].size
 
     def torch_form(self, inputs: Types) -> TorchForm:
         return TorchForm(TargetUnits, {"targets": inputs[0].size})

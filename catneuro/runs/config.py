@@ -78,6 +78,16 @@ class RunConfig(BaseModel):
     max_weights: int | None = Field(
         None, ge=1, description="Most learned numbers in the model."
     )
+    max_flash: int | None = Field(
+        None, ge=1, description="Most bytes of flash that the model takes as C."
+    )
+    max_ram: int | None = Field(
+        None, ge=1, description="Most bytes of RAM that the model takes as C."
+    )
+    max_macs: int | None = Field(
+        None, ge=1, description="Most multiply-adds for one prediction."
+    )
+    int8: bool = Field(False, description="Hand over the model with 8-bit weights.")
     seed: int = Field(0, ge=0, description="Seed for all random choices.")
     workers: int | None = Field(
         None, ge=1, le=1024, description="Threads. Default: all cores."

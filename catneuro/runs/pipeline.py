@@ -190,9 +190,21 @@ class SearchKind(RunKind, TrackedKind, Generic[Config]):
         paths = {"run": run.path, "model": run / MODEL, "report": page}
         fields = paths | stored["summary"]
         lines = [self.text(fields)]
+        if "macs" in fields:
+            lines.append(_device_sentence(fields))
         if page:
             lines.append(f"Report: {page}")
         return Result(fields, "\n".join(lines))
+
+
+def _device_sentence(figures: Mapping[str, Any]) -> str:
+    """What a finalist's figures say of a device, for a person."""
+    if figures["flash"] is None:
+        return f"A prediction takes {figures['macs']:,} multiply-adds."
+    return (
+        f"As C it takes {figures['flash']:,} bytes of flash, {figures['ram']:,} bytes"
+        f" of RAM and {figures['macs']:,} multiply-adds."
+    )
 
 
 def _introduce(run: Run, task: Task[Any]) -> None:

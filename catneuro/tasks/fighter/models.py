@@ -12,14 +12,18 @@ _HOW = (
 )
 
 
-def whole_model(model: bytes, network: Network, weights: Weights) -> WholeModel:
+def whole_of(network: Network, weights: Weights) -> WholeModel:
     """A fighter's network has no encodings, so it is whole as it is."""
-    matchup = Model(model).matchup
     description = {
         "how": _HOW,
-        "character": matchup.character.name,
-        "opponent": matchup.opponent.name,
         "groups": {each.name: each.width for each in network.inputs},
         "choices": [action.name for action in CHOICES],
     }
     return WholeModel(network, weights, description)
+
+
+def whole_model(model: bytes, network: Network, weights: Weights) -> WholeModel:
+    matchup = Model(model).matchup
+    whole = whole_of(network, weights)
+    names = {"character": matchup.character.name, "opponent": matchup.opponent.name}
+    return whole._replace(description={**whole.description, **names})

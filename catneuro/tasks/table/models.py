@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from catneuro.data.schema import Schema
 from catneuro.export.table_graph import describe_float_inputs, table_onnx
 from catneuro.export.table_model import TableModel
 from catneuro.export.table_torch import describe_torch_inputs, table_network
@@ -13,7 +14,10 @@ from catneuro.network.values import Weights
 
 def whole_model(model: bytes, network: Network, weights: Weights) -> WholeModel:
     """The searched network, between the encodings and the scaling of its outputs."""
-    schema = TableModel(model).schema
+    return whole_of(TableModel(model).schema, network, weights)
+
+
+def whole_of(schema: Schema, network: Network, weights: Weights) -> WholeModel:
     whole, arrays = table_network(schema, network, weights)
     return WholeModel(whole, arrays, describe_torch_inputs(schema))
 
