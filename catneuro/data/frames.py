@@ -4,7 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,27 +15,80 @@ from catneuro.data.limits import require_size
 from catneuro.data.rows import DataError
 
 _LISTED = 12
+_FEW_ROWS = 16
+
+
+class FewRows:
+    """A few rows as plain lists, one for each column.
+
+    Taking their columns out of a data frame would take longer than the prediction.
+    """
+
+    def __init__(
+        self, labels: list[Any], cells: list[list[Any]], index: Any, attrs: Any = None
+    ) -> None:
+        self.columns = labels
+        self.index = index
+        self.attrs = attrs or {}
+        self._cells = cells
+        self._by_name: dict[str, list[Any]] = {}
+
+    def named(self, names: Sequence[str]) -> "FewRows":
+        self._by_name = dict(zip(names, self._cells, strict=True))
+        return self
+
+    def __getitem__(self, name: str) -> list[Any]:
+        return self._by_name[name]
+
+    def items(self) -> Iterable[tuple[str, list[Any]]]:
+        return self._by_name.items()
+
+
+def few_rows(data: Any) -> FewRows | None:
+    """The data as lists, if it is a short data frame, array or list of records."""
+    if (
+        isinstance(data, dict)
+        and data
+        and all(map(pd.api.types.is_scalar, data.values()))
+    ):
+        data = [data]
+    if not isinstance(data, pd.DataFrame | np.ndarray | list):
+        return None
+    if getattr(data, "ndim", 2) != 2 or not 0 < len(data) <= _FEW_ROWS:
+        return None
+    if isinstance(data, pd.DataFrame):
+        cells = data.to_numpy(object).T.tolist()
+        return FewRows(data.columns.tolist(), cells, data.index, data.attrs)
+    if isinstance(data, np.ndarray) and data.dtype.kind in "fiubOU":
+        return FewRows(list(range(data.shape[1])), data.T.tolist(), range(len(data)))
+    if all(isinstance(row, dict) for row in data):
+        labels = list(dict.fromkeys(label for row in data for label in row))
+        cells = [[row.get(label) for row in data] for label in labels]
+        return FewRows(labels, cells, range(len(data)))
+    return None
 
 
 def plain_name(name: str) -> str:
     """The same for names that differ only in letter case, spaces and underscores."""
-    return (
-        re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name)).strip().casefold()
-    )
+    spaced = re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name))
+    return spaced.strip().casefold()
 
 
-def listed(names: Sequence[Any]) -> str:
-    more = f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else ""
-    return ", ".join(map(repr, names[:_LISTED])) + more
+def listed(names: Sequence[Any], show: Callable[[Any], str] = repr) -> str:
+    """The first few of them, for a message."""
+    text = ", ".join(map(show, names[:_LISTED]))
+    if len(names) > _LISTED:
+        text += f" and {len(names) - _LISTED:,} more"
+    return text
 
 
-def is_text_file(frame: pd.DataFrame) -> bool:
+def is_text_file(frame: pd.DataFrame | FewRows) -> bool:
     """Whether its cells are as someone typed them, not as a program holds them."""
     return "skipped_rows" in frame.attrs
 
 
 def skipped_rows(frame: pd.DataFrame) -> list[str]:
-    """A note on the rows of its file that held no example, if there were any."""
+    """The notes that reading its file left, such as on rows that held no example."""
     count = frame.attrs.get("skipped_rows")
     if count and "notes" not in frame.attrs:
         return [f"Skipped {count:,} rows that are empty or repeat the header."]
@@ -43,48 +96,64 @@ def skipped_rows(frame: pd.DataFrame) -> list[str]:
 
 
 def as_frame(data: Any) -> pd.DataFrame:
-    """No cell is copied.
+    """A data frame whose columns have names of text. No cell is copied.
 
-    Columns without names are called x0, x1 and so on, and `attrs["unnamed"]` says so.
+    Columns that are merely counted from 0 are called x0, x1 and so on, and
+    `attrs["unnamed"]` says so. Other numbers, such as years, are names.
     """
+    frame = labelled_frame(data)
+    labels = frame.columns.tolist()
+    frame.attrs["unnamed"] = is_counted(labels)
+    frame.columns = pd.Index(column_names(labels))
+    return frame
+
+
+def labelled_frame(data: Any) -> pd.DataFrame:
+    """A shallow copy of the data as a data frame, with whatever labels it has."""
     if hasattr(data, "tocsr"):
         raise DataError(
             "Sparse matrices are not supported. Pass a dense one, as from .toarray()."
         )
-    if not isinstance(data, pd.DataFrame):
-        if hasattr(data, "__arrow_c_stream__") and not isinstance(data, pd.Series):
-            data = pa.table(data).to_pandas()
-        elif isinstance(data, dict) or (
-            isinstance(data, list) and data and isinstance(data[0], dict)
-        ):
-            data = pd.DataFrame(data)
-        else:
-            data = pd.DataFrame(_matrix(data), copy=False)
-    require_size(*data.shape)
-    unnamed = not any(isinstance(name, str | tuple) for name in data.columns)
-    names = [
-        f"x{place}" if unnamed else str(name) or f"Unnamed: {place}"
-        for place, name in enumerate(data.columns)
-    ]
+    is_records = isinstance(data, list) and data and isinstance(data[0], dict)
+    if isinstance(data, pd.DataFrame):
+        frame = data.copy(deep=False)
+    elif hasattr(data, "__arrow_c_stream__") and not isinstance(data, pd.Series):
+        frame = pa.table(data).to_pandas()
+    elif isinstance(data, dict) or is_records:
+        try:
+            frame = pd.DataFrame(data)
+        except ValueError as error:
+            raise DataError(f"The data cannot be made a table: {error}") from error
+    else:
+        frame = pd.DataFrame(_matrix(data), copy=False)
+    require_size(*frame.shape)
+    return frame
+
+
+def is_counted(labels: Sequence[Any]) -> bool:
+    """Whether columns' labels are only their places, as those of an array are."""
+    return list(labels) == list(range(len(labels)))
+
+
+def column_names(labels: Sequence[Any]) -> list[str]:
+    """A name of its own for each column."""
+    if is_counted(labels):
+        return [f"x{place}" for place in range(len(labels))]
+    names = [str(label) or f"Unnamed: {place}" for place, label in enumerate(labels)]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise DataError(
             f"The table has more than one column called {listed(repeated)}. Give each"
             " its own name."
         )
-    frame = data.copy(deep=False)
-    frame.columns = pd.Index(names)
-    frame.attrs = {**data.attrs, "unnamed": unnamed}
-    return frame
+    return names
 
 
 def _matrix(data: Any) -> np.ndarray:
-    matrix = (
-        np.array(data, object) if isinstance(data, list | tuple) else np.asarray(data)
-    )
+    matrix = np.asarray(data, object if isinstance(data, list | tuple) else None)
     if matrix.ndim > 2:
         raise DataError(
-            f"The data has the shape {matrix.shape}. Images and sequences are not"
-            " supported yet: give a table, with a row for each example."
+            f"The data has the shape {matrix.shape}. Images and sequences are no"
+            " table, which has two dimensions and a row for each example."
         )
     if matrix.ndim < 2:
         raise DataError(

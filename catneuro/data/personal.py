@@ -3,6 +3,8 @@
 import hashlib
 import re
 
+from catneuro.data.spelling import trimmed
+
 DIGEST_PREFIX = "sha256:"
 
 _DIGEST_LETTERS = 16
@@ -21,7 +23,7 @@ _CONTACT = re.compile(
             r"[\w.+-]@[\w-]+\.\w|^@\w{3}",  # an e-mail address or a handle
             r"\w://|\bwww\.|\w\.[a-z]{2,6}/[\w~@]{2,}",  # a URL
             r"^\d{1,3}(\.\d{1,3}){3}(:\d+)?$|^([\da-f]{0,4}:){4,7}[\da-f]{1,4}$",  # IP
-            r"^[+(]?(\d[ ()./-]{0,2}){9,19}(x\d+)?$(?<!\.\d)",  # a phone or a card
+            r"^[+(]?(\d[ ()./-]{0,2}){9,19}(x\d+)?$",  # a phone or a card
             r"^[a-z]{2}\d\d( ?[a-z\d]{4}){3,7} ?\d{0,3}$",  # an IBAN
             rf"\b\d{{1,6}}[a-z]?,? (\S+ ){{1,3}}({_STREET})\b",
             r"(stra(ss|ß)e|str\.|weg|platz|gasse|allee|straat|gatan|vej) \d",
@@ -32,9 +34,13 @@ _CONTACT = re.compile(
     ),
     re.IGNORECASE,
 )
-_PLAIN_NUMBER = re.compile(r"[+-]?\d*\.\d+|\d{1,14}|\d{4}-\d\d-\d\d.*")
+# Numbers, ranges and dates, whose many digits are no phone's number; and cars.
+_HARMLESS = re.compile(
+    r"(?i)[+-]?\d*\.\d+|(?!0\d{9,10}$)\d{1,14}|[1-9]\d* ?[-/] ?\d+|\d{4}-\d\d-\d\d.*"
+    r"|\d wheel drive"
+)
 _SENTENCE = re.compile(
-    r"\b(I|I'm|[Mm]y|[Hh]e|[Ss]he|[Hh]is|[Hh]er) \w+ \w|\w{3}\. \w+ "
+    r"(^|[.,] )(I|I'm|My|He|She) \w+ \w|\b(my|his|her) \w|\w{3}\. \w+ "
 )
 _CONTACT_COLUMN = re.compile(
     r"\b(e ?mail|address|street|phone|telephone|mobile|ssn|passport|iban|password"
@@ -63,7 +69,7 @@ def names_free_text(column: str) -> bool:
 
 def is_contact(text: str) -> bool:
     """Whether it holds an address of any kind, or a phone's or an account's number."""
-    if _PLAIN_NUMBER.fullmatch(text):
+    if _HARMLESS.fullmatch(text):
         return False
     return _CONTACT.search(text[:_SEARCHED_LETTERS]) is not None
 
@@ -77,7 +83,8 @@ def is_free_text(text: str) -> bool:
 
 def digest(text: str) -> str:
     """What is stored in place of free text, so that the same text is known again."""
-    letters = hashlib.sha256(text.encode(errors="replace")).hexdigest()
+    content = trimmed(text).casefold().encode(errors="replace")
+    letters = hashlib.sha256(content).hexdigest()
     return DIGEST_PREFIX + letters[:_DIGEST_LETTERS]
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from catneuro.data.cells import Cells, Form, Values
+from catneuro.data.cells import Cells, Form, Kind, Values
 from catneuro.data.copies import numbered, row_keys
 from catneuro.data.frames import find_columns, is_text_file
 from catneuro.data.roles import Roles, resolved
@@ -18,6 +18,11 @@ class Table:
     """The rows of a table, followed by those of its validation table.
 
     The frame of a long text file is emptied as its inputs are read.
+
+    Args:
+        frame: The table, with its targets.
+        roles: What the user says of its columns.
+        validation: A second table with the same columns.
     """
 
     def __init__(
@@ -29,8 +34,9 @@ class Table:
             )
         self.roles = resolved(frame, roles)
         self.own_rows = len(frame)
+        self.unnamed = bool(frame.attrs.get("unnamed"))
         self.frame = frame if validation is None else _joined(frame, validation)
-        self.cells = Cells(self.frame, roles.decimal, roles.dates)
+        self.cells = Cells(self.frame, roles.decimal, roles.dates, roles.missing)
         other_roles = (*self.roles.targets, self.roles.weight, self.roles.group)
         self.offered = tuple(name for name in frame if name not in other_roles)
         self.inputs = [name for name in self.offered if name not in self.roles.ignore]
@@ -44,21 +50,45 @@ class Table:
     def has_validation(self) -> bool:
         return self.own_rows < len(self)
 
-    def told(self, name: str) -> Form | None:
-        """The form that the user gave that column."""
+    def told(self, name: str) -> Kind | None:
+        """The kind that the user gave that column."""
         if name in self.roles.categorical:
-            return Form("category")
-        return Form("number") if name in self.roles.numeric else None
+            return "category"
+        return "number" if name in self.roles.numeric else None
 
     def read(self, name: str, form: Form | None = None) -> Values:
         """An input's cells, read once: in that form, or as told, or as they look."""
-        if name not in self.values:
-            known = form or self.told(name)
-            self.forms[name], self.values[name] = self.cells.read(name, known)
-            is_long = is_text_file(self.frame) and len(self) > _LONG_FILE_ROWS
-            if is_long and name != self.roles.time:
-                self.cells.release(name)
-        return self.values[name]
+        if name in self.values:
+            return self.values[name]
+        if form:
+            form, values = self.cells.read(name, form)
+        else:
+            form, values = self.cells.infer(name, self.told(name))
+        self.forms[name] = form
+        self.values[name] = values
+        is_long = is_text_file(self.frame) and len(self) > _LONG_FILE_ROWS
+        is_read_again = name == self.roles.time or form.words or form.words_of
+        if is_long and not is_read_again:
+            self.cells.release(name)
+        return values
+
+    def read_words(self, name: str) -> str | None:
+        """Read the words among a column's values as categories, and name that input.
+
+        One kind of gap needs no such input: the flag of a missing cell says it all.
+        """
+        if not self.forms[name].words:
+            return None
+        form = Form("category", phrases=self.forms[name].phrases, words_of=name)
+        words = self.cells.read(name, form)[1]
+        if len(words[np.isnan(self.values[name])].unique()) < 2:
+            return None
+        new_name = f"{name} (word)"
+        while new_name in self.offered or new_name in self.values:
+            new_name += "_"
+        self.forms[new_name] = form
+        self.values[new_name] = words
+        return new_name
 
     def targets(self, target: Target) -> pd.DataFrame:
         return read_known_targets(self.frame, self.cells, target)
@@ -66,7 +96,8 @@ class Table:
     def weights(self) -> np.ndarray:
         if not self.roles.weight:
             return np.ones(len(self))
-        weights = self.cells.read(self.roles.weight, Form("number"))[1].astype(float)
+        cells = Cells(self.frame, self.roles.decimal)  # no weight is a missing code
+        weights = cells.infer(self.roles.weight, "number")[1].astype(float)
         bad = ~(np.isfinite(weights) & (weights >= 0))
         if bad.any():
             row = bad.argmax()
@@ -82,7 +113,7 @@ class Table:
 
     def fingerprints(self, schema: Schema, wanted: pd.DataFrame) -> np.ndarray:
         """A hash for each row, of its targets and the cells that the model reads."""
-        columns = schema.encoding.columns
+        columns = [each for each in schema.encoding.columns if not each.form.words_of]
         names = find_columns(self.offered, [column.name for column in columns])
         inputs = [
             self.read(name, column.form)

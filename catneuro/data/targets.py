@@ -1,32 +1,43 @@
-"""What is to be predicted: the task, its classes or units, and the arrays that a
-network is trained towards.
-"""
+"""What is to be predicted, and the arrays that a network is trained towards."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from catneuro.data.cells import Cells, Form
-from catneuro.data.frames import is_text_file, listed
+from catneuro.data.cells.inference import CATEGORY
+from catneuro.data.cells.number_text import is_currency
+from catneuro.data.frames import listed
+from catneuro.data.labels import labels_of, read_labels, require_plain_classes
 from catneuro.data.limits import MAX_CLASSES, require_size
+from catneuro.data.personal import quoted
 from catneuro.data.rows import DataError
-from catneuro.data.spelling import MISSING, slips, trimmed
+from catneuro.data.spelling import plainly, trimmed
 
 TaskName = Literal["classification", "soft-labels", "regression"]
 Label = bool | int | float | str
 
 _MOST_WHOLE_CLASSES = 10
 _SUM_TOLERANCE = 0.011
+_ROUNDING = 1e-11
 
 
 @dataclass(frozen=True)
 class Target:
-    """A regression's outputs are in `scales` from `centres`.
+    """The task, with its classes or its units.
 
-    The classes of soft labels are their columns' names.
+    Attributes:
+        names: The columns that are predicted.
+        task: What kind of prediction it is.
+        classes: In the order of the outputs. Those of soft labels are `names`.
+        centres: A regression's outputs are in `scales` from these.
+        scales: The size of each output's unit.
+        offsets: Added to the log-probabilities before the likeliest class is taken.
+            With two classes this is a threshold. The probabilities stay as they are.
+        forms: How each column's numbers were written, if they were text.
     """
 
     names: tuple[str, ...]
@@ -34,9 +45,8 @@ class Target:
     classes: tuple[Label, ...] = ()
     centres: tuple[float, ...] = ()
     scales: tuple[float, ...] = ()
-    # Added to the log-probabilities before the likeliest class is taken. With two
-    # classes this is a threshold. The probabilities stay as they are.
     offsets: tuple[float, ...] = ()
+    forms: tuple[Form, ...] = ()
 
     @property
     def outputs(self) -> int:
@@ -53,60 +63,8 @@ class Target:
             return f"soft labels over {listed(self.names)}"
         return (
             f"classification of {self.names[0]!r} into {len(self.classes)} classes:"
-            f" {listed(self.classes)}"
+            f" {listed(self.classes, quoted)}"
         )
-
-
-def _labels(column: pd.Series, from_text: bool) -> pd.Series:
-    """Labels keep their own type.
-
-    Those of a text file become numbers or booleans if that loses nothing.
-    """
-    column = column.astype(object).where(column.notna(), None)
-    codes, distinct = pd.factorize(column)
-    labels: list[Any] = [
-        each.item() if isinstance(each, np.generic) else each for each in distinct
-    ]
-    if from_text:
-        labels = [trimmed(each) or None for each in labels]
-        present = [each for each in labels if each]
-        if set(present) <= {"True", "False"}:
-            labels = [each and each == "True" for each in labels]
-        elif all(
-            each.removeprefix("-").isdecimal()
-            and each == str(int(each))
-            and len(each) < 19
-            for each in present
-        ):
-            labels = [each and int(each) for each in labels]
-    kinds = {type(each) for each in labels if each is not None}
-    if complex in kinds:
-        raise DataError("Complex data not supported: the labels are complex numbers.")
-    if not (kinds <= {int, float} or kinds in ({str}, {bool})):
-        names = listed(sorted(kind.__name__ for kind in kinds))
-        raise DataError(
-            "Unknown label type: labels must be all text, all numbers or all booleans,"
-            f" but are {names}."
-        )
-    return pd.Series(np.array([*labels, None], object)[codes], dtype=object)
-
-
-def _are_distributions(matrix: np.ndarray) -> bool:
-    rows = matrix[~np.isnan(matrix).all(1)]
-    return matrix.shape[1] > 1 and bool(
-        (rows >= 0).all() and (np.abs(rows.sum(1) - 1) < _SUM_TOLERANCE).all()
-    )
-
-
-def _inferred(forms: Sequence[Form], matrix: np.ndarray) -> TaskName:
-    if len(forms) > 1:
-        return "soft-labels" if _are_distributions(matrix) else "regression"
-    distinct = np.unique(matrix[~np.isnan(matrix)])
-    few = (
-        len(distinct) <= min(_MOST_WHOLE_CLASSES, len(matrix) / 2)
-        and (distinct == distinct.round()).all()
-    )
-    return "classification" if forms[0].kind != "number" or few else "regression"
 
 
 def read_targets(
@@ -114,64 +72,75 @@ def read_targets(
 ) -> tuple[TaskName, pd.DataFrame]:
     """The task, and a column of labels or columns of numbers.
 
-    Missing targets are None or NaN.
+    Missing targets are None or NaN. A word among numbers is a missing target.
     """
-    from_text = is_text_file(frame)
+    name = names[0]
     if task == "classification":
         if len(names) > 1:
             raise DataError(
                 "Classification takes one target column. Several can be soft labels, or"
                 " a regression."
             )
-        return task, _labels(frame[names[0]], from_text).to_frame(names[0])
-    read = [
-        cells.read(name, Form("number") if task or len(names) > 1 else None)
-        for name in names
-    ]
-    forms = [form for form, _ in read]
-    if forms[0].kind == "date":
+        return task, read_labels(frame, cells, name).to_frame(name)
+    if task or len(names) > 1:
+        matrix = np.column_stack([cells.infer(each, "number")[1] for each in names])
+        return as_numbers(frame, names, matrix.astype(float), task)
+
+    form, values = cells.infer(name)
+    if form.kind == "date":
         raise DataError(
-            f"The target {names[0]!r} holds dates. Predict a number instead, such as"
-            " the days until then."
+            f"The target {name!r} holds dates. Predict a number instead, such as the"
+            " days until then; or, if they are classes, give --task classification."
         )
-    if forms[0].kind == "category":
-        labels = _labels(frame[names[0]], from_text)
-        if doubtful := [
-            each for each in labels.unique() if from_text and each in MISSING
-        ]:
-            raise DataError(
-                f"The target {names[0]!r} has cells of {doubtful[0]!r}, which may be"
-                " missing or may be a class. Empty them if they are missing; if they"
-                " are a class, give --task classification."
-            )
-        for rare, usual in slips(
-            labels.dropna().map(str).value_counts().to_dict()
-        ).items():
-            raise DataError(
-                f"The target {names[0]!r} has {rare!r} in row"
-                f" {frame.index[(labels == rare).argmax()]}, and mostly {usual!r}."
-                " Spell them alike; or, if they are two classes, give --task"
-                " classification."
-            )
-        return "classification", labels.to_frame(names[0])
-    matrix = np.column_stack([values for _, values in read]).astype(float)
+    is_worded = form.kind == "time" or (form.unit and not is_currency(form.unit))
+    if form.kind == "category" or (is_worded and _are_few_and_whole(values)):
+        labels = read_labels(frame, cells, name)
+        require_plain_classes(frame, name, labels)
+        return "classification", labels.to_frame(name)
+    if (whole := as_whole_labels(values, form)) is not None:
+        return "classification", whole.to_frame(name)
+    return as_numbers(frame, names, values.astype(float)[:, None], "regression")
+
+
+def as_whole_labels(numbers: np.ndarray, form: Form) -> pd.Series | None:
+    """Booleans are classes, and so are a few whole numbers."""
+    if form.kind == "boolean":
+        return labels_of(pd.Series(numbers).astype("boolean"))
+    if _are_few_and_whole(numbers):
+        return labels_of(pd.Series(numbers).astype("Int64"))
+    return None
+
+
+def _are_few_and_whole(numbers: np.ndarray) -> bool:
+    distinct = np.unique(numbers[~np.isnan(numbers)])
+    are_few = len(distinct) <= min(_MOST_WHOLE_CLASSES, len(numbers) / 2)
+    are_whole = (distinct == distinct.round()) & (np.abs(distinct) < 2**53)
+    return are_few and bool(are_whole.all())
+
+
+def _are_distributions(matrix: np.ndarray) -> bool:
+    rows = matrix[~np.isnan(matrix).all(1)]
+    add_up = np.abs(rows.sum(1) - 1) < _SUM_TOLERANCE
+    return matrix.shape[1] > 1 and bool((rows >= 0).all() and add_up.all())
+
+
+def as_numbers(
+    frame: pd.DataFrame, names: Sequence[str], matrix: np.ndarray, task: TaskName | None
+) -> tuple[TaskName, pd.DataFrame]:
+    """A column of numbers for each target, as a regression or as soft labels."""
     if np.isinf(matrix).any():
         row, column = np.argwhere(np.isinf(matrix))[0]
         raise DataError(
             f"The target {names[column]!r} contains infinity, in row"
             f" {frame.index[row]}."
         )
-    task = task or _inferred(forms, matrix)
-    if task == "classification":
-        kind = "boolean" if forms[0].kind == "boolean" else "Int64"
-        return task, _labels(pd.Series(matrix[:, 0]).astype(kind), False).to_frame(
-            names[0]
-        )
     if task == "soft-labels" and not _are_distributions(matrix):
         raise DataError(
             "Soft labels need a column for each class, with rows that are not negative"
             " and add up to 1."
         )
+    if task is None:
+        task = "soft-labels" if _are_distributions(matrix) else "regression"
     return task, pd.DataFrame(matrix, columns=list(names))
 
 
@@ -180,19 +149,27 @@ def read_known_targets(
 ) -> pd.DataFrame:
     """The columns of a target that was fitted earlier. Other labels are missing."""
     names = list(target.names)
+    forms = target.forms or [Form()] * len(names)
     if target.task != "classification":
-        columns = [cells.read(name, Form("number"))[1] for name in names]
+        columns = [cells.read(*each)[1] for each in zip(names, forms, strict=True)]
         return pd.DataFrame(np.column_stack(columns).astype(float), columns=names)
     if isinstance(target.classes[0], str):
-        spelt = cells.read(names[0], Form("category"))[1]
+        spelt = cells.read(names[0], CATEGORY)[1]
+        known = set(target.classes)
         labels = [
-            each if each in target.classes else trimmed(each)
-            for each in spelt.categories
+            next(
+                (each for each in (text, trimmed(text)) if each in known), plainly(text)
+            )
+            for text in spelt.categories
         ]
         codes = pd.Index(target.classes).get_indexer(labels)[spelt.codes]
+    elif max(map(abs, target.classes)) >= 2**53:  # type: ignore[arg-type]
+        codes = pd.Index(target.classes).get_indexer(
+            read_labels(frame, cells, names[0])
+        )
     else:
-        form = Form("boolean" if isinstance(target.classes[0], bool) else "number")
-        numbers = cells.read(names[0], form)[1]
+        is_boolean = isinstance(target.classes[0], bool)
+        numbers = cells.read(names[0], Form("boolean") if is_boolean else forms[0])[1]
         codes = pd.Index(target.classes, dtype=float).get_indexer(numbers)
     classes = np.array([*target.classes, None], object)
     return pd.Series(classes[codes], dtype=object).to_frame(names[0])
@@ -212,7 +189,10 @@ def target_matrix(target: Target, wanted: pd.DataFrame) -> np.ndarray:
 def fit_target(
     task: TaskName, wanted: pd.DataFrame, train: np.ndarray, robust: bool = False
 ) -> Target:
-    """The classes of all rows, or the units of the rows in `train`."""
+    """The classes of all rows, or the units of the rows in `train`.
+
+    `robust` units are the median and a deviation that ignores the farthest values.
+    """
     names = tuple(wanted.columns)
     if task == "soft-labels":
         return Target(names, task, names)
@@ -225,23 +205,34 @@ def fit_target(
             f"The target {names[empty.argmax()]!r} has no value in any training row."
         )
     centres = np.nanmean(matrix[train], 0)
-    scales = np.nanstd(matrix[train], 0)
-    rounding = 1e-11 * np.abs(centres) + 1e-30
-    # next to nothing if constant
-    scales = np.where(scales > rounding, scales, np.nanstd(matrix, 0) + 100 * rounding)
+    scales = _deviations(matrix[train])
+    rounding = _ROUNDING * np.abs(centres)
+    # A constant target gets a scale of next to nothing.
+    least = 100 * np.where(rounding > 0, rounding, 1e-30)
+    overall = _deviations(matrix)
+    scales = np.where(
+        scales > rounding, scales, np.where(overall > rounding, overall, least)
+    )
     if robust:
         low, centres, high = np.nanquantile(matrix[train], [0.02, 0.5, 0.98], axis=0)
-        inner = np.nanstd(matrix[train].clip(low, high), 0)
-        scales = np.where(high > low, inner, scales)
+        scales = np.where(
+            high > low, _deviations(matrix[train].clip(low, high)), scales
+        )
     return Target(names, task, (), tuple(centres.tolist()), tuple(scales.tolist()))
+
+
+def _deviations(matrix: np.ndarray) -> np.ndarray:
+    """Each column's standard deviation, even where squares would leave the floats."""
+    _, exponents = np.frexp(np.nanmax(np.abs(matrix), 0))
+    return np.ldexp(np.nanstd(np.ldexp(matrix, -exponents), 0), exponents)
 
 
 def _classes(labels: pd.Series) -> tuple[Label, ...]:
     classes = pd.factorize(labels, sort=True)[1]
     if len(classes) < 2:
         raise DataError(
-            f"The target {labels.name!r} has only one class, {classes[0]!r}, so there"
-            " is nothing to learn."
+            f"The target {labels.name!r} has only one class, {quoted(classes[0])}, so"
+            " there is nothing to learn."
         )
     if len(classes) > MAX_CLASSES:
         raise DataError(

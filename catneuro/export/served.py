@@ -31,12 +31,23 @@ class ServedModel:
         self, data: Any, params: dict[str, Any] | None = None
     ) -> dict[str, np.ndarray]:
         """Labels and probabilities, or else predictions, with a row for each given."""
-        outputs = self._model.run(self._model.read(data))
+        outputs = self._model.outputs(_unwrapped(data))
         target = self._model.schema.target
         if not target.classes:
             return {PREDICTION: outputs}
         labels = self._model.classes_[target.decide(outputs)]
         return {LABEL: labels, PROBABILITIES: outputs}
+
+
+def _unwrapped(data: Any) -> Any:
+    """MLflow makes an array of every value in a request's `inputs` and `instances`."""
+    if isinstance(data, dict):
+        return {name: _unwrapped(each) for name, each in data.items()}
+    if isinstance(data, np.ndarray) and (data.ndim == 0 or data.dtype == object):
+        return _unwrapped(data.tolist())
+    if isinstance(data, list):
+        return [_unwrapped(each) for each in data]
+    return data
 
 
 def _load_pyfunc(path: str) -> ServedModel:

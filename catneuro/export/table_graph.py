@@ -5,20 +5,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from onnx import TensorProto, ValueInfoProto, helper
 
+from catneuro.data.cells.one_cell import YEAR_10000_S
 from catneuro.data.encoding import Column, Encoding
-from catneuro.data.schema import FORM_KEY, METADATA_KEY, Schema
+from catneuro.data.schema import FORM_KEY, METADATA_KEY, VERSION, Schema
 from catneuro.data.targets import Target
 from catneuro.export.encoder import RAW, with_encoder
 from catneuro.export.onnx_graph import INPUT, write_network
 from catneuro.network.network import Network
-from catneuro.network.onnx_writer import TEXT_DOMAIN, OnnxWriter, integers
+from catneuro.network.onnx_writer import TEXT_DOMAIN, OnnxWriter, Operand, integers
 from catneuro.network.values import Shape, Weights
 
 LABEL = "label"
 PROBABILITIES = "probabilities"
 PREDICTION = "prediction"
 
-_YEAR_10000_S = 2.54e11
 _NOT_A_TIME = -9e18  # pandas' NaT is -2**63
 
 
@@ -41,40 +41,62 @@ def _in_seconds(graph: OnnxWriter, stamps: str) -> str:
     """Casting pandas' dates straight to doubles gives finer units than seconds."""
     gaps = graph.node("Less", stamps, np.float64(_NOT_A_TIME))
     stamps = graph.node("Where", gaps, np.float64("nan"), stamps)
-    for _ in ("milli", "micro", "nano"):
-        size = graph.node("Abs", stamps)
-        finer = graph.node("Greater", size, np.float64(_YEAR_10000_S))
-        coarser = graph.node("Div", stamps, np.float64(1000))
-        stamps = graph.node("Where", finer, coarser, stamps)
-    return stamps
+    size = graph.node("Abs", stamps)
+    units: Operand = np.float64(1)
+    for unit in (1e3, 1e6, 1e9):
+        is_finer = graph.node("Greater", size, np.float64(YEAR_10000_S * unit / 1e3))
+        units = graph.node("Where", is_finer, np.float64(unit), units)
+    return graph.node("Div", stamps, units)
 
 
-def _as_floats(graph: OnnxWriter, column: Column, cells: str) -> str:
-    """One column of the matrix `RAW`."""
-    if column.form.kind == "date":
-        cells = _in_seconds(graph, cells)
-    if column.codes:
-        cells = graph.node(
-            "LabelEncoder",
-            cells,
-            domain=TEXT_DOMAIN,
-            keys_strings=list(column.codes),
-            values_int64s=list(column.codes.values()),
-            default_int64=0,
-        )
-    elif column.origin:
-        cells = graph.node("Sub", cells, np.float64(column.origin))
-    return graph.node("Unsqueeze", graph.cast(cells, np.float32), integers(1))
+def _side_by_side(graph: OnnxWriter, vectors: list[str]) -> str:
+    """Vectors as the rows of a matrix, in two nodes however many there are."""
+    joined = graph.node("Concat", *vectors, axis=0)
+    return graph.node("Reshape", joined, integers(len(vectors), -1))
+
+
+def _codes(graph: OnnxWriter, column: Column, cells: str) -> str:
+    return graph.node(
+        "LabelEncoder",
+        cells,
+        domain=TEXT_DOMAIN,
+        keys_strings=list(column.codes),
+        values_int64s=list(column.codes.values()),
+        default_int64=0,
+    )
 
 
 def _column_inputs(graph: OnnxWriter, encoding: Encoding) -> dict[str, _Port]:
+    """From a vector for each column to the matrix `RAW`. Each sort is done at once."""
+    columns = encoding.columns
     ports = {}
-    floats = []
-    for place, column in enumerate(encoding.columns):
+    sorts: dict[str, list[int]] = {"numbers": [], "dates": [], "codes": []}
+    for place, column in enumerate(columns):
         kind = TensorProto.STRING if column.codes else TensorProto.DOUBLE
         ports[column.name] = _Port(f"column{place}", kind)
-        floats.append(_as_floats(graph, column, f"column{place}"))
-    graph.node("Concat", *floats, name=RAW, axis=1)
+        sort = "dates" if column.form.kind == "date" else "numbers"
+        sorts["codes" if column.codes else sort].append(place)
+
+    blocks = []
+    for sort, places in sorts.items():
+        vectors = [f"column{place}" for place in places]
+        if sort == "codes":
+            vectors = [_codes(graph, columns[at], f"column{at}") for at in places]
+        if not vectors:
+            continue
+        block = _side_by_side(graph, vectors)
+        if sort == "dates":
+            block = _in_seconds(graph, block)
+        origins = np.array([[columns[place].origin] for place in places])
+        if origins.any():
+            block = graph.node("Sub", block, origins)
+        blocks.append(graph.cast(block, np.float32))
+
+    matrix = graph.node("Concat", *blocks, axis=0)
+    order = np.argsort([place for places in sorts.values() for place in places])
+    if (np.diff(order) < 0).any():
+        matrix = graph.node("Gather", matrix, order.astype(np.int32))
+    graph.node("Transpose", matrix, name=RAW)
     return ports
 
 
@@ -151,13 +173,17 @@ def describe_float_inputs(schema: Schema) -> dict[str, Any]:
             facts |= {"codes": column.codes, "other": 0}
         else:
             facts |= {"subtract": column.origin}
+        if column.form.unit:
+            facts["unit"] = column.form.unit
+        if column.form.words_of:
+            facts["words_of"] = column.form.words_of
         columns.append(facts)
     how = (
         f"'{INPUT}' is a float32 matrix with these columns in order. A category is its"
-        " code, or 0 if it has none. A number, a boolean (0 or 1) or a date (seconds"
-        " since 1970, UTC) has 'subtract' taken off in double precision first, and is"
-        f" NaN if missing. If the classes are text, '{LABEL}' is a place among them,"
-        " counted from 0."
+        " code, or 0 if it has none. A number, a boolean (0 or 1), a date (seconds"
+        " since 1970, UTC) or a time (seconds since midnight) has 'subtract' taken off"
+        " in double precision first, and is NaN if missing. If the classes are text,"
+        f" '{LABEL}' is a place among them, counted from 0."
     )
-    about = {"version": schema.version, "how": how, "columns": columns}
+    about = {"version": VERSION, "how": how, "columns": columns}
     return about | describe_outputs(schema.target)

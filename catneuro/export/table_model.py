@@ -1,31 +1,44 @@
 """Loading a table's model, and predicting with it in ONNX Runtime."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from catneuro.data.cells import Cells, Values
-from catneuro.data.encoding import Column
-from catneuro.data.frames import as_frame, find_columns
+from catneuro.data.cells import Values
+from catneuro.data.encoding import LARGEST, Column
+from catneuro.data.raw_rows import RowReader
 from catneuro.data.rows import DataError
 from catneuro.data.schema import FORM_KEY, METADATA_KEY, Schema
 from catneuro.data.spelling import DateOrder, Decimal
 from catneuro.export.runtime import session_of
 
 _CHUNK_ROWS = 2048
-# with whole vectors of rows, not even the rounding of one row's result depends on the
-# others
+# With whole vectors of rows, not even the rounding of one row's result depends on the
+# others.
 _ROW_BLOCK = 16
 
 
 class TableModel:
-    """Columns are found by name, in any order and among any others.
+    """A table's model, on ONNX Runtime alone. `load` makes one.
 
-    A plain array must have the original columns.
+    Its methods take a data frame, a list of records, one record, a dictionary of
+    columns or an array. Columns are found by name, in any order and among any others.
+    An array must have the original columns. They also take these options:
+
+    - `decimal` and `dates`, if the text is written otherwise than in training.
+    - `missing`, further words and numbers that stand for a missing cell.
+
+    Args:
+        content: The ONNX file.
+        source: What messages call it.
+
+    Example:
+        >>> model = load("runs/churn")  # doctest: +SKIP
+        >>> model.predict({"age": 41, "plan": "basic"})  # doctest: +SKIP
+        array(['no'], dtype='<U3')
     """
 
     def __init__(self, content: bytes, source: str = "The model") -> None:
@@ -41,97 +54,107 @@ class TableModel:
                 " `catneuro play`."
             )
         self.schema = Schema.from_json(metadata[METADATA_KEY], source)
-        self._floats = metadata[FORM_KEY] == "floats"
+        self._takes_floats = metadata[FORM_KEY] == "floats"
+        self._reader = RowReader(self.schema)
+        self._output = self._session.get_outputs()[-1]
+        columns = self.schema.encoding.columns
+        self._names = [column.name for column in columns]
+        self._origins = np.array([column.origin for column in columns])
+        self._spellings = {
+            place: _spelling_of_each_code(column)
+            for place, column in enumerate(columns)
+            if column.codes
+        }
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TableModel, (self.content,)
 
     @property
     def columns(self) -> list[str]:
-        """Those that it reads."""
-        return [column.name for column in self.schema.encoding.columns]
+        """The table's columns that it reads."""
+        return list(self.schema.kinds)
 
     @property
     def classes_(self) -> np.ndarray:
         """In the order of the probabilities. A regression has none."""
         return np.array(self.schema.target.classes)
 
-    def predict(self, data: Any) -> np.ndarray:
-        """The most probable labels, or the values in the targets' units."""
-        outputs = self.run(self.read(data))
-        return (
-            self.classes_[self.schema.target.decide(outputs)]
-            if self.schema.target.classes
-            else outputs
-        )
+    def predict(self, data: Any, **options: Any) -> np.ndarray:
+        """The labels, or the values in the targets' units."""
+        outputs = self.outputs(data, **options)
+        if not self.schema.target.classes:
+            return outputs
+        return self.classes_[self.schema.target.decide(outputs)]
 
-    def predict_proba(self, data: Any) -> np.ndarray:
+    def predict_proba(self, data: Any, **options: Any) -> np.ndarray:
+        """A probability for each of `classes_`."""
         if not self.schema.target.classes:
             raise DataError(
                 "The model is a regression, so it has no probabilities. Use predict."
             )
-        return self.run(self.read(data))
+        return self.outputs(data, **options)
+
+    def outputs(
+        self,
+        data: Any,
+        decimal: Decimal | None = None,
+        dates: DateOrder | None = None,
+        missing: Sequence[str] = (),
+    ) -> np.ndarray:
+        """Probabilities or values."""
+        return self._run(self._reader.read(data, decimal, dates, missing))
 
     def read(
-        self, data: Any, decimal: Decimal | None = None, dates: DateOrder | None = None
+        self,
+        data: Any,
+        decimal: Decimal | None = None,
+        dates: DateOrder | None = None,
+        missing: Sequence[str] = (),
     ) -> dict[str, Values]:
-        frame = as_frame(data)
-        offered = self.schema.offered
-        if frame.attrs["unnamed"]:
-            if frame.shape[1] != len(offered):
-                raise DataError(
-                    f"The data has {frame.shape[1]} unnamed columns, but the model had"
-                    f" {len(offered)}."
-                )
-            frame.columns = pd.Index(offered)
-        cells = Cells(frame, decimal, dates)
-        names = find_columns(frame, self.columns)
-        pairs = zip(self.schema.encoding.columns, names, strict=True)
-        return {column.name: cells.read(name, column.form)[1] for column, name in pairs}
+        """The first half of `outputs`: each input's numbers or codes."""
+        matrix = self._reader.read(data, decimal, dates, missing)
+        return dict(zip(self._names, matrix, strict=True))
 
     def run(self, values: Mapping[str, Values]) -> np.ndarray:
-        """Probabilities or values, from what `read` gives."""
-        count = len(values[self.columns[0]])
-        chunks = []
-        if not count:
-            return np.empty((0, *self._session.get_outputs()[-1].shape[1:]))
-        for start in range(0, count, _CHUNK_ROWS):
-            end = min(start + _CHUNK_ROWS, count)
-            rows = np.minimum(
-                np.arange(start, end + (start - end) % _ROW_BLOCK), end - 1
-            )
-            chunks.append(
-                self._session.run(None, self._feed(values, rows))[-1][: end - start]
-            )
-        outputs = np.concatenate(chunks, dtype=float)
-        return (
-            outputs / outputs.sum(1, keepdims=True)
-            if self.schema.target.classes
-            else outputs
+        """The second half of `outputs`, from columns that have been read."""
+        columns = self.schema.encoding.columns
+        return self._run(
+            np.array([each.as_doubles(values[each.name]) for each in columns])
         )
 
-    def _feed(
-        self, values: Mapping[str, Values], rows: np.ndarray
-    ) -> dict[str, np.ndarray]:
-        columns = self.schema.encoding.columns
-        if self._floats:
-            return {
-                self._session.get_inputs()[0].name: np.column_stack(
-                    [column.as_floats(values[column.name][rows]) for column in columns]
-                )
-            }
-        return {
-            column.name: _cells(column, values[column.name][rows]) for column in columns
-        }
+    def _run(self, matrix: np.ndarray) -> np.ndarray:
+        count = matrix.shape[1]
+        outputs = np.empty((count, *self._output.shape[1:]))
+        for start in range(0, count, _CHUNK_ROWS):
+            end = min(start + _CHUNK_ROWS, count)
+            padded = np.arange(start, end + (start - end) % _ROW_BLOCK)
+            feed = self._feed(matrix.take(padded, axis=1, mode="clip"))
+            (chunk,) = self._session.run([self._output.name], feed)
+            outputs[start:end] = chunk[: end - start]
+        if self.schema.target.classes:
+            outputs /= outputs.sum(1, keepdims=True)
+        return outputs
+
+    def _feed(self, matrix: np.ndarray) -> dict[str, np.ndarray]:
+        if self._takes_floats:
+            floats = (matrix.T - self._origins).clip(-LARGEST, LARGEST)
+            name = self._session.get_inputs()[0].name
+            return {name: np.ascontiguousarray(floats, np.float32)}
+        feed = dict(zip(self._names, matrix, strict=True))
+        for place, spellings in self._spellings.items():
+            feed[self._names[place]] = spellings[matrix[place].astype(int)]
+        return feed
 
 
-def _cells(column: Column, values: Values) -> np.ndarray:
-    if not column.codes:
-        return values.astype(float)
-    present = values.remove_unused_categories()
-    return np.array([column.known_as(each) for each in present.categories], object)[
-        present.codes
-    ]
+def _spelling_of_each_code(column: Column) -> np.ndarray:
+    """Text that the graph takes for each code, and for 0 some that it does not know."""
+    unknown = "?"
+    while unknown in column.codes:
+        unknown += "?"
+    spellings = np.full(column.levels, unknown, object)
+    for text, code in column.codes.items():
+        spellings[code] = text
+    return spellings
 
 
 def load(path: str | os.PathLike[str]) -> TableModel:

@@ -5,6 +5,7 @@ Such a run's weights fit them, and its test rows must stay untrained, so they ar
 here as they were then. Format 3 stores a table's recipe, and needs none of this.
 """
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,17 +15,20 @@ from google.protobuf.message import DecodeError
 
 from catneuro.data.cells import Values
 from catneuro.data.copies import is_measured
-from catneuro.data.dataset import fit_inputs, groups_of, times_of
-from catneuro.data.identifiers import without_identifiers
+from catneuro.data.preparation.held_out import MOST_VALIDATION_ROWS, groups_of, times_of
+from catneuro.data.preparation.identifiers import without_identifiers
 from catneuro.data.recipe import LEFT_OUT, Recipe, first_rows
 from catneuro.data.rows import DataError, Split
 from catneuro.data.schema import METADATA_KEY, Schema
 from catneuro.data.spelling import trimmed
 from catneuro.data.splits import Holdout
 from catneuro.data.table import Table
-from catneuro.data.targets import fit_target, read_targets, strata_of, target_matrix
-
-_MOST_VALIDATION_ROWS = 20_000
+from catneuro.data.targets import fit_target, strata_of, target_matrix
+from catneuro.runs.migrations.table_columns import (
+    former_encoding,
+    former_form,
+    former_targets,
+)
 
 
 def former_episode_split(episodes: np.ndarray, holdout: Holdout) -> Split:
@@ -54,8 +58,7 @@ def former_recipe(
         task = schema.target.task
         wanted = table.targets(schema.target)
     else:
-        roles = table.roles
-        task, wanted = read_targets(table.frame, table.cells, roles.targets, roles.task)
+        task, wanted, target_forms = former_targets(table)
     _read_inputs(table, schema)
     examples = _examples(table, wanted)
     rows = first_rows(examples)
@@ -64,10 +67,11 @@ def former_recipe(
         _require_same_rows(folder, table, schema, rows[splits[0].train])
     else:
         target = fit_target(task, wanted.iloc[rows], splits[0].train)
+        target = replace(target, forms=target_forms)
         targets = target_matrix(target, wanted.iloc[rows])
         names = without_identifiers(table, table.inputs, rows[rows < table.own_rows])
         forms = {name: table.forms[name] for name in names}
-        encoding = fit_inputs(table, forms, rows, splits, targets, max_weights)
+        encoding = former_encoding(table, forms, rows, splits, targets, max_weights)
         schema = Schema(table.offered, encoding, target)
     return Recipe(schema, examples, table.fingerprints(schema, wanted), splits)
 
@@ -89,7 +93,7 @@ def _read_inputs(table: Table, schema: Schema | None) -> None:
     columns = schema.encoding.columns if schema else ()
     stored = {column.name: column.form for column in columns}
     for name in table.inputs:
-        table.read(name, stored.get(name))
+        table.read(name, stored.get(name) or former_form(table, name))
 
 
 def _hashes(values: Values) -> np.ndarray:
@@ -126,8 +130,9 @@ def _examples(table: Table, wanted: pd.DataFrame) -> np.ndarray:
 def _splits(
     table: Table, rows: np.ndarray, strata: np.ndarray, holdout: Holdout
 ) -> list[Split]:
-    """Every row got a place. The first places were tested, and each fold validated on
-    the next ones.
+    """Every row got a place.
+
+    The first places were tested, and each fold validated on the next ones.
     """
     rng = np.random.default_rng(holdout.seed)
     own = rows < table.own_rows
@@ -141,7 +146,7 @@ def _splits(
         places = _shuffled_places(strata[own], rng)
 
     total = int(places.max()) + 1
-    share = min(holdout.validation_share, _MOST_VALIDATION_ROWS / len(rows))
+    share = min(holdout.validation_share, MOST_VALIDATION_ROWS / len(rows))
     shares = Holdout(0 if table.has_validation else share, holdout.test_share, 0)
     validation, test = shares.sizes(total, "rows")
     tested = np.flatnonzero(places < test)
@@ -157,8 +162,9 @@ def _splits(
 
 
 def _shuffled_places(classes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Every stretch of places has its share of each class, and one row of each class
-    comes last.
+    """Every stretch of places has its share of each class.
+
+    One row of each class comes last.
     """
     order = np.lexsort((rng.random(len(classes)), classes))
     counts = np.bincount(classes)

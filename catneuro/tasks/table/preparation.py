@@ -1,13 +1,9 @@
 """A run's table, with the rows, folds and encodings that the run began with."""
 
-from pathlib import Path
-
-import numpy as np
 import pandas as pd
 
-from catneuro.data.dataset import Dataset, build, prepare, tested_rows
+from catneuro.data.dataset import Dataset, build, prepare
 from catneuro.data.recipe import Recipe
-from catneuro.data.rows import DataError
 from catneuro.data.table import Table
 from catneuro.runs.files import write_bytes
 from catneuro.runs.folder import RunFolder
@@ -42,15 +38,3 @@ def store_recipe(run: RunFolder, dataset: Dataset) -> None:
     """Keep the dataset's rows, folds and encodings, before anything is trained."""
     if not (run / RECIPE).is_file():
         write_bytes(run / RECIPE, dataset.recipe.to_parquet())
-
-
-def rows_tested_by(folder: Path, frame: pd.DataFrame) -> np.ndarray:
-    """For each row of a table, whether the run in that folder held it out for its test.
-
-    The table may have grown or been reordered since.
-    """
-    run = RunFolder(folder)
-    if not (run / RECIPE).is_file():
-        raise DataError(f"{folder} does not record its test rows: it has no {RECIPE}.")
-    roles = TableConfig.model_validate(run.read_about()["config"]).roles
-    return tested_rows(Recipe.read(run / RECIPE), frame, roles)

@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from catneuro.data import encoding
-from catneuro.data.bins import bin_edges
 from catneuro.data.dataset import prepare
 from catneuro.data.files import read_table
+from catneuro.data.preparation import categories
+from catneuro.data.preparation.bins import bin_edges
 from catneuro.data.recipe import first_rows
 from catneuro.data.roles import Roles
 from catneuro.data.rows import DataError
@@ -90,7 +90,7 @@ def test_constants_identifiers_and_rows_without_a_target_are_dropped_and_named()
     ]
 
 
-def test_held_out_rows_have_no_part_in_the_encoding():
+def test_the_test_rows_have_no_part_in_the_encoding():
     rng = np.random.default_rng(1)
     frame = table(
         3000,
@@ -99,7 +99,7 @@ def test_held_out_rows_have_no_part_in_the_encoding():
         y=rng.normal(size=3000),
     )
     changed = frame.copy()
-    changed.loc[2100:, ["x", "kind", "y"]] = 1e6, "late", 50.0
+    changed.loc[2700:, ["x", "kind", "y"]] = 1e6, "late", 50.0
     first = prepared(frame, time="t")
     second = prepared(changed, time="t")
     assert first.schema == second.schema
@@ -156,10 +156,10 @@ def test_codes_are_known_however_a_program_has_respelt_them():
     column = prepared(
         table(zip=["01234", "7.0"] * 100), categorical=["zip"]
     ).schema.encoding.categories[0]
-    assert [column.known_as(each) for each in ("1234", "7", "70")] == [
-        "01234",
-        "7.0",
-        "70",
+    assert [column.code_of(each) for each in ("1234", "7", "70")] == [
+        column.codes["01234"],
+        column.codes["7.0"],
+        0,
     ]
 
 
@@ -228,7 +228,7 @@ def test_an_unusable_table_is_refused_with_the_cause(frame, roles, cause):
 
 def test_too_many_categories_and_a_newer_format_are_refused(monkeypatch):
     with pytest.raises(DataError, match="Upgrade"):
-        Schema.from_json('{"version": 2}', "it")
-    monkeypatch.setattr(encoding, "MAX_CATEGORIES", 3)
+        Schema.from_json('{"version": 3}', "it")
+    monkeypatch.setattr(categories, "MAX_CATEGORIES", 3)
     with pytest.raises(DataError, match="'kind' has 4 categories"):
         prepared(table(kind=list("abcd") * 50))

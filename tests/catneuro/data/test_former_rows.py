@@ -79,7 +79,11 @@ def test_a_former_run_keeps_its_rows_and_encodings(tmp_path, case, with_model):
     former = FORMER[case]["schema"]["encoding"]["columns"]
     for column, was in zip(recipe.schema.encoding.columns, former, strict=True):
         assert (column.name, column.centre) == (was["name"], was["centre"])
-        assert (list(column.edges), column.codes) == (was["edges"], was["codes"])
+        assert np.float32(column.edges).tolist() == was["edges"]
+        assert (list(column.periods_s), column.codes) == (
+            was["periods_s"],
+            was["codes"],
+        )
     assert build(table, recipe, []).rows.size == len(rows)
 
 

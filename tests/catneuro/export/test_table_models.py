@@ -75,7 +75,7 @@ def untrained(kind="text"):
         name: 2 * w
         for name, w in initial_weights(network, np.random.default_rng(0)).items()
     }
-    outputs = torch_outputs(network, weights, dataset.rows)
+    outputs = torch_outputs(network, weights, dataset.rows)[dataset.recipe.examples]
     expected = (
         softmax(outputs, 1)
         if target.classes

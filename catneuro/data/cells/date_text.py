@@ -7,11 +7,12 @@ import math
 import re
 import warnings
 from collections.abc import Collection
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
-DateOrder = Literal["dmy", "mdy"]
+from catneuro.data.spelling import DateOrder
+
 DATE_ORDERS: tuple[DateOrder, DateOrder] = ("dmy", "mdy")
 DAY_S = 86_400.0
 POSIX_FIRST_YEAR = 1969
@@ -21,8 +22,8 @@ _LONGEST = 100
 _YEARS_AHEAD = 10
 _WIDE_GAP_YEARS = 10
 
-_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
-_NAME = rf"(?P<name>{'|'.join(_MONTHS)})[a-z]*\.?"
+_MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_NAME = rf"(?P<name>{_MONTHS})[a-z]*\.?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _LONG_YEAR = r"(?P<year>\d{4})"
 _TIME = r"(?:(?:,? +|T)(?P<time>\d{1,2}(?::\d\d.*|\.\d\d\.\d\d.*| ?[ap]m)))?"
@@ -123,7 +124,7 @@ def _date(parts: dict[str, str], version_1: bool) -> Date:
     if "week" in parts:
         return _monday(year, int(parts["week"]))
     if "name" in parts:
-        month = _MONTHS.index(parts["name"].lower()) + 1
+        month = _MONTHS.split("|").index(parts["name"].lower()) + 1
     elif "quarter" in parts:
         month = 3 * int(parts["quarter"]) - 2
     else:

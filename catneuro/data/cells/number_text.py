@@ -2,9 +2,10 @@
 
 import math
 import re
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-Decimal = Literal[".", ","]
+from catneuro.data.spelling import Decimal
+
 DECIMALS: tuple[Decimal, Decimal] = (".", ",")
 
 # The units of each quantity, with their sizes. A bare number counts as a count of "".

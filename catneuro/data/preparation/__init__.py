@@ -1,0 +1,1 @@
+"""What is decided about a new table: its examples, its split and its encoding."""
