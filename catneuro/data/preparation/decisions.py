@@ -285,7 +285,8 @@ def _note_leaks(
     notes: list[str],
 ) -> None:
     values = {each.name: table.values[each.name] for each in encoding.columns}
-    if leaking := leaking_columns(values, rows, outcomes):
+    values.pop(table.roles.time or "", None)  # a trend is no leak
+    if values and (leaking := leaking_columns(values, rows, outcomes)):
         subject = "each of these columns" if len(leaking) > 1 else "this column"
         notes.append(
             f"{LEAK}: {subject} alone gives the target away: {listed(leaking)}. If that"
