@@ -161,7 +161,11 @@ def table_onnx(
 
 
 def describe_outputs(target: Target) -> dict[str, Any]:
-    return {"classes": target.classes} if target.classes else {"targets": target.names}
+    if not target.classes:
+        return {"targets": target.names}
+    if target.offsets:
+        return {"classes": target.classes, "offsets": list(target.offsets)}
+    return {"classes": target.classes}
 
 
 def describe_float_inputs(schema: Schema) -> dict[str, Any]:

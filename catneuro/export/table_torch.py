@@ -41,7 +41,7 @@ def table_network(
     numbered = {at: _numbered_categories(each) for at, each in enumerate(columns)}
     numbered = {at: codes for at, codes in numbered.items() if codes}
     names = [*(f"columns{at}" for at in numbered), RAW]
-    offered = {name: place for place, name in enumerate(schema.offered)}
+    offered = {name: place for place, name in enumerate(schema.matrix_columns)}
     places = tuple(offered[column.name] for column in columns)
     origins = np.array([column.origin for column in columns], np.float64)
 
@@ -68,12 +68,16 @@ def describe_torch_inputs(schema: Schema) -> dict[str, Any]:
     """What a program needs to fill the PyTorch model's input and to read its output."""
     read = {column.name: column for column in schema.encoding.columns}
     columns = []
-    for name in schema.offered:
+    for name in schema.matrix_columns:
         facts: dict[str, Any] = {"name": name, "kind": "unread"}
         if column := read.get(name):
             facts["kind"] = column.form.kind
             if column.codes and not _numbered_categories(column):
                 facts["codes"] = column.codes
+            if column.form.unit:
+                facts["unit"] = column.form.unit
+            if column.form.words_of:
+                facts["words_of"] = column.form.words_of
         columns.append(facts)
     how = (
         "The input is a float matrix with these columns in order. The unread ones may"
