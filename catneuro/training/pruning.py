@@ -1,50 +1,114 @@
-"""Thinning a network as it trains, until it has no more connections than its network
-keeps.
+"""Thinning a network as it trains, until only `Network.kept` connections are left.
+
+A connection that has been cut has the weight zero and an infinite mean squared
+gradient, so Adam never moves it again.
 """
 
 import numpy as np
 
 from catneuro.training.step import Step
+from catneuro_base.jit import compiler
 
-# of a plan: when the cutting begins, and when it is done
+# The shares of a training plan at which the cutting begins, and at which it is done.
 _FIRST_SHARE = 0.08
 _LAST_SHARE = 0.6
-# on the sum of the connections' sizes, over the number that will be kept
+# The L1 penalty on the connections, divided by the number that will be kept.
 _PENALTY = 0.12
-_CURVATURE_POWER = 0.7
+_ALREADY_CUT = np.float32(-1)
+_ZERO = np.float32(0)
+_INFINITY = np.float32(np.inf)
 
 
 def prune(step: Step, progress: float, travel: float) -> bool:
-    """Cut as many as are due at that point of a plan, and tell whether that was the
-    last of them.
+    """Cut as many connections as are due, and tell whether none is left to cut.
 
-    The count falls along a cubic. Those go whose removal adds least to the loss, with
-    Adam's mean squared gradient standing in for the curvature; that is far better than
-    going by size. An L1 penalty first gathers what several connections share into few.
-    `travel` is the sum of the learning rates since the last call.
+    Their number falls along a cubic. Those go whose removal adds least to the loss,
+    with Adam's mean squared gradient standing in for the curvature; that is far better
+    than going by size. An L1 penalty first gathers what several share into few.
+
+    Args:
+        step: The network in training.
+        progress: The share of its plan that is done.
+        travel: The sum of the learning rates since the last call.
     """
     network = step.network
     assert network.kept is not None
-    weights, squares = step.connections()
-    gone = np.isinf(squares)
     surplus = network.connection_count - network.kept
-    if gone.sum() >= surplus:
+    weights, squares = step.connections()
+    saliencies = np.empty_like(weights)
+    penalty = np.float32(_PENALTY * travel / network.kept)
+    cut_before = _shrink_and_rate(weights, squares, penalty, saliencies)
+    if cut_before >= surplus:
         return True
-    pull = np.float32(_PENALTY * travel / network.kept) / (
-        np.sqrt(squares) + np.float32(1e-6)
-    )
-    weights = np.sign(weights) * np.maximum(np.abs(weights) - pull, 0)
-    due = round(
-        surplus
-        * (1 - float(np.interp(progress, [_FIRST_SHARE, _LAST_SHARE], [1, 0])) ** 3)
-    )
-    if due:
-        saliency = np.where(
-            gone, -1, weights**2 * np.where(gone, 0, squares) ** _CURVATURE_POWER
-        )
-        gone[np.argpartition(saliency, due - 1)[:due]] = True
-    step.set_connections(np.where(gone, 0, weights), np.where(gone, np.inf, squares))
+    to_come = float(np.interp(progress, [_FIRST_SHARE, _LAST_SHARE], [1, 0]))
+    due = round(surplus * (1 - to_come**3))
+    if due > cut_before:
+        # Among so many equal numbers, sorting is much faster than `np.partition`.
+        threshold = np.sort(saliencies)[due - 1]
+        _cut(weights, squares, saliencies, threshold, due)
+    step.set_connections(weights, squares)
     return due == surplus
+
+
+@compiler(_nrt=False)
+def _shrink_and_rate(
+    weights: np.ndarray,
+    squares: np.ndarray,
+    penalty: np.float32,
+    saliencies: np.ndarray,
+) -> int:
+    """Apply the penalty, fill in the saliencies, and count the connections cut before.
+
+    A saliency is weight² times square^(11/16). That power comes from square roots,
+    which, like everything else in the loop, the compiler turns into vector code.
+    """
+    cut_before = 0
+    for index in range(len(weights)):
+        weight = weights[index]
+        root = np.sqrt(squares[index])
+        eighth_root = np.sqrt(np.sqrt(root))
+        size = abs(weight) - penalty / (root + np.float32(1e-6))
+        size = _ZERO if size < 0 else size
+        saliency = size * size * root * eighth_root * np.sqrt(eighth_root)
+        saliency = _INFINITY if np.isnan(saliency) else saliency
+        is_cut = root == _INFINITY
+        weights[index] = _ZERO if is_cut else np.copysign(size, weight)
+        saliencies[index] = _ALREADY_CUT if is_cut else saliency
+        cut_before += is_cut
+    return cut_before
+
+
+@compiler(_nrt=False)
+def _cut(
+    weights: np.ndarray,
+    squares: np.ndarray,
+    saliencies: np.ndarray,
+    threshold: float,
+    due: int,
+) -> None:
+    """Cut all below the threshold, and enough of those on it to make `due` in all.
+
+    The penalty leaves many tied at zero. These are cut at even intervals, so that no
+    layer is spared for coming last.
+    """
+    below = 0
+    tied = 0
+    for index in range(len(weights)):
+        is_below = saliencies[index] < threshold
+        weight = weights[index]
+        square = squares[index]
+        weights[index] = _ZERO if is_below else weight
+        squares[index] = _INFINITY if is_below else square
+        below += is_below
+        tied += saliencies[index] == threshold
+    owed = 0  # in cuts, times `tied`
+    for index in range(len(weights)):
+        if saliencies[index] == threshold:
+            owed += due - below
+            if owed >= tied:
+                owed -= tied
+                weights[index] = 0
+                squares[index] = np.inf
 
 
 def keep_pattern(step: Step) -> Step:

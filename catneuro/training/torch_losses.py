@@ -9,7 +9,8 @@ def loss_of(loss: Loss, outputs: Tensor, targets: Tensor, weights: Tensor) -> Te
     """The mean over rows, as `Step.loss` defines it. NaN targets are ignored."""
     ignored = targets.isnan()
     targets = targets.nan_to_num()
-    weights = weights.prod(1, keepdim=True)  # ones, if it has no column
+    if weights.shape[1] == 0:
+        weights = weights.new_ones(())
     if loss == "divergence":
         log_probabilities = outputs.masked_fill(ignored, -1e30).log_softmax(1)
         return -(weights * targets * log_probabilities).sum() / len(outputs)

@@ -21,7 +21,22 @@ _MOST_CHUNK_ROWS = 16_384
 
 
 class TorchStep:
-    """A `Step` by autograd and PyTorch's own AdamW."""
+    """A `Step` by autograd and PyTorch's own AdamW.
+
+    Args:
+        network: Any architecture.
+        weights: Its arrays, which are copied.
+        loss: What training lowers.
+        device: Such as "cpu" or "cuda".
+
+    Example:
+        >>> from catneuro.network.values import Input
+        >>> from catneuro.ops.activation import Activate
+        >>> network = Network((Input("x", (2,)),), (Activate("y", ("x",), "relu"),))
+        >>> rows = Rows.of(np.array([[-1, 3]], np.float32))
+        >>> TorchStep(network, {}, "squared").predict(rows).tolist()
+        [[0.0, 3.0]]
+    """
 
     def __init__(
         self, network: Network, weights: Weights, loss: Loss, device: str = "cpu"

@@ -1,6 +1,4 @@
-"""All that differs on a GPU: taking turns, work side by side on streams, and replay
-from a CUDA graph.
-"""
+"""All that differs on a GPU: threads' turns, streams, and replay from a CUDA graph."""
 
 import functools
 import itertools
@@ -63,7 +61,8 @@ def resident(data: Rows, device: str) -> list[Tensor]:
     """
 
     def copy(array: np.ndarray) -> Tensor:
-        if (key := (id(array), device)) not in _copies:
+        key = (id(array), device)
+        if key not in _copies:
             _copies[key] = torch.tensor(array, device=device)
             weakref.finalize(array, _copies.pop, key, None)
         return _copies[key]
@@ -73,9 +72,9 @@ def resident(data: Rows, device: str) -> list[Tensor]:
 
 @functools.cache
 def _streams(index: int) -> list[torch.cuda.Stream]:
-    """The first is for capture.
+    """A GPU's streams, of which the first is for capture.
 
-    Always the same ones, since cuBLAS keeps a workspace for each that it has seen.
+    They are always the same, since cuBLAS keeps a workspace for each that it sees.
     """
     return [torch.cuda.Stream(index) for _ in range(1 + _SIDE_STREAMS)]
 
@@ -83,7 +82,7 @@ def _streams(index: int) -> list[torch.cuda.Stream]:
 def _forked(
     jobs: Sequence[Callable[[], Result]], streams: Sequence[torch.cuda.Stream]
 ) -> list[Result]:
-    """The streams branch from the current one.
+    """Run the jobs on those streams, which branch from the current one.
 
     They rejoin it even after an error, or a capture could not end.
     """
@@ -103,7 +102,7 @@ def _forked(
 
 
 def side_by_side(jobs: Sequence[Callable[[], Result]], device: str) -> list[Result]:
-    """Jobs that do not depend on each other.
+    """Run jobs that do not depend on each other, on a GPU at the same time.
 
     A tensor that one returns must be kept until its last reader is joined.
 
@@ -116,11 +115,14 @@ def side_by_side(jobs: Sequence[Callable[[], Result]], device: str) -> list[Resu
 
 
 class Replay:
-    """Calls a step that always does the same to the same tensors, and never waits for
-    the device.
+    """Calls a step again and again. On a GPU it is captured once, and then replayed.
 
-    On a GPU the first calls are run as they are, and are the warm-up. The next is
-    captured, and replayed from then on.
+    The step must always do the same to the same tensors, and never wait for the device.
+    The first calls run as they are, and are the warm-up that a capture needs.
+
+    Args:
+        device: Where the step works.
+        noise: The generator that it draws from.
     """
 
     def __init__(self, device: str, noise: torch.Generator) -> None:
@@ -137,15 +139,16 @@ class Replay:
             _forked([step], _streams(torch.cuda.current_device()))
         else:
             if self._graph is None:
-                graph = torch.cuda.CUDAGraph()
-                stream = _streams(torch.cuda.current_device())[0]
-                graph.register_generator_state(self._noise)
-                with torch.cuda.graph(
-                    graph, stream=stream, capture_error_mode="thread_local"
-                ):
-                    step()  # recorded, not run
-                self._graph = graph
+                self._graph = self._capture(step)
             self._graph.replay()
+
+    def _capture(self, step: Callable[[], None]) -> torch.cuda.CUDAGraph:
+        graph = torch.cuda.CUDAGraph()
+        stream = _streams(torch.cuda.current_device())[0]
+        graph.register_generator_state(self._noise)
+        with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+            step()  # recorded, not run
+        return graph
 
     def __del__(self) -> None:
         if self._graph is not None:
@@ -154,5 +157,6 @@ class Replay:
 
 
 def finish(device: str) -> None:
+    """Wait until the device has done its work."""
     if _is_gpu(device):
         torch.cuda.current_stream().synchronize()

@@ -1,9 +1,8 @@
-"""Where a group of networks keeps its numbers: all weights in one flat buffer, and all
-values in one matrix.
+"""Where a group keeps its numbers: weights in one flat buffer, and values in a matrix.
 
 The matrix has a row for each feature of each value of each network, and a column for
 each place in the batch. So any operations can be batched by gathering rows. Short ones
-are padded from rows of zeros; a bias reads a row of ones.
+are padded from rows of zeros, and a bias reads a row of ones.
 """
 
 import math
@@ -18,7 +17,7 @@ from catneuro.network.network import Network
 
 Array = TypeVar("Array", np.ndarray, Tensor)
 
-# many of each, since the errors that flow back to one row must queue
+# There are many of each, since gradients that flow back to one row must queue.
 ZEROS = slice(0, 256)
 ONES = slice(256, 320)
 _ALIGNMENT = 64
@@ -31,11 +30,12 @@ class Block(NamedTuple):
     shape: tuple[int, ...]
 
     def of(self, flat: Array) -> Array:
-        return flat[self.start : self.start + math.prod(self.shape)].reshape(self.shape)
+        end = self.start + math.prod(self.shape)
+        return flat[self.start : end].reshape(self.shape)
 
 
 class Place(NamedTuple):
-    """One array of one network, as a part of a block."""
+    """One array of one network: the index `part` into a block."""
 
     block: Block
     part: Any
@@ -45,21 +45,36 @@ class Place(NamedTuple):
 
 
 class Buffers(NamedTuple):
-    """`errors` are the loss's gradients by the values, and `gradients` those by the
-    weights.
+    """All that stages read and write.
+
+    Attributes:
+        values: The matrix of values.
+        gradients: The loss's gradients by the values.
+        weights: The flat buffer of weights.
+        weight_gradients: The loss's gradients by the weights.
+        noise: The generator for dropout.
     """
 
     values: Tensor
-    errors: Tensor
-    weights: Tensor
     gradients: Tensor
+    weights: Tensor
+    weight_gradients: Tensor
     noise: torch.Generator
 
 
 class Layout:
-    """It is filled by the stages as they are made.
+    """It starts with only the inputs, and is filled by the stages as they are made.
 
-    `rows` and `places` have a dictionary for each member, by name.
+    Args:
+        networks: The members. They have the same inputs.
+        device: Where its tensors go.
+
+    Attributes:
+        rows: For each member, the matrix's rows of each of its values, by name.
+        places: For each member, the place of each of its arrays, by key.
+        inputs: The rows of all members' inputs.
+        height: The matrix's number of rows so far.
+        size: The flat buffer's size so far.
     """
 
     def __init__(self, networks: Sequence[Network], device: str) -> None:
@@ -69,33 +84,32 @@ class Layout:
         self.size = 0
         self.places: list[dict[str, Place]] = [{} for _ in networks]
         self.rows: list[dict[str, np.ndarray]] = []
-        widths = [unit.width for unit in networks[0].inputs]
-        self.inputs, grid = self.new_rows(len(networks), sum(widths))
+        ends = np.cumsum([each.width for each in networks[0].inputs])
+        self.inputs, grid = self.new_rows(len(networks), int(ends[-1]))
         for network, rows in zip(networks, grid, strict=True):
-            units = zip(
-                network.inputs, np.split(rows, np.cumsum(widths)[:-1]), strict=True
-            )
-            self.rows.append({unit.name: part for unit, part in units})
+            names = [each.name for each in network.inputs]
+            self.rows.append(dict(zip(names, np.split(rows, ends[:-1]), strict=True)))
 
     def new_rows(self, *shape: int) -> tuple[slice, np.ndarray]:
         """Consecutive rows of the matrix, as a slice and as numbers in that shape."""
         start = self.height
-        self.height = self.height + math.prod(shape)
+        self.height += math.prod(shape)
         return slice(start, self.height), np.arange(start, self.height).reshape(shape)
 
     def new_block(self, *shape: int) -> Block:
         block = Block(self.size, shape)
-        self.size += -(-math.prod(shape) // _ALIGNMENT) * _ALIGNMENT
+        self.size += math.ceil(math.prod(shape) / _ALIGNMENT) * _ALIGNMENT
         return block
 
-    def tensor(self, array: Any, dtype: torch.dtype = torch.int64) -> Tensor:
-        return torch.tensor(np.asarray(array), dtype=dtype, device=self.device)
+    def indices(self, array: Any) -> Tensor:
+        return torch.tensor(np.asarray(array), dtype=torch.int64, device=self.device)
+
+    def floats(self, array: Any) -> Tensor:
+        return torch.tensor(np.asarray(array), dtype=torch.float32, device=self.device)
 
     def padded(self, lists: Sequence[np.ndarray], width: int) -> Tensor:
-        """The lists of rows end to end, each filled up to that width with rows of
-        zeros.
-        """
+        """The lists of rows end to end, each filled to that width with zero rows."""
         grid = np.arange(len(lists) * width).reshape(-1, width) % ZEROS.stop
         for line, rows in zip(grid, lists, strict=True):
             line[: len(rows)] = rows
-        return self.tensor(grid.ravel())
+        return self.indices(grid.ravel())

@@ -6,6 +6,7 @@ A stage reads only what earlier rounds have written.
 import itertools
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from catneuro.network.network import Network
 from catneuro.network.operation import Op
@@ -15,9 +16,17 @@ from catneuro.ops.dropout import Dropout
 from catneuro.ops.embed import Embed
 from catneuro.ops.merge import Merge, Multiply
 from catneuro.ops.norm import Normalise
-from catneuro.training.group import stages
+from catneuro.training.group.activations import FUNCTIONS
+from catneuro.training.group.autograd_stages import (
+    BatchNorms,
+    Bins,
+    Categories,
+    Dropouts,
+    LayerNorms,
+)
 from catneuro.training.group.layout import Layout
-from catneuro.training.group.stages import ACTIVATIONS, Node, Stage
+from catneuro.training.group.linears import Linears
+from catneuro.training.group.stages import Merges, Node, Products, Stage
 
 # What a stage of its own and a row of values cost, in weights. They are estimates, from
 # a launch of a few microseconds and the bandwidth of a large GPU, and decide only how
@@ -25,90 +34,109 @@ from catneuro.training.group.stages import ACTIVATIONS, Node, Stage
 _STAGE_COST = 80_000
 _ROW_COST = 30
 
-_PLAIN: dict[type, type[Stage]] = {
-    Linear: stages.Linears,
-    Multiply: stages.Products,
-    Merge: stages.Merges,
-    Dropout: stages.Dropouts,
+_STAGES: dict[type, type[Stage]] = {
+    Linear: Linears,
+    Multiply: Products,
+    Merge: Merges,
+    Dropout: Dropouts,
 }
 
-_Size = tuple[int, int, int]  # of a batched product: how many, how deep and how wide
+
+def _stage_for(op: Op) -> type[Stage] | None:
+    if type(op) is Normalise:
+        return BatchNorms if op.over == "batch" else LayerNorms
+    if type(op) is Embed:
+        return Bins if op.step else Categories
+    return _STAGES.get(type(op))
 
 
 def _nodes(member: int, network: Network) -> list[Node]:
+    """An activation that is a linear operation's only reader joins that one's node."""
     readers = Counter(name for op in network.ops for name in op.sources)
-    lone = {
-        op.name for op in network.ops if type(op) is Linear and readers[op.name] == 1
-    }
-    joined = {
-        op.sources[0]: op
-        for op in network.ops
-        if type(op) is Activate and op.sources[0] in lone and op.function in ACTIVATIONS
-    }
-    names = {op.name for op in joined.values()}
-    return [
-        Node(member, op, network.types[op.name].size, joined.get(op.name))
-        for op in network.ops
-        if op.name not in names
-    ]
-
-
-def _kind(op: Op) -> type[Stage]:
-    if type(op) is Normalise:
-        return stages.BatchNorms if op.over == "batch" else stages.LayerNorms
-    if type(op) is Embed:
-        return stages.Bins if op.step else stages.Categories
-    return _PLAIN[type(op)]
+    nodes: dict[str, Node] = {}
+    for op in network.ops:
+        source = nodes.get(op.sources[0])
+        if (
+            type(op) is Activate
+            and op.function in FUNCTIONS
+            and source is not None
+            and type(source.op) is Linear
+            and readers[source.op.name] == 1
+        ):
+            nodes[source.op.name] = source._replace(activation=op)
+        else:
+            nodes[op.name] = Node(member, op, network.types[op.name].size)
+    return list(nodes.values())
 
 
 def has_stages(network: Network) -> bool:
     """Whether the network can train in a group."""
-    known = (*_PLAIN, Normalise, Embed)
     flat = all(each.is_flat for each in network.types.values())
-    return flat and all(type(node.op) in known for node in _nodes(0, network))
+    return flat and all(_stage_for(node.op) for node in _nodes(0, network))
 
 
-def _cost(size: _Size) -> int:
-    count, depth, width = size
-    return _STAGE_COST + count * (depth * width + _ROW_COST * (depth + width))
+class _Product(NamedTuple):
+    """Linear operations that share a batched product, and its matrices' size."""
+
+    nodes: list[Node]
+    depth: int
+    width: int
+
+    @property
+    def cost(self) -> int:
+        each = self.depth * self.width + _ROW_COST * (self.depth + self.width)
+        return _STAGE_COST + len(self.nodes) * each
+
+    def joined(self, other: "_Product") -> "_Product":
+        depth = max(self.depth, other.depth)
+        width = max(self.width, other.width)
+        return _Product(self.nodes + other.nodes, depth, width)
+
+    def saving(self, other: "_Product") -> int:
+        """What joining the two would save."""
+        return self.cost + other.cost - self.joined(other).cost
 
 
-def _joint(first: _Size, second: _Size) -> _Size:
-    return first[0] + second[0], max(first[1], second[1]), max(first[2], second[2])
-
-
-def _by_size(nodes: Sequence[Node], networks: Sequence[Network]) -> list[list[Node]]:
-    """Linear operations in classes of like size, which are then joined for as long as
-    padding is the cheaper.
-    """
-    classes: dict[object, tuple[_Size, list[Node]]] = {}
+def _products(nodes: Sequence[Node], layout: Layout) -> list[_Product]:
+    """Operations of like size share a product. Products join while that pays."""
+    by_size: dict[tuple[int, int], _Product] = {}
     for node in nodes:
-        depth = (
-            sum(networks[node.member].shapes[name][0] for name in node.op.sources)
-            + node.op.bias
-        )
-        key = (depth // 16).bit_length(), (node.width // 16).bit_length()
-        size, members = classes.get(key, ((0, 0, 0), []))
-        classes[key] = _joint(size, (1, depth, node.width)), [*members, node]
-    lots = list(classes.values())
-    while len(lots) > 1:
-        pairs = itertools.combinations(enumerate(size for size, _ in lots), 2)
-        saving, i, j = max(
-            (_cost(a) + _cost(b) - _cost(_joint(a, b)), i, j)
-            for (i, a), (j, b) in pairs
+        depth = sum(map(len, node.source_rows(layout))) + node.op.bias
+        size_class = ((depth // 16).bit_length(), (node.width // 16).bit_length())
+        product = by_size.get(size_class, _Product([], 0, 0))
+        by_size[size_class] = product.joined(_Product([node], depth, node.width))
+    products = list(by_size.values())
+    while len(products) > 1:
+        saving, first, second = max(
+            (products[first].saving(products[second]), first, second)
+            for first, second in itertools.combinations(range(len(products)), 2)
         )
         if saving < 0:
             break
-        size, members = lots[i]
-        other, more = lots.pop(j)
-        lots[i] = _joint(size, other), members + more
-    return [members for _, members in lots]
+        products[first] = products[first].joined(products.pop(second))
+    return products
+
+
+def _next_round(waiting: Sequence[Node], layout: Layout) -> list[Stage]:
+    """Linear operations wait until no other kind can run.
+
+    So the next layers of all members fall in one round.
+    """
+    ready: dict[type[Stage], list[Node]] = {}
+    for node in waiting:
+        if all(name in layout.rows[node.member] for name in node.op.sources):
+            stage = _stage_for(node.op)
+            assert stage, "has_stages says which networks can train in a group"
+            ready.setdefault(stage, []).append(node)
+    assert ready, "a network reads a value that nothing gives"
+    linear = ready.pop(Linears, [])
+    if ready:
+        return [stage(layout, nodes) for stage, nodes in ready.items()]
+    return [Linears(layout, each.nodes) for each in _products(linear, layout)]
 
 
 def rounds_of(layout: Layout) -> list[list[Stage]]:
-    """Linear operations wait until no other kind can run, so that all members' next
-    layers fall in one round.
-    """
+    """The stages of all the layout's networks. Making them fills the layout."""
     waiting = [
         node
         for member, network in enumerate(layout.networks)
@@ -116,17 +144,7 @@ def rounds_of(layout: Layout) -> list[list[Stage]]:
     ]
     rounds = []
     while waiting:
-        ready: dict[type[Stage], list[Node]] = {}
-        for node in waiting:
-            if all(name in layout.rows[node.member] for name in node.op.sources):
-                ready.setdefault(_kind(node.op), []).append(node)
-        linear = ready.pop(stages.Linears, [])
-        lots = list(ready.items())
-        lots = lots or [
-            (stages.Linears, nodes) for nodes in _by_size(linear, layout.networks)
-        ]
-        assert lots, "A network reads a value that nothing gives."
-        rounds.append([kind(layout, nodes) for kind, nodes in lots])
+        rounds.append(_next_round(waiting, layout))
         waiting = [
             node for node in waiting if node.op.name not in layout.rows[node.member]
         ]

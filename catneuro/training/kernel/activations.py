@@ -2,7 +2,7 @@
 
 from typing import get_args
 
-from catneuro.ops.activation import LEAKY_SLOPE, Activation
+from catneuro.ops.constants import LEAKY_SLOPE, Activation
 from catneuro.training.kernel.simd import Vector, exp, if_above, maximum, splat
 from catneuro_base.jit import inlined
 

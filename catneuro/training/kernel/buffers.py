@@ -1,13 +1,15 @@
 """Flat float32 buffers, and where a network's arrays lie in one."""
 
 import math
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from catneuro.network.network import Network
 from catneuro.network.values import FLOAT_BYTES, Shape
 from catneuro.training.kernel.simd import LANES
+
+if TYPE_CHECKING:
+    from catneuro.network.network import Network
 
 NONE = -1
 """In place of an offset or a number that an instruction does not have."""
@@ -58,7 +60,7 @@ class WeightLayout:
         row_multiple: The last axis of each array is padded to a multiple of this.
     """
 
-    def __init__(self, network: Network, row_multiple: int) -> None:
+    def __init__(self, network: "Network", row_multiple: int) -> None:
         self.places: dict[str, Place] = {}
         self.size = 0
         self._add(network.parameters, row_multiple)

@@ -6,7 +6,7 @@ mean and inverse deviation in `scratch`, for the backward passes.
 
 import numpy as np
 
-from catneuro.ops.norm import NORM_EPSILON, NORM_MOMENTUM
+from catneuro.ops.constants import NORM_EPSILON, NORM_MOMENTUM
 from catneuro.training.kernel.instructions import Record
 from catneuro.training.kernel.simd import (
     LANES,

@@ -14,7 +14,7 @@ from catneuro.network.weights import initial_weights
 from catneuro.runs.verify import verify_export
 from catneuro.training import trainer
 from catneuro.training.ensemble import blend
-from catneuro.training.pruning import keep_pattern
+from catneuro.training.pruning import keep_pattern, prune
 from catneuro.training.trainer import Engine, Trainer, TrainingPlan
 
 INPUTS = (Input("signal", (4,)), Input("noise", (36,)))
@@ -109,3 +109,26 @@ def test_an_ensemble_of_pruned_and_dense_networks_exports():
 
 def test_pruning_that_would_save_nothing_is_left_out():
     assert mlp(INPUTS, [24], 2).thinned(0.98).kept is None
+
+
+@pytest.mark.parametrize("progress", [0.2, 0.4, 0.6])
+def test_the_least_salient_go_and_ties_are_cut_from_all_layers_alike(progress):
+    network = mlp(INPUTS, [24, 24], 2).thinned(0.2)
+    step = start(network)
+    rng = np.random.default_rng(1)
+    weights, squares = rng.lognormal(size=(2, network.connection_count)).astype("f4")
+    tied = rng.random(len(weights)) < 0.6
+    weights[tied] = 0
+    step.set_connections(weights, squares)
+
+    assert prune(step, progress, travel=0.0) == (progress == 0.6)
+    after, squares_after = step.connections()
+    cut = np.isinf(squares_after)
+    saliencies = weights**2 * squares ** (11 / 16)
+    assert saliencies[cut].max() <= saliencies[~cut].min()
+    to_come = (0.6 - progress) / 0.52
+    surplus = network.connection_count - network.kept
+    assert cut.sum() == round(surplus * (1 - to_come**3))
+    np.testing.assert_equal(after, np.where(cut, 0, weights))
+    first, second = np.array_split(cut[tied], 2)
+    assert first.mean() == pytest.approx(second.mean(), abs=0.01)

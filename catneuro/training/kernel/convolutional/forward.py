@@ -6,7 +6,8 @@ from collections import Counter
 from catneuro.network.network import Network
 from catneuro.network.operation import Op
 from catneuro.network.values import Shape
-from catneuro.ops.activation import LEAKY_SLOPE, Activate
+from catneuro.ops.activation import Activate
+from catneuro.ops.constants import LEAKY_SLOPE
 from catneuro.ops.convolution import Convolve
 from catneuro.ops.dense import Linear
 from catneuro.ops.dropout import Dropout

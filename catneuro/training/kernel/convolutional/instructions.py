@@ -126,6 +126,12 @@ Record = Any
 
 
 @inlined
+def planes_of(field: Any) -> Planes:
+    """A copy of a record's planes. The record would be read anew after every store."""
+    return Planes(field.start, field.step, field.channels, field.sites)
+
+
+@inlined
 def write(memory: np.ndarray, at: int, value: Block, adds: int) -> None:
     """Overwrite a site, or add to it."""
     if adds:

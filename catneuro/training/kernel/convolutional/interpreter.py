@@ -15,7 +15,11 @@ from catneuro.training.kernel.convolutional.entries import activate, copy, draw_
 from catneuro.training.kernel.convolutional.instructions import Code
 from catneuro.training.kernel.convolutional.norms import normalise, normalise_backward
 from catneuro.training.kernel.convolutional.pooling import pool, pool_backward
-from catneuro.training.kernel.convolutional.products import convolve, kernel_gradient
+from catneuro.training.kernel.convolutional.products import (
+    convolve,
+    convolve_depthwise,
+    kernel_gradient,
+)
 from catneuro_base.jit import compiler
 
 
@@ -71,6 +75,8 @@ def run(
                 normalise(op, rows, weights, memory, training)
             elif op.code == Code.NORMALISE_BACKWARD:
                 normalise_backward(op, rows, weights, adam.gradients, memory)
+            elif op.code == Code.CONVOLVE and op.depthwise:
+                convolve_depthwise(op, tables, weights, memory)
             elif op.code == Code.CONVOLVE:
                 convolve(op, tables, weights, memory)
             elif op.code == Code.KERNEL_GRADIENT:

@@ -7,14 +7,16 @@ window, and a **link** joins an output site to the source site under one tap.
 
 import functools
 import math
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from catneuro.network.values import Shape
-from catneuro.ops.windows import Window
 from catneuro.training.kernel.simd import BLOCK, item
 from catneuro_base.jit import inlined
+
+if TYPE_CHECKING:
+    from catneuro.ops.windows import Window
 
 
 class Links(NamedTuple):
@@ -33,7 +35,7 @@ class Links(NamedTuple):
     by_tap: np.ndarray
 
 
-def _source_positions(window: Window, lengths: Shape) -> np.ndarray:
+def _source_positions(window: "Window", lengths: Shape) -> np.ndarray:
     """By output position and tap. It is -1 where the tap lies on padding."""
     numbers = np.arange(math.prod(lengths)).reshape(lengths)
     margins = [(each, each) for each in window.padding]
@@ -55,7 +57,7 @@ def _table(
 
 
 @functools.lru_cache(maxsize=64)
-def links_of(window: Window, lengths: Shape, blocks: int) -> Links:
+def links_of(window: "Window", lengths: Shape, blocks: int) -> Links:
     """The links of a window over a source with those lengths, for so many blocks."""
     positions = _source_positions(window, lengths)
     source_count = blocks * math.prod(lengths)

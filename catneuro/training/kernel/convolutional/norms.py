@@ -10,7 +10,7 @@ have a row of their own, and 0 in the spare ones.
 
 import numpy as np
 
-from catneuro.ops.norm import NORM_EPSILON, NORM_MOMENTUM
+from catneuro.ops.constants import NORM_EPSILON, NORM_MOMENTUM
 from catneuro.training.kernel.buffers import NONE
 from catneuro.training.kernel.convolutional.instructions import Record, write
 from catneuro.training.kernel.simd import (
