@@ -14,11 +14,10 @@ def cones(
             metavar="NAME",
             help=(
                 "stag-hunt, prisoners-dilemma, stackelberg, stackelberg-published,"
-                " weighted-majority, majority, "
-                "auction, roulette, random or module:object. The suffix -annealed gives"
-                " any of them the games' "
-                "shrinking step. May be repeated. Default: the dissertation's four, and"
-                " weighted-majority-annealed."
+                " weighted-majority, majority, auction, roulette, random or"
+                " module:object. The suffix -annealed gives any of them the games'"
+                " shrinking step. May be repeated. Default: the dissertation's four,"
+                " and weighted-majority-annealed."
             ),
         ),
     ] = None,

@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from catneuro.cli.options import Json, OutFolder, Scheduler, Seed, Workers, show
-from catneuro.runs.result import Result
 from catneuro.tasks.shadowing import require_policy_package
 
 
@@ -72,7 +71,7 @@ def truth_table(
     require_policy_package()
     from catneuro.studies.truth_table import run_truth_table
 
-    outcome = run_truth_table(
+    result = run_truth_table(
         experiment=experiment,
         state=state,
         collection_length=collection_length,
@@ -88,4 +87,4 @@ def truth_table(
         scheduler=scheduler,
         out=out,
     )
-    show(Result(outcome.result, outcome.text), as_json)
+    show(result, as_json)

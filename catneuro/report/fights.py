@@ -1,6 +1,4 @@
-"""Waris's measures of play (9.7): hits, relative score, the relative action
-distribution, and combos.
-"""
+"""Waris's measures of play (9.7): hits, score, the mix of actions, and combos."""
 
 import itertools
 from typing import NamedTuple
@@ -11,19 +9,21 @@ import pandas as pd
 KINDS = ("offence", "defence", "tactical")
 COMBO_FRAMES = 30
 
-# By the initials of their three actions' kinds. One kind alone is no combo.
-COMBO_CLASSES = tuple(
-    "".join(each) for each in itertools.product("ODT", repeat=3) if len(set(each)) > 1
-)
+# A combo's class spells the initials of its three actions' kinds.
+_SPELLINGS = np.array(["".join(each) for each in itertools.product("ODT", repeat=3)])
+# Three actions of one kind are no combo.
+COMBO_CLASSES = tuple(name for name in _SPELLINGS.tolist() if len(set(name)) > 1)
 
 
 class Fights(NamedTuple):
-    """Some rounds of one player, `ours`, against another.
+    """Some rounds of one player, ours, against another.
 
-    `rounds` has a row for each: `round`, `side` (ours: 0 for P1), `frames`, `own_hp`
-    and `opponent_hp`. `actions` has a row each time that a player's action changes, in
-    order of round, player and frame: `round`, `ours`, `frame`, `action` (categorical),
-    `kind` (categorical, of KINDS), and the `hits` that it lands before its next row.
+    Attributes:
+        rounds: A row for each, with `round`, `side` (0 if ours is P1), `frames`,
+            `own_hp` and `opponent_hp`.
+        actions: A row for each time that a player's action changes, in order of round,
+            player and frame. It has `round`, `ours`, `frame`, the categorical `action`
+            and `kind`, and the `hits` that the player lands before its next row.
     """
 
     rounds: pd.DataFrame
@@ -31,8 +31,9 @@ class Fights(NamedTuple):
 
 
 def by_round(fights: Fights) -> pd.DataFrame:
-    """The rounds, with `hits_landed`, `hits_taken` and `relative_score`, which is our
-    HP less the opponent's.
+    """The rounds, with `hits_landed`, `hits_taken` and `relative_score`.
+
+    The relative score is our HP less the opponent's.
     """
     rounds, actions = fights
 
@@ -40,75 +41,62 @@ def by_round(fights: Fights) -> pd.DataFrame:
         totals = actions[actions.ours == ours].groupby("round").hits.sum()
         return totals.reindex(rounds["round"], fill_value=0).to_numpy()
 
-    score = rounds.own_hp - rounds.opponent_hp
     return rounds.assign(
-        hits_landed=hits(True), hits_taken=hits(False), relative_score=score
+        hits_landed=hits(ours=True),
+        hits_taken=hits(ours=False),
+        relative_score=rounds.own_hp - rounds.opponent_hp,
     )
 
 
 def action_counts(fights: Fights, ours: bool = True) -> pd.Series:
-    """How often a round each action is begun, by `kind` and `action`.
-
-    One that never is has no row.
-    """
+    """How often in a round each action that is used is begun, by kind and action."""
     actions = fights.actions[fights.actions.ours == ours]
-    return actions.groupby(["kind", "action"], observed=True).size() / len(
-        fights.rounds
-    )
+    totals = actions.groupby(["kind", "action"], observed=True).size()
+    return totals / len(fights.rounds)
 
 
 def relative_distribution(first: pd.Series, second: pd.Series) -> pd.DataFrame:
-    """Two `action_counts` head to head: `kind`, `action`, `first`, `second`, and the
-    first's `share` of both.
+    """Two `action_counts` head to head.
+
+    The columns are `kind`, `action`, `first`, `second`, and the first's `share`.
     """
-    both = (
-        pd.concat({"first": first, "second": second}, axis=1)
-        .fillna(0.0)
-        .sort_index()
-        .reset_index()
-    )
+    both = pd.concat({"first": first, "second": second}, axis=1)
+    both = both.fillna(0.0).sort_index().reset_index()
     return both.assign(share=both["first"] / (both["first"] + both["second"]))
 
 
 def higher_action_count(relative: pd.DataFrame) -> tuple[int, int]:
-    """Of the rows of a `relative_distribution`, how many the first plays more often,
-    and how many the second.
-    """
-    return int((relative["first"] > relative["second"]).sum()), int(
-        (relative["first"] < relative["second"]).sum()
-    )
+    """How many actions the first player begins more often, and how many the second."""
+    lead = relative["first"] - relative["second"]
+    return int((lead > 0).sum()), int((lead < 0).sum())
 
 
 def combos(fights: Fights, ours: bool = True) -> pd.DataFrame:
-    """For every `round` and `combo` class: how many `combos`, and the `hits` landed
-    during them.
+    """For every `round` and `combo` class, the `combos` and the `hits` during them.
 
     A combo is three different actions in a row, each begun within 30 frames of the one
     before. Combos may overlap.
     """
     actions = fights.actions[fights.actions.ours == ours]
-    number, frame, hits = (
-        actions[name].to_numpy(np.int64) for name in ("round", "frame", "hits")
-    )
-    action = actions.action.cat.codes.to_numpy()
-    kind = actions.kind.cat.codes.to_numpy(np.int64)
-    follows = (np.diff(number) == 0) & (np.diff(frame) <= COMBO_FRAMES)
-    at = np.flatnonzero(follows[:-1] & follows[1:] & (action[:-2] != action[2:]))
-    names = np.array(["".join(each) for each in itertools.product("ODT", repeat=3)])
+    rounds = actions["round"].to_numpy(np.int64)
+    frames = actions.frame.to_numpy(np.int64)
+    hits = actions.hits.to_numpy(np.int64)
+    codes = actions.action.cat.codes.to_numpy()
+    kinds = actions.kind.cat.codes.to_numpy(np.int64)
+
+    follows = (np.diff(rounds) == 0) & (np.diff(frames) <= COMBO_FRAMES)
+    starts = np.flatnonzero(follows[:-1] & follows[1:] & (codes[:-2] != codes[2:]))
+    triples = starts[:, None] + np.arange(3)
     found = pd.DataFrame(
         {
-            "round": number[at],
-            "combo": names[9 * kind[at] + 3 * kind[at + 1] + kind[at + 2]],
+            "round": rounds[starts],
+            "combo": _SPELLINGS[kinds[triples] @ (9, 3, 1)],
             "combos": 1,
-            "hits": hits[at] + hits[at + 1] + hits[at + 2],
+            "hits": hits[triples].sum(axis=1),
         }
     )
+    keys = ["round", "combo"]
     every = pd.MultiIndex.from_product(
-        [fights.rounds["round"], COMBO_CLASSES], names=["round", "combo"]
+        [fights.rounds["round"], COMBO_CLASSES], names=keys
     )
-    return (
-        found.groupby(["round", "combo"])
-        .sum()
-        .reindex(every, fill_value=0)
-        .reset_index()
-    )
+    return found.groupby(keys).sum().reindex(every, fill_value=0).reset_index()

@@ -16,12 +16,7 @@ from scipy import special
 _ROUNDING = 1e-12
 
 
-class Summary(NamedTuple):
-    """All that the tests need of a sample.
-
-    Each accepts one in place of the runs themselves.
-    """
-
+class _Summary(NamedTuple):
     mean: Any
     variance: Any
     runs: int
@@ -38,46 +33,43 @@ class TTest(NamedTuple):
     p_value: Any
 
 
-def summarize(sample: ArrayLike | Summary, axis: int = 0) -> Summary:
+@np.errstate(divide="ignore", invalid="ignore")
+def _summary(sample: ArrayLike, axis: int) -> _Summary:
     """The mean, the unbiased variance and the number of runs."""
-    if isinstance(sample, Summary):
-        return sample
     values = np.asarray(sample, dtype=np.float64)
     runs = values.shape[axis]
-    with np.errstate(divide="ignore", invalid="ignore"):
-        mean = values.sum(axis) / runs
-        variance = np.square(values - np.expand_dims(mean, axis)).sum(axis) / max(
-            runs - 1, 0
-        )
-    return Summary(
-        mean, np.where(variance <= (_ROUNDING * mean) ** 2, 0.0, variance)[()], runs
-    )
+    mean = values.sum(axis) / runs
+    squares = np.square(values - np.expand_dims(mean, axis)).sum(axis)
+    variance = squares / max(runs - 1, 0)
+    is_constant = variance <= (_ROUNDING * mean) ** 2
+    return _Summary(mean, np.where(is_constant, 0.0, variance)[()], runs)
 
 
-def _standardized(a: Summary, b: Summary, variance: Any) -> Any:
-    """The difference of the means in standard deviations: 0 for equal constants,
-    infinite for unequal ones.
+@np.errstate(divide="ignore", invalid="ignore")
+def _standardized(a: _Summary, b: _Summary, variance: Any) -> Any:
+    """The difference of the means in standard deviations.
+
+    It is 0 for equal constants, and infinite for unequal ones.
     """
     difference = a.mean - b.mean
     equal = (np.abs(difference) <= _ROUNDING * np.abs(a.mean)) & ~np.isnan(variance)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(equal, 0.0, difference / np.sqrt(variance))[()]
+    return np.where(equal, 0.0, difference / np.sqrt(variance))[()]
 
 
 def mean_interval(
-    sample: ArrayLike | Summary, confidence: float = 0.95, axis: int = 0
+    sample: ArrayLike, confidence: float = 0.95, axis: int = 0
 ) -> Interval:
     """The mean, with Student's confidence interval for it."""
-    mean, variance, runs = summarize(sample, axis)
-    half_width = special.stdtrit(runs - 1, (1 + confidence) / 2) * np.sqrt(
-        variance / runs
-    )
-    return Interval(mean, mean - half_width, mean + half_width)
+    mean, variance, runs = _summary(sample, axis)
+    quantile = special.stdtrit(runs - 1, (1 + confidence) / 2)
+    margin = quantile * np.sqrt(variance / runs)
+    return Interval(mean, mean - margin, mean + margin)
 
 
+@np.errstate(divide="ignore", invalid="ignore")
 def welch_test(
-    first: ArrayLike | Summary,
-    second: ArrayLike | Summary,
+    first: ArrayLike,
+    second: ArrayLike,
     alternative: Literal["two-sided", "less", "greater"] = "two-sided",
     axis: int = 0,
 ) -> TTest:
@@ -86,32 +78,25 @@ def welch_test(
     It agrees with `scipy.stats.ttest_ind(equal_var=False)`, and also answers where
     neither sample varies: equal constants give a two-sided p of 1, and unequal ones 0.
     """
-    a = summarize(first, axis)
-    b = summarize(second, axis)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        error_a = a.variance / a.runs
-        error_b = b.variance / b.runs
-        freedom = (error_a + error_b) ** 2 / (
-            error_a**2 / (a.runs - 1) + error_b**2 / (b.runs - 1)
-        )
-    freedom = np.where(error_a + error_b == 0, 1.0, freedom)
-    statistic = _standardized(a, b, error_a + error_b)
-    if alternative == "two-sided":
-        return TTest(statistic, 2 * special.stdtr(freedom, -np.abs(statistic)))
-    return TTest(
-        statistic,
-        special.stdtr(freedom, {"less": statistic, "greater": -statistic}[alternative]),
-    )
+    a = _summary(first, axis)
+    b = _summary(second, axis)
+    error_a = a.variance / a.runs
+    error_b = b.variance / b.runs
+    error = error_a + error_b
+    freedom = error**2 / (error_a**2 / (a.runs - 1) + error_b**2 / (b.runs - 1))
+    freedom = np.where(error == 0, 1.0, freedom)
+    statistic = _standardized(a, b, error)
+    if alternative == "less":
+        return TTest(statistic, special.stdtr(freedom, statistic))
+    if alternative == "greater":
+        return TTest(statistic, special.stdtr(freedom, -statistic))
+    return TTest(statistic, 2 * special.stdtr(freedom, -np.abs(statistic)))
 
 
-def effect_size(
-    first: ArrayLike | Summary, second: ArrayLike | Summary, axis: int = 0
-) -> Any:
+@np.errstate(divide="ignore", invalid="ignore")
+def effect_size(first: ArrayLike, second: ArrayLike, axis: int = 0) -> Any:
     """Cohen's d: the first mean less the second, in pooled standard deviations."""
-    a = summarize(first, axis)
-    b = summarize(second, axis)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        pooled = ((a.runs - 1) * a.variance + (b.runs - 1) * b.variance) / (
-            a.runs + b.runs - 2
-        )
-    return _standardized(a, b, pooled)
+    a = _summary(first, axis)
+    b = _summary(second, axis)
+    squares = (a.runs - 1) * a.variance + (b.runs - 1) * b.variance
+    return _standardized(a, b, squares / (a.runs + b.runs - 2))

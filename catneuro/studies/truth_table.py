@@ -17,7 +17,9 @@ from catneuro.report.truth_table.results import Results
 from catneuro.report.truth_table.verdicts import verdicts
 from catneuro.runs.errors import RunError
 from catneuro.runs.files import new_folder, write_bytes, write_frame
+from catneuro.runs.folder import REPORT
 from catneuro.runs.progress import progress
+from catneuro.runs.result import Result
 from catneuro.runs.workers import Scheduler, current_cluster, on_cluster, task_pool
 from policy.automata import experiments
 from policy.automata.experiments import Treatment
@@ -40,58 +42,52 @@ _AUTOMATA_PER_TASK = 15
 
 
 class Tables(NamedTuple):
+    """A row for each treatment, and a row for each of its tests over time."""
+
     treatments: pd.DataFrame
     curves: pd.DataFrame
-
-
-class Outcome(NamedTuple):
-    result: dict[str, Any]
-    text: str
 
 
 def _play_all(
     treatments: Sequence[Treatment], automata: int, seed: int, workers: int | None
 ) -> Generator[Trials, None, None]:
-    """An automaton's seed depends only on its place and its selection policy, so a
+    """The trials of each treatment in turn.
+
+    An automaton's seed depends only on its place and its selection policy, so a
     treatment is the same in any run.
     """
-    seeds: dict[str, Any] = {
-        selection: stream.generate_state(automata, np.uint64)
-        for selection, stream in zip(
-            ("standard", "tactic"), np.random.SeedSequence(seed).spawn(2), strict=True
-        )
+    standard, tactic = np.random.SeedSequence(seed).spawn(2)
+    seeds = {
+        "standard": standard.generate_state(automata, np.uint64),
+        "tactic": tactic.generate_state(automata, np.uint64),
     }
     starts = range(0, automata, _AUTOMATA_PER_TASK)
-    tasks = [
-        (game, settings, seeds[settings.selection][start : start + _AUTOMATA_PER_TASK])
-        for (game, settings, *_), start in itertools.product(treatments, starts)
-    ]
-    if not current_cluster.get():  # Compiles, if need be, where Ctrl-C can reach it.
-        play(*tasks[0][:2], tasks[0][2][:1])
+    tasks = []
+    for treatment, start in itertools.product(treatments, starts):
+        own = seeds[treatment.settings.selection][start : start + _AUTOMATA_PER_TASK]
+        tasks.append((treatment.game, treatment.settings, own))
+    if not current_cluster.get():
+        # This compiles, if need be, in the main thread, where Ctrl-C can reach it.
+        game, settings, own = tasks[0]
+        play(game, settings, own[:1])
     with task_pool(workers) as pool:
-        parts = pool.in_order(play, tasks)
+        results = pool.in_order(play, tasks)
         for _ in treatments:
-            yield Trials(
-                *map(
-                    np.concatenate,
-                    zip(*itertools.islice(parts, len(starts)), strict=True),
-                )
-            )
+            parts = itertools.islice(results, len(starts))
+            yield Trials(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def factors(treatment: Treatment) -> dict[str, Any]:
     """The columns of a treatment's row that are known before it is played."""
     game = treatment.game
     settings = treatment.settings
-    thresholds = {"thresholds": str(settings.thresholds), **asdict(settings.thresholds)}
-    return {
-        "learner": treatment.learner,
-        **asdict(game),
-        **({} if treatment.learner == "standard" else thresholds),
-        **{
-            name: getattr(settings, name)
-            for name in ("compensation_threshold", "adaptive", "anticipation")
-        },
+    row = {"learner": treatment.learner, **asdict(game)}
+    if treatment.learner != "standard":
+        row |= {"thresholds": str(settings.thresholds), **asdict(settings.thresholds)}
+    return row | {
+        "compensation_threshold": settings.compensation_threshold,
+        "adaptive": settings.adaptive,
+        "anticipation": settings.anticipation,
         "case": treatment.case,
         "featured": treatment.featured,
         "inputs": INPUTS,
@@ -107,8 +103,9 @@ def measure(
     seed: int = 0,
     workers: int | None = None,
 ) -> Tables:
-    """Play the treatments, comparing each with the Standard one listed before it for
-    its game.
+    """Play the treatments, and compare each with the Standard one for its game.
+
+    The Standard one must be listed before the others.
     """
     if automata < 2:
         raise RunError(
@@ -118,15 +115,14 @@ def measure(
     standard: dict[Game, Runs] = {}
     rows = []
     lines = []
-    # Roughly as the contests.
+    # The time that a treatment takes grows roughly like this.
     work = np.cumsum([treatment.game.collection_length + 2 for treatment in treatments])
     with (
         progress("TruthTable") as report,
         closing(_play_all(treatments, automata, seed, workers)) as played,
     ):
-        for index, (treatment, trials) in enumerate(
-            zip(treatments, played, strict=True)
-        ):
+        for index, trials in enumerate(played):
+            treatment = treatments[index]
             tests = dict(zip(MEASURES, np.moveaxis(trials.tests, 2, 0), strict=True))
             runs = Runs(tests, trials.terminations, TEST_INTERVAL)
             row = {"treatment": index, **factors(treatment), "automata": automata}
@@ -139,22 +135,14 @@ def measure(
                 row |= compare(runs, standard[treatment.game])
             rows.append(row)
             line = curves(runs)
-            lines.append(
-                {"treatment": np.full(len(line["contest"]), index, np.int32), **line}
-            )
-            report(
-                work[index] / work[-1],
-                f"{index + 1:,} of {len(treatments):,} treatments",
-            )
+            numbers = np.full(len(line["contest"]), index, np.int32)
+            lines.append({"treatment": numbers, **line})
+            status = f"{index + 1:,} of {len(treatments):,} treatments"
+            report(work[index] / work[-1], status)
     columns = {
         name: np.concatenate([line[name] for line in lines]) for name in lines[0]
     }
     return Tables(pd.DataFrame(rows), pd.DataFrame(columns))
-
-
-def _write_tables(folder: Path, seed: int, **tables: pd.DataFrame) -> None:
-    for name, table in tables.items():
-        write_frame(folder / f"{name}.parquet", table, {**FORMAT, "seed": seed})
 
 
 def _given(**options: Any) -> dict[str, Any]:
@@ -165,18 +153,21 @@ def _given(**options: Any) -> dict[str, Any]:
     }
 
 
-def _command(options: dict[str, Any]) -> str:
+def _option(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def _command(**options: Any) -> str:
     """The command line that repeats a run."""
-    words = [
-        f"--{name.replace('_', '-')}" + ("" if value is True else f" {value}")
-        for name, value in _given(**options).items()
-    ]
-    return " ".join(["catneuro truth-table", *words])
+    words = ["catneuro truth-table"]
+    for name, value in _given(**options).items():
+        words.append(_option(name) if value is True else f"{_option(name)} {value}")
+    return " ".join(words)
 
 
-def _treatment(tables: Tables, command: str) -> tuple[Outcome, str]:
+def _treatment_result(tables: Tables) -> Result:
     standard, tactic, control = (row for _, row in tables.treatments.iterrows())
-    result = {
+    fields = {
         "payoff": tactic.payoff,
         "expense": int(tactic.expense),
         "n_tile_advantage": tactic[TILE_COLUMNS].tolist(),
@@ -188,33 +179,45 @@ def _treatment(tables: Tables, command: str) -> tuple[Outcome, str]:
     text = (
         f"Payoff {tactic.payoff:.1f}, Expense {tactic.expense:+,.0f}"
         f" ({tactic.termination:,} contests against the Standard automaton's"
-        f" {standard.termination:,})\nWithout borrowing: Payoff {control.payoff:.1f},"
+        f" {standard.termination:,})\n"
+        f"Without borrowing: Payoff {control.payoff:.1f},"
         f" Expense {control.expense:+,.0f}"
     )
-    return Outcome(result, text), treatment_page(*tables, command)
+    return Result(fields, text)
 
 
-def _experiment(
-    number: int, tables: Tables, judged: pd.DataFrame, command: str
-) -> tuple[Outcome, str]:
-    payoff, expense = tables.treatments.query("learner == 'tactic'")[
-        ["payoff", "expense"]
-    ].mean()
-    result = {
+def _experiment_result(number: int, tables: Tables, judged: pd.DataFrame) -> Result:
+    tactic = tables.treatments.query("learner == 'tactic'")
+    payoff = tactic.payoff.mean()
+    expense = tactic.expense.mean()
+    lines = [
+        f"Experiment {number}: mean Payoff {payoff:.1f}, mean Expense {expense:+,.0f}"
+    ]
+    for row in judged.itertuples():
+        lines.append(f"{row.conclusion:>3}  {row.verdict:<14}  {row.claim}")
+    fields = {
         "payoff": payoff,
         "expense": expense,
         "verdicts": judged.to_dict("records"),
     }
-    lines = [
-        f"Experiment {number}: mean Payoff {payoff:.1f}, mean Expense {expense:+,.0f}"
-    ]
-    lines += [
-        f"{row.conclusion:>3}  {row.verdict:<14}  {row.claim}"
-        for row in judged.itertuples()
-    ]
-    return Outcome(result, "\n".join(lines)), experiment_page(
-        number, *tables, judged, command
-    )
+    return Result(fields, "\n".join(lines))
+
+
+def _write_results(
+    folder: Path, tables: Tables, experiment: int | None, seed: int, command: str
+) -> Result:
+    """Write the tables and the page, and return the figures."""
+    attributes = {**FORMAT, "seed": seed}
+    for name, table in tables._asdict().items():
+        write_frame(folder / f"{name}.parquet", table, attributes)
+    if experiment is None:
+        write_bytes(folder / REPORT, treatment_page(*tables, command).encode())
+        return _treatment_result(tables)
+    judged = verdicts(Results(*tables))
+    write_frame(folder / "verdicts.parquet", judged, attributes)
+    page = experiment_page(experiment, *tables, judged, command)
+    write_bytes(folder / REPORT, page.encode())
+    return _experiment_result(experiment, tables, judged)
 
 
 def run_truth_table(
@@ -233,12 +236,12 @@ def run_truth_table(
     workers: int | None = None,
     scheduler: Scheduler = None,
     out: Path | None = None,
-) -> Outcome:
+) -> Result:
     """One treatment with its Standard baseline and its control, or a whole experiment.
 
     None stands for the default.
     """
-    factors = _given(
+    game = _given(
         state=state,
         collection_length=collection_length,
         targets=targets,
@@ -249,47 +252,32 @@ def run_truth_table(
         anticipation=anticipation,
         adaptive=adaptive,
     )
-    settings = Settings(
-        thresholds=Thresholds() if thresholds is None else Thresholds.parse(thresholds),
-        **extras,
-    )
-    factor_options = factors | _given(thresholds=thresholds)
+    parsed = Thresholds() if thresholds is None else Thresholds.parse(thresholds)
+    settings = Settings(thresholds=parsed, **extras)
+    chosen = game | _given(thresholds=thresholds)
     if experiment is None:
-        treatments = experiments.single(Game(**factors), settings)
-    elif factor_options:
-        option = "--" + next(iter(factor_options)).replace("_", "-")
+        treatments = experiments.single(Game(**game), settings)
+    elif chosen:
         raise RunError(
-            f"An experiment sets its own games and thresholds. Leave out {option}, or"
-            " else --experiment."
+            "An experiment sets its own games and thresholds. Leave out"
+            f" {_option(next(iter(chosen)))}, or else --experiment."
         )
     else:
         treatments = experiments.treatments(experiments.design(experiment), settings)
     command = _command(
-        {
-            "experiment": experiment,
-            **factor_options,
-            **extras,
-            "automata": automata,
-            "seed": seed,
-        }
+        experiment=experiment, **chosen, **extras, automata=automata, seed=seed
     )
 
     with on_cluster(scheduler):
         folder = new_folder(out, "truth-table")
         started_s = time.process_time()
         tables = measure(treatments, automata, seed, workers)
-    _write_tables(folder, seed, **tables._asdict())
-    if experiment is None:
-        (result, text), page = _treatment(tables, command)
-    else:
-        judged = verdicts(Results(*tables))
-        _write_tables(folder, seed, verdicts=judged)
-        (result, text), page = _experiment(experiment, tables, judged, command)
-    write_bytes(report := folder / "report.html", page.encode())
-    result |= {
+    result = _write_results(folder, tables, experiment, seed, command)
+    fields = {
+        **result,
         "treatments": len(treatments),
         "cpu_s": time.process_time() - started_s,
         "run": folder,
-        "report": report,
+        "report": folder / REPORT,
     }
-    return Outcome(result, f"{text}\nReport: {report}")
+    return Result(fields, f"{result.text}\nReport: {folder / REPORT}")

@@ -13,6 +13,7 @@ from catneuro.report.charts.colors import ColorScale
 from catneuro.report.charts.elements import bitmap, element
 
 _ROW_PX = 26
+_LEAST_HEIGHT_PX = 130
 _MOST_HEIGHT_PX = 620
 _LABEL_PX = 11  # a group of rows needs this height to be labelled
 _MOST_LEVEL_CHARACTERS = 30  # column labels with more in all are set upright
@@ -44,7 +45,7 @@ def heat_map(
         >>> drawn = heat_map(counts, blues, "rows")
     """
     values = table.to_numpy(float)
-    height_px = min(_ROW_PX * len(table), _MOST_HEIGHT_PX)
+    height_px = min(max(_ROW_PX * len(table), _LEAST_HEIGHT_PX), _MOST_HEIGHT_PX)
     cells = element(
         "svg",
         bitmap(Image.fromarray(scale.rgb(values))),
@@ -58,6 +59,7 @@ def heat_map(
         cells.extend(_cell_texts(values, scale, texts))
 
     made = element("div", class_="chart heat square" if square else "chart heat")
+    made.set("style", f"--columns:{len(_groups(table.columns))}")
     for level, name in enumerate(table.columns.names):
         made.append(element("small", str(name or "")))
         made.append(_column_labels(table.columns.get_level_values(level)))

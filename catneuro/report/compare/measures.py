@@ -1,9 +1,9 @@
-"""A comparison's figures, with the search as the unit."""
+"""A comparison's figures. The unit of every mean and test is one search."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,6 @@ STRONG = "the teacher"
 
 LOSSES = {"loss": "Validation loss", "test_loss": "Test loss"}
 PROPERTIES = {
-    "loss": "Validation loss",
     "weights": "Weights",
     "nodes": "Nodes",
     "edges": "Edges",
@@ -27,15 +26,24 @@ PROPERTIES = {
     "discovery": "Generations to discovery",
 }
 
+_KEYS = ["arm", "run"]
 _RESAMPLES = 1000
 
 
 @dataclass(frozen=True)
 class Study:
-    """Every table has the columns `arm` and `run`. docs/comparison.md lists the rest."""
+    """The results of a comparison. An arm is one way to search.
+
+    Attributes:
+        plan: The fields of the comparison's plan.
+        tables: By name. Each has the columns `arm` and `run`, and docs/comparison.md
+            lists the others.
+        loss_name: What the tables' losses measure, if that is known.
+    """
 
     plan: Mapping[str, Any]
     tables: Mapping[str, pd.DataFrame]
+    loss_name: str = ""
 
     @property
     def arms(self) -> list[str]:
@@ -43,25 +51,15 @@ class Study:
 
     @cached_property
     def searches(self) -> pd.DataFrame:
-        """By arm and run: the winner's losses and play, and the mean properties of the
-        models that were kept.
-        """
-        keys = ["arm", "run"]
+        """By arm and run: the winner's losses and play, and its models' properties."""
         parts = [
-            self.tables["searches"].set_index(keys),
-            self.tables["models"].groupby(keys)[[*PROPERTIES][1:]].mean(),
+            self.tables["searches"].set_index(_KEYS),
+            self.tables["models"].groupby(_KEYS)[list(PROPERTIES)].mean(),
         ]
         if "play" in self.tables:
-            play = self.tables["play"].pivot(index=keys, columns="opponent")
-            parts.append(
-                play.set_axis(
-                    [
-                        f"{measure} against {opponent}"
-                        for measure, opponent in play.columns
-                    ],
-                    axis=1,
-                )
-            )
+            play = self.tables["play"].pivot(index=_KEYS, columns="opponent")
+            play.columns = [" against ".join(column) for column in play.columns]
+            parts.append(play)
         return pd.concat(parts, axis=1).sort_index()
 
     def of(self, arm: str, measure: str) -> np.ndarray:
@@ -75,65 +73,56 @@ class Study:
         """
         points = self.tables["curves"][self.tables["curves"].arm == arm]
         by_run = points.pivot_table(loss, "trainings", "run", aggfunc="last")
-        return (
-            by_run.reindex(by_run.index.union([self.plan["trainings"]]))
-            .ffill()
-            .dropna()
-        )
+        trainings = by_run.index.union([self.plan["trainings"]])
+        return by_run.reindex(trainings).ffill().dropna()
 
 
-def share_to_match(
-    study: Study, arm: str, loss: str = "loss"
-) -> tuple[float, float, float]:
-    """The share of the trainings from which the arm's mean loss is no worse than random
-    search's at its end.
+class Share(NamedTuple):
+    """A share of the trainings with its 95% interval. Infinity stands for never."""
 
-    With a 95% interval from resampling the runs. Infinity is never.
+    value: float
+    low: float
+    high: float
+
+
+def share_to_match(study: Study, arm: str, loss: str = "loss") -> Share:
+    """From where on the arm's mean loss is as low as random search's at its end.
+
+    The interval comes from resampling the runs.
     """
     curves = study.curves(arm, loss)
     runs = study.plan["runs"]
-    counts = np.random.default_rng(0).multinomial(
-        runs, np.full(runs, 1 / runs), _RESAMPLES
-    )
-    gaps = (curves.to_numpy() - study.of(RANDOM, loss)) @ np.vstack(
-        [np.ones(runs), counts]
-    ).T
-    ahead = np.logical_and.accumulate(gaps[::-1] <= 0).sum(0)
-    shares = np.append(curves.index / study.plan["trainings"], np.inf)[
-        len(curves) - ahead
-    ]
-    low, high = (
-        np.quantile(shares[1:], [0.025, 0.975], method="nearest")
-        if runs > 1
-        else (np.nan, np.nan)
-    )
-    return float(shares[0]), float(low), float(high)
+    chances = np.full(runs, 1 / runs)
+    resamples = np.random.default_rng(0).multinomial(runs, chances, _RESAMPLES)
+    # How often each run counts: once in the first row, and then in each resample.
+    counts = np.vstack([np.ones(runs), resamples])
+    gaps = (curves.to_numpy() - study.of(RANDOM, loss)) @ counts.T
+    last_points_level = np.logical_and.accumulate(gaps[::-1] <= 0).sum(axis=0)
+    point_shares = np.append(curves.index / study.plan["trainings"], np.inf)
+    share, *resampled = point_shares[len(curves) - last_points_level].tolist()
+    if runs == 1:
+        return Share(share, np.nan, np.nan)
+    low, high = np.quantile(resampled, [0.025, 0.975], method="nearest").tolist()
+    return Share(share, low, high)
+
+
+def _summary_row(study: Study, arm: str) -> dict[str, Any]:
+    row: dict[str, Any] = {"arm": arm}
+    for loss in LOSSES:
+        interval = mean_interval(study.of(arm, loss))
+        row[loss] = interval.mean
+        row[f"{loss}_margin"] = interval.high - interval.mean
+    share = share_to_match(study, arm)
+    row["share"] = share.value
+    row["share_low"] = share.low
+    row["share_high"] = share.high
+    row["test_share"] = share_to_match(study, arm, "test_loss").value
+    for name in ("trainings", "generation", "rows_trained", "cpu_s", *PROPERTIES):
+        row[name] = study.of(arm, name).mean()
+    return row
 
 
 def summary(study: Study) -> pd.DataFrame:
     """A row for each arm. A share that is never reached is NaN."""
-    rows = []
-    for arm in study.arms:
-        row: dict[str, Any] = {"arm": arm}
-        for loss in LOSSES:
-            mean, _, high = mean_interval(study.of(arm, loss))
-            row |= {loss: mean, f"{loss}_margin": high - mean}
-        row |= zip(
-            ("share", "share_low", "share_high"),
-            share_to_match(study, arm),
-            strict=True,
-        )
-        row["test_share"] = share_to_match(study, arm, "test_loss")[0]
-        costs = ("trainings", "generation", "rows_trained", "cpu_s")
-        rows.append(
-            row
-            | {
-                name: study.of(arm, name).mean()
-                for name in (*costs, *[*PROPERTIES][1:])
-            }
-        )
-    return (
-        pd.DataFrame(rows)
-        .rename(columns={"generation": "generations"})
-        .replace(np.inf, np.nan)
-    )
+    table = pd.DataFrame(_summary_row(study, arm) for arm in study.arms)
+    return table.rename(columns={"generation": "generations"}).replace(np.inf, np.nan)

@@ -37,7 +37,7 @@ def curves(study: Study) -> Figure:
         drawn = chart(
             lines,
             "trainings",
-            label.lower(),
+            study.loss_name or label.lower(),
             x_guide=study.plan["trainings"] / 2,
             y_guide=study.of(RANDOM, loss).mean(),
             show_legend=False,
@@ -77,7 +77,7 @@ def _density_lines(study: Study, name: str) -> list[Series]:
 def densities(study: Study) -> Figure:
     """How each property is distributed over the best models of each arm."""
     panels = []
-    for name, label in PROPERTIES.items():
+    for name, label in {"loss": LOSSES["loss"], **PROPERTIES}.items():
         lines = _density_lines(study, name)
         drawn = chart(
             lines,

@@ -1,5 +1,6 @@
-"""The structural properties of Waris's Table 9-5. Only what lies on a path from an
-input to the output counts.
+"""The structural properties of a network, as in Waris's Table 9-5.
+
+Only what lies on a path from an input to the output counts.
 """
 
 from collections.abc import Mapping
@@ -10,39 +11,37 @@ from catneuro.genome.lowering import Assembly
 
 
 class Shape(NamedTuple):
-    """`depth` is the number of edges on the longest path."""
+    """The size of a graph. `depth` is the number of edges on its longest path."""
 
     nodes: int
     edges: int
     depth: int
 
 
+_ONE_NODE = Shape(nodes=1, edges=0, depth=0)
+
+
 def _shape(graph: Graph, inner: Mapping[int, Shape]) -> Shape:
+    """`inner` has the shapes of the graphs that stand in for some of its nodes."""
+    nodes = 0
+    edges = 0
     depths: dict[int, int] = {}
-    parts = [inner.get(node, Shape(1, 0, 0)) for node in graph.trimmed]
-    for (node, sources), part in zip(graph.trimmed.items(), parts, strict=True):
+    inputs = set()
+    for node, sources in graph.trimmed.items():
+        part = inner.get(node, _ONE_NODE)
+        nodes += part.nodes
+        edges += len(sources) + part.edges
         depths[node] = max(depths.get(source, 0) for source in sources) + 1 + part.depth
-    read = [source for sources in graph.trimmed.values() for source in sources]
-    nodes = len(set(read) - depths.keys()) + sum(part.nodes for part in parts)
-    return Shape(
-        nodes, len(read) + sum(part.edges for part in parts), depths[graph.output]
-    )
+        inputs |= {source for source in sources if source < graph.inputs}
+    return Shape(nodes + len(inputs), edges, depths[graph.output])
 
 
 def shape_of(assembly: Assembly) -> Shape:
-    """With each of the blueprint's nodes replaced by its module, that module's input
-    and output included.
-    """
+    """With each slot replaced by its module, that module's ends included."""
     blueprint = assembly.blueprint
-    slots = {
-        node: cell
-        for node in blueprint.trimmed
-        if isinstance(cell := blueprint.cells.get(node), Slot)
-    }
-    return _shape(
-        blueprint,
-        {
-            node: _shape(assembly.modules[slot.species], {})
-            for node, slot in slots.items()
-        },
-    )
+    modules = {}
+    for node in blueprint.trimmed:
+        cell = blueprint.cells.get(node)
+        if isinstance(cell, Slot):
+            modules[node] = _shape(assembly.modules[cell.species], {})
+    return _shape(blueprint, modules)

@@ -17,7 +17,7 @@ from catneuro.report.cones.verdicts import RULE, UNTESTED, hypotheses
 from catneuro.report.page import Page
 
 _PUBLISHED_RUNS = 200
-_WHO = {"a": ("A", "g"), "distribution": ("Distribution", "")}
+_KEYS = {"a": ("A", "g"), "distribution": ("Distribution", "")}
 
 
 def _performance(page: Page, study: Study, results: pd.DataFrame) -> None:
@@ -28,7 +28,7 @@ def _performance(page: Page, study: Study, results: pd.DataFrame) -> None:
         f" {study.plan['generations']:,} generations. Evaluations include Domain's"
         " probes."
     )
-    columns = _WHO | {
+    columns = _KEYS | {
         GENERATIONS: ("Generations", ",.0f"),
         "margin": ("± (95%)", ",.0f"),
         "published_generations": ("Published", ",.0f"),
@@ -55,13 +55,13 @@ def _performance(page: Page, study: Study, results: pd.DataFrame) -> None:
 
 
 def _tests(page: Page, study: Study) -> None:
-    baselines = [
-        name for name in (BASELINE, CONTROL) if name in study.distributions
-    ] or study.distributions[-1:]
     if len(study.distributions) < 2 or study.plan["runs"] < 2:
         return
+    baselines = [name for name in (BASELINE, CONTROL) if name in study.distributions]
+    if not baselines:
+        baselines = study.distributions[-1:]
     page.heading("t-tests")
-    columns = _WHO | {
+    columns = _KEYS | {
         "difference": ("Generations", "+,.0f"),
         "p": ("p, fewer", ".2g"),
         "landscapes": ("Landscapes won", ""),
@@ -95,10 +95,8 @@ def _hypotheses(page: Page, study: Study, verdicts: pd.DataFrame) -> None:
             f" {study.plan['runs']}. With few runs, a hypothesis may fail for want of"
             " evidence."
         )
-    shown = verdicts.assign(
-        hypothesis="Hy\N{NO-BREAK SPACE}"
-        + verdicts.hypothesis.str.replace("-", "\u2011")
-    )
+    numbers = verdicts.hypothesis.str.replace("-", "\N{NON-BREAKING HYPHEN}")
+    shown = verdicts.assign(hypothesis="Hy\N{NO-BREAK SPACE}" + numbers)
     page.table(shown.rename(columns=str.capitalize).rename(columns={"Hypothesis": ""}))
 
 
@@ -110,7 +108,7 @@ def _society(page: Page, study: Study, results: pd.DataFrame) -> None:
         f" Both are sampled every {study.plan['sample_every']} generations, which"
         " passes through every phase of each game's cycle."
     )
-    columns = _WHO | {
+    columns = _KEYS | {
         "segregation": ("Segregation", ".3f"),
         "published_segregation": ("Published", ".3f"),
         "diffusion": ("Diffusion", ".3f"),

@@ -21,10 +21,16 @@ GENERATIONS = "generations_to_solution"
 
 _SETTLED_FROM = 21
 _KEYS = ["distribution", "a"]
+_SOCIAL_MEASURES = ("segregation", "diffusion")
+_COSTS = (
+    GENERATIONS,
+    "evaluations_to_solution",
+    "strict_generations_to_solution",
+    "solved",
+)
 
 # Generations to solution are means of the legible cells for landscapes 21 to 50 in
-# Waris's Tables 8-1 to 8-4.
-# Segregation is his Table 8-5.
+# Waris's Tables 8-1 to 8-4. Segregation is his Table 8-5.
 _PUBLISHED_A = (1.0, 3.1, 3.6, 3.9)
 _PUBLISHED = {
     BASELINE: ((48, 267, 281, 278), (0.635, 0.637, 0.637, 0.638)),
@@ -77,11 +83,12 @@ class Study:
         self, column: str, distribution: str, a: float, table: str = "landscapes"
     ) -> np.ndarray:
         """A row for each run, and a column for each landscape, community or arc."""
-        return (
-            self.part(table, distribution, a)[column]
-            .to_numpy(float)
-            .reshape(self.plan["runs"], -1)
-        )
+        values = self.part(table, distribution, a)[column].to_numpy(float)
+        return values.reshape(self.plan["runs"], -1)
+
+    def run_means(self, column: str, distribution: str, a: float) -> np.ndarray:
+        """Each run's mean over all landscapes."""
+        return self.by_run(column, distribution, a).mean(1)
 
     def settled(self, column: str, distribution: str, a: float) -> np.ndarray:
         """Each run's mean over the landscapes that count."""
@@ -89,72 +96,57 @@ class Study:
 
     def importance(self, distribution: str, a: float) -> pd.DataFrame:
         """The communities that were seen, by falling mean PageRank."""
-        grouped = self.part("communities", distribution, a).groupby(
-            ["community", "exploration", "category"]
-        )
+        communities = self.part("communities", distribution, a)
+        grouped = communities.groupby(["community", "exploration", "category"])
         means = grouped.importance.mean().reset_index().query("importance > 0")
         return means.sort_values("importance", ascending=False, ignore_index=True)
 
+    def _arc_changes(self, distribution: str, low: float, high: float) -> pd.DataFrame:
+        before = self.by_run("share", distribution, low, "flows")
+        after = self.by_run("share", distribution, high, "flows")
+        arcs = self.part("flows", distribution, low).head(before.shape[1])
+        p = welch_test(after, before).p_value
+        return pd.DataFrame(
+            {
+                "distribution": distribution,
+                "from_a": low,
+                "to_a": high,
+                "origin": arcs.origin.to_numpy(),
+                "destination": arcs.destination.to_numpy(),
+                "change": (after - before).mean(0),
+                "p": p,
+                "significant": p <= SIGNIFICANCE,
+            }
+        )
+
     @cached_property
     def flow_changes(self) -> pd.DataFrame:
-        """How each of the nine arcs between categories changes from one A to the next."""
-        rows = []
-        for name, (low, high) in itertools.product(
-            self.distributions, itertools.pairwise(self.a_values)
-        ):
-            before, after = (
-                self.by_run("share", name, a, "flows") for a in (low, high)
-            )
-            arcs = self.part("flows", name, low).itertuples()
-            for arc, change, p in zip(
-                arcs,
-                (after - before).mean(0),
-                welch_test(after, before).p_value,
-                strict=False,
-            ):
-                rows.append(
-                    (
-                        name,
-                        low,
-                        high,
-                        arc.origin,
-                        arc.destination,
-                        change,
-                        p,
-                        p <= SIGNIFICANCE,
-                    )
-                )
-        columns = [
-            "distribution",
-            "from_a",
-            "to_a",
-            "origin",
-            "destination",
-            "change",
-            "p",
-            "significant",
+        """How each arc between categories changes from one A to the next."""
+        steps = list(itertools.pairwise(self.a_values))
+        if not steps:
+            a = self.a_values[0]
+            return self._arc_changes(self.distributions[0], a, a).head(0)
+        parts = [
+            self._arc_changes(name, low, high)
+            for name, (low, high) in itertools.product(self.distributions, steps)
         ]
-        return pd.DataFrame(rows, columns=columns)
+        return pd.concat(parts, ignore_index=True)
 
     @cached_property
     def net_flow(self) -> pd.DataFrame:
-        """Listing 7-2: the significant changes of the arcs into a category, less those
-        of the arcs out of it.
+        """The significant changes of the arcs into a category, less those out of it.
+
+        This is Waris's Listing 7-2.
         """
+        keys = ["distribution", "from_a", "to_a"]
         rows = []
-        for key, arcs in self.flow_changes.groupby(
-            ["distribution", "from_a", "to_a"], sort=False
-        ):
+        for step, arcs in self.flow_changes.groupby(keys, sort=False):
+            changes = arcs.change * arcs.significant
             for category in CATEGORIES:
-                direction = (arcs.destination == category).astype(int) - (
-                    arcs.origin == category
-                )
-                rows.append(
-                    (*key, category, (arcs.change * arcs.significant * direction).sum())
-                )
-        return pd.DataFrame(
-            rows, columns=["distribution", "from_a", "to_a", "category", "net_flow"]
-        )
+                enters = (arcs.destination == category).astype(int)
+                leaves = (arcs.origin == category).astype(int)
+                rows.append((*step, category, (changes * (enters - leaves)).sum()))
+        return pd.DataFrame(rows, columns=[*keys, "category", "net_flow"])
 
 
 def summary(study: Study) -> pd.DataFrame:
@@ -163,67 +155,59 @@ def summary(study: Study) -> pd.DataFrame:
     `margin` is half the 95% interval of generations to solution.
     """
     rows = []
-    costs = (
-        GENERATIONS,
-        "evaluations_to_solution",
-        "strict_generations_to_solution",
-        "solved",
-    )
     for a, name in itertools.product(study.a_values, study.distributions):
+        row = {"distribution": name, "a": a}
+        for column in _COSTS:
+            row[column] = study.settled(column, name, a).mean()
         interval = mean_interval(study.settled(GENERATIONS, name, a))
+        row["margin"] = interval.high - interval.mean
+        for column in _SOCIAL_MEASURES:
+            row[column] = study.by_run(column, name, a).mean()
         balance = study.importance(name, a).groupby("category").importance.sum()
-        rows.append(
-            {"distribution": name, "a": a}
-            | {column: study.settled(column, name, a).mean() for column in costs}
-            | {"margin": interval.high - interval.mean}
-            | {
-                column: study.by_run(column, name, a).mean()
-                for column in ("segregation", "diffusion")
-            }
-            | {category: balance.get(category, 0.0) for category in CATEGORIES}
-        )
+        for category in CATEGORIES:
+            row[category] = balance.get(category, 0.0)
+        rows.append(row)
     return pd.DataFrame(rows)
 
 
 def published() -> pd.DataFrame:
-    rows = [
-        (name, *row)
-        for name, columns in _PUBLISHED.items()
-        for row in zip(_PUBLISHED_A, *columns, strict=True)
-    ]
-    return pd.DataFrame(
-        rows, columns=[*_KEYS, "published_generations", "published_segregation"]
+    """The dissertation's figures, in a row for each distribution and A."""
+    rows = []
+    for name, (generations, segregation) in _PUBLISHED.items():
+        for figures in zip(_PUBLISHED_A, generations, segregation, strict=True):
+            rows.append((name, *figures))
+    columns = [*_KEYS, "published_generations", "published_segregation"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def _t_test_row(study: Study, name: str, baseline: str, a: float) -> dict[str, Any]:
+    ours = study.settled(GENERATIONS, name, a)
+    theirs = study.settled(GENERATIONS, baseline, a)
+    by_landscape = welch_test(
+        study.by_run(GENERATIONS, name, a),
+        study.by_run(GENERATIONS, baseline, a),
+        "less",
     )
+    row = {
+        "distribution": name,
+        "a": a,
+        "difference": ours.mean() - theirs.mean(),
+        "p": welch_test(ours, theirs, "less").p_value,
+        "landscapes": (by_landscape.p_value <= SIGNIFICANCE).sum(),
+    }
+    for column in _SOCIAL_MEASURES:
+        ours = study.run_means(column, name, a)
+        theirs = study.run_means(column, baseline, a)
+        row[column] = ours.mean() - theirs.mean()
+        row[f"{column}_p"] = welch_test(ours, theirs).p_value
+    return row
 
 
 def t_tests(study: Study, baseline: str) -> pd.DataFrame:
-    """Every other distribution against `baseline`: one-tailed for fewer generations,
-    two-tailed for the rest.
+    """Every other distribution against `baseline`.
+
+    The tests are one-tailed for fewer generations, and two-tailed for the rest.
     """
-    rows = []
-    for a, name in itertools.product(
-        study.a_values, [name for name in study.distributions if name != baseline]
-    ):
-        ours, theirs = (
-            study.settled(GENERATIONS, which, a) for which in (name, baseline)
-        )
-        each = welch_test(
-            study.by_run(GENERATIONS, name, a),
-            study.by_run(GENERATIONS, baseline, a),
-            "less",
-        )
-        row = {"distribution": name, "a": a, "difference": ours.mean() - theirs.mean()}
-        row |= {
-            "p": welch_test(ours, theirs, "less").p_value,
-            "landscapes": (each.p_value <= SIGNIFICANCE).sum(),
-        }
-        for column in ("segregation", "diffusion"):
-            ours, theirs = (
-                study.by_run(column, which, a).mean(1) for which in (name, baseline)
-            )
-            row |= {
-                column: ours.mean() - theirs.mean(),
-                f"{column}_p": welch_test(ours, theirs).p_value,
-            }
-        rows.append(row)
-    return pd.DataFrame(rows)
+    others = [name for name in study.distributions if name != baseline]
+    cases = itertools.product(study.a_values, others)
+    return pd.DataFrame(_t_test_row(study, name, baseline, a) for a, name in cases)

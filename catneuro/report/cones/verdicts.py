@@ -3,12 +3,14 @@
 He judged several of them by eye.
 """
 
+import functools
 import itertools
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 
 from catneuro.report.cones.measures import BASELINE, GENERATIONS, SIGNIFICANCE, Study
 from catneuro.report.statistics import mean_interval, welch_test
@@ -24,164 +26,167 @@ RULE = (
 )
 
 _SOCIAL_RANK = ("stag-hunt", "prisoners-dilemma")
-_STACKELBERG: tuple[str, ...] = ("stackelberg-published", "stackelberg")
-_STRETCH = 10
-_VISIBLE = 0.1
+_STACKELBERG = ("stackelberg-published", "stackelberg")
+_STRETCH = 10  # successive landscapes
+_VISIBLE = 0.1  # the share of a graph's weight that must move
 
 Cases = dict[str, bool]
+"""For each case that a rule was tried on, whether it passed."""
+
+
+def _present(study: Study, names: Sequence[str]) -> list[str]:
+    return [name for name in names if name in study.distributions]
 
 
 def _stackelberg(study: Study) -> list[str]:
-    return [name for name in _STACKELBERG if name in study.distributions][:1]
+    """One form of Stackelberg: the published one, if the study has it."""
+    return _present(study, _STACKELBERG)[:1]
 
 
-def _cooperative(study: Study) -> list[str]:
-    return [
-        name for name in _SOCIAL_RANK if name in study.distributions
-    ] + _stackelberg(study)
+def _games(study: Study) -> list[str]:
+    return _present(study, _SOCIAL_RANK) + _stackelberg(study)
 
 
-def _four(study: Study) -> list[str]:
-    return _cooperative(study) + [BASELINE] * (BASELINE in study.distributions)
+def _mechanisms(study: Study) -> list[str]:
+    """Those of the dissertation's four that the study has."""
+    return _games(study) + _present(study, [BASELINE])
 
 
-def _responding(study: Study) -> list[str]:
-    return _four(study) if len(study.a_values) > 1 else []
+def _mechanisms_over_a(study: Study) -> list[str]:
+    """The mechanisms, if there are several values of A to compare."""
+    return _mechanisms(study) if len(study.a_values) > 1 else []
 
 
 def _rivals(study: Study) -> list[str]:
-    return _cooperative(study) if BASELINE in study.distributions else []
+    """The games, if the study has weighted majority to hold them against."""
+    return _games(study) if BASELINE in study.distributions else []
 
 
 def _lower(first: np.ndarray, second: np.ndarray) -> bool:
     return welch_test(first, second, "less").p_value <= SIGNIFICANCE
 
 
-def _level(study: Study, column: str, name: str, a: float) -> np.ndarray:
-    return study.by_run(column, name, a).mean(1)
+def _any_significant(p: np.ndarray) -> bool:
+    """With Bonferroni's correction."""
+    return bool((p <= SIGNIFICANCE / len(p)).any())
 
 
 def _beats_baseline(study: Study, cost: Callable[[str, float], np.ndarray]) -> Cases:
-    cases = itertools.product(_rivals(study), [a for a in study.a_values if a > 3])
-    return {
-        f"{name} at A={a}": _lower(cost(name, a), cost(BASELINE, a))
-        for name, a in cases
-    }
+    changing = [a for a in study.a_values if a > 3]
+    cases = {}
+    for name, a in itertools.product(_rivals(study), changing):
+        cases[f"{name} at A={a}"] = _lower(cost(name, a), cost(BASELINE, a))
+    return cases
 
 
 def _effective(study: Study) -> Cases:
-    return _beats_baseline(study, lambda name, a: study.settled(GENERATIONS, name, a))
+    return _beats_baseline(study, functools.partial(study.settled, GENERATIONS))
 
 
 def _robust(study: Study) -> Cases:
     def worst_stretch(name: str, a: float) -> np.ndarray:
         costs = study.by_run(GENERATIONS, name, a)
-        return (
-            np.lib.stride_tricks.sliding_window_view(
-                costs, min(_STRETCH, costs.shape[1]), 1
-            )
-            .mean(2)
-            .max(1)
-        )
+        length = min(_STRETCH, costs.shape[1])
+        stretches = sliding_window_view(costs, length, axis=1)
+        return stretches.mean(axis=2).max(axis=1)
 
     return _beats_baseline(study, worst_stretch)
 
 
-def _rises(column: str) -> Callable[[Study], Cases]:
-    return lambda study: {
-        name: _lower(
-            *(_level(study, column, name, study.a_values[end]) for end in (0, -1))
-        )
-        for name in _responding(study)
-    }
+def _rises(column: str, study: Study) -> Cases:
+    cases = {}
+    for name in _mechanisms_over_a(study):
+        bottom = study.run_means(column, name, study.a_values[0])
+        top = study.run_means(column, name, study.a_values[-1])
+        cases[name] = _lower(bottom, top)
+    return cases
+
+
+def _segregates_less(study: Study, first: str, second: str, a: float) -> bool:
+    return _lower(
+        study.run_means("segregation", first, a),
+        study.run_means("segregation", second, a),
+    )
 
 
 def _more_segregated(study: Study) -> Cases:
+    games = [name for name in _rivals(study) if name in _SOCIAL_RANK]
     return {
-        f"{name} at A={a}": _lower(
-            _level(study, "segregation", BASELINE, a),
-            _level(study, "segregation", name, a),
-        )
-        for name, a in itertools.product(_rivals(study), study.a_values)
-        if name in _SOCIAL_RANK
+        f"{name} at A={a}": _segregates_less(study, BASELINE, name, a)
+        for name, a in itertools.product(games, study.a_values)
     }
 
 
 def _least_segregated(study: Study) -> Cases:
+    cases = {}
+    for name, a in itertools.product(_stackelberg(study), study.a_values):
+        others = [other for other in _mechanisms(study) if other != name]
+        if others:
+            lower = [_segregates_less(study, name, other, a) for other in others]
+            cases[f"A={a}"] = all(lower)
+    return cases
+
+
+def _transition_shares(study: Study, name: str, a: float) -> pd.Series:
+    transitions = study.part("transitions", name, a)
+    counts = transitions.set_index(["origin", "destination"])["count"]
+    return counts / counts.sum()
+
+
+def _graphs_differ(first: pd.Series, second: pd.Series) -> bool:
+    moved = first.sub(second, fill_value=0).abs().sum() / 2
+    return moved >= _VISIBLE
+
+
+def _for_each_pair(
+    study: Study,
+    measure: Callable[[str, float], Any],
+    differ: Callable[[Any, Any], bool],
+) -> Cases:
+    """Whether each two mechanisms differ in a measure, at the top A."""
+    top = study.a_values[-1]
     return {
-        f"A={a}": all(
-            _lower(
-                _level(study, "segregation", name, a),
-                _level(study, "segregation", other, a),
-            )
-            for other in _four(study)
-            if other != name
-        )
-        for name, a in itertools.product(_stackelberg(study), study.a_values)
-        if len(_four(study)) > 1
-    }
-
-
-def _graphs_differ(study: Study, *keys: tuple[str, float]) -> bool:
-    first, second = (
-        study.part("transitions", *key).set_index(["origin", "destination"])["count"]
-        for key in keys
-    )
-    return (first / first.sum()).sub(
-        second / second.sum(), fill_value=0
-    ).abs().sum() / 2 >= _VISIBLE
-
-
-def _pairs(study: Study) -> dict[str, list[tuple[str, float]]]:
-    pairs = itertools.combinations(_four(study), 2)
-    return {
-        " against ".join(pair): [(name, study.a_values[-1]) for name in pair]
-        for pair in pairs
+        f"{first} against {second}": differ(measure(first, top), measure(second, top))
+        for first, second in itertools.combinations(_mechanisms(study), 2)
     }
 
 
 def _signatures(study: Study) -> Cases:
-    return {case: _graphs_differ(study, *keys) for case, keys in _pairs(study).items()}
+    shares = functools.partial(_transition_shares, study)
+    return _for_each_pair(study, shares, _graphs_differ)
 
 
 def _graphs_follow_a(study: Study) -> Cases:
-    low = study.a_values[0]
-    high = study.a_values[-1]
-    return {
-        name: _graphs_differ(study, (name, low), (name, high))
-        for name in _responding(study)
-    }
+    cases = {}
+    for name in _mechanisms_over_a(study):
+        bottom = _transition_shares(study, name, study.a_values[0])
+        top = _transition_shares(study, name, study.a_values[-1])
+        cases[name] = _graphs_differ(bottom, top)
+    return cases
 
 
-def _any_significant(p: np.ndarray) -> bool:
-    return bool((p <= SIGNIFICANCE / len(p)).any())
+def _page_ranks(study: Study, name: str, a: float) -> np.ndarray:
+    return study.by_run("importance", name, a, "communities")
 
 
 def _weights_differ(study: Study) -> Cases:
-    def differ(*keys: tuple[str, float]) -> bool:
-        first, second = (
-            study.by_run("importance", *key, "communities") for key in keys
-        )
+    def differ(first: np.ndarray, second: np.ndarray) -> bool:
         return _any_significant(welch_test(first, second).p_value)
 
-    return {case: differ(*keys) for case, keys in _pairs(study).items()}
+    return _for_each_pair(study, functools.partial(_page_ranks, study), differ)
 
 
 def _ranks_follow_a(study: Study) -> Cases:
     def surely_above(name: str, a: float) -> np.ndarray:
-        weights = study.by_run("importance", name, a, "communities")
-        return (
-            mean_interval(
-                weights[:, :, None] - weights[:, None, :], confidence=0.99
-            ).low
-            > 0
-        )
+        ranks = _page_ranks(study, name, a)
+        gaps = ranks[:, :, None] - ranks[:, None, :]
+        return mean_interval(gaps, confidence=0.99).low > 0
 
-    orders = {
-        name: np.any([surely_above(name, a) for a in study.a_values], axis=0)
-        for name in _responding(study)
-    }
-    return {name: (above & above.T).any() for name, above in orders.items()}
+    cases = {}
+    for name in _mechanisms_over_a(study):
+        ever_above = np.any([surely_above(name, a) for a in study.a_values], axis=0)
+        cases[name] = (ever_above & ever_above.T).any()
+    return cases
 
 
 def _arcs(study: Study, name: str) -> pd.DataFrame:
@@ -191,33 +196,30 @@ def _arcs(study: Study, name: str) -> pd.DataFrame:
 def _responsive(study: Study) -> Cases:
     return {
         name: _any_significant(_arcs(study, name).p.to_numpy())
-        for name in _responding(study)
+        for name in _mechanisms_over_a(study)
     }
 
 
 def _more_responsive(study: Study) -> Cases:
-    changes = {
-        name: _arcs(study, name).significant.sum() for name in _responding(study)
-    }
+    if len(study.a_values) < 2:
+        return {}
+    baseline = _arcs(study, BASELINE).significant.sum()
     return {
-        name: changes[name] > changes[BASELINE] for name in _rivals(study) if changes
+        name: _arcs(study, name).significant.sum() > baseline for name in _rivals(study)
     }
 
 
 def _consistent(study: Study) -> Cases:
-    if len(study.a_values) < 3 or len(_four(study)) < 2:
+    if len(study.a_values) < 3 or len(_mechanisms(study)) < 2:
         return {}
-    best = min(
-        _four(study),
-        key=lambda name: sum(
-            study.settled(GENERATIONS, name, a).mean() for a in study.a_values
-        ),
-    )
-    flows = study.net_flow[
-        (study.net_flow.distribution == best)
-        & (study.net_flow.category == "explorative")
-    ]
-    return {best: (flows.net_flow > 0).all() or (flows.net_flow < 0).all()}
+
+    def total_cost(name: str) -> float:
+        return sum(study.settled(GENERATIONS, name, a).mean() for a in study.a_values)
+
+    best = min(_mechanisms(study), key=total_cost)
+    flows = study.net_flow.query("category == 'explorative'")
+    steps = flows.net_flow[flows.distribution == best]
+    return {best: (steps > 0).all() or (steps < 0).all()}
 
 
 class _Hypothesis(NamedTuple):
@@ -244,13 +246,13 @@ _HYPOTHESES = (
         "Diffusion rises with A.",
         FAILS,
         "It is higher at the top A than at the bottom.",
-        _rises("diffusion"),
+        functools.partial(_rises, "diffusion"),
     ),
     _Hypothesis(
         "Segregation rises with A.",
         EXCEPTIONS,
         "It is higher at the top A than at the bottom.",
-        _rises("segregation"),
+        functools.partial(_rises, "segregation"),
     ),
     _Hypothesis(
         "Stag-Hunt and the Prisoner's Dilemma segregate more than weighted majority.",
@@ -315,28 +317,32 @@ _HYPOTHESES = (
 def _verdict(cases: Cases) -> tuple[str, str]:
     if not cases:
         return UNTESTED, "The study lacks the mechanisms, A values or runs."
-    passed, failed = (
-        [case for case in cases if cases[case] == wanted] for wanted in (True, False)
-    )
+    passed = [case for case, holds in cases.items() if holds]
+    failed = [case for case, holds in cases.items() if not holds]
     evidence = f"{len(passed)} of {len(cases)} pass."
     if not failed:
         return HOLDS, evidence
+    if not passed:
+        return FAILS, evidence
     if len(passed) >= len(failed):
         return EXCEPTIONS, f"{evidence} Not: {', '.join(failed)}."
-    return FAILS, evidence + (f" Only: {', '.join(passed)}." if passed else "")
+    return FAILS, f"{evidence} Only: {', '.join(passed)}."
 
 
 def hypotheses(study: Study) -> pd.DataFrame:
-    rows = [
-        (
-            f"7-{number}",
-            claim,
-            rule,
-            published,
-            *_verdict(cases(study) if study.plan["runs"] > 1 else {}),
+    """A row for each hypothesis, with the published verdict and ours."""
+    rows = []
+    for number, each in enumerate(_HYPOTHESES, 1):
+        cases = each.cases(study) if study.plan["runs"] > 1 else {}
+        ours, evidence = _verdict(cases)
+        rows.append(
+            {
+                "hypothesis": f"7-{number}",
+                "claim": each.claim,
+                "rule": each.rule,
+                "published": each.published,
+                "ours": ours,
+                "evidence": evidence,
+            }
         )
-        for number, (claim, published, rule, cases) in enumerate(_HYPOTHESES, 1)
-    ]
-    return pd.DataFrame(
-        rows, columns=["hypothesis", "claim", "rule", "published", "ours", "evidence"]
-    )
+    return pd.DataFrame(rows)

@@ -7,18 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from catneuro.assessment.record import FIGURE_TITLES, Assessment
+from catneuro.assessment.record import Assessment
 from catneuro.report.fights import Fights
+from catneuro.report.losses import Loss, loss_of
 from catneuro.report.network.architecture import Architecture
 from catneuro.report.words import quoted, shortened
-
-_IN_UNITS = ("rmse", "mae")
-_FROM_ONE = ("accuracy", "balanced_accuracy", "f1", "roc_auc", "r2")
-_METRIC_NAMES = FIGURE_TITLES | {
-    "log_loss": "log-loss",
-    "accuracy": "accuracy",
-    "balanced_accuracy": "balanced accuracy",
-}
 
 
 @dataclass(frozen=True)
@@ -89,28 +82,13 @@ class ReportData:
         return Path(path) if path and not self.is_fighter else None
 
     @property
-    def loss_name(self) -> str:
-        """The name of the loss in `trials_in_units`, by which candidates are ranked."""
+    def loss(self) -> Loss:
+        """The loss by which its candidates were ranked."""
         if self.is_fighter:
-            return "divergence from the policy table"
-        metric = self.config["metric"]
-        name = metric_name(metric)
-        if metric in _FROM_ONE:
-            return f"1 \N{MINUS SIGN} {name}"
-        if metric in _IN_UNITS and self.loss_scale is None:
-            return f"{name} in standard deviations"
-        if metric in _METRIC_NAMES:
-            return name
-        return f"loss by {name}"
+            return Loss("divergence from the policy table")
+        return loss_of(self.config["metric"], self.loss_scale)
 
     @property
     def trials_in_units(self) -> pd.DataFrame:
         """The trials, with their losses in the target's units where it has any."""
-        if self.config.get("metric") not in _IN_UNITS or self.loss_scale is None:
-            return self.trials
-        return self.trials.assign(loss=self.trials.loss * self.loss_scale)
-
-
-def metric_name(metric: str) -> str:
-    """A metric's name within a sentence. One that is not built in keeps its own."""
-    return _METRIC_NAMES.get(metric) or shortened(metric)
+        return self.trials.assign(loss=self.trials.loss * self.loss.scale)

@@ -5,7 +5,6 @@ import pandas as pd
 
 from catneuro.assessment.record import Assessment, Calibration, Confusion, Residuals
 from catneuro.report.charts import ColorScale, Panel, Series, chart, heat_map
-from catneuro.report.charts.axes import tick_label
 from catneuro.report.page import COLORS, Page
 from catneuro.report.search.headline import interval_of
 from catneuro.report.words import quoted, shortened
@@ -14,6 +13,7 @@ _BLUE = COLORS[0]
 _GREY = COLORS[6]
 _SHARES = ColorScale((0, 10, 50, 100), ("#ffffff", "#c9e0f0", "#5ba3d0", "#005a8d"))
 _MOST_COUNT_CHARACTERS = 24  # across a row of the matrix, or they would not fit a phone
+_OTHERS = "(others)"  # the last class of a matrix that cannot show them all
 _COMMON_MISTAKES = 5
 _SHOWN_TARGETS = 6
 
@@ -25,9 +25,7 @@ def _shares(parts: np.ndarray, wholes: np.ndarray) -> np.ndarray:
 
 def _count_texts(counts: np.ndarray) -> list[list[str]]:
     """The counts as text, or nothing if there is no room for them."""
-    texts = [[tick_label(float(f"{count:.3g}")) for count in row] for row in counts]
-    if counts.max() < 1e5:
-        texts = [[f"{count:.0f}" for count in row] for row in counts]
+    texts = [[f"{count:.0f}" for count in row] for row in counts]
     longest = max(len(text) for row in texts for text in row)
     if longest * len(counts) > _MOST_COUNT_CHARACTERS:
         return []
@@ -76,9 +74,9 @@ def _calibration_caption(calibration: Calibration) -> str:
     )
 
 
-def _common_mistakes(page: Page, confusion: Confusion) -> None:
+def _common_mistakes(page: Page, confusion: Confusion, named: int) -> None:
     counts = np.array(confusion.counts)
-    wrong = counts - np.diag(counts.diagonal())
+    wrong = (counts - np.diag(counts.diagonal()))[:named, :named]
     rows = []
     for place in np.argsort(-wrong, axis=None, kind="stable")[:_COMMON_MISTAKES]:
         true, predicted = divmod(place, len(wrong))
@@ -96,7 +94,7 @@ def _common_mistakes(page: Page, confusion: Confusion) -> None:
         page.table(pd.DataFrame(rows), "The commonest mistakes.", formats)
 
 
-def _by_class(page: Page, confusion: Confusion) -> None:
+def _by_class(page: Page, confusion: Confusion, named: int) -> None:
     counts = np.array(confusion.counts)
     table = pd.DataFrame(
         {
@@ -107,12 +105,18 @@ def _by_class(page: Page, confusion: Confusion) -> None:
         }
     )
     formats = {"Rows": ",.0f", "Recall": ".1%", "Precision": ".1%"}
-    page.table(table, formats=formats, folded="Recall and precision of each class")
+    page.table(
+        table.head(named), formats=formats, folded="Recall and precision of each class"
+    )
 
 
 def _class_errors(page: Page, assessment: Assessment, confusion: Confusion) -> None:
+    named = len(confusion.classes)
     panels = [_confusion_panel(confusion)]
     notes = ["The matrix counts rows. Those on its diagonal are right."]
+    if confusion.classes[-1] == _OTHERS:
+        named -= 1
+        notes.append(f"The rarest classes share {_OTHERS}, whose corner may be wrong.")
     if assessment.threshold is not None:
         notes.append(
             f"The model predicts {quoted(assessment.positive)} from a probability of"
@@ -123,8 +127,8 @@ def _class_errors(page: Page, assessment: Assessment, confusion: Confusion) -> N
         notes.append(_calibration_caption(assessment.calibration))
     page.panels(*panels, caption=" ".join(notes))
     if len(confusion.classes) > 2:
-        _common_mistakes(page, confusion)
-    _by_class(page, confusion)
+        _common_mistakes(page, confusion, named)
+    _by_class(page, confusion, named)
 
 
 def _residual_panels(residuals: Residuals) -> list[Panel]:

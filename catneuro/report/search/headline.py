@@ -14,12 +14,13 @@ from catneuro.assessment.record import (
 )
 from catneuro.assessment.text import counted, figure_text, number, rows_of
 from catneuro.report.charts import Bar, Panel, labelled_bars
+from catneuro.report.losses import metric_name
 from catneuro.report.page import COLORS, Noted, Page
 from catneuro.report.search import measures
-from catneuro.report.search.data import ReportData, metric_name
+from catneuro.report.search.data import ReportData
 from catneuro.report.words import quoted, shortened
 
-_STANDINGS = {"better": "better", "level": "no different", "worse": "worse"}
+_STANDINGS = {"better": "better", "level": "no better", "worse": "worse"}
 _SHOWN_TARGETS = 12  # a longer table is folded
 
 
@@ -38,7 +39,7 @@ def figure_cell(name: str, figure: Figure | None) -> Noted:
     if figure is None:
         return Noted("\N{EN DASH}")
     ends = [value_text(name, end) for end in interval_of(figure) or ()]
-    return Noted(value_text(name, figure.value), " to ".join(ends))
+    return Noted(value_text(name, figure.value), " to\N{NO-BREAK SPACE}".join(ends))
 
 
 def headline_figure(data: ReportData, assessment: Assessment) -> str:
@@ -74,7 +75,7 @@ def _unfinished_sentence(data: ReportData) -> str:
     generations = counted(data.trials.generation.max() + 1, "generation")
     return (
         f"This search is not finished. After {generations}, its best network has"
-        f" {best['size']:,} weights. On the validation rows, its {data.loss_name} is"
+        f" {best['size']:,} weights. On the validation rows, its {data.loss.name} is"
         f" {number(best.loss)}."
     )
 
@@ -137,7 +138,7 @@ def _standing_row(assessment: Assessment) -> dict[str, object]:
     row: dict[str, object] = {}
     for predictor, scores in assessment.scores.items():
         if scores.difference:
-            row[""] = f"By {metric_name(scores.difference.name)}, this model is"
+            row[""] = "This model is"
             row[PREDICTOR_TITLES["model"]] = Noted("")
             standing = _STANDINGS[scores.difference.standing]
             row[PREDICTOR_TITLES[predictor]] = Noted(standing)
@@ -157,10 +158,11 @@ def _figure_notes(assessment: Assessment) -> Iterable[str]:
         yield "Each figure is a mean over the targets."
     else:
         yield "RMSE and MAE are in the target's units."
-    if len(assessment.scores) > 1:
+    differences = [each.difference for each in assessment.scores.values()]
+    if difference := next(filter(None, differences), None):
         yield (
-            "The last line compares the errors row by row, so it can find a difference"
-            " where intervals overlap."
+            f"The last line goes by {metric_name(difference.name)}. It compares the"
+            " models row by row, so it can find a difference where intervals overlap."
         )
     for predictor, title in PREDICTOR_TITLES.items():
         if predictor not in assessment.scores:

@@ -6,9 +6,10 @@ import pandas as pd
 
 from catneuro.assessment.text import counted, number
 from catneuro.report.charts import Panel, Series, chart
+from catneuro.report.losses import metric_name
 from catneuro.report.page import COLORS, Page
 from catneuro.report.search import measures
-from catneuro.report.search.data import ReportData, metric_name
+from catneuro.report.search.data import ReportData
 from catneuro.report.words import shortened
 
 Columns = dict[str, tuple[str, str]]
@@ -20,6 +21,7 @@ _FAINT = "#aab3c0"
 _SOURCE_POINTS = 40
 _SHOWN_SHARE = 0.95  # of the candidates: the worst few would squash the rest
 
+_COSTS = {"flash": "Flash, bytes", "ram": "RAM, bytes", "macs": "Multiply-adds"}
 _FIGHTER_COLUMNS = {
     "mean_hp_difference": ("HP against its teacher", "+.1f"),
     "mean_hp_difference_margin": ("± (95%)", ".1f"),
@@ -61,9 +63,13 @@ def _places(data: ReportData) -> list[str]:
 
 def _finalist_table(page: Page, data: ReportData) -> None:
     finalists = data.finalists.assign(place=_places(data))
-    columns = {"place": ("Finalist", ""), "weights": ("Weights", "")}
+    first = {"place": ("Finalist", ""), "weights": ("Weights", "")}
+    columns = {}
     if data.summary.get("networks", 1) > 1:
         columns["networks"] = ("Networks", "")
+    for key, heading in _COSTS.items():
+        if data.summary.get(key):
+            columns[key] = (heading, ",.0f")
     if "linear" in finalists:
         finalists["linear"] = finalists.linear.eq(True)
         if finalists.linear.any():
@@ -78,7 +84,7 @@ def _finalist_table(page: Page, data: ReportData) -> None:
         f"{chosen} It is number 1 and model.onnx. The option --member of catneuro"
         " export writes any other."
     )
-    page.columns(finalists, columns | finalist_columns(data), caption)
+    page.columns(finalists, first | finalist_columns(data) | columns, caption)
 
 
 def _finalist_panel(data: ReportData) -> Panel:
@@ -111,7 +117,7 @@ def front(page: Page, data: ReportData) -> None:
             )
         )
         highest = max(highest, origins.loss.max())
-    drawn = chart(series, "weights", data.loss_name, highest)
+    drawn = chart(series, "weights", data.loss.name, highest)
     panels = [Panel("The search's candidates", drawn)]
     if len(data.finalists) > 1 and not data.is_fighter:
         panels.append(_finalist_panel(data))
@@ -143,7 +149,7 @@ def progress(page: Page, data: ReportData) -> None:
     table = measures.progress(data.trials_in_units)
     first = table.best_loss.iloc[0]
     last = table.best_loss.iloc[-1]
-    lowest = f"The lowest {data.loss_name}"
+    lowest = f"The lowest {data.loss.name}"
     if len(table) == 1:
         notes = [f"There was one generation. {lowest} was {number(last)}."]
     elif last < first:
@@ -160,7 +166,7 @@ def progress(page: Page, data: ReportData) -> None:
         page.paragraph(" ".join(notes))
         return
     page.panels(
-        _progress_panel(table, "loss", data.loss_name),
+        _progress_panel(table, "loss", data.loss.name),
         _progress_panel(table, "size", "weights"),
         caption=" ".join(notes),
     )

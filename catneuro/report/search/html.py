@@ -9,6 +9,7 @@ from catneuro.report.search.importance import importance
 from catneuro.report.search.play import play
 from catneuro.report.search.set_up import set_up
 from catneuro.report.search.winner import winner
+from catneuro.report.words import quoted
 
 
 def _model(page: Page, data: ReportData) -> None:
@@ -18,9 +19,8 @@ def _model(page: Page, data: ReportData) -> None:
     if data.assessment:
         errors(page, data.assessment)
         importance(page, data.assessment)
-    if data.summary and not data.is_fighter:
-        usage.cost(page, data)
     if data.summary:
+        usage.cost(page, data)
         usage.commands(page, data)
     if data.fights:
         page.heading("How it fights")
@@ -38,7 +38,7 @@ def _search(page: Page, data: ReportData) -> None:
 
 
 def search_page(data: ReportData) -> str:
-    subtitle = f"The search in {data.name}"
+    subtitle = f"The search in {quoted(data.name)}"
     if summary := data.summary:
         subtitle += f" took {summary['seconds']:,.0f} s."
     page = Page(data.title, subtitle)

@@ -4,8 +4,8 @@ import pandas as pd
 
 from catneuro.assessment.record import Assessment, Importance
 from catneuro.report.charts import Bar, Panel, labelled_bars
+from catneuro.report.losses import metric_name
 from catneuro.report.page import COLORS, Page
-from catneuro.report.search.data import metric_name
 from catneuro.report.search.headline import figure_cell, interval_of, value_text
 from catneuro.report.words import shortened
 
@@ -33,6 +33,12 @@ def importance(page: Page, assessment: Assessment) -> None:
     if not importances:
         return
     page.heading("Which columns matter")
+    if any(each.code == "no_better_than_constant" for each in assessment.verdicts):
+        page.paragraph(
+            "This model is no better than a constant guess, so what it reads says"
+            " nothing about the data."
+        )
+        return
     if not any(map(_is_clear, importances)):
         page.paragraph("No column clearly helps this model.")
     loss = assessment.loss

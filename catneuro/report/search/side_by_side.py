@@ -8,9 +8,10 @@ import pandas as pd
 from catneuro.assessment.record import LOWER_IS_BETTER, Figure
 from catneuro.report.charts import Panel, Series, chart
 from catneuro.report.fights import action_counts
+from catneuro.report.losses import metric_name
 from catneuro.report.page import COLORS, Noted, Page
 from catneuro.report.search import measures, play
-from catneuro.report.search.data import ReportData, metric_name
+from catneuro.report.search.data import ReportData
 from catneuro.report.search.headline import (
     figure_cell,
     interval_of,
@@ -114,7 +115,7 @@ def _curves(page: Page, group: Group) -> None:
         notes.append("The rows are not the same for all, so small gaps mean little.")
     if len(group) > len(COLORS):
         notes.append(f"Only the first {len(COLORS)} searches are drawn.")
-    loss = group[0].loss_name
+    loss = group[0].loss.name
     page.panels(
         Panel("The lowest loss so far", chart(lines, "candidates trained", loss)),
         Panel("Pareto fronts", chart(fronts, "weights", loss)),
@@ -188,8 +189,8 @@ def side_by_side_page(searches: Sequence[ReportData]) -> str:
         )
         _results(page, group)
         begun = [each for each in group if len(measures.trained(each.trials))]
-        for loss in dict.fromkeys(each.loss_name for each in begun):
-            _curves(page, [each for each in begun if each.loss_name == loss])
+        for loss in dict.fromkeys(each.loss.name for each in begun):
+            _curves(page, [each for each in begun if each.loss.name == loss])
         _fights(page, group)
         _differences(page, group)
     return page.html()

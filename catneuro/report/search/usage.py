@@ -5,14 +5,22 @@ from pathlib import Path
 
 from catneuro.report.page import Page
 from catneuro.report.search.data import ReportData
-from catneuro.report.words import quoted
+from catneuro.report.words import listed, quoted
 
 _MODEL = "model.onnx"
+_LIMITS = {
+    "max_weights": "weights",
+    "max_flash": "bytes of flash",
+    "max_ram": "bytes of RAM",
+    "max_macs": "multiply-adds",
+}
 # The settings that say how to read a file, which are options of the same names.
 _READING_SETTINGS = ("encoding", "sheet", "header")
 
 
 def _size_text(size: int) -> str:
+    if size < 1e4:
+        return f"{size:,} bytes"
     if size < 1e6:
         return f"{size / 1e3:.1f} kB"
     return f"{size / 1e6:,.1f} MB"
@@ -24,24 +32,42 @@ def _time_text(seconds: float) -> str:
     return f"{seconds * 1e3:,.1f} ms"
 
 
+def _limit_text(data: ReportData) -> str:
+    """The limits that the search was held to, if it had any."""
+    limits = [
+        f"{data.config[name]:,} {unit}"
+        for name, unit in _LIMITS.items()
+        if data.config.get(name)
+    ]
+    return f"The search was held to {listed(limits)}." if limits else ""
+
+
 def cost(page: Page, data: ReportData) -> None:
     """The model's size, and its speed if that was measured."""
     summary = data.summary
+    measured = data.assessment.cost if data.assessment else None
+    notes = [_limit_text(data)]
     facts = {"Weights": summary["weights"]}
     if summary.get("networks", 1) > 1:
         facts["Networks"] = summary["networks"]
     if "bytes" in summary:
         facts["ONNX file"] = _size_text(summary["bytes"])
-    measured = data.assessment and data.assessment.cost
-    if not measured:
-        page.heading("Size")
-        page.facts(facts)
-        return
-    facts["Latency of one row"] = _time_text(measured.one_row_s)
-    facts["Rows a second, in batches"] = f"{float(f'{measured.rows_per_s:.2g}'):,.0f}"
-    page.heading("Size and speed")
+    if summary.get("flash"):
+        facts["Flash, as C"] = _size_text(summary["flash"])
+        facts["RAM, as C"] = _size_text(summary["ram"])
+        form = "with 8-bit weights " if data.config.get("int8") else ""
+        notes.append(f"Flash and RAM are for the C export {form}on a Cortex-M4.")
+    if macs := summary.get("macs") or (measured and measured.macs):
+        facts["Multiply-adds for a row"] = macs
+    if measured:
+        rate = float(f"{measured.rows_per_s:.2g}")
+        facts["Latency of one row"] = _time_text(measured.one_row_s)
+        facts["Rows a second, in batches"] = f"{rate:,.0f}"
+        notes.append("The speed is ONNX Runtime's, on the machine that ran the search.")
+    page.heading("Size and speed" if measured else "Size")
     page.facts(facts)
-    page.paragraph("The speed is ONNX Runtime's, on the machine that ran the search.")
+    if any(notes):
+        page.paragraph(" ".join(notes).strip())
 
 
 def _as_typed(path: Path) -> str:
@@ -110,6 +136,11 @@ def commands(page: Page, data: ReportData) -> None:
                 "export", data.folder, "--format", "torch", "--out", "model_torch"
             ),
             "Write it as PyTorch source and weights, which run without CATNeuro.",
+        )
+    if data.has_networks and data.summary.get("flash"):
+        page.code(
+            _command("export", data.folder, "--format", "c", "--out", "model_c"),
+            "Write it as C source, for a microcontroller.",
         )
 
 

@@ -19,7 +19,7 @@ def _sentences(data: ReportData, network: Architecture) -> Iterator[str]:
             " are averaged."
         )
     if data.summary.get("linear"):
-        yield "No network that the search found did better than a linear model."
+        yield "The winner is a linear model: its output reads the inputs directly."
         return
     sources = network.blueprint.sources
     nodes = counted(len(sources) - 1, "node")

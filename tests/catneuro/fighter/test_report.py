@@ -9,6 +9,7 @@ from catneuro.runs import delivery, reporting
 
 STORED = Path(__file__).parent / "stored" / "1"
 SECTIONS = [
+    "Size",
     "Using it",
     "How it fights",
     "The winner",

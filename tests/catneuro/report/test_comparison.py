@@ -19,6 +19,7 @@ from catneuro.report.compare.measures import (
     share_to_match,
 )
 from catneuro.report.compare.properties import shape_of
+from catneuro.report.compare.text import conclusion
 
 ARMS = (COOPERATIVE, COMPETITIVE, RANDOM)
 RUNS = 10
@@ -166,3 +167,21 @@ def test_a_shape_counts_modules_in_full_and_nothing_that_is_cut_off():
         4 + 2 * 4,
         3 + 2 * 3,
     )
+
+
+@pytest.mark.parametrize(
+    ("shift", "opening"),
+    [
+        (-6, "The best method is stag-hunt."),
+        (0, "No method is clearly the best."),
+        (6, "Here "),
+    ],
+)
+def test_the_conclusion_names_a_winner_only_if_it_clearly_wins(shift, opening):
+    text = conclusion(study(test_loss=shift))
+    assert text.startswith(opening)
+    assert ("clearly better than stag-hunt" in text) == (shift > 0)
+
+
+def test_chance_alone_seldom_gives_a_clear_lead():
+    assert sum(bool(verdicts.clearly_lower(study(seed))) for seed in range(40)) <= 4

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from catneuro.report.statistics import effect_size, mean_interval, summarize, welch_test
+from catneuro.report.statistics import effect_size, mean_interval, welch_test
 
 RNG = np.random.default_rng(0)
 FIRST = RNG.normal(0, 1, (12, 5))
@@ -16,7 +16,7 @@ def test_welch_test_agrees_with_scipy(alternative):
         welch_test(FIRST, SECOND, alternative), (expected.statistic, expected.pvalue)
     )
     np.testing.assert_allclose(
-        welch_test(summarize(FIRST), SECOND.T, alternative, axis=1).p_value,
+        welch_test(FIRST.T, SECOND.T, alternative, axis=1).p_value,
         expected.pvalue,
     )
 

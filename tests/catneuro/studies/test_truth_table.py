@@ -9,13 +9,13 @@ from policy.automata.truth_table import Game
 
 
 def test_her_best_treatment_is_reproduced_and_owes_its_gain_to_borrowing(tmp_path):
-    result, text = run_truth_table(
+    result = run_truth_table(
         state=1, collection_length=6, thresholds="70,70,70,70", seed=11, out=tmp_path
     )
     assert result["payoff"] == pytest.approx(81.7, abs=3)
     assert result["expense"] == pytest.approx(-26_500, rel=0.2)
     assert 10 < result["control_payoff"] < 25
-    assert f"Payoff {result['payoff']:.1f}" in text
+    assert f"Payoff {result['payoff']:.1f}" in result.text
     table, curves = (
         pd.read_parquet(tmp_path / f"{name}.parquet")
         for name in ("treatments", "curves")
@@ -54,15 +54,16 @@ def test_a_treatment_is_the_same_with_any_workers_and_in_any_company():
     )
 
 
-def test_an_experiment_puts_her_conclusions_beside_verdicts(tmp_path):
-    result, _ = run_truth_table(experiment=4, automata=2, seed=13, out=tmp_path)
+def test_an_experiment_puts_her_conclusions_beside_verdicts(tmp_path, browse):
+    result = run_truth_table(experiment=4, automata=2, seed=13, out=tmp_path)
     verdicts = pd.read_parquet(tmp_path / "verdicts.parquet")
     assert verdicts.to_dict("records") == result["verdicts"]
     assert verdicts.conclusion.tolist() == ["5", "5c", "5e", "6", "10"]
     assert verdicts.verdict[0] == "reproduced"
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert all(claim in page for claim in verdicts.claim)
-    assert page.count("<img") == 2 + 3 and "Her layout of two targets is lost" in page
+    assert browse(tmp_path / "report.html").locator(".panels").count() == 2 + 3
+    assert "Her layout of two targets is lost" in page
 
 
 @pytest.mark.parametrize(
