@@ -9,8 +9,6 @@ from catneuro.cli import options
 from catneuro.cli.options import show
 from catneuro.runs.result import Result
 
-SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".pq", ".xlsx")
-
 
 def _column(text: str, *names: str) -> Any:
     return typer.Option(*names, metavar="COLUMN", help=text)
@@ -108,6 +106,7 @@ def predict(
     header: Header = None,
     decimal: Decimal = None,
     dates: Dates = None,
+    missing: Missing = None,
     as_json: options.Json = False,
 ) -> None:
     """Predict for each row of a table."""
@@ -124,6 +123,7 @@ def predict(
         header=header,
         decimal=decimal,
         dates=dates,
+        missing=missing or (),
     )
     if file:
         file.write(result)

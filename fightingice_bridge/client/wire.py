@@ -10,6 +10,9 @@ import enum
 from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from google.protobuf.message import DecodeError
+
+from fightingice_bridge.game.errors import GameError
 
 
 class Kind(enum.IntEnum):
@@ -123,7 +126,13 @@ def decode_undelayed(payload: bytes) -> Any:
 
     For match logs only: a player that reads it is cheating.
     """
-    return Undelayed.FromString(payload).frame
+    try:
+        return Undelayed.FromString(payload).frame
+    except DecodeError as error:
+        raise GameError(
+            f"The game sent a present frame that cannot be logged ({error}). Play"
+            " without --log."
+        ) from None
 
 
 def keys_message(word: int) -> Any:

@@ -68,7 +68,7 @@ class Body:
         # Rows of another width. They are a footer if no example follows.
         self._ragged: list[tuple[int, Record]] = []
         self.numbers = array("q")
-        self.skipped: dict[Reason, list[int]] = defaultdict(list)
+        self.skipped: dict[Reason, array[int]] = defaultdict(lambda: array("q"))
         self.stray_quotes: list[int] = []
 
     def read(self) -> pa.Table:
@@ -89,7 +89,7 @@ class Body:
             raise self._ragged_error(*self._ragged[0])
         if not blocks:
             raise DataError(f"{self._name} has a header but no rows.")
-        self.skipped[Reason.FOOTER] += [number for number, _ in self._ragged]
+        self.skipped[Reason.FOOTER].extend(number for number, _ in self._ragged)
         return pa.concat_tables(blocks)
 
     def _parsed(self, lines: list[str]) -> pa.Table:
@@ -189,7 +189,7 @@ class Body:
 
     def _refuse_swallowed_rows(self, record: Record, number: int) -> None:
         """Two stray quotes can pair up, and make one cell of the rows between them."""
-        rows = []
+        rows: list[list[str]] = []
         for line in record.lines:
             cells = Splitter([line], self._layout.separator).split(line).cells
             if extent(cells):

@@ -1,6 +1,6 @@
 """Reading CSV and its kin: the layout, the body, then the rows that are no examples."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import islice
 
 import numpy as np
@@ -20,7 +20,7 @@ from catneuro.data.reading.layout import (
 )
 from catneuro.data.reading.records import Splitter
 from catneuro.data.reading.sample import SAMPLE_COLUMNS, SAMPLE_ROWS, Sample
-from catneuro.data.reading.skipped import Reason, named_rows
+from catneuro.data.reading.skipped import Reason, Skipped, named_rows
 from catneuro.data.reading.text import SPARE_LINES, WINDOWS, TextFile, not_text
 from catneuro.data.reading.totals import total_rows
 from catneuro.data.rows import DataError
@@ -67,10 +67,10 @@ def read_delimited(
     table = body.read()
     limits.require_size(table.num_rows, table.num_columns)
 
-    skipped = {Reason.TITLE: list(range(1, above + 1)), **body.skipped}
+    skipped: Skipped = {Reason.TITLE: range(1, above + 1), **body.skipped}
     numbers = np.array(body.numbers)
-    for reason in _RULES:
-        if places := _RULES[reason](table, layout):
+    for reason, rule in _RULES.items():
+        if places := rule(table, layout):
             skipped[reason] = sorted([*skipped.get(reason, []), *numbers[places]])
             table = _without(table, places)
             numbers = np.delete(numbers, places)
@@ -131,7 +131,8 @@ def _footers(table: pa.Table, _: Layout) -> list[int]:
     return list(range(table.num_rows - count, table.num_rows))
 
 
-_RULES = {
+# Each finds the places of such rows among those that the rules before it left.
+_RULES: dict[Reason, Callable[[pa.Table, Layout], list[int]]] = {
     Reason.REPEATED_HEADER: _repeated_headers,
     Reason.SECOND_HEADER: _second_headers,
     Reason.FOOTER: _footers,
@@ -167,7 +168,7 @@ def _has_text(column: pa.ChunkedArray) -> bool:
 
 
 def _notes(
-    file: TextFile, skipped: dict[Reason, list[int]], stray_quotes: list[int]
+    file: TextFile, skipped: Skipped, stray_quotes: list[int]
 ) -> tuple[str, ...]:
     notes = []
     if file.encoding == WINDOWS:

@@ -1,6 +1,6 @@
 """The rows of a file that hold no example, each with the reason."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import Enum
 
 _LISTED_RANGES = 8
@@ -16,6 +16,10 @@ class Reason(Enum):
     SECOND_HEADER = "a second header"
     FOOTER = "a note below the table"
     TOTAL = "a total"
+
+
+Skipped = dict[Reason, Sequence[int]]
+"""The rising numbers of the rows that were skipped for each reason."""
 
 
 def named_rows(numbers: Iterable[int]) -> str:

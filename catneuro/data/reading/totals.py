@@ -1,6 +1,7 @@
 """Rows of totals, known by their arithmetic and so in any language."""
 
 import re
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,13 +15,15 @@ _TOTAL_WORD = re.compile(
     r"|gesamt|gesamtsumme|gesamtergebnis|insgesamt|razem|celkem|toplam|yhteensä|итого"
     r"|всего|合计|合計|总计|總計|합계|average|mean|mittelwert|durchschnitt|moyenne)\W*"
 )
-_AMOUNT = r"^[^\pL\d]{0,3}\d[\d.,'\pZ]*(\pZ?[\pL\p{Sc}%]{1,3})?\pZ*$"
+# A number with any sign, currency or short unit.
+_AMOUNT = r"^[^\dA-Za-z]{0,3}\d[\d.,' \x{a0}\x{202f}]*\D{0,4}$"
 _FEWEST_ROWS = 3
 _FEWEST_ROWS_FOR_A_GUESS = 10
 _MOST_ROWS_TO_ADD = 200_000
 _MOST_COLUMNS_TO_ADD = 8
 _MOST_TOTALS_AT_THE_END = 3
 _ROUNDING = 0.002
+_LARGEST_TO_ADD = 1e100
 
 
 def total_rows(table: pa.Table) -> list[int]:
@@ -53,7 +56,7 @@ def _amounts(table: pa.Table) -> dict[str, np.ndarray]:
         return amounts
     names = table.column_names[:SAMPLE_COLUMNS]
     for name in sorted(names, key=lambda name: not table[name][-1].as_py().strip()):
-        head = table[name][:SAMPLE_ROWS]
+        head = table[name][:SAMPLE_ROWS].combine_chunks()
         filled = pc.sum(pc.not_equal(head, ""), min_count=0).as_py()
         numbers = pc.sum(pc.match_substring_regex(head, _AMOUNT), min_count=0).as_py()
         if 2 * numbers > filled:
@@ -64,7 +67,18 @@ def _amounts(table: pa.Table) -> dict[str, np.ndarray]:
 
 
 def _numbers(cells: pa.ChunkedArray) -> np.ndarray:
-    """Good enough to add up: with whichever decimal mark reads more of the cells."""
+    """Read only well enough to be added up. No model sees these values."""
+    cells = cells.combine_chunks()
+    try:
+        numbers = pc.cast(pc.if_else(pc.equal(cells, ""), None, cells), pa.float64())
+    except pa.ArrowInvalid:
+        numbers = _written_numbers(cells)
+    values = numbers.to_numpy(zero_copy_only=False)
+    return np.where(np.abs(values) < _LARGEST_TO_ADD, values, np.nan)
+
+
+def _written_numbers(cells: pa.Array) -> pa.Array:
+    """With whichever decimal mark reads more of the cells."""
     digits = pc.if_else(
         pc.match_substring_regex(cells, _AMOUNT),
         pc.replace_substring_regex(cells, r"[^\d.,-]", ""),
@@ -76,8 +90,7 @@ def _numbers(cells: pa.ChunkedArray) -> np.ndarray:
         sound = pc.if_else(pc.match_substring_regex(digits, pattern), digits, None)
         plain = pc.replace_substring(pc.replace_substring(sound, other, ""), mark, ".")
         readings.append(pc.cast(plain, pa.float64()))
-    numbers = min(readings, key=lambda reading: reading.null_count).to_numpy()
-    return np.where(np.abs(numbers) < 1e100, numbers, np.nan)
+    return min(readings, key=lambda reading: reading.null_count)
 
 
 def _is_total(
@@ -87,52 +100,74 @@ def _is_total(
     if len(examples) < _FEWEST_ROWS:
         return False
     may_guess = len(examples) >= _FEWEST_ROWS_FOR_A_GUESS
-    new_labels = _new_labels(place, examples, labels)
-    if may_guess and any(_TOTAL_WORD.fullmatch(label) for label, _ in new_labels):
-        return True
-
-    filled = ~np.isnan(values[place]) & ~np.isnan(values[examples]).all(axis=0)
-    if not filled.any():
-        return False
-    row = values[place, filled]
-    others = values[np.ix_(examples, filled)]
-    sums = np.nansum(others, axis=0)
-    largest = np.nanmax(np.abs(others), axis=0)
-    is_exact = np.isclose(row, sums, rtol=1e-9, atol=0) & (np.abs(row) > largest)
-    is_huge = (np.abs(row) > 3 * largest) & (np.abs(row) > np.abs(sums) / 2)
-    is_sum = is_exact | (is_huge & np.isclose(row, sums, rtol=_ROUNDING, atol=0))
-    is_mean = np.isclose(row, np.nanmean(others, axis=0), rtol=_ROUNDING, atol=0)
-    is_mean &= np.nanstd(others, axis=0) > 50 * _ROUNDING * np.abs(row)
-    is_marked = any(is_alone for _, is_alone in new_labels) or not filled.all()
-
-    if not may_guess:
-        has_label = is_marked or bool(new_labels)
-        return bool(has_label and is_exact.sum() > 1 and (is_exact | is_mean).all())
-    if is_sum.sum() > 1 or (is_sum & is_huge).any():
-        return True
-    if is_marked and (is_huge | is_sum | is_mean).all():
-        is_near = np.abs(row) < 2 * np.abs(sums)
-        return bool(len(row) > 1 or is_sum.all() or (is_huge & is_near).all())
-    return bool(new_labels and len(row) > 1 and is_huge.all())
-
-
-def _new_labels(
-    place: int, examples: np.ndarray, labels: pa.Table
-) -> list[tuple[str, bool]]:
-    """The row's cells that no example has, and whether each is alone in being new.
-
-    A new cell says little in a column of names, and much in a column of categories.
-    """
-    is_example = np.zeros(labels.num_rows, bool)
-    is_example[examples] = True
-    found = []
     for column in labels.columns:
-        cell = column[int(place)]
-        if not (pc.equal(column, cell).to_numpy() & is_example).any():
-            head = column[:SAMPLE_ROWS]
-            is_alone = 2 * len(head.unique()) <= len(head) or not cell.as_py().strip()
-            found.append((cell.as_py(), is_alone))
-    return found
+        is_word = _TOTAL_WORD.fullmatch(column[int(place)].as_py())
+        if may_guess and is_word and _is_new(column, place, examples):
+            return True
+
+    figures = _Figures.of(values[place], values[examples])
+    fits = figures.is_sum | figures.is_huge | figures.is_mean
+    if not fits.any():
+        return False
+    is_plain_sum = figures.is_sum.sum() > 1 or (figures.is_sum & figures.is_huge).any()
+    if may_guess and is_plain_sum:
+        return True
+
+    # The arithmetic alone could be chance, so the row must also look different.
+    new = [column for column in labels.columns if _is_new(column, place, examples)]
+    has_gap = bool(np.isnan(values[place]).any())
+    if not may_guess:
+        return bool((new or has_gap) and figures.is_exact.sum() > 1 and fits.all())
+    if has_gap or any(_stands_out(column, place) for column in new):
+        if len(fits) == 1:
+            return bool(figures.is_sum.all() or figures.is_near_sum.all())
+        return bool(fits.all())
+    return bool(new and len(fits) > 1 and figures.is_huge.all())
+
+
+class _Figures(NamedTuple):
+    """How each of a row's numbers compares with the others in its column."""
+
+    is_exact: np.ndarray  # their sum, to the last digit
+    is_sum: np.ndarray  # their sum, perhaps rounded
+    is_huge: np.ndarray  # far beyond any of them, as a sum is
+    is_near_sum: np.ndarray  # huge, and within a factor of two of their sum
+    is_mean: np.ndarray
+
+    @classmethod
+    def of(cls, row: np.ndarray, others: np.ndarray) -> "_Figures":
+        """Leaves out the columns where the row, or all the others, have no number."""
+        filled = ~np.isnan(row) & ~np.isnan(others).all(axis=0)
+        row = row[filled]
+        others = others[:, filled]
+        size = np.abs(row)
+        sums = np.nansum(others, axis=0)
+        largest = np.nanmax(np.abs(others), axis=0)
+        is_exact = np.isclose(row, sums, rtol=1e-9, atol=0) & (size > largest)
+        is_huge = (size > 3 * largest) & (size > np.abs(sums) / 2)
+        is_rounded_sum = is_huge & np.isclose(row, sums, rtol=_ROUNDING, atol=0)
+        # In a column that hardly varies, every number is near the mean.
+        varies = np.nanstd(others, axis=0) > 0.1 * size
+        means = np.nanmean(others, axis=0)
+        return cls(
+            is_exact=is_exact,
+            is_sum=is_exact | is_rounded_sum,
+            is_huge=is_huge,
+            is_near_sum=is_huge & (size < 2 * np.abs(sums)),
+            is_mean=varies & np.isclose(row, means, rtol=_ROUNDING, atol=0),
+        )
+
+
+def _is_new(column: pa.ChunkedArray, place: int, examples: np.ndarray) -> bool:
+    """Whether no example has the cell at `place`."""
+    return not pc.equal(column, column[int(place)]).to_numpy()[examples].any()
+
+
+def _stands_out(column: pa.ChunkedArray, place: int) -> bool:
+    """A new cell says little among names, and much among categories or when empty."""
+    head = column[:SAMPLE_ROWS]
+    is_empty = not column[int(place)].as_py().strip()
+    return is_empty or 2 * len(head.unique()) <= len(head)
 
 
 def _subtotals(values: np.ndarray, labels: pa.Table) -> list[int]:
@@ -141,7 +176,7 @@ def _subtotals(values: np.ndarray, labels: pa.Table) -> list[int]:
     A row can be such a sum by chance, so their labels must also be theirs alone.
     """
     rows = len(values)
-    places = []
+    places: list[int] = []
     start = 0
     sums = np.nancumsum(values, axis=0)
     while values.size and start < rows - 1:

@@ -1,11 +1,14 @@
 """Predicting for a file with a table's finished model."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from catneuro.data.drift import DriftWarning
 from catneuro.data.files import read_table
 from catneuro.data.frames import as_frame, find_columns, listed
 from catneuro.data.reading.layout import is_name_by_place
@@ -52,6 +55,16 @@ def read_for(
     )
 
 
+@contextmanager
+def printing_drift() -> Iterator[None]:
+    """Show a model's warning about its rows as a plain sentence."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", DriftWarning)
+        yield
+    for warning in caught:
+        console.print(str(warning.message))
+
+
 def predict_file(
     model_path: Path,
     table: Path,
@@ -62,6 +75,7 @@ def predict_file(
     header: int | None = None,
     decimal: Decimal | None = None,
     dates: DateOrder | None = None,
+    missing: Sequence[str] = (),
 ) -> pd.DataFrame:
     """A result for each of the table's rows, in their order.
 
@@ -74,7 +88,8 @@ def predict_file(
         console.print(note)
     named = as_frame(frame)
     kept = named[list(dict.fromkeys(find_columns(named, keep)))]
-    result = _answers(model, model.run(model.read(frame, decimal, dates)))
+    with printing_drift():
+        result = _answers(model, model.outputs(frame, decimal, dates, missing))
     result[ROW] = frame.index.to_numpy()
     for name, cells in kept.items():
         result[_free_name(str(name), result)] = cells.array

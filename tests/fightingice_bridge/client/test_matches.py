@@ -288,3 +288,15 @@ def test_a_senseless_match_is_refused(controller):
     ]:
         with pytest.raises(GameError, match=cause):
             RealMatch(controller, *arguments)
+
+
+def test_a_damaged_undelayed_frame_is_explained_and_leaves_the_game_running(
+    controller, tmp_path
+):
+    damaged = b"\x22\x01\x0a"  # field 4, which ends within its first field
+    with (
+        FakeGame(rounds_per_game=1, undelayed=lambda _: damaged) as game,
+        pytest.raises(GameError, match="cannot be logged"),
+    ):
+        play(game, controller, log=tmp_path / "match.parquet")
+    assert not game.frozen
