@@ -93,7 +93,7 @@ def main() -> None:
         }
         for name, (data, count) in cases.items():
             print(f"  {name}: {cpu_ms(predict, data, count):,.2f} ms")
-    for columns, hidden in ((5, 58), (10, 35), (20, 16)):
+    for columns, hidden in ((5, 78), (10, 44), (20, 19)):
         content, weights = model_of(mixed_table(300, columns), hidden, 1000)
         print(f"{columns} columns, {weights:,} weights: {len(content):,} bytes")
 

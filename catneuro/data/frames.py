@@ -57,8 +57,7 @@ def few_rows(data: Any) -> FewRows | None:
     if getattr(data, "ndim", 2) != 2 or not 0 < len(data) <= _FEW_ROWS:
         return None
     if isinstance(data, pd.DataFrame):
-        cells = data.to_numpy(object).T.tolist()
-        return FewRows(data.columns.tolist(), cells, data.index, data.attrs)
+        return FewRows(data.columns.tolist(), _as_lists(data), data.index, data.attrs)
     if isinstance(data, np.ndarray) and data.dtype.kind in "fiubOU":
         return FewRows(list(range(data.shape[1])), data.T.tolist(), range(len(data)))
     if all(isinstance(row, dict) for row in data):
@@ -66,6 +65,14 @@ def few_rows(data: Any) -> FewRows | None:
         cells = [[row.get(label) for row in data] for label in labels]
         return FewRows(labels, cells, range(len(data)))
     return None
+
+
+def _as_lists(frame: pd.DataFrame) -> list[list[Any]]:
+    if len(frame) == 1:
+        row = frame.iloc[0]  # the quickest way, but it may turn integers into floats
+        if row.dtype.kind != "f":
+            return [[cell] for cell in row.tolist()]
+    return frame.to_numpy(object).T.tolist()
 
 
 def plain_name(name: str) -> str:

@@ -9,6 +9,7 @@ from catneuro.data.cells.one_cell import YEAR_10000_S
 from catneuro.data.encoding import Column, Encoding
 from catneuro.data.schema import FORM_KEY, METADATA_KEY, VERSION, Schema
 from catneuro.data.targets import Target
+from catneuro.export.compact import compact
 from catneuro.export.encoder import RAW, with_encoder
 from catneuro.export.onnx_graph import INPUT, write_network
 from catneuro.network.network import Network
@@ -95,7 +96,7 @@ def _column_inputs(graph: OnnxWriter, encoding: Encoding) -> dict[str, _Port]:
     matrix = graph.node("Concat", *blocks, axis=0)
     order = np.argsort([place for places in sorts.values() for place in places])
     if (np.diff(order) < 0).any():
-        matrix = graph.node("Gather", matrix, order.astype(np.int32))
+        matrix = graph.node("Gather", matrix, integers(*order))
     graph.node("Transpose", matrix, name=RAW)
     return ports
 
@@ -153,6 +154,7 @@ def table_onnx(
             name += "_"
         outputs[name] = port
     graph.rename({port.value: name for name, port in (inputs | outputs).items()})
+    compact(graph, inputs | outputs)
     metadata = {
         METADATA_KEY: schema.to_json(),
         FORM_KEY: "floats" if float_inputs else "columns",

@@ -83,8 +83,9 @@ def describe_torch_inputs(schema: Schema) -> dict[str, Any]:
         "The input is a float matrix with these columns in order. The unread ones may"
         " hold anything, or may all be left out. A column with 'codes' holds its"
         " category's code, or 0 if it has none. Any other holds its own numbers: 0 or 1"
-        " for a boolean, seconds since 1970 (UTC) for a date, and NaN if missing. Give"
-        " float64 where float32 would lose digits, as with dates. The output has a"
-        " logit for each class, or each target's value in its own units."
+        " for a boolean, seconds since 1970 (UTC) for a date, seconds since midnight"
+        " for a time, and NaN if missing. Give float64 where float32 would lose digits,"
+        " as with dates. The output has a logit for each class, or each target's value"
+        " in its own units."
     )
     return {"how": how, "columns": columns} | describe_outputs(schema.target)

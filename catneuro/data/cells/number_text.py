@@ -35,6 +35,8 @@ _SAME_CURRENCY = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "Kr": "kr"}
 
 _GROUPING = " '\u2019\xa0\u202f\u2009"
 _LONGEST = 400
+# Most numbers are written so, and are then read in a tenth of the time.
+_PLAIN = re.compile(r"-?[0-9]+(\.[0-9]{1,2}|\.[0-9]{4,})?")
 _WRITTEN = re.compile(
     rf"(?P<open>[(+-]?)\s*(?:(?P<currency>{_CURRENCY})\s*)?(?P<sign>[(+-]?)"
     rf"(?P<digits>[.,]?[0-9](?:[.,{_GROUPING}]?[0-9])*[.,]?(?:[eE][+-]?[0-9]+)?"
@@ -79,6 +81,8 @@ def parse_number(text: str, version_1: bool = False) -> Number | None:
         >>> parse_number("1.846 kg")
         Number(by_point=1.846, by_comma=1846.0, unit='kg')
     """
+    if plain := _PLAIN.fullmatch(text):
+        return Number(float(text), math.nan if plain[1] else float(text))
     text = text.replace("\N{MINUS SIGN}", "-")
     if not version_1:
         text = text.replace(",-", "")  # a price with no cents

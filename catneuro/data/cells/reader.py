@@ -123,6 +123,12 @@ class Cells:
 
     def numbers(self, name: str, form: Form) -> Sequence[float]:
         """The values of a column that is no category, in a model's form."""
+        column = self._frame[name]
+        is_plain = (
+            isinstance(column, list) and form.kind == "number" and not self.missing
+        )
+        if is_plain and all(type(cell) is float for cell in column):
+            return column
         return self._held_to(name, form)[1]
 
     def spellings(self, name: str, form: Form) -> Distinct:
