@@ -181,7 +181,7 @@ def test_with_barely_trained_networks_it_is_as_good_as_a_linear_model(classes):
 def test_a_threshold_for_f1_reaches_every_way_to_predict(tmp_path):
     frame = inputs(12_000)
     chances = expit(1.5 * frame["x0"] - 4.1)
-    labels = np.random.default_rng(1).random(12_000) < chances
+    labels = np.random.default_rng(1).random(12_000) < chances.to_numpy()
     model = quick(CATNeuroClassifier, metric="f1").fit(frame[:3000], labels[:3000])
     frame = frame[3000:]
     labels = labels[3000:]
