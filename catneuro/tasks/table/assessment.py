@@ -22,6 +22,7 @@ from catneuro.export.table_model import TableModel
 from catneuro.runs.task import Finalist
 from catneuro.tasks.table.evaluation import class_names
 from catneuro.tasks.table.linear import LinearFinalist
+from catneuro.tasks.table.members import Model
 from catneuro.training.metrics import Metric, in_units
 
 # Shares of the budget.
@@ -111,8 +112,11 @@ class TableAssessor:
             baselines[name] = Baseline(predictions, first.training_rows)
         return baselines
 
-    def assess(self, winner: Finalist, outputs: np.ndarray) -> Assessment:
-        """`outputs` are the winner's, for the test rows or else the validation rows."""
+    def assess(self, winner: Finalist, outputs: np.ndarray, probed: Model) -> Assessment:
+        """Assess the winner by its `outputs` for the rows of `part`.
+
+        The columns that matter are those of `probed`, which must not have seen them.
+        """
         model = TableModel(winner.model)
         target = model.schema.target
         assessment = assess(
@@ -124,22 +128,22 @@ class TableAssessor:
             self._judged_by,
         )
         found = {
-            "importances": self._importances(winner),
+            "importances": self._importances(probed),
             "cost": self._cost(model, winner),
         }
         return assessment.model_copy(update=found)
 
-    def _importances(self, winner: Finalist) -> list[Importance]:
+    def _importances(self, model: Model) -> list[Importance]:
         schema = self._dataset.schema
         names = [column.name for column in schema.encoding.columns]
-        content = table_onnx(schema, winner.network, winner.weights, float_inputs=True)
+        content = table_onnx(schema, model.network, model.weights, float_inputs=True)
         session = session_of(content)
 
         def predict(matrix: np.ndarray) -> np.ndarray:
             outputs = session.run(None, {session.get_inputs()[0].name: matrix})
             return outputs[-1].reshape(len(matrix), -1).astype(float)
 
-        row_s = winner.metrics["weights"] / _WEIGHTS_PER_S + len(names) / _COLUMNS_PER_S
+        row_s = model.network.weight_count / _WEIGHTS_PER_S + len(names) / _COLUMNS_PER_S
         passes = 1 + min(len(names), MOST_INPUTS)
         affordable = IMPORTANCE_SHARE * self._planned_s / (passes * row_s)
         places = np.arange(len(self._raw.numbers))
@@ -161,7 +165,7 @@ class TableAssessor:
             weights=metrics["weights"],
             networks=metrics["networks"],
             bytes=metrics["bytes"],
-            macs=winner.network.cost.macs,
+            macs=metrics["macs"],
             one_row_s=statistics.median(seconds(one_row) for _ in range(_TIMED_CALLS)),
             rows_per_s=len(self._dataset.sampled)
             / min(seconds(sample), seconds(sample)),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from catneuro.search.ranking import fronts
-from catneuro.tasks.table.members import FinalistTrainer, Member, size_of
+from catneuro.tasks.table.members import FinalistTrainer, Fits, Member, ensemble_of, size_of
 
 # A further network may raise an ensemble's validation loss by this share: it is noise.
 _HARMLESS = 0.002
@@ -20,7 +20,7 @@ def front_of(members: Sequence[Member]) -> list[Member]:
 
 
 def most_accurate(
-    trainer: FinalistTrainer, members: Sequence[Member], most: int, max_weights: float
+    trainer: FinalistTrainer, members: Sequence[Member], most: int, fits: Fits
 ) -> list[Member]:
     """The best member, joined by each next best that fits and does no harm.
 
@@ -34,7 +34,7 @@ def most_accurate(
     loss = best.loss
     for other in tried:
         joined = [*chosen, other]
-        if len(joined) <= most and size_of(joined) <= max_weights:
+        if len(joined) <= most and fits(ensemble_of(joined)):
             joint = trainer.loss(trainer.outputs(joined))
             if joint < min(loss + _HARMLESS * abs(loss), best.loss):
                 chosen = joined

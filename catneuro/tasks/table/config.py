@@ -20,6 +20,9 @@ from catneuro.runs.config import (
 DEFAULT_BUDGET_S = 60.0
 
 _SHORTEST_PLAN_S = 2.0
+_ENOUGH_VALIDATION_ROWS = 600
+_FOLD_ROWS_PER_S = 600
+_MOST_FOLDS = 5
 _DEFAULTS: dict[str, Any] = {
     "search": {
         "population": 12,
@@ -169,12 +172,17 @@ class TableConfig(RunConfig):
         )
 
     def holdout(self, rows: int) -> Holdout:
-        """A small table's few validation rows would mislead, so it is cross-validated
-        as far as time allows.
+        """How a table of so many rows is split.
+
+        A small table's few validation rows would mislead, so it is cross-validated as
+        far as time allows.
         """
-        wanted = math.ceil(600 / (self.validation_share * max(rows, 1)))
-        affordable = 200 * self.planned_s / max(rows, 1)
-        folds = self.finalists.folds or max(1, int(min(5, wanted, affordable)))
+        rows = max(rows, 1)
+        folds = 1
+        if self.validation_share * rows < _ENOUGH_VALIDATION_ROWS:
+            affordable = int(_FOLD_ROWS_PER_S * self.planned_s / rows)
+            folds = min(max(affordable, 1), _MOST_FOLDS)
+        folds = self.finalists.folds or folds
         return Holdout(self.validation_share, self.test_share, self.seed, folds)
 
     def useful_weights(self, rows: int) -> int:
@@ -184,8 +192,10 @@ class TableConfig(RunConfig):
         return int(min(8100 * self.planned_s**0.5, 200 * rows, 2_000_000))
 
     def room(self, rows: int) -> float:
-        """How many networks of that size `max_weights` holds."""
-        return (self.max_weights or math.inf) / self.useful_weights(rows)
+        """About how many networks of that size the user's limits hold."""
+        by_flash = self.max_flash and self.max_flash / (1 if self.int8 else 4)
+        limits = [each for each in (self.max_weights, by_flash, self.max_macs) if each]
+        return min(limits, default=math.inf) / self.useful_weights(rows)
 
     def sized(self, rows: int) -> Self:
         """Fill in whichever settings depend on the number of training rows and were not

@@ -22,7 +22,8 @@ from catneuro.tasks.table.assessment import RawRows, TableAssessor
 from catneuro.tasks.table.choice import front_of, most_accurate
 from catneuro.tasks.table.config import TableConfig
 from catneuro.tasks.table.linear import LinearFinalist
-from catneuro.tasks.table.measuring import finalist_of, scaling_weights
+from catneuro.tasks.table.measuring import Finisher
+from catneuro.tasks.table.limits import model_lowering
 from catneuro.tasks.table.members import FinalistTrainer, Member, Model, size_of
 from catneuro.tasks.table.refit import Refit
 from catneuro.tasks.table.tuning import Tuning
@@ -36,7 +37,6 @@ _FRONT_MEMBERS = 6
 _RETRAINED_MEMBERS = 3
 _RETRAINING_STREAM = 1 << 30  # beyond the number of every tuning trial
 _LINEAR_SHARE = 0.03  # of the budget
-_LARGEST_LINEAR = 2_000_000
 
 
 def _spread(items: Sequence[Item], count: int) -> list[Item]:
@@ -72,8 +72,7 @@ class FinalistStage:
         self._metric = metric
         self._config = config
         self._context = context
-        limit = config.max_weights or math.inf
-        self._max_weights = limit - scaling_weights(dataset.schema.target)
+        self._fits = model_lowering(config, dataset.schema).fits
         self._trainer = self._new_trainer(len(dataset.splits))
 
     def _new_trainer(self, folds: int) -> FinalistTrainer:
@@ -101,29 +100,31 @@ class FinalistStage:
             )
         candidates = search.best(config.finalists.count)
         self._fit_threshold(candidates[0])
-        refit = Refit(config, linear, context.pool, self._max_weights)
+        refit = Refit(config, linear, context.pool, self._fits)
         refit_share = refit.share(self._trainer, candidates[0], span.seconds)
         members = self._members(search, candidates, span.at(1 - refit_share))
         trainer = self._trainer
-        if member := linear.member(trainer, min(self._max_weights, _LARGEST_LINEAR)):
+        if member := linear.member(trainer, self._fits):
             members.append(member)
 
         networks = config.finalists.networks
-        chosen = most_accurate(trainer, members, networks, self._max_weights)
-        best = trainer.model(chosen)
+        chosen = most_accurate(trainer, members, networks, self._fits)
+        unrefitted = trainer.model(chosen)
+        best = unrefitted
         if refit_share:
             most = networks if len(chosen) > 1 else 1
             with context.progress("Refitting") as report:
                 twins = refit.run(trainer, chosen, most, span.end, report)
             # Its validation figures stay those of networks that had not seen the rows.
             best = replace(trainer.model(twins), outputs=best.outputs)
-        winner = finalist_of(best, dataset, trainer, assessor)
-        if not context.run:
-            return [winner]
+        finisher = Finisher(dataset, trainer, config.int8)
+        if assessor is None:
+            return [finisher.finalist(best)]
+        winner = finisher.winner(best, unrefitted, assessor)
         others = self._smaller(members, size_of(chosen))
         return [
             self._with_verdict_on_time(winner, search),
-            *(finalist_of(each, dataset, trainer) for each in others),
+            *map(finisher.finalist, others),
         ]
 
     def _fit_threshold(self, best: Trained) -> None:
@@ -200,18 +201,28 @@ class FinalistStage:
         trainer = self._trainer
         pool = self._context.pool
         front = search.front()
+        rows_trained = {each.number: each.outcome.rows_trained for each in search.records}
+
+        def epochs_of(trained: Trained) -> int:
+            """A candidate that left the race early may owe its rank to that."""
+            settings = self._config.training
+            sample = min(settings.sample_rows, len(self._problem.split.train))
+            had = round(rows_trained[trained.number] / sample)
+            return min(max(had, 1), settings.epochs)
+
+        def adopt(trained: Trained) -> Member | None:
+            return trainer.adopt(trained, epochs_of(trained))
 
         def train(trained: Trained) -> Member | None:
             if time.monotonic() >= deadline:
                 return None
             stream = _RETRAINING_STREAM + trained.number
-            epochs = self._config.training.epochs
-            return trainer.train(trained, epochs, stream, deadline)
+            return trainer.train(trained, epochs_of(trained), stream, deadline)
 
         if len(trainer.splits) == 1:
             best = search.best(self._config.finalists.count)
             distinct = {each.number: each for each in (*best, *front)}
-            members = pool.map(trainer.adopt, distinct.values())
+            members = pool.map(adopt, distinct.values())
         else:
             members = pool.map(train, _spread(front, _RETRAINED_MEMBERS))
         return [member for member in members if member]

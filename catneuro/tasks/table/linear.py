@@ -13,8 +13,10 @@ from catneuro.genome.graph import Edge, Graph, Recipe
 from catneuro.genome.lowering import Assembly, embedded_name
 from catneuro.network.values import Input, Weights
 from catneuro.runs.evolve import Trained
-from catneuro.tasks.table.members import FinalistTrainer, Member
+from catneuro.tasks.table.members import FinalistTrainer, Fits, Member
 from catneuro.training.problem import Problem
+
+_MOST_WEIGHTS = 2_000_000
 
 LINEAR_NUMBER = -1
 """Stands for the linear model's number among the candidates, since it was not bred."""
@@ -92,14 +94,14 @@ class LinearFinalist:
             for key, array in arrays.items()
         }
 
-    def member(self, trainer: FinalistTrainer, max_weights: float) -> Member | None:
-        """The model on the trainer's folds, or None if it has too many weights."""
+    def member(self, trainer: FinalistTrainer, fits: Fits) -> Member | None:
+        """The model on the trainer's folds, or None if it is too large."""
         assembly = self._assembly()
         lowering = replace(
-            self._problem.lowering, concatenate_up_to=sys.maxsize, max_weights=None
+            self._problem.lowering, concatenate_up_to=sys.maxsize, max_weights=None, limits=()
         )
         network = lowering(assembly)
-        if network.weight_count > max_weights:
+        if network.weight_count > _MOST_WEIGHTS or not fits(network):
             return None
         by_fold = [self._weights(fit) for fit in self._fits]
         outputs = [

@@ -1,75 +1,116 @@
-"""A model as a finalist: exported, checked against its network, and scored."""
+"""A model as a finalist: quantised if asked, exported, checked and scored."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
+from catneuro.assessment.truth import at_most
 from catneuro.data.dataset import Dataset
-from catneuro.data.targets import Target
+from catneuro.data.schema import Schema
 from catneuro.export.table_graph import table_onnx
 from catneuro.export.table_model import TableModel
+from catneuro.runs.device import device_figures
 from catneuro.runs.task import Finalist
 from catneuro.runs.verify import require_agreement, torch_outputs
 from catneuro.tasks.table.assessment import TableAssessor
+from catneuro.tasks.table.limits import scaling_weights
 from catneuro.tasks.table.members import FinalistTrainer, Model
+from catneuro.tasks.table.models import whole_of
+from catneuro.training.int8 import CALIBRATION_ROWS, quantised
 from catneuro.training.metrics import resolve_metric
 from catneuro.training.thresholds import with_fitted_offsets
 
 
-def scaling_weights(target: Target) -> int:
-    """The learned numbers that put a model's outputs into the targets' own units."""
-    return 2 * len(target.scales)
+@dataclass(frozen=True)
+class Finisher:
+    """Makes finalists of models. This is where a network becomes final.
 
+    Args:
+        dataset: The encoded table.
+        trainer: Runs networks, and knows the validation rows and the metric.
+        int8: Whether models are quantised.
+    """
 
-def finalist_of(
-    model: Model,
-    dataset: Dataset,
-    trainer: FinalistTrainer,
-    assessor: TableAssessor | None = None,
-) -> Finalist:
-    """Fit the model's threshold if its metric has one, export it and measure it."""
-    held = dataset.rows.take(trainer.held_rows)
-    metric = with_fitted_offsets(trainer.metric, model.outputs, held)
-    target = replace(dataset.schema.target, offsets=metric.offsets)
-    schema = replace(dataset.schema, target=target)
-    content = table_onnx(schema, model.network, model.weights)
-    figures: dict[str, Any] = {
-        "weights": model.network.weight_count + scaling_weights(target),
-        "networks": len(model.members),
-        "tuned": any(each.tuned for each in model.members),
-        "linear": all(each.linear for each in model.members),
-        "bytes": len(content),
-        "export_difference": _export_difference(model, content, dataset),
-    }
-    parts = {"validation": (model.outputs, held)}
-    test = dataset.rows.take(dataset.splits[0].test)
-    if test.size:
-        parts["test"] = (trainer.predict(model.network, model.weights, test), test)
-    usual = resolve_metric(None, target)
-    for part, (outputs, rows) in parts.items():
-        figures[f"{part}_loss"] = usual.measure(outputs, rows)
-        # A user's metric may be undefined on these rows, and JSON has no NaN.
-        score = metric.measure(outputs, rows)
-        figures[f"{part}_score"] = score if math.isfinite(score) else None
-    # An ensemble is drawn by its best network.
-    shown = min(model.members, key=lambda each: (each.linear, each.loss))
-    finalist = Finalist(shown.trained, model.network, model.weights, content, figures)
-    if assessor is None:
-        return finalist
-    outputs, _ = parts[assessor.part]
-    return replace(finalist, assessment=assessor.assess(finalist, outputs))
+    dataset: Dataset
+    trainer: FinalistTrainer
+    int8: bool
 
+    def finalist(self, model: Model) -> Finalist:
+        return self._measured(model)[0]
 
-def _export_difference(model: Model, content: bytes, dataset: Dataset) -> float:
-    """Hold the ONNX file to the network, on a sample of the raw rows."""
-    target = dataset.schema.target
-    rows = dataset.rows.take(dataset.sampled)
-    expected = torch_outputs(model.network, model.weights, rows)
-    actual = TableModel(content).run(dataset.sample).reshape(expected.shape)
-    if target.classes:
-        return require_agreement(actual, softmax(expected, 1))
-    standardised = (actual - np.array(target.centres)) / target.scales
-    return require_agreement(standardised, expected)
+    def winner(
+        self, model: Model, unrefitted: Model, assessor: TableAssessor
+    ) -> Finalist:
+        """A finalist with its assessment. `unrefitted` has not seen the validation rows."""
+        finalist, outputs = self._measured(model)
+        probed = model if assessor.part == "test" else unrefitted
+        assessment = assessor.assess(finalist, outputs[assessor.part], probed)
+        return replace(finalist, assessment=assessment)
+
+    def _measured(self, model: Model) -> tuple[Finalist, dict[str, np.ndarray]]:
+        """The finalist, and its outputs for the validation rows and any test rows."""
+        dataset = self.dataset
+        trainer = self.trainer
+        if self.int8:
+            model = self._in_int8(model)
+        rows = {"validation": dataset.rows.take(trainer.held_rows)}
+        outputs = {"validation": model.outputs}
+        if len(dataset.splits[0].test):
+            rows["test"] = dataset.rows.take(dataset.splits[0].test)
+            outputs["test"] = trainer.predict(model.network, model.weights, rows["test"])
+        metric = with_fitted_offsets(trainer.metric, model.outputs, rows["validation"])
+        target = replace(dataset.schema.target, offsets=metric.offsets)
+        schema = replace(dataset.schema, target=target)
+        content = table_onnx(schema, model.network, model.weights)
+        figures = self._figures(model, schema, content)
+        usual = resolve_metric(None, target)
+        for part in rows:
+            figures[f"{part}_loss"] = usual.measure(outputs[part], rows[part])
+            # A user's metric may be undefined on these rows, and JSON has no NaN.
+            score = metric.measure(outputs[part], rows[part])
+            figures[f"{part}_score"] = score if math.isfinite(score) else None
+        # An ensemble is drawn by its best network.
+        shown = min(model.members, key=lambda each: (each.linear, each.loss)).trained
+        return Finalist(shown, model.network, model.weights, content, figures), outputs
+
+    def _in_int8(self, model: Model) -> Model:
+        """The quantised model. Its validation outputs get the error that this adds."""
+        trainer = self.trainer
+        sample = at_most(self.dataset.splits[0].train, CALIBRATION_ROWS)
+        inputs = self.dataset.rows.dense[sample]
+        network, weights = quantised(model.network, model.weights, inputs)
+        before = trainer.predict(model.network, model.weights, trainer.held)
+        after = trainer.predict(network, weights, trainer.held)
+        return Model(model.members, network, weights, model.outputs + after - before)
+
+    def _figures(self, model: Model, schema: Schema, content: bytes) -> dict[str, Any]:
+        return {
+            "weights": model.network.weight_count + scaling_weights(schema.target),
+            "networks": len(model.members),
+            "tuned": any(each.tuned for each in model.members),
+            "linear": all(each.linear for each in model.members),
+            "bytes": len(content),
+            **device_figures(whole_of(schema, model.network, model.weights)),
+            "export_difference": self._export_difference(model, content),
+        }
+
+    def _export_difference(self, model: Model, content: bytes) -> float:
+        """Hold the ONNX file to the network, on a sample of the raw rows."""
+        dataset = self.dataset
+        target = dataset.schema.target
+        rows = dataset.rows.take(dataset.sampled)
+        expected = torch_outputs(model.network, model.weights, rows)
+        actual = TableModel(content).run(dataset.sample).reshape(expected.shape)
+        if target.classes:
+            expected = softmax(expected, 1)
+        else:
+            actual = (actual - np.array(target.centres)) / target.scales
+        if self.int8:
+            # A sum halfway between two bytes may be rounded either way in some rows.
+            differences = np.abs(actual - expected).max(1)
+            closer = differences <= np.median(differences)
+            return require_agreement(actual[closer], expected[closer])
+        return require_agreement(actual, expected)

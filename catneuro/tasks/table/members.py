@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -23,6 +23,9 @@ _PROBE_BATCHES = 8
 # A refitted network that is worse than its twin by this share has gone wrong.
 _UNSOUND = 0.02
 _FINALISTS_STREAM = 1 << 40
+
+Fits = Callable[[Network], bool]
+"""Whether a whole model keeps to the user's limits."""
 
 
 @dataclass(frozen=True)
@@ -61,10 +64,14 @@ class Model:
     outputs: np.ndarray
 
 
-def size_of(members: Sequence[Member]) -> int:
-    """The weights of their ensemble, in which encodings are shared."""
+def ensemble_of(members: Sequence[Member]) -> Network:
+    """Their networks as one, which shares the encodings."""
     network, _ = blend([(each.trained.network, {}, 1.0) for each in members])
-    return network.weight_count
+    return network
+
+
+def size_of(members: Sequence[Member]) -> int:
+    return ensemble_of(members).weight_count
 
 
 class FinalistTrainer:
@@ -74,7 +81,7 @@ class FinalistTrainer:
         problem: The rows, the training loss and the lowering.
         splits: The folds.
         metric: What the members are judged by.
-        settings: The batch size, and the epochs of the search's own candidates.
+        settings: The batch size.
         engine: What trains a network.
         seed: The search's seed.
     """
@@ -158,10 +165,10 @@ class FinalistTrainer:
         first = replace(trained, weights=by_fold[0])
         return self.scored(Member(first, epochs, np.concatenate(outputs)))
 
-    def adopt(self, trained: Trained) -> Member | None:
+    def adopt(self, trained: Trained, epochs: int) -> Member | None:
         """A candidate as the search left it. That is only fair on one fold."""
         outputs = self.predict(trained.network, trained.weights, self.held)
-        return self.scored(Member(trained, self._settings.epochs, outputs))
+        return self.scored(Member(trained, epochs, outputs))
 
     def scored(self, member: Member) -> Member | None:
         """The member with the loss of its outputs, or None if they have none."""

@@ -11,7 +11,8 @@ from catneuro.runs.progress import Report
 from catneuro.runs.workers import worker_count
 from catneuro.tasks.table.config import TableConfig
 from catneuro.tasks.table.linear import LinearFinalist
-from catneuro.tasks.table.members import FinalistTrainer, Member, size_of
+from catneuro.tasks.table.members import FinalistTrainer, Fits, Member, ensemble_of
+from catneuro.training.ensemble import blend
 
 # The refit's share of the budget.
 _ENSEMBLE_SHARE = 0.32
@@ -30,7 +31,7 @@ class Refit:
         config: The settings, sized to the table.
         linear: Refits the linear model.
         pool: The threads that train.
-        max_weights: The limit on the whole model.
+        fits: Whether a model keeps to the limits.
     """
 
     def __init__(
@@ -38,12 +39,12 @@ class Refit:
         config: TableConfig,
         linear: LinearFinalist,
         pool: Executor,
-        max_weights: float,
+        fits: Fits,
     ) -> None:
         self._config = config
         self._linear = linear
         self._pool = pool
-        self._max_weights = max_weights
+        self._fits = fits
         # The latest rows may show what no earlier one does, such as a new category.
         self._is_needed = bool(config.roles.time)
 
@@ -52,7 +53,7 @@ class Refit:
         settings = self._config.finalists
         if not settings.refit:
             return 0.0
-        two_fit = 2 * best.network.weight_count <= self._max_weights
+        two_fit = self._fits(blend([(best.network, {}, 1.0)] * 2)[0])
         share = _ENSEMBLE_SHARE if settings.networks > 1 and two_fit else _SINGLE_SHARE
         share /= len(trainer.splits) ** 0.5
         share = min(share, (1 - (self._config.search_share or 0)) / 2)
@@ -79,7 +80,7 @@ class Refit:
         If time runs out first, the chosen themselves fill what room is left.
         """
         wanted = list(itertools.islice(itertools.cycle(chosen), most))
-        while size_of(wanted) > self._max_weights:
+        while len(wanted) > 1 and not self._fits(ensemble_of(wanted)):
             wanted.pop()
 
         def refit(number: int) -> Member | None:
@@ -103,7 +104,7 @@ class Refit:
         # Those that were not refitted come first.
         for number in sorted(range(len(chosen)), key=lambda at: bool(twins[at])):
             joined = [*members, chosen[number]]
-            if len(joined) <= most and size_of(joined) <= self._max_weights:
+            if len(joined) <= most and self._fits(ensemble_of(joined)):
                 members = joined
         return sorted(members, key=lambda each: each.loss)
 

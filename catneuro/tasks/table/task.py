@@ -28,7 +28,7 @@ from catneuro.tasks.table.assessment import IMPORTANCE_SHARE, RawRows
 from catneuro.tasks.table.config import TableConfig
 from catneuro.tasks.table.finalists import FinalistStage
 from catneuro.tasks.table.kind import loss_scale
-from catneuro.tasks.table.measuring import scaling_weights
+from catneuro.tasks.table.limits import candidate_lowering, encoder_limit, require_room
 from catneuro.tasks.table.preparation import dataset_for, store_recipe
 from catneuro.training.metrics import Metric, is_absolute, resolve_metric
 from catneuro.training.problem import Problem
@@ -81,6 +81,7 @@ class TableTask(Task[TableConfig]):
         return [f"{self.dataset.rows.size:,} rows.", *self.notes]
 
     def check_settings(self, config: TableConfig) -> None:
+        require_room(config, self.dataset.schema)
         graph_evolution(config.search, self.problem(config).lowering, config.seed)
 
     def check_comparable(self) -> None:
@@ -100,12 +101,7 @@ class TableTask(Task[TableConfig]):
         rows = self.dataset.rows
         if self.metric.name == "balanced_accuracy":
             rows = _with_equal_classes(rows, split.train)
-        lowering = Lowering(
-            inputs_of(self.dataset.schema.encoding),
-            self.dataset.schema.target.outputs,
-            config.search.space.concatenate_up_to,
-            self._weight_limit(config),
-        )
+        lowering = candidate_lowering(config, self.dataset.schema, len(split.train))
         return Problem(rows, split, self._training_loss(), lowering, self.metric.loss)
 
     def _training_loss(self) -> Loss:
@@ -114,19 +110,6 @@ class TableTask(Task[TableConfig]):
         if is_absolute(self.metric.name):
             return "absolute"
         return "squared"
-
-    def _weight_limit(self, config: TableConfig) -> int:
-        """The most weights that a candidate may have."""
-        schema = self.dataset.schema
-        inputs = inputs_of(schema.encoding)
-        width = sum(unit.width for unit in inputs)
-        levels = sum(sum(unit.levels) for unit in inputs)
-        # A wide table needs its first and last layers on top of the useful size.
-        outer_layers = 32 * (width + schema.target.outputs) + 4 * levels
-        limit = config.useful_weights(len(self.dataset.splits[0].train)) + outer_layers
-        if config.max_weights:
-            return min(limit, config.max_weights - scaling_weights(schema.target))
-        return limit
 
     def span(self, context: Context, resumed: bool) -> Span:
         """What is left now. In a resumed run, stages keep their shares of the whole."""
@@ -184,22 +167,6 @@ def _with_equal_classes(rows: Rows, train: np.ndarray) -> Rows:
     return Rows.of(rows.dense, rows.targets, weights / weights.mean())
 
 
-def _require_room(dataset: Dataset, max_weights: int | None) -> None:
-    """Refuse a limit below the smallest network that reads every column.
-
-    That network has one hidden unit, and embeds each category in one number.
-    """
-    target = dataset.schema.target
-    inputs = [unit for unit in inputs_of(dataset.schema.encoding) if not unit.ordered]
-    reading = sum(unit.fitted + unit.width + sum(unit.levels) for unit in inputs)
-    smallest = reading + 1 + 2 * target.outputs + scaling_weights(target)
-    if max_weights and smallest > max_weights:
-        raise RunError(
-            f"No candidate fits in {max_weights:,} weights: the smallest needs"
-            f" {smallest:,}."
-        )
-
-
 def table_task(
     config: TableConfig,
     frame: pd.DataFrame,
@@ -223,13 +190,18 @@ def table_task(
         metric = config.metric
     # One far target would else set the scale, though it hardly moves such a metric.
     robust = metric is not None and is_absolute(metric)
-    dataset = dataset_for(config, frame, validation, run, robust_target=robust)
+    if run and config.finalists.folds is None:
+        # An estimator's run keeps its folds, whatever this release would choose.
+        folds = run.read_about()["config"]["finalists"]["folds"]
+        kept = config.finalists.model_copy(update={"folds": folds})
+        config = config.model_copy(update={"finalists": kept})
+    for_encoder = config.model_copy(update={"max_weights": encoder_limit(config)})
+    dataset = dataset_for(for_encoder, frame, validation, run, robust_target=robust)
     raw = RawRows.of(dataset)
     dataset = replace(dataset, rows=encoded(dataset.schema.encoding, dataset.rows))
     target = dataset.schema.target
     held = dataset.rows.take(dataset.splits[0].validation)
     resolved = resolve_metric(metric, target, held)
-    _require_room(dataset, config.max_weights)
     finalists = {
         "folds": len(dataset.splits),
         "refit": config.finalists.refit and validation is None,

@@ -47,6 +47,9 @@ _RATE_FACTORS = (0.3, 2.0)
 _DECAYS = (0.001, 0.5)
 _DROPOUTS = (0.0, 0.4)
 _DROPOUT_STEP = 0.05
+# On fewer training rows networks soon overfit, so shorter and smaller ones are tried.
+_FEW_ROWS = 2400
+_SHRINKS = (1, 4, 16)
 _PIECE = "tuning"
 _OUTPUTS = "validation outputs"
 
@@ -102,6 +105,7 @@ class Tuning:
         self._pieces = pieces
         self._wave = worker_count(config.workers) if config.budget_s else _UNTIMED_WAVE
         self._shortest = min(config.training.epochs, config.finalists.epochs)
+        self._is_small = len(trainer.splits[0].train) < _FEW_ROWS
         self.attempts: list[Attempt] = []
         self.members: dict[int, Member] = {}
         self._restore()
@@ -129,7 +133,7 @@ class Tuning:
 
     def results(self) -> list[Member]:
         """The members. They count as tuned if different settings were compared."""
-        tried = {tuple(sorted(each.params.items())) for each in self.attempts}
+        tried = {frozenset(({"shrink": 1} | each.params).items()) for each in self.attempts}
         tuned = len(tried) > 1
         return [replace(each, tuned=tuned) for _, each in sorted(self.members.items())]
 
@@ -146,7 +150,13 @@ class Tuning:
         rounded_rate = float(f"{rate:.3g}")
         blueprint = replace(blueprint, learning_rate=rounded_rate, recipe=recipe)
         assembly = replace(finalist.assembly, blueprint=blueprint)
-        network = self._trainer.problem.lowering(assembly)
+        lowering = self._trainer.problem.lowering
+        network = lowering(assembly)
+        if params.get("shrink", 1) > 1:
+            # The encodings take the same number of weights at any size.
+            least = lowering.at_scale(assembly, 0.0).weight_count
+            size = least + (network.weight_count - least) // params["shrink"]
+            network = replace(lowering, max_weights=size)(assembly)
         return replace(finalist, assembly=assembly, network=network)
 
     def _epoch_s(self, finalist: int) -> float:
@@ -170,43 +180,59 @@ class Tuning:
             return None
         return min(sound, key=lambda each: each.loss or 0).params
 
-    def _opening(self, number: int) -> Params | None:
-        """The settings of an early trial, or None once it is for TPE to choose.
-
-        The best finalist is tried at two lengths, and then each other one with the
-        better of those settings.
-        """
-        finalist = max(0, number - 1)
-        if finalist >= len(self._finalists):
-            return None
-        if finalist and (best := self._best_params()):
-            return best | {"finalist": finalist}
-        recipe = self._finalists[finalist].assembly.blueprint.recipe or Recipe()
-        decay = float(np.clip(recipe.weight_decay, *_DECAYS))
-        dropout = min(round(recipe.dropout * 20) / 20, _DROPOUTS[1])
-        epochs = 3 * self._shortest
-        if number == 1:
-            # A longer training needs more regularisation.
-            decay = max(decay, 0.1)
-            dropout = max(dropout, _DROPOUT_STEP)
-            epochs = 12 * self._shortest
+    def _own_params(self) -> Params:
+        """The settings with which the search trained the best finalist."""
+        recipe = self._finalists[0].assembly.blueprint.recipe or Recipe()
         return {
-            "finalist": finalist,
+            "finalist": 0,
             "rate_factor": 1.0,
-            "decay": decay,
-            "dropout": dropout,
-            "epochs": min(epochs, self._longest(finalist)),
+            "decay": float(np.clip(recipe.weight_decay, *_DECAYS)),
+            "dropout": min(round(recipe.dropout * 20) / 20, _DROPOUTS[1]),
+            "epochs": self._shortest,
         }
+
+    def _openings(self) -> list[Params]:
+        """The settings of the first trials, after which TPE chooses.
+
+        The best finalist is tried at several lengths. Then the best settings so far are
+        tried on each other finalist, and with few rows on smaller networks too.
+        """
+        own = self._own_params()
+        best = self._best_params() or own
+        long = {"epochs": 3 * self._shortest}
+        longer = {"epochs": 12 * self._shortest}
+        others = [best | {"finalist": at} for at in range(1, len(self._finalists))]
+
+        def restrained(params: Params) -> Params:
+            """A longer training needs more regularisation."""
+            decay = max(params["decay"], 0.1)
+            dropout = max(params["dropout"], _DROPOUT_STEP)
+            return params | {"decay": decay, "dropout": dropout}
+
+        if not self._is_small:
+            return [own | long, restrained(own) | longer, *others]
+        return [
+            own,
+            own | {"epochs": self._fewest_epochs},
+            restrained(own) | long,
+            *(best | {"shrink": shrink} for shrink in _SHRINKS[1:]),
+            *others,
+        ]
+
+    @property
+    def _fewest_epochs(self) -> int:
+        return max(1, self._shortest // 3) if self._is_small else self._shortest
 
     def _space(self) -> dict[str, BaseDistribution]:
         lengths = [each.params["epochs"] for each in self.attempts]
-        lengths += [self._shortest, self._longest(0)]
+        lengths += [self._fewest_epochs, self._longest(0)]
         return {
             "finalist": CategoricalDistribution(range(len(self._finalists))),
             "epochs": IntDistribution(min(lengths), max(lengths), log=True),
             "rate_factor": FloatDistribution(*_RATE_FACTORS, log=True),
             "decay": FloatDistribution(*_DECAYS, log=True),
             "dropout": FloatDistribution(*_DROPOUTS, step=_DROPOUT_STEP),
+            "shrink": CategoricalDistribution(_SHRINKS if self._is_small else (1,)),
         }
 
     def _suggested(self, count: int) -> list[Params]:
@@ -220,14 +246,13 @@ class Tuning:
             for each in self.attempts:
                 loss = math.inf if each.loss is None else each.loss
                 trial = optuna.trial.create_trial(
-                    params=each.params, distributions=space, value=loss
+                    params={"shrink": 1} | each.params, distributions=space, value=loss
                 )
                 study.add_trial(trial)
             return [study.ask(space).params for _ in range(count)]
 
     def _ask(self, count: int) -> list[Params]:
-        numbers = range(len(self.attempts), len(self.attempts) + count)
-        wave = [params for params in map(self._opening, numbers) if params]
+        wave = self._openings()[len(self.attempts) :][:count]
         if len(wave) < count:
             wave += self._suggested(count - len(wave))
         return [

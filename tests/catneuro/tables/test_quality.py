@@ -1,6 +1,7 @@
 """What a search says of its model, and the floors that the model never falls below."""
 
 import json
+import re
 import time
 from pathlib import Path
 
@@ -223,3 +224,29 @@ def test_every_fit_with_the_same_out_keeps_a_run_of_its_own(tmp_path):
     assert read_assessment(tmp_path / "run-3").part == "validation"
     with pytest.raises(CATNeuroError, match="already exists"):
         model.set_params(out=tmp_path).fit(frame, frame["x0"])
+
+
+@pytest.mark.parametrize("int8", [False, True])
+def test_the_least_flash_that_a_refusal_names_is_enough(int8):
+    frame = inputs(200).assign(kind=np.arange(200) % 20).astype({"kind": str})
+    model = quick(CATNeuroRegressor, int8=int8, max_flash=50)
+    with pytest.raises(CATNeuroError, match="bytes of flash") as refusal:
+        model.fit(frame, frame["x0"])
+    least = re.search(r"needs ([\d,]+)", str(refusal.value))[1]
+    model.set_params(max_flash=int(least.replace(",", ""))).fit(frame, frame["x0"])
+
+
+def test_an_int8_model_keeps_to_its_limits_and_its_figures_are_its_own(tmp_path):
+    frame = inputs(500)
+    values = (frame["x0"] * frame["x1"]).to_numpy()
+    limits = {"max_flash": 6000, "max_ram": 600, "max_macs": 500}
+    model = quick(CATNeuroRegressor, int8=True, out=tmp_path, **limits)
+    model.fit(frame[:400], values[:400], validation=(frame[400:], values[400:]))
+    for member in resume(tmp_path)["front"]:
+        assert all(member[key.removeprefix("max_")] <= limits[key] for key in limits)
+    rmse = metrics.root_mean_squared_error(values[400:], model.predict(frame[400:]))
+    assert model.validation_loss_ == pytest.approx(rmse, rel=1e-3)
+    assert rmse < 0.6
+    assert any(each.dtype == np.int8 for each in model.weights_.values()) or any(
+        "int8" in op.kind or "round" in op.kind for op in model.network_.ops
+    )

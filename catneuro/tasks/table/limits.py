@@ -1,0 +1,75 @@
+"""The limits on the size of a table's model: in weights, flash, RAM and multiply-adds."""
+
+import functools
+from dataclasses import replace
+
+from catneuro.data.schema import Schema
+from catneuro.data.targets import Target
+from catneuro.export.table_inputs import inputs_of
+from catneuro.genome.lowering import Lowering
+from catneuro.runs import device
+from catneuro.runs.errors import RunError
+from catneuro.runs.graph_search import graph_evolution
+from catneuro.tasks.table.config import TableConfig
+from catneuro.tasks.table.models import whole_of
+
+# Under a lower limit on flash the encodings shrink no further, so that the smallest
+# size which a refusal names stays true when it is given.
+_FEWEST_ENCODER_WEIGHTS = 2000
+
+
+def scaling_weights(target: Target) -> int:
+    """The learned numbers that put a model's outputs into the targets' own units."""
+    return 2 * len(target.scales)
+
+
+def encoder_limit(config: TableConfig) -> int | None:
+    """The number of weights that the bins and categories are sized for."""
+    if config.max_flash is None:
+        return config.max_weights
+    by_flash = max(config.max_flash // 4, _FEWEST_ENCODER_WEIGHTS)
+    return min(by_flash, config.max_weights or by_flash)
+
+
+def model_lowering(config: TableConfig, schema: Schema) -> Lowering:
+    """A lowering under the user's own limits, which hold for the whole model."""
+    max_weights = None
+    if config.max_weights:
+        max_weights = config.max_weights - scaling_weights(schema.target)
+    return Lowering(
+        inputs_of(schema.encoding),
+        schema.target.outputs,
+        config.search.space.concatenate_up_to,
+        max_weights,
+        limits=device.device_limits(config, functools.partial(whole_of, schema)),
+    )
+
+
+def candidate_lowering(config: TableConfig, schema: Schema, rows: int) -> Lowering:
+    """A lowering that also keeps candidates to a size that so many rows can support."""
+    lowering = model_lowering(config, schema)
+    width = sum(each.width for each in lowering.inputs)
+    levels = sum(sum(each.levels) for each in lowering.inputs)
+    # A wide table needs its first and last layers on top of the useful size.
+    outer_layers = 32 * (width + lowering.outputs) + 4 * levels
+    useful = config.useful_weights(rows) + outer_layers
+    return replace(lowering, max_weights=min(useful, lowering.max_weights or useful))
+
+
+def require_room(config: TableConfig, schema: Schema) -> None:
+    """Refuse limits that no candidate of the first generation could keep to."""
+    # The smallest network has one hidden unit, and embeds each category in one number.
+    inputs = [each for each in inputs_of(schema.encoding) if not each.ordered]
+    reading = sum(each.fitted + each.width + sum(each.levels) for each in inputs)
+    fewest = reading + 1 + 2 * schema.target.outputs + scaling_weights(schema.target)
+    if config.max_weights and fewest > config.max_weights:
+        raise RunError(
+            f"No candidate fits in {config.max_weights:,} weights: the smallest needs"
+            f" {fewest:,}."
+        )
+    lowering = model_lowering(config, schema)
+    if lowering.limits:
+        first = graph_evolution(config.search, lowering, config.seed).ask_generation()
+        smallest = (lowering.at_scale(each.assembly, 0.0) for each in first)
+        roomiest = max(smallest, key=lowering.room)
+        device.require_room(lowering.limits, roomiest, config.int8)
