@@ -25,24 +25,30 @@ def importances(
         truth: The targets of the rows.
         inputs: Their inputs. The second axis holds the columns or channels.
         predict: Gives probabilities or values for such inputs.
-        names: The name of each column or channel.
+        names: The name of each column or channel. Those of one name are shuffled
+            together.
     """
     bootstrap = Bootstrap(truth)
     predictions = predict(inputs)
     unshuffled = loss_samples(truth, predictions, bootstrap)
-    places = np.arange(len(names))
-    if len(names) > MOST_INPUTS and inputs.ndim == 2:
+    places_of: dict[str, list[int]] = {}
+    for place, name in enumerate(names):
+        places_of.setdefault(name, []).append(place)
+    tried = list(places_of)
+    if len(tried) > MOST_INPUTS and inputs.ndim == 2:
         correlations = _correlations(inputs, predictions)
-        places = np.argsort(-correlations, kind="stable")[:MOST_INPUTS]
+        tried.sort(key=lambda name: -correlations[places_of[name]].max())
+        tried = tried[:MOST_INPUTS]
     order = np.random.default_rng(0).permutation(len(inputs))
     shuffled = inputs.copy()
     found = []
-    for place in places:
-        shuffled[:, place] = inputs[order, place]
+    for name in tried:
+        places = places_of[name]
+        shuffled[:, places] = inputs[:, places][order]
         losses = loss_samples(truth, predict(shuffled), bootstrap)
-        shuffled[:, place] = inputs[:, place]
+        shuffled[:, places] = inputs[:, places]
         if rise := figure_of(losses - unshuffled):
-            found.append(Importance(name=names[place], rise=rise))
+            found.append(Importance(name=name, rise=rise))
     return sorted(found, key=lambda each: -each.rise.value)
 
 

@@ -196,6 +196,16 @@ class _Solver:
         fit.intercepts[absent] = fit.intercepts[present].max() - _ABSENT_LOGIT
 
     def _fill_values(self, fit: Coefficients, penalty: float) -> None:
+        values = self._truth.values
+        if not self._absolute and not np.isnan(values).any():
+            model = Ridge(alpha=penalty)
+            model.fit(self._matrix, values, sample_weight=self._truth.row_weights)
+            fit.slopes[:] = np.atleast_2d(model.coef_).T
+            fit.intercepts[:] = model.intercept_
+        else:
+            self._fill_each_target(fit, penalty)
+
+    def _fill_each_target(self, fit: Coefficients, penalty: float) -> None:
         for place, values in enumerate(self._truth.values.T):
             known = np.flatnonzero(~np.isnan(values))
             if not len(known):

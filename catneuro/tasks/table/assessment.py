@@ -11,9 +11,17 @@ from catneuro.assessment.assess import assess
 from catneuro.assessment.baselines import fit_baselines
 from catneuro.assessment.constant import Baseline
 from catneuro.assessment.importance import MOST_INPUTS, importances
-from catneuro.assessment.record import Assessment, Cost, Importance, Part, Predictor
+from catneuro.assessment.record import (
+    Assessment,
+    Cost,
+    Importance,
+    Part,
+    Predictor,
+    Verdict,
+)
 from catneuro.assessment.truth import Truth, at_most
 from catneuro.data.dataset import Dataset
+from catneuro.data.preparation.decisions import LEAK
 from catneuro.data.rows import Split
 from catneuro.data.targets import Target
 from catneuro.export.runtime import session_of
@@ -112,7 +120,9 @@ class TableAssessor:
             baselines[name] = Baseline(predictions, first.training_rows)
         return baselines
 
-    def assess(self, winner: Finalist, outputs: np.ndarray, probed: Model) -> Assessment:
+    def assess(
+        self, winner: Finalist, outputs: np.ndarray, probed: Model
+    ) -> Assessment:
         """Assess the winner by its `outputs` for the rows of `part`.
 
         The columns that matter are those of `probed`, which must not have seen them.
@@ -128,14 +138,23 @@ class TableAssessor:
             self._judged_by,
         )
         found = {
+            "verdicts": [*self._leaks(), *assessment.verdicts],
             "importances": self._importances(probed),
             "cost": self._cost(model, winner),
         }
         return assessment.model_copy(update=found)
 
+    def _leaks(self) -> list[Verdict]:
+        """What was said of leaks before the search is said again beside the figures."""
+        return [
+            Verdict(code="possible_leak", warning=True, text=note)
+            for note in self._dataset.notes
+            if note.startswith(LEAK)
+        ]
+
     def _importances(self, model: Model) -> list[Importance]:
         schema = self._dataset.schema
-        names = [column.name for column in schema.encoding.columns]
+        names = [column.source for column in schema.encoding.columns]
         content = table_onnx(schema, model.network, model.weights, float_inputs=True)
         session = session_of(content)
 
@@ -143,7 +162,9 @@ class TableAssessor:
             outputs = session.run(None, {session.get_inputs()[0].name: matrix})
             return outputs[-1].reshape(len(matrix), -1).astype(float)
 
-        row_s = model.network.weight_count / _WEIGHTS_PER_S + len(names) / _COLUMNS_PER_S
+        row_s = (
+            model.network.weight_count / _WEIGHTS_PER_S + len(names) / _COLUMNS_PER_S
+        )
         passes = 1 + min(len(names), MOST_INPUTS)
         affordable = IMPORTANCE_SHARE * self._planned_s / (passes * row_s)
         places = np.arange(len(self._raw.numbers))

@@ -3,7 +3,12 @@
 from collections.abc import Sequence
 
 from catneuro.search.ranking import fronts
-from catneuro.tasks.table.members import FinalistTrainer, Fits, Member, ensemble_of, size_of
+from catneuro.tasks.table.members import (
+    FinalistTrainer,
+    Fits,
+    Member,
+    ensemble_of,
+)
 
 # A further network may raise an ensemble's validation loss by this share: it is noise.
 _HARMLESS = 0.002

@@ -1,5 +1,6 @@
 """Measuring a table's finished model on any labelled rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,12 +13,13 @@ from catneuro.assessment.text import counted
 from catneuro.assessment.truth import UNKNOWN, Truth
 from catneuro.data.cells import Cells, Form
 from catneuro.data.frames import as_frame, find_columns, listed
+from catneuro.data.personal import quoted
 from catneuro.data.rows import DataError
 from catneuro.data.spelling import MISSING, DateOrder, Decimal, trimmed
 from catneuro.data.targets import Target, read_known_targets
 from catneuro.export.table_model import TableModel
 
-_QUOTED_LETTERS = 30
+_MOST_QUOTED = 5
 _SUM_TOLERANCE = 0.011
 
 
@@ -46,20 +48,25 @@ def labelled_rows(
     weight: str | None = None,
     group: str | None = None,
     decimal: Decimal | None = None,
+    missing: Sequence[str] = (),
 ) -> Labelled:
-    """Read the targets, and leave out the rows that have none or weigh nothing."""
+    """Read the targets, and leave out the rows that have none or weigh nothing.
+
+    `missing` holds the user's words and numbers for a missing cell.
+    """
     frame = as_frame(frame)
     spelt = find_columns(frame, target.names, "The labelled table")
     own = frame[spelt].set_axis(list(target.names), axis=1)
+    cells = Cells(own, decimal, missing=missing)
     notes: list[str] = []
     if target.task == "classification":
-        values, has_target = _labels(target, own, notes)
+        values, has_target = _labels(target, own, cells, notes)
     else:
-        values, has_target = _numbers(target, own, decimal)
+        values, has_target = _numbers(target, own, cells)
     if not has_target.any():
         raise DataError(f"No row has a value for {listed(target.names)}.")
-    if missing := int((~has_target).sum()):
-        notes.append(f"Left out {counted(missing, 'row')} without a target.")
+    if unlabelled := int((~has_target).sum()):
+        notes.append(f"Left out {counted(unlabelled, 'row')} without a target.")
     weights = _weights(frame, weight, decimal)
     rows = np.flatnonzero(has_target & (weights > 0))
     if not len(rows):
@@ -76,16 +83,21 @@ def labelled_rows(
 
 
 def _labels(
-    target: Target, own: pd.DataFrame, notes: list[str]
+    target: Target, own: pd.DataFrame, cells: Cells, notes: list[str]
 ) -> tuple[np.ndarray, np.ndarray]:
     """One-hot rows, and which rows have a label. An unknown label has only zeros."""
-    known = read_known_targets(own, Cells(own), target).iloc[:, 0]
+    known = read_known_targets(own, cells, target).iloc[:, 0]
     places = pd.Index(target.classes, dtype=object).get_indexer(known)
-    cells = own.iloc[:, 0].astype(object)
-    texts = cells.where(cells.notna(), "").map(str).map(trimmed)
+    spelt = cells.read(target.names[0], Form("category"))[1]
+    texts = pd.Series(
+        np.array([trimmed(each) for each in spelt.categories])[spelt.codes]
+    )
     unknown = (places == UNKNOWN) & ~texts.isin(MISSING).to_numpy()
     if unknown.any():
-        strangers = listed([text[:_QUOTED_LETTERS] for text in texts[unknown].unique()])
+        distinct = texts[unknown].unique()
+        strangers = ", ".join(quoted(str(each)) for each in distinct[:_MOST_QUOTED])
+        if len(distinct) > _MOST_QUOTED:
+            strangers += f" and {len(distinct) - _MOST_QUOTED:,} more"
         if (places == UNKNOWN).all():
             raise DataError(
                 f"No label in {target.names[0]!r} is one of the model's classes. The"
@@ -101,10 +113,10 @@ def _labels(
 
 
 def _numbers(
-    target: Target, own: pd.DataFrame, decimal: Decimal | None
+    target: Target, own: pd.DataFrame, cells: Cells
 ) -> tuple[np.ndarray, np.ndarray]:
     """Values or soft labels, and which rows have any."""
-    values = read_known_targets(own, Cells(own, decimal), target).to_numpy(float)
+    values = read_known_targets(own, cells, target).to_numpy(float)
     has_target = ~np.isnan(values).all(1)
     _refuse(own, np.isinf(values).any(1), "has an infinite target")
     if target.classes:
@@ -121,7 +133,7 @@ def _weights(
     if not weight:
         return np.ones(len(frame))
     (column,) = find_columns(frame, [weight])
-    weights = Cells(frame, decimal).read(column, Form("number"))[1].astype(float)
+    weights = Cells(frame, decimal).infer(column, "number")[1].astype(float)
     is_sound = np.isfinite(weights) & (weights >= 0)
     _refuse(frame, ~is_sound, "has a weight that is not a number from 0 up")
     return weights
@@ -145,9 +157,11 @@ def evaluate_model(
     The baseline is the best constant for these very rows.
     """
     target = model.schema.target
-    labelled = labelled_rows(target, frame, weight, group, decimal)
+    labelled = labelled_rows(
+        target, frame, weight, group, decimal, model.schema.missing
+    )
     truth = labelled.truth
-    predictions = model.run(model.read(frame, decimal, dates))[labelled.rows]
+    predictions = model.outputs(frame, decimal, dates)[labelled.rows]
     constant = constant_guess(truth, len(truth))
     assessment = assess(
         truth, predictions, {"constant": constant}, "given", target.offsets

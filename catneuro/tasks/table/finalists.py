@@ -21,9 +21,9 @@ from catneuro.runs.task import Context, Finalist
 from catneuro.tasks.table.assessment import RawRows, TableAssessor
 from catneuro.tasks.table.choice import front_of, most_accurate
 from catneuro.tasks.table.config import TableConfig
+from catneuro.tasks.table.limits import model_lowering
 from catneuro.tasks.table.linear import LinearFinalist
 from catneuro.tasks.table.measuring import Finisher
-from catneuro.tasks.table.limits import model_lowering
 from catneuro.tasks.table.members import FinalistTrainer, Member, Model, size_of
 from catneuro.tasks.table.refit import Refit
 from catneuro.tasks.table.tuning import Tuning
@@ -201,7 +201,9 @@ class FinalistStage:
         trainer = self._trainer
         pool = self._context.pool
         front = search.front()
-        rows_trained = {each.number: each.outcome.rows_trained for each in search.records}
+        rows_trained = {
+            each.number: each.outcome.rows_trained for each in search.records
+        }
 
         def epochs_of(trained: Trained) -> int:
             """A candidate that left the race early may owe its rank to that."""

@@ -95,9 +95,9 @@ class TableKind(SearchKind[TableConfig]):
         metadata = {each.key: each.value for each in properties}
         schema = Schema.from_json(metadata[METADATA_KEY], str(run / MODEL))
         columns: dict[str, list[str]] = {}
-        for column in schema.encoding.columns:
-            columns.setdefault(f"Read as {column.form.kind}", []).append(column.name)
-        read = {column.name for column in schema.encoding.columns}
+        read = schema.kinds
+        for name, kind in read.items():
+            columns.setdefault(f"Read as {kind}", []).append(name)
         columns["Not read"] = [name for name in schema.offered if name not in read]
         architecture = data.architecture
         if architecture:

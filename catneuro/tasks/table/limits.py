@@ -1,4 +1,4 @@
-"""The limits on the size of a table's model: in weights, flash, RAM and multiply-adds."""
+"""The limits on a table's model: its weights, flash, RAM and multiply-adds."""
 
 import functools
 from dataclasses import replace

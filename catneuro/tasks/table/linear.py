@@ -98,7 +98,10 @@ class LinearFinalist:
         """The model on the trainer's folds, or None if it is too large."""
         assembly = self._assembly()
         lowering = replace(
-            self._problem.lowering, concatenate_up_to=sys.maxsize, max_weights=None, limits=()
+            self._problem.lowering,
+            concatenate_up_to=sys.maxsize,
+            max_weights=None,
+            limits=(),
         )
         network = lowering(assembly)
         if network.weight_count > _MOST_WEIGHTS or not fits(network):

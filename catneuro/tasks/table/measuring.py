@@ -44,7 +44,7 @@ class Finisher:
     def winner(
         self, model: Model, unrefitted: Model, assessor: TableAssessor
     ) -> Finalist:
-        """A finalist with its assessment. `unrefitted` has not seen the validation rows."""
+        """With its assessment. `unrefitted` has not seen the validation rows."""
         finalist, outputs = self._measured(model)
         probed = model if assessor.part == "test" else unrefitted
         assessment = assessor.assess(finalist, outputs[assessor.part], probed)
@@ -60,7 +60,9 @@ class Finisher:
         outputs = {"validation": model.outputs}
         if len(dataset.splits[0].test):
             rows["test"] = dataset.rows.take(dataset.splits[0].test)
-            outputs["test"] = trainer.predict(model.network, model.weights, rows["test"])
+            outputs["test"] = trainer.predict(
+                model.network, model.weights, rows["test"]
+            )
         metric = with_fitted_offsets(trainer.metric, model.outputs, rows["validation"])
         target = replace(dataset.schema.target, offsets=metric.offsets)
         schema = replace(dataset.schema, target=target)
@@ -108,9 +110,4 @@ class Finisher:
             expected = softmax(expected, 1)
         else:
             actual = (actual - np.array(target.centres)) / target.scales
-        if self.int8:
-            # A sum halfway between two bytes may be rounded either way in some rows.
-            differences = np.abs(actual - expected).max(1)
-            closer = differences <= np.median(differences)
-            return require_agreement(actual[closer], expected[closer])
         return require_agreement(actual, expected)

@@ -12,9 +12,8 @@ import pandas as pd
 import catneuro.training.torch_step  # noqa: F401
 from catneuro.data.dataset import Dataset
 from catneuro.data.rows import Loss, Rows
-from catneuro.export.encoder import encoded, inputs_of
+from catneuro.export.encoder import encoded
 from catneuro.export.table_graph import table_onnx
-from catneuro.genome.lowering import Lowering
 from catneuro.runs.budget import Span
 from catneuro.runs.engine import resolve_device
 from catneuro.runs.errors import RunError

@@ -133,7 +133,9 @@ class Tuning:
 
     def results(self) -> list[Member]:
         """The members. They count as tuned if different settings were compared."""
-        tried = {frozenset(({"shrink": 1} | each.params).items()) for each in self.attempts}
+        tried = {
+            frozenset(({"shrink": 1} | each.params).items()) for each in self.attempts
+        }
         tuned = len(tried) > 1
         return [replace(each, tuned=tuned) for _, each in sorted(self.members.items())]
 

@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pandas as pd
 import pytest
 from joblib import parallel_config
@@ -30,6 +31,7 @@ SETTINGS = {
     "finalists": {"count": 1, "trials": 2, "folds": 1, "networks": 2},
     "tracking": {"enabled": False},
 }
+TUNED = {"finalists": {"count": 1, "trials": 5, "folds": 1, "networks": 2}}
 
 
 def quick(kind, settings=None, **options):
@@ -56,7 +58,7 @@ def prices(tmp_path_factory):
     frame = inputs(900)
     frame["price"] = 1e5 * (frame["x0"].abs() + 0.3 * frame["x2"] - 1)
     frame.to_csv(folder / "t.csv", index=False)
-    (folder / "t.yaml").write_text(json.dumps(SETTINGS))
+    (folder / "t.yaml").write_text(json.dumps(SETTINGS | TUNED))
     search = ["search", folder / "t.csv", "--target", "price", "--generations", 1]
     run(*search, "--config", folder / "t.yaml", "--out", folder / "run")
     return folder / "run", frame
@@ -247,6 +249,5 @@ def test_an_int8_model_keeps_to_its_limits_and_its_figures_are_its_own(tmp_path)
     rmse = metrics.root_mean_squared_error(values[400:], model.predict(frame[400:]))
     assert model.validation_loss_ == pytest.approx(rmse, rel=1e-3)
     assert rmse < 0.6
-    assert any(each.dtype == np.int8 for each in model.weights_.values()) or any(
-        "int8" in op.kind or "round" in op.kind for op in model.network_.ops
-    )
+    stored = onnx.load_from_string(model.model_.content).graph.initializer
+    assert onnx.TensorProto.INT8 in {each.data_type for each in stored}
