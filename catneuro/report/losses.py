@@ -26,6 +26,9 @@ class Loss(NamedTuple):
     scale: float = 1.0
 
 
+FIGHTER_LOSS = Loss("divergence from the policy table")
+
+
 def metric_name(metric: str) -> str:
     """A metric's name within a sentence. One that is not built in keeps its own."""
     return _METRIC_NAMES.get(metric) or shortened(metric)

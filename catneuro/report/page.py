@@ -68,8 +68,11 @@ def _cell(value: Any, number_format: str | None = None) -> str:
         return "yes" if value else "no"
     if not _is_number(value):
         return str(value)
+    number_format = number_format or ".4g"
     is_whole = isinstance(value, numbers.Integral) or abs(value) >= 1000
-    return format(value, number_format or (",.0f" if is_whole else ".4g"))
+    if is_whole and number_format.endswith("g"):  # it would give an exponent
+        number_format = "+,.0f" if number_format.startswith("+") else ",.0f"
+    return format(value, number_format)
 
 
 def _table_cell(value: Any, number_format: str | None) -> Noted:

@@ -46,7 +46,7 @@ def conclusion(study: Study) -> str:
 
 
 def _result_lines(results: pd.DataFrame) -> list[str]:
-    table = [["", "Test loss", "Validation loss", ""]]
+    table = [["", "Test loss", "Validation loss", "On the validation rows"]]
     for row in results.sort_values("test_loss", kind="stable").itertuples():
         test_loss = number(row.test_loss)
         if pd.notna(row.test_loss_margin):

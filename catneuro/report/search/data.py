@@ -9,7 +9,7 @@ import pandas as pd
 
 from catneuro.assessment.record import Assessment
 from catneuro.report.fights import Fights
-from catneuro.report.losses import Loss, loss_of
+from catneuro.report.losses import FIGHTER_LOSS, Loss, loss_of
 from catneuro.report.network.architecture import Architecture
 from catneuro.report.words import quoted, shortened
 
@@ -85,7 +85,7 @@ class ReportData:
     def loss(self) -> Loss:
         """The loss by which its candidates were ranked."""
         if self.is_fighter:
-            return Loss("divergence from the policy table")
+            return FIGHTER_LOSS
         return loss_of(self.config["metric"], self.loss_scale)
 
     @property

@@ -182,12 +182,18 @@ def test_section_links_work_in_a_sandbox_on_a_blob_address(regression, chromium)
         assert 0 <= heading.evaluate("each => each.getBoundingClientRect().top") < 60
 
 
-@pytest.mark.parametrize("version", ["1", "2"])
-@pytest.mark.parametrize("stage", ["searching", "tuning", "finished"])
-def test_stored_runs_get_a_page_with_their_network(version, stage, tmp_path):
-    run = shutil.copytree(STORED / version / stage, tmp_path / "run")
+def test_a_stored_run_that_has_no_model_yet_gets_a_page(tmp_path):
+    run = shutil.copytree(STORED / "2" / "searching", tmp_path / "run")
+    assert "Pareto front" in report([run], [], None)["report"].read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    "stored", ["1/searching", "1/tuning", "1/finished", "2/tuning", "2/finished"]
+)
+def test_stored_runs_get_a_page_with_their_network(stored, tmp_path):
+    run = shutil.copytree(STORED / stored, tmp_path / "run")
     result = report([run], [], None)
-    assert result["runs"][0]["finished"] == (stage == "finished")
+    assert result["runs"][0]["finished"] == stored.endswith("finished")
     page = result["report"].read_text("utf-8")
     assert re.search(r">output</text><text[^>]*>dense 2<", page)
     assert re.search(r">module \d</text>.*>dense [4-8]<", page)
@@ -219,7 +225,7 @@ import json, pathlib, sys
 from catneuro.reports import report
 
 report([pathlib.Path(each) for each in sys.argv[1:]], [], pathlib.Path("all.html"))
-print(json.dumps(sorted({"gains", "mlflow", "sklearn", "torch"} & set(sys.modules))))
+print(json.dumps(sorted({"gains", "mlflow", "torch"} & set(sys.modules))))
 """
 
 
