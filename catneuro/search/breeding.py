@@ -8,13 +8,21 @@ import numpy as np
 
 from catneuro.search.individual import Individual
 from catneuro.search.population import Culture, Population
-from catneuro.search.screening import Observation, most_promising, remembered
+from catneuro.search.refining import refined
+from catneuro.search.screening import (
+    Observation,
+    RankScreen,
+    Screen,
+    ValueScreen,
+    memorable,
+    one_thread,
+)
 from catneuro.search.settings import CultureSettings
-from catneuro.search.space import Assembled, Genome, Space
+from catneuro.search.space import Assembled, Genome, NumericSpace, Space
 from catneuro.search.state import Offspring, State
 
 # Each purpose has random numbers of its own.
-_FOUNDING, _DEALING, _BREEDING, _DISTRIBUTING = range(4)
+_FOUNDING, _DEALING, _BREEDING, _DISTRIBUTING, _SCREENING = range(5)
 
 
 def _is_better(first: Individual[Genome], second: Individual[Genome]) -> bool:
@@ -72,8 +80,11 @@ class Breeding(Generic[Genome, Assembled]):
             if self._screens and not is_repeat:
                 features = result.features or self._features(individual)
                 state.observations.append(Observation(features, individual.score))
+                state.unfitted += 1
         if state.results:
-            state.observations = remembered(state.observations, self._settings.ranking)
+            scores = [each.score for each in state.observations]
+            kept = memorable(scores, self._settings.ranking)
+            state.observations = [state.observations[index] for index in kept]
             self.cultures[0].accept(main, displaced)
         state.results = {}
 
@@ -99,24 +110,55 @@ class Breeding(Generic[Genome, Assembled]):
     ) -> list[Offspring[Genome]]:
         """Put a new individual, with its parts, in each of these places."""
         main = state.populations[0]
-        broods = self._with_parts(state, places, self._broods(state, places))
-        if state.observations and self._screens:
-            chosen = self._screened(state, broods)
-        else:
-            chosen = [brood[0] for brood in broods]
+        if state.asked < self._settings.population or self._settings.method == "random":
+            founders = [[main.individuals[place]] for place in places]
+            dealing = self._rng(_DEALING, state.asked)
+            broods = self._with_parts(state, places, founders, dealing)
+            return self._settle(state, places, [brood[0] for brood in broods])
+        busy = [each.features for each in state.outstanding.values() if each.features]
+        return self.bred(state, places, busy, state.asked)
+
+    def bred(
+        self,
+        state: State[Genome, Assembled],
+        places: Sequence[int],
+        busy: Sequence[list[float]],
+        draw: int,
+    ) -> list[Offspring[Genome]]:
+        """Breed for these places, with the random numbers of number `draw`.
+
+        `busy` are the features of the candidates that are being evaluated.
+        """
+        rng = self._rng(_BREEDING, draw)
+        dealing = self._rng(_DEALING, draw)
+        main = state.populations[0]
+        if not (state.observations and self._screens):
+            singles = self.cultures[0].breed(main, places, rng)
+            broods = self._with_parts(state, places, singles, dealing)
+            return self._settle(state, places, [brood[0] for brood in broods])
+        broods = self._with_parts(
+            state, places, self._nudged_broods(main, places, rng), dealing
+        )
+        with one_thread():
+            chosen = self._screened(state, broods, busy, self._rng(_SCREENING, draw))
+        return self._settle(state, places, chosen)
+
+    @staticmethod
+    def _settle(
+        state: State[Genome, Assembled],
+        places: Sequence[int],
+        chosen: list[Offspring[Genome]],
+    ) -> list[Offspring[Genome]]:
         for place, each in zip(places, chosen, strict=True):
-            main.individuals[place] = each.individual
+            state.populations[0].individuals[place] = each.individual
         return chosen
 
-    def _broods(
-        self, state: State[Genome, Assembled], places: Sequence[int]
+    def _nudged_broods(
+        self,
+        main: Population[Genome],
+        places: Sequence[int],
+        rng: np.random.Generator,
     ) -> list[list[Individual[Genome]]]:
-        main = state.populations[0]
-        if state.asked < self._settings.population or self._settings.method == "random":
-            return [[main.individuals[place]] for place in places]
-        rng = self._rng(_BREEDING, state.asked)
-        if not (state.observations and self._screens):
-            return self.cultures[0].breed(main, places, rng)
         broods = self.cultures[0].breed(main, places, rng, self._settings.brood)
         norms = main.norms
         for brood in broods:
@@ -130,13 +172,13 @@ class Breeding(Generic[Genome, Assembled]):
         state: State[Genome, Assembled],
         places: Sequence[int],
         broods: Sequence[Sequence[Individual[Genome]]],
+        rng: np.random.Generator,
     ) -> list[list[Offspring[Genome]]]:
         """Give each individual a part of each species that it uses.
 
         New parts come from shuffled decks, which hold each part once for every
         offspring in a brood. So without broods no part is dealt twice.
         """
-        rng = self._rng(_DEALING, state.asked)
         main, *species = state.populations
         copies = len(broods[0])
         cards = copies * self._settings.population
@@ -162,16 +204,43 @@ class Breeding(Generic[Genome, Assembled]):
         self,
         state: State[Genome, Assembled],
         broods: Sequence[Sequence[Offspring[Genome]]],
+        busy: Sequence[list[float]],
+        rng: np.random.Generator,
     ) -> list[Offspring[Genome]]:
-        rows = [[self._features(each.individual) for each in brood] for brood in broods]
-        outstanding = [each.features or [] for each in state.outstanding.values()]
-        indices = most_promising(
-            rows, state.observations, self._settings.ranking, outstanding
-        )
-        return [
-            replace(brood[index], features=features[index])
-            for brood, features, index in zip(broods, rows, indices, strict=True)
-        ]
+        """The most promising of each brood, given those that were chosen before."""
+        rows = np.array([self._rows(brood) for brood in broods], float)
+        screen = self._screen(state, np.concatenate(rows), rng)
+        for features in busy:
+            screen.reserve(np.array(features, float))
+        chosen = []
+        for brood, brood_rows in zip(broods, rows, strict=True):
+            if isinstance(self._space, NumericSpace):
+                best = refined(brood, state.front, self._space, screen, rng)
+            else:
+                index = int(screen.merit(brood_rows).argmax())
+                best = replace(brood[index], features=brood_rows[index].tolist())
+            chosen.append(best)
+            if len(chosen) < len(broods):
+                screen.reserve(np.array(best.features))
+        return chosen
+
+    def _screen(
+        self,
+        state: State[Genome, Assembled],
+        rows: np.ndarray,
+        rng: np.random.Generator,
+    ) -> Screen:
+        known = (state.observations, state.fits, state.unfitted)
+        state.unfitted = 0
+        front = [trial.score for trial in state.front]
+        if isinstance(self._space, NumericSpace) and front and front[0].measured:
+            return ValueScreen(*known, front, self._space.dimensions, rng)
+        return RankScreen(*known, self._settings.ranking, rows)
+
+    def _rows(self, brood: Sequence[Offspring[Genome]]) -> np.ndarray:
+        if isinstance(self._space, NumericSpace):
+            return self._space.rows([each.individual.genome for each in brood])
+        return np.array([self._features(each.individual) for each in brood])
 
     def _features(self, individual: Individual[Genome]) -> list[float]:
         assembly = self._space.assemble(individual.genome, individual.parts)

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, Self
 
@@ -118,6 +119,24 @@ class Evolution(Generic[Genome, Assembled]):
     def ask_generation(self) -> list[Candidate[Assembled]]:
         """As many candidates as the population has places."""
         return [self.ask() for _ in range(self.settings.population)]
+
+    def propose(self, busy: Sequence[Genome], draw: int) -> Genome:
+        """Breed a genome without handing it out, in a space without parts.
+
+        It is for a caller that keeps the record of evaluations itself, and gives the
+        search each finished one by `adopt` and `tell`.
+
+        Args:
+            busy: The genomes that are being evaluated. It keeps away from them.
+            draw: Chooses the random numbers. Give another at each call.
+        """
+        state = self._state
+        if not state.waiting:
+            self._catch_up()
+        place = (state.asked + len(busy)) % self.settings.population
+        rows = [self._space.features(self._space.assemble(each, {})) for each in busy]
+        state.waiting = self._breeding.bred(state, [place], rows, draw)
+        return state.waiting[0].individual.genome
 
     def adopt(self, genome: Genome, source: str | None = None) -> Candidate[Assembled]:
         """Make a genome from elsewhere the next candidate, in a space without parts.

@@ -37,6 +37,12 @@ class Individual(Generic[Genome]):
     trial: int | None = None
     fitness: float = 0.0
 
+    def with_fitness(self, fitness: float) -> "Individual[Genome]":
+        """A copy. This is several times as fast as `dataclasses.replace`."""
+        return Individual(
+            self.genome, self.score, self.evaluated, self.parts, self.trial, fitness
+        )
+
     @property
     def graph(self) -> Genome:
         return self.genome

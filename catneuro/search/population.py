@@ -100,7 +100,7 @@ class Culture(Generic[Genome]):
         ranks = fitness(scores, self._settings.ranking)
         fitness_of = dict(zip(scores, ranks, strict=True))
         for group in groups:
-            group[:] = [replace(each, fitness=fitness_of[each.score]) for each in group]
+            group[:] = [each.with_fitness(fitness_of[each.score]) for each in group]
         for name, earlier in population.earlier_scores.items():
             population.game[name] = [fitness_of[score] for score in earlier]
 

@@ -26,6 +26,8 @@ class Score:
         aims: The numbers to minimise. The first is the loss. For networks the second
             is the size.
         violation: How far the limits are exceeded in all; 0 if every one is met.
+        constraints: By how much each limit is exceeded, or if negative, undercut. A
+            violation without these says that the evaluation was cut short.
 
     Example:
         >>> feasible = Score((0.9, 1200))
@@ -35,6 +37,12 @@ class Score:
 
     aims: tuple[float, ...]
     violation: float = 0.0
+    constraints: tuple[float, ...] = ()
+
+    @property
+    def measured(self) -> bool:
+        """Whether the aims are those of a whole evaluation."""
+        return not self.violation or bool(self.constraints)
 
     @property
     def key(self) -> tuple[float, ...]:

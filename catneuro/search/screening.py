@@ -1,28 +1,31 @@
-"""Chooses one offspring of each brood, by a forecast from the results so far.
-
-The forecast is a Gaussian process on the space's features. It learns the order of the
-scores, not their values.
-"""
+"""Judges offspring before they are evaluated, by forecasts from the results so far."""
 
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
-from scipy.special import ndtri
+from scipy.special import log_ndtr
 from threadpoolctl import ThreadpoolController
 
+from catneuro.search.forecast import Fit, Forecast
+from catneuro.search.merit import (
+    HypervolumeGain,
+    log_expected_improvement,
+    reference_point,
+)
 from catneuro.search.ranking import Ranking, Score, fitness
+from catneuro.search.warping import Warp, normal_scores
 
 # Only this many observations are kept, so that a forecast's cost does not grow.
 _NEWEST = 200
 _BEST_OLDER = 50
-# Before fitting: the inverse length scale, and the noise's share of the variance.
-_REACH = 1.2
-_NOISE = 0.25
-_FITTING_STEPS = 0.5 * 0.8 ** np.arange(6)
-_CURIOSITY = 0.8  # standard deviations of a forecast that count in its favour
+
+_MOST_STEPS = 12  # of fitting; it takes this many without an earlier fit
+_FEW_OBSERVATIONS = 50  # with fewer, steps are cheap and each result changes much
+_SPREAD = 12**-0.5  # the standard deviation of a feature that is uniform over 1
+_REPEAT_PENALTY = 1e12
 
 _threads = ThreadpoolController()
 _limiting = threading.Lock()  # the limit on threads is the whole process's
@@ -35,86 +38,178 @@ class Observation(NamedTuple):
     score: Score | None
 
 
-def _best_first(observations: Sequence[Observation], ranking: Ranking) -> np.ndarray:
-    ranks = fitness([each.score for each in observations], ranking)
-    return np.argsort(np.negative(ranks), kind="stable")
+def memorable(scores: Sequence[Score | None], ranking: Ranking) -> list[int]:
+    """The indices of the best of the older scores, and of all the newest."""
+    older = scores[:-_NEWEST]
+    best_first = np.argsort(np.negative(fitness(older, ranking)), kind="stable")
+    return [*best_first[:_BEST_OLDER].tolist(), *range(len(older), len(scores))]
 
 
-def remembered(
-    observations: Sequence[Observation], ranking: Ranking
-) -> list[Observation]:
-    """The best of the older observations, and all the newest."""
-    older = observations[:-_NEWEST]
-    best = [older[index] for index in _best_first(older, ranking)[:_BEST_OLDER]]
-    return [*best, *observations[-_NEWEST:]]
-
-
-def _matern(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The covariances, and the factor that their derivatives share."""
-    apart = cdist(first, second)
-    decay = np.exp(-apart)
-    return (1 + apart) * decay, decay
-
-
-def forecast(
-    seen: np.ndarray, scores: np.ndarray, unseen: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and standard deviation of the score at each unseen row.
-
-    The `scores` of the seen rows should have about unit variance. The logarithms of
-    each column's relevance and of the noise are fitted by climbing the marginal
-    likelihood, under normal priors.
-    """
-    columns = seen.shape[1]
-    spread = np.vstack([seen, unseen]).std(0) + 1e-6
-    scale = _REACH / spread / columns**0.5
-    centre = seen.mean(0)
-    seen = (seen - centre) * scale
-    unseen = (unseen - centre) * scale
-    relevance = np.zeros(columns)
-    noise = 0.0
-    for step in (*_FITTING_STEPS, 0):
-        points = seen * np.exp(relevance)
-        variance = _NOISE * np.exp(noise)
-        covariance, decay = _matern(points, points)
-        inverse = np.linalg.inv(covariance + variance * np.eye(len(seen)))
-        weights = inverse @ scores
-        surprise = np.outer(weights, weights) - inverse
-        pull = surprise * decay
-        relevance_slope = (points * (pull @ points)).sum(0) - pull.sum(1) @ points**2
-        noise_slope = variance * np.trace(surprise) / 2
-        relevance += step * np.tanh(relevance_slope - relevance)
-        noise += step * np.tanh(noise_slope - noise)
-    near, _ = _matern(unseen * np.exp(relevance), points)
-    explained = ((near @ inverse) * near).sum(1)
-    return near @ weights, np.sqrt((1 - explained).clip(0))
-
-
-def most_promising(
-    broods: Sequence[Sequence[list[float]]],
-    observations: Sequence[Observation],
-    ranking: Ranking,
-    outstanding: Iterable[list[float]] = (),
-) -> list[int]:
-    """The index of the offspring to evaluate in each brood.
-
-    Broods are of equal size, and hold each offspring's features. One that equals an
-    observed, an `outstanding` or an already chosen one comes last.
-    """
-    seen = [each.features for each in observations]
-    places = np.argsort(_best_first(observations, ranking))
-    normal_scores = ndtri((places + 0.5) / len(observations))
-    # Matrices this small are slower on several threads.
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Matrices this small are slower on several threads, and would round otherwise."""
     with _limiting, _threads.limit(limits=1, user_api="blas"):
-        mean, deviation = forecast(
-            np.array(seen), normal_scores, np.concatenate(broods)
+        yield
+
+
+class Screen:
+    """Gives the merit of any row of features. A subclass says what is forecast.
+
+    Args:
+        observations: The results so far; at least one.
+        fits: The forecasts' earlier fits, by name. They are brought up to date.
+        fresh: How many of the observations are new since those fits.
+    """
+
+    def __init__(
+        self, observations: Sequence[Observation], fits: dict[str, Fit], fresh: int
+    ) -> None:
+        self._seen = np.array([each.features for each in observations], float)
+        self._scores = [each.score for each in observations]
+        self._taken = {row.tobytes() for row in self._seen}
+        self._fits = fits
+        self._fresh = fresh
+        self._forecasts: list[Forecast] = []
+
+    def merit(self, rows: np.ndarray, curiosity: float = 1.0) -> np.ndarray:
+        """Higher is better. A row that was observed or reserved comes last.
+
+        `curiosity` multiplies the doubt of the forecasts.
+        """
+        is_repeat = np.array([row.tobytes() in self._taken for row in rows])
+        return self._merit(self._scaled(rows), curiosity) - _REPEAT_PENALTY * is_repeat
+
+    def reserve(self, row: np.ndarray) -> None:
+        """Note a row that is being evaluated, so that others keep away from it."""
+        self._taken.add(row.tobytes())
+        for forecast in self._forecasts:
+            forecast.expect(self._scaled(row))
+
+    def _forecast(self, name: str, targets: np.ndarray, dimensions: int) -> Forecast:
+        earlier = self._fits.get(name)
+        steps = max(self._fresh, 1) + (len(targets) < _FEW_OBSERVATIONS)
+        if earlier is None or steps > _MOST_STEPS:
+            steps = _MOST_STEPS
+        rows = self._scaled(self._seen)
+        forecast = Forecast(rows, targets, dimensions, earlier, steps)
+        self._fits[name] = forecast.fit
+        self._forecasts.append(forecast)
+        return forecast
+
+    def _scaled(self, rows: np.ndarray) -> np.ndarray:
+        return rows
+
+    def _merit(self, rows: np.ndarray, curiosity: float) -> np.ndarray:
+        raise NotImplementedError
+
+
+class RankScreen(Screen):
+    """Forecasts a candidate's place in the ranking, from features of any scale.
+
+    `rows` are those that will be judged; they only help to scale the features.
+    """
+
+    def __init__(
+        self,
+        observations: Sequence[Observation],
+        fits: dict[str, Fit],
+        fresh: int,
+        ranking: Ranking,
+        rows: np.ndarray,
+    ) -> None:
+        super().__init__(observations, fits, fresh)
+        self._centre = self._seen.mean(0)
+        spread = np.vstack([self._seen, rows]).std(0)
+        self._scale = _SPREAD / (spread + 1e-6)
+        targets = normal_scores(np.negative(fitness(self._scores, ranking)))
+        varying = max(int((spread > 1e-6).sum()), 1)
+        self._rank = self._forecast("rank", targets, varying)
+
+    def _scaled(self, rows: np.ndarray) -> np.ndarray:
+        return (rows - self._centre) * self._scale
+
+    def _merit(self, rows: np.ndarray, curiosity: float) -> np.ndarray:
+        means, deviations = self._rank.predict(rows)
+        best = self._rank.smoothed.min()
+        return log_expected_improvement(best, means, curiosity * deviations)
+
+
+class ValueScreen(Screen):
+    """Forecasts each aim and each constraint, from features that span about 1.
+
+    The merit is the expected improvement, or with several aims the expected gain in
+    hypervolume, times the chance that the constraints are met.
+
+    Args:
+        front: The scores that no other dominates, of which all must be `measured`.
+        dimensions: How many independent things the features describe.
+    """
+
+    def __init__(
+        self,
+        observations: Sequence[Observation],
+        fits: dict[str, Fit],
+        fresh: int,
+        front: Sequence[Score],
+        dimensions: int,
+        rng: np.random.Generator,
+    ) -> None:
+        super().__init__(observations, fits, fresh)
+        aims = len(front[0].aims)
+        values = np.full((len(observations), aims + len(front[0].constraints)), np.nan)
+        for row, score in zip(values, self._scores, strict=True):
+            if score and score.measured:
+                row[:] = score.aims + score.constraints
+        unmeasured = np.isnan(values[:, 0])
+        order = np.zeros(len(values))
+        order[unmeasured] = fitness(
+            [self._scores[index] for index in np.flatnonzero(unmeasured)], "loss-first"
         )
-    optimistic = (mean - _CURIOSITY * deviation).reshape(len(broods), -1)
-    taken = {tuple(features) for features in (*seen, *outstanding)}
-    chosen = []
-    for brood, forecasts in zip(broods, optimistic, strict=True):
-        is_repeat = [tuple(features) in taken for features in brood]
-        index = int(np.lexsort((forecasts, is_repeat))[0])
-        chosen.append(index)
-        taken.add(tuple(brood[index]))
-    return chosen
+
+        self._limits = []
+        for number, column in enumerate(values.T[aims:]):
+            if (column > 0).any():
+                warp = Warp(column, order, at_least=column[column > 0].min())
+                name = f"constraint {number}"
+                forecast = self._forecast(name, warp.targets, dimensions)
+                self._limits.append((forecast, _limit(column, warp)))
+
+        # Until some result is feasible, only the constraints count.
+        self._aims = []
+        self._hypervolume = None
+        if front[0].violation:
+            return
+        points = np.array([score.aims for score in front])
+        pairs = zip(values.T, reference_point(points), strict=False)
+        warps = [Warp(column, order, at_least=worst) for column, worst in pairs]
+        for number, warp in enumerate(warps):
+            self._aims.append(self._forecast(f"aim {number}", warp.targets, dimensions))
+        feasible = ~unmeasured & (values[:, aims:] <= 0).all(1)
+        self._best = self._aims[0].smoothed[feasible].min()
+        if aims > 1:
+            self._hypervolume = HypervolumeGain(points, warps, rng)
+
+    def _merit(self, rows: np.ndarray, curiosity: float) -> np.ndarray:
+        merit = np.zeros(len(rows))
+        for forecast, limit in self._limits:
+            means, deviations = forecast.predict(rows)
+            merit += log_ndtr((limit - means) / deviations)
+        if not self._aims:
+            return merit
+        predictions = np.array([forecast.predict(rows) for forecast in self._aims])
+        means = predictions[:, 0]
+        deviations = curiosity * predictions[:, 1]
+        if self._hypervolume:
+            return merit + self._hypervolume.log_gain(means, deviations)
+        return merit + log_expected_improvement(self._best, means[0], deviations[0])
+
+
+def _limit(amounts: np.ndarray, warp: Warp) -> float:
+    """The target below which a constraint is met.
+
+    Many constraints are exactly 0 wherever they are met. The limit then lies half way
+    to the least violation.
+    """
+    if (amounts == 0).any():
+        return (warp.target_of(0.0) + warp.target_of(amounts[amounts > 0].min())) / 2
+    return warp.target_of(0.0)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from scipy.spatial.distance import squareform
 
 from catneuro.culture.errors import CultureError
 from catneuro.culture.plugins import load_plugin
@@ -152,21 +153,21 @@ def clusters(
     individuals: Individuals, count: int, distance: Distance
 ) -> list[Individuals]:
     """K-medoids, started from the first individual and those farthest from it."""
-    apart = np.zeros((len(individuals), len(individuals)))
-    for first, second in itertools.combinations(range(len(individuals)), 2):
-        between = distance(individuals[first].genome, individuals[second].genome)
-        apart[first, second] = between
-        apart[second, first] = between
+    pairs = itertools.combinations([each.genome for each in individuals], 2)
+    apart = squareform(list(itertools.starmap(distance, pairs)))
     medoids = [0]
     while len(medoids) < count and apart[medoids].min(0).max() > 0:
         medoids.append(int(apart[medoids].min(0).argmax()))
     for _ in range(_CLUSTERING_ROUNDS):
         nearest = apart[medoids].argmin(0)
         groups = [np.flatnonzero(nearest == label) for label in np.unique(nearest)]
+        earlier = medoids
         medoids = []
         for group in groups:
             within = apart[np.ix_(group, group)].sum(0)
             medoids.append(int(group[within.argmin()]))
+        if medoids == earlier:
+            break
     return [[individuals[index] for index in group.tolist()] for group in groups]
 
 

@@ -101,3 +101,26 @@ class Space(Genes[Genome], Protocol[Genome, Assembled]):
     ) -> tuple[Genome, dict[int, Genome]]:
         """Further small changes, which tell apart the offspring of one brood."""
         return genome, parts
+
+
+class NumericSpace(Space[Genome, Genome]):
+    """A space without parts, whose genomes are cheap to make by the hundred.
+
+    Its features span about -0.5 to 0.5 each. The search forecasts the values of the
+    aims rather than their ranks, and refines each brood in several rounds.
+    """
+
+    dimensions: int  # how many independent things the features describe
+
+    def rows(self, genomes: Sequence[Genome]) -> np.ndarray:
+        """The features of many genomes."""
+        raise NotImplementedError
+
+    def nearby(
+        self, genomes: Sequence[Genome], reach: float, rng: np.random.Generator
+    ) -> Sequence[Genome]:
+        """A variant of each genome, about `reach` away in the features that change."""
+        raise NotImplementedError
+
+    def features(self, assembly: Genome) -> list[float]:
+        return self.rows([assembly])[0].tolist()

@@ -6,6 +6,7 @@ from typing import Any, Generic
 
 from pydantic import TypeAdapter
 
+from catneuro.search.forecast import Fit
 from catneuro.search.individual import Individual
 from catneuro.search.population import Population
 from catneuro.search.ranking import Score
@@ -61,6 +62,9 @@ class State(Generic[Genome, Assembled]):
     best: list[Trial[Assembled]] = field(default_factory=list)
     front: list[Trial[Assembled]] = field(default_factory=list)
     observations: list[Observation] = field(default_factory=list)
+    # The fit of each forecast, and how many observations have come in since.
+    fits: dict[str, Fit] = field(default_factory=dict)
+    unfitted: int = 0
     # The score with the lowest loss so far, and the generations it took to reach it.
     record: Score | None = None
     record_generations: int = 0

@@ -12,7 +12,7 @@ from catneuro.network.values import Input
 from catneuro.runs.graph_search import graph_evolution
 from catneuro.runs.search_settings import SearchSettings
 from catneuro.search.ranking import Score
-from catneuro.search.screening import Observation, forecast, most_promising, remembered
+from catneuro.search.screening import Observation, RankScreen, memorable
 
 INPUTS = (
     Input("x", (6,)),
@@ -21,20 +21,16 @@ INPUTS = (
 )
 
 
-def test_the_forecast_finds_the_features_that_matter_and_doubts_what_is_far_away():
-    rng = np.random.default_rng(0)
-    seen, unseen = rng.normal(size=(2, 100, 20))
-
-    def truth(rows):
-        return (rows[:, 0] + np.cos(2 * rows[:, 1])) / 1.2
-
-    mean, deviation = forecast(
-        seen,
-        truth(seen) + 0.2 * rng.normal(size=100),
-        np.vstack([unseen, unseen[:1] + 9]),
-    )
-    assert np.corrcoef(mean[:-1], truth(unseen))[0, 1] > 0.9
-    assert deviation[-1] > deviation[:-1].max()
+def most_promising(broods, observations, ranking, outstanding=()):
+    rows = np.array(broods, float)
+    screen = RankScreen(observations, {}, 0, ranking, np.concatenate(rows))
+    for row in outstanding:
+        screen.reserve(np.array(row))
+    chosen = []
+    for brood in rows:
+        chosen.append(screen.merit(brood).argmax())
+        screen.reserve(brood[chosen[-1]])
+    return chosen
 
 
 def test_the_best_forecast_is_chosen_unless_it_was_trained_or_chosen_before():
@@ -61,12 +57,9 @@ def test_under_pareto_ranking_a_small_network_is_promising_too():
 
 
 def test_memory_is_bounded_and_keeps_the_best_and_the_newest():
-    observations = [Observation([0.0], Score((at, 1))) for at in range(5000)]
-    kept = remembered(observations, "loss-first")
-    assert (
-        len(kept) == 250 and kept[0] == observations[0] and kept[-1] == observations[-1]
-    )
-    assert remembered(observations[:30], "loss-first") == observations[:30]
+    scores = [Score((at, 1)) for at in range(5000)]
+    assert memorable(scores, "loss-first") == [*range(50), *range(4800, 5000)]
+    assert memorable(scores[:30], "loss-first") == list(range(30))
 
 
 @given(st.integers(0, 1000), st.sampled_from([None, {}]), st.sampled_from([None, 900]))
