@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from catneuro.export.simplify import simplified
-from catneuro.network.c.routine import Routine, in_whole_words
+from catneuro.network.c.routine import WORD_BYTES, Routine, in_whole_words
 from catneuro.network.c.writer import Arguments, CWriter
 from catneuro.network.int8 import Coding
 from catneuro.network.network import Network
@@ -104,7 +104,8 @@ def cost_of(code: CWriter) -> DeviceCost:
     macs = sum(op.macs(inputs) for op, inputs in network.typed_ops())
     if network.kept is not None:
         macs -= network.connection_count - network.kept
-    return DeviceCost(_flash(code), code.arena_bytes + _stack(code), macs)
+    ram = code.arena_bytes + WORD_BYTES * code.pointer_count + _stack(code)
+    return DeviceCost(_flash(code), ram, macs)
 
 
 def c_program(network: Network, weights: Weights, probabilities: bool) -> CWriter:

@@ -137,6 +137,8 @@ def _source(code: CWriter, name: str) -> str:
     ]
     if code.arena_bytes:
         blocks.append(f"static float arena[{code.arena_bytes // WORD_BYTES}];")
+    if code.pointer_count:
+        blocks.append(f"static const void *pointers[{code.pointer_count}];")
     head = f"void {name}_predict(const float *input, float *output)"
     blocks.append("\n".join([head, "{", *calls, "}"]))
     return "\n\n".join(blocks) + "\n"

@@ -26,17 +26,23 @@ _C_LANES = 4
 _C_SLIDE = Routine(
     "slide",
     needs=(FLOAT_BITS,),
+    head="""
+    struct slide_args;
+    typedef void position_function(const struct slide_args *, const void **, void *);
+    """,
     fields="""
     position_function *position;
-    const void *kernel; /* (height, width, channels read, channels) */
+    const void *kernel; /* (groups of channels, taps, channels read, channels) */
     const void *bias;
     const float *multipliers; /* from sums of bytes to the output's steps */
+    const void *zeros; /* one position of padding */
     int height;
     int width;
     int out_height;
     int out_width;
     uint16_t in_channels;
     uint16_t channels;
+    uint16_t reads; /* how many channels each one reads */
     uint16_t kernel_height;
     uint16_t kernel_width;
     uint16_t stride_down;
@@ -45,176 +51,123 @@ _C_SLIDE = Routine(
     uint16_t dilation_across;
     uint16_t padding_down;
     uint16_t padding_across;
-    uint8_t in_zero;
+    uint8_t number_bytes;
     uint8_t out_zero;
     """,
-    head="""
-    /* The part of a kernel that lies inside the source, at one position. */
-    typedef struct {
-        const void *x;
-        void *y;
-        int corner; /* the position in x of its first tap */
-        int tap;    /* the place of that tap in the kernel */
-        int rows;
-        int columns;
-        int out;    /* the position in y */
-    } patch;
-
-    struct slide_args;
-    typedef void position_function(const struct slide_args *, const patch *);
-    """,
     code="""
-    ROUTINE void slide(const slide_args *a, const void *x, void *y)
+    /* Lists where each tap of the kernel reads, for one position after another. */
+    ROUTINE void slide(const slide_args *a, const void *x, void *y, const void **taps)
     {
-        patch p = {x, y, 0, 0, 0, 0, 0};
-        const int down = a->dilation_down, across = a->dilation_across;
+        const int size = a->in_channels * a->number_bytes;
         for (int row = 0; row < a->out_height; row++) {
-            int top = row * a->stride_down - a->padding_down, above = 0;
-            for (; top < 0; top += down) above++;
-            p.rows = a->kernel_height - above;
-            while (top + (p.rows - 1) * down >= a->height) p.rows--;
-            for (int column = 0; column < a->out_width; column++, p.out++) {
-                int left = column * a->stride_across - a->padding_across, before = 0;
-                for (; left < 0; left += across) before++;
-                p.columns = a->kernel_width - before;
-                while (left + (p.columns - 1) * across >= a->width) p.columns--;
-                p.corner = top * a->width + left;
-                p.tap = above * a->kernel_width + before;
-                a->position(a, &p);
+            for (int column = 0; column < a->out_width; column++) {
+                const int left = column * a->stride_across - a->padding_across;
+                const void **tap = taps;
+                int line = row * a->stride_down - a->padding_down;
+                for (int i = a->kernel_height; i > 0; i--, line += a->dilation_down) {
+                    const int inside = (unsigned)line < (unsigned)a->height;
+                    const unsigned width = inside ? (unsigned)a->width : 0;
+                    const char *start = (const char *)x + line * (int)width * size;
+                    const void **end = tap + a->kernel_width;
+                    for (int at = left; tap != end; at += a->dilation_across) {
+                        *tap++ = (unsigned)at < width ? start + at * size : a->zeros;
+                    }
+                }
+                *tap = NULL;
+                a->position(a, taps, y);
+                y = (char *)y + a->channels * a->number_bytes;
             }
         }
     }
     """,
 )
-_C_FINISH = {
-    False: """
-    HELPER void finish_float(const slide_args *a, float *y, int c, float sum)
-    {
-        y[c] = sum + ((const float *)a->bias)[c];
-    }
-    """,
-    True: """
-    HELPER void finish_int8(const slide_args *a, uint8_t *y, int c, int32_t sum)
-    {
-        const float steps = (float)(sum + ((const int32_t *)a->bias)[c]);
-        y[c] = saturate(nearest(steps * a->multipliers[c]) + a->out_zero);
-    }
-    """,
-}
-_C_POSITIONS = {
-    "full": """
-    /* Four channels at once. The kernel ends with spare numbers for the last four. */
-    ROUTINE void full_$form(const slide_args *a, const patch *p)
-    {
-        const int reads = a->in_channels, channels = a->channels;
-        const $sum zero = $zero;
-        /* Undilated taps lie side by side, so a row of them is one run. */
-        const int taps = a->dilation_across == 1 ? p->columns : 1;
-        $value *y = ($value *)p->y + p->out * channels;
-        for (int c = 0; c < channels; c += 4) {
-            $sum s0 = 0, s1 = 0, s2 = 0, s3 = 0;
-            for (int row = 0; row < p->rows; row++) {
-                const int line = p->corner + row * a->dilation_down * a->width;
-                const int tap = p->tap + row * a->kernel_width;
-                const $weight *w = (const $weight *)a->kernel;
-                w += tap * reads * channels + c;
-                for (int column = 0; column < p->columns; column += taps) {
-                    const int at = line + column * a->dilation_across;
-                    const $value *x = (const $value *)p->x + at * reads;
-                    const $value *end = x + taps * reads;
-                    do {
-                        const $sum v = *x++ - zero;
-                        s0 += v * w[0];
-                        s1 += v * w[1];
-                        s2 += v * w[2];
-                        s3 += v * w[3];
-                        w += channels;
-                    } while (x != end);
-                }
-            }
-            finish_$form(a, y, c, s0);
-            if (c + 1 < channels) finish_$form(a, y, c + 1, s1);
-            if (c + 2 < channels) finish_$form(a, y, c + 2, s2);
-            if (c + 3 < channels) finish_$form(a, y, c + 3, s3);
-        }
-    }
-    """,
-    "depthwise": """
+_C_FOUR_AT_ONCE = """
     /* Four channels at once. The last four may overlap those before. */
-    ROUTINE void depthwise_$form(const slide_args *a, const patch *p)
+    ROUTINE void $name(const slide_args *a, const void **taps, void *y)
     {
-        const int channels = a->channels, across = a->dilation_across * channels;
-        const $sum zero = $zero;
-        $value *y = ($value *)p->y + p->out * channels;
-        for (int c = 0; c < channels; c += 4) {
-            if (c > channels - 4) c = channels - 4;
-            $sum s0 = 0, s1 = 0, s2 = 0, s3 = 0;
-            for (int row = 0; row < p->rows; row++) {
-                const $value *x = (const $value *)p->x;
-                const $weight *w = (const $weight *)a->kernel;
-                int i = (p->corner + row * a->dilation_down * a->width) * channels + c;
-                int k = (p->tap + row * a->kernel_width) * channels + c;
-                for (int left = p->columns; left > 0; left--) {
-                    s0 += (x[i] - zero) * w[k];
-                    s1 += (x[i + 1] - zero) * w[k + 1];
-                    s2 += (x[i + 2] - zero) * w[k + 2];
-                    s3 += (x[i + 3] - zero) * w[k + 3];
-                    i += across;
-                    k += channels;
-                }
-            }
-            finish_$form(a, y, c, s0);
-            finish_$form(a, y, c + 1, s1);
-            finish_$form(a, y, c + 2, s2);
-            finish_$form(a, y, c + 3, s3);
+        const $weight *w = (const $weight *)a->kernel;
+        const $sum *bias = (const $sum *)a->bias;
+        for (int c = 0; c < a->channels; c += 4) {
+            if (c > a->channels - 4) c = a->channels - 4;
+            $sum s0 = bias[c], s1 = bias[c + 1], s2 = bias[c + 2], s3 = bias[c + 3];
+            const void **tap = taps;
+            const $value *x = (const $value *)*tap;
+            do {
+                $products
+            } while ((x = (const $value *)*++tap));
+            const $value y0 = $finish(a, c, s0), y1 = $finish(a, c + 1, s1);
+            const $value y2 = $finish(a, c + 2, s2), y3 = $finish(a, c + 3, s3);
+            $value *out = ($value *)y + c;
+            out[0] = y0, out[1] = y1, out[2] = y2, out[3] = y3;
         }
     }
-    """,
-    "fanned": """
-    /* Depthwise, one channel at a time: for fewer than four, or several from each. */
-    ROUTINE void fanned_$form(const slide_args *a, const patch *p)
+"""
+_C_PRODUCTS = {
+    "full": """const $value *end = x + a->reads;
+                do {
+                    const $sum v = *x++;
+                    s0 += v * w[0], s1 += v * w[1], s2 += v * w[2], s3 += v * w[3];
+                    w += 4;
+                } while (x != end);""",
+    "depthwise": """s0 += x[c] * w[0], s1 += x[c + 1] * w[1];
+                s2 += x[c + 2] * w[2], s3 += x[c + 3] * w[3];
+                w += 4;""",
+}
+_C_ONE_AT_A_TIME = """
+    /* For fewer than four channels, or for several from each that is read. */
+    ROUTINE void $name(const slide_args *a, const void **taps, void *y)
     {
-        const int reads = a->in_channels, channels = a->channels;
-        const int across = a->dilation_across * reads, fan = channels / reads;
-        const $sum zero = $zero;
-        const $value *x = (const $value *)p->x;
         const $weight *w = (const $weight *)a->kernel;
-        for (int c = 0; c < channels; c++) {
-            $sum sum = 0;
-            for (int row = 0; row < p->rows; row++) {
-                const int line = p->corner + row * a->dilation_down * a->width;
-                int i = line * reads + c / fan;
-                int k = (p->tap + row * a->kernel_width) * channels + c;
-                for (int left = p->columns; left > 0; left--) {
-                    sum += (x[i] - zero) * w[k];
-                    i += across;
-                    k += channels;
-                }
+        const int reads = a->reads, fan = a->channels * reads / a->in_channels;
+        for (int c = 0; c < a->channels; c++) {
+            $sum sum = ((const $sum *)a->bias)[c];
+            for (const void **tap = taps; *tap; tap++) {
+                const $value *x = (const $value *)*tap + c / fan;
+                for (int i = 0; i < reads; i++) sum += x[i] * *w++;
             }
-            finish_$form(a, ($value *)p->y + p->out * channels, c, sum);
+            (($value *)y)[c] = $finish(a, c, sum);
         }
+    }
+"""
+_C_FINISH = {
+    "float": "#define finish_float(a, c, sum) (sum)",
+    "int8": """
+    HELPER uint8_t finish_int8(const slide_args *a, int c, int32_t sum)
+    {
+        return saturate(nearest((float)sum * a->multipliers[c]) + a->out_zero);
     }
     """,
 }
+_C_TYPES = {
+    "float": {"value": "float", "weight": "float", "sum": "float"},
+    "int8": {"value": "uint8_t", "weight": "int8_t", "sum": "int32_t"},
+}
 
 
-def _c_positions(int8: bool) -> dict[tuple[str, bool], Routine]:
+def _c_positions(form: str) -> dict[str, Routine]:
     """The routines that compute one position, for floats or for bytes."""
-    form = "int8" if int8 else "float"
-    types = dict.fromkeys(("value", "weight", "sum"), "float") | {"zero": "0"}
-    if int8:
-        types = {"value": "uint8_t", "weight": "int8_t", "sum": "int32_t"}
-        types["zero"] = "a->in_zero"
-    finish = Routine(f"finish_{form}", _C_FINISH[int8], needs=(_C_SLIDE,), inline=True)
+    finish = Routine(f"finish_{form}", _C_FINISH[form], needs=(_C_SLIDE,), inline=True)
+    codes = {
+        f"{way}_{form}": _C_FOUR_AT_ONCE.replace("$products", products)
+        for way, products in _C_PRODUCTS.items()
+    }
+    codes[f"narrow_{form}"] = _C_ONE_AT_A_TIME
+    texts = _C_TYPES[form] | {"finish": finish.name}
     return {
-        (way, int8): Routine(
-            f"{way}_{form}", filled(code, form=form, **types), needs=(finish,)
-        )
-        for way, code in _C_POSITIONS.items()
+        name: Routine(name, filled(code, name=name, **texts), needs=(finish,))
+        for name, code in codes.items()
     }
 
 
-_C_ROUTINES = _c_positions(int8=False) | _c_positions(int8=True)
+_C_ROUTINES = _c_positions("float") | _c_positions("int8")
+
+
+def _in_c_order(kernel: np.ndarray, at_once: int) -> np.ndarray:
+    """A kernel in the order in which its routine reads it."""
+    channels = len(kernel)
+    firsts = np.arange(0, channels, at_once).clip(max=channels - at_once)
+    groups = kernel[firsts[:, np.newaxis] + np.arange(at_once)]
+    return np.moveaxis(groups, (1, 2), (-1, -2))
 
 
 @dataclass(frozen=True)
@@ -445,14 +398,15 @@ class Convolve(Op):
         if self.int8:
             (kernel, scales), bias = self._integers(arrays, x.coding)
             multipliers = x.coding.scale * scales / y.coding.scale
-        kernel = np.moveaxis(kernel, (0, 1), (-1, -2)).ravel()
-        if not self.depthwise or x.channels == 1:
-            way = "full"
-            kernel = np.pad(kernel, (0, -self.channels % _C_LANES))
-        elif self.channels == x.channels >= _C_LANES:
-            way = "depthwise"
-        else:
-            way = "fanned"
+            # Each byte counts from the source's zero, which is taken off here at once.
+            sums = kernel.reshape(self.channels, -1).sum(1, dtype=np.int32)
+            bias = bias - x.coding.zero * sums
+        reads = kernel.shape[1]
+        way = "full" if reads == x.channels else "depthwise"
+        is_fanned = way == "depthwise" and self.channels > x.channels
+        if is_fanned or self.channels < _C_LANES:
+            way = "narrow"
+        zeros = np.full(x.channels, x.coding.zero, np.uint8 if self.int8 else np.float32)
         geometry = {
             ("height", "width"): as_plane(x.shape[1:]),
             ("out_height", "out_width"): as_plane(y.shape[1:]),
@@ -465,13 +419,16 @@ class Convolve(Op):
             _C_SLIDE,
             x,
             y,
-            position=_C_ROUTINES[way, self.int8],
-            kernel=kernel,
+            code.pointers(math.prod(self.kernel) + 1),
+            position=_C_ROUTINES[f"{way}_int8" if self.int8 else f"{way}_float"],
+            kernel=_in_c_order(kernel, 1 if way == "narrow" else _C_LANES),
             bias=bias,
             multipliers=multipliers,
+            zeros=zeros if any(self.padding) else None,
             in_channels=x.channels,
             channels=self.channels,
-            in_zero=x.coding.zero,
+            reads=reads,
+            number_bytes=zeros.itemsize,
             out_zero=y.coding.zero,
             **{
                 name: number

@@ -12,7 +12,7 @@ class Buffer:
 
     Attributes:
         size: Its bytes.
-        pointer: "input" or "output" if it is the caller's, and not in the arena.
+        pointer: Its name in C, such as "input", if it is not in the arena.
         first: The first step that uses it.
         last: The last step that uses it.
         offset: Its place in the arena, in bytes.

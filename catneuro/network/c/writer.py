@@ -103,6 +103,7 @@ class CWriter:
     Attributes:
         steps: The calls, in order.
         arena_bytes: The size of the working memory.
+        pointer_count: The length of the array of pointers.
     """
 
     def __init__(
@@ -111,6 +112,7 @@ class CWriter:
         self.network = network
         self.weights = weights
         self.steps: list[Step] = []
+        self.pointer_count = 0
         self._codings = codings
         self._values: dict[str, Value] = {}
         self._buffers: list[Buffer] = []
@@ -151,6 +153,11 @@ class CWriter:
         number_bytes = FLOAT_BYTES if coding == FLOATS else 1
         self._buffers.append(Buffer(number_bytes * math.prod(shape)))
         return Value(self._buffers[-1], shape, coding)
+
+    def pointers(self, count: int) -> Value:
+        """An array of pointers, apart from the arena, for use within one step."""
+        self.pointer_count = max(self.pointer_count, count)
+        return Value(Buffer(0, "pointers"), (count,))
 
     def target(self, op: "Op") -> Value:
         """New memory for an operation's value."""
