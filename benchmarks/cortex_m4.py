@@ -134,7 +134,9 @@ def measure(
         without = _link(folder, ["empty.c"], options)
         flash, static = _link(folder, ["model.c"], options) - without
         command = [_QEMU, *_BOARD, "-icount", "shift=0", "-kernel", "a.elf"]
-        subprocess.run(command, cwd=folder, check=True, timeout=600, capture_output=True)
+        subprocess.run(
+            command, cwd=folder, check=True, timeout=600, capture_output=True
+        )
         results = np.fromfile(folder / "out", "<f4").reshape(len(rows), outputs + 2)
     ticks, stack = results[:, outputs:].max(0)
     instructions = _INSTRUCTIONS_A_TICK * int(ticks)

@@ -7,6 +7,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
     submod_attrs={
         "errors": ["CATNeuroError"],
         "catgame.optimizer": ["Optimizer", "optimize"],
+        "data.drift": ["DriftWarning"],
         "estimators": ["CATNeuroClassifier", "CATNeuroRegressor"],
         "export.table_model": ["load"],
         "network_search": ["NetworkSearch"],

@@ -16,8 +16,12 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
-from catneuro.data.dataset import DROPPED_IDENTIFIERS
 from catneuro.data.frames import as_frame
+from catneuro.data.preparation.decisions import (
+    DROPPED_IDENTIFIERS,
+    DROPPED_PERSONAL,
+    LEAK,
+)
 from catneuro.data.rows import DataError
 from catneuro.data.targets import TaskName
 from catneuro.export.table_model import TableModel
@@ -256,8 +260,10 @@ class _Search(BaseEstimator):
             self.metric,
         )
         for note in fitted.notes:
-            if note.startswith(DROPPED_IDENTIFIERS):
+            if note.startswith((DROPPED_IDENTIFIERS, DROPPED_PERSONAL)):
                 warnings.warn(f"{note} {_TO_KEEP}", stacklevel=3)
+            elif note.startswith(LEAK):
+                warnings.warn(note, stacklevel=3)
         self.model_ = TableModel(fitted.found.finalists[0].model)
         self.task_ = "table"
         self.n_features_in_ = given.shape[1]
@@ -269,15 +275,7 @@ class _Search(BaseEstimator):
 
     def _outputs(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        frame = as_frame(X)
-        if frame.attrs["unnamed"] or not hasattr(self, "feature_names_in_"):
-            if frame.shape[1] != self.n_features_in_:
-                raise DataError(
-                    f"X has {frame.shape[1]} features, but {type(self).__name__} is"
-                    f" expecting {self.n_features_in_} features as input."
-                )
-            frame.columns = pd.RangeIndex(frame.shape[1])
-        return self.model_.run(self.model_.read(frame))
+        return self.model_.outputs(X)
 
     def _finished(self) -> FinishedModel:
         check_is_fitted(self)

@@ -1,19 +1,18 @@
 """Activation functions."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from catneuro.network.c.basics import ACCESS, EXPONENTIAL
 from catneuro.network.c.routine import Routine, filled
 from catneuro.network.c.writer import FLOATS, codings
 from catneuro.network.operation import Op, TorchForm, Types
+from catneuro.ops.constants import LEAKY_SLOPE, Activation
 
 if TYPE_CHECKING:
     from catneuro.network.c.writer import CWriter
     from catneuro.network.onnx_writer import OnnxWriter
 
-Activation = Literal["none", "elu", "relu", "leaky_relu", "sigmoid", "tanh", "silu"]
-LEAKY_SLOPE = 0.1
 
 _TORCH_MODULES = {
     "none": "Identity",

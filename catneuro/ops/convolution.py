@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -86,31 +87,43 @@ _C_FOUR_AT_ONCE = """
     ROUTINE void $name(const slide_args *a, const void **taps, void *y)
     {
         const $weight *w = (const $weight *)a->kernel;
-        const $sum *bias = (const $sum *)a->bias;
-        for (int c = 0; c < a->channels; c += 4) {
-            if (c > a->channels - 4) c = a->channels - 4;
-            $sum s0 = bias[c], s1 = bias[c + 1], s2 = bias[c + 2], s3 = bias[c + 3];
+        const int last = a->channels - 4;
+        for (int c = 0;; c = c + 4 < last ? c + 4 : last) {
+            const $sum *bias = (const $sum *)a->bias + c;
+            $sum s0 = bias[0], s1 = bias[1], s2 = bias[2], s3 = bias[3];
             const void **tap = taps;
             const $value *x = (const $value *)*tap;
             do {
                 $products
             } while ((x = (const $value *)*++tap));
-            const $value y0 = $finish(a, c, s0), y1 = $finish(a, c + 1, s1);
-            const $value y2 = $finish(a, c + 2, s2), y3 = $finish(a, c + 3, s3);
+            const float *m = $multipliers;
+            const int zero = a->out_zero;
             $value *out = ($value *)y + c;
-            out[0] = y0, out[1] = y1, out[2] = y2, out[3] = y3;
+            out[0] = $finish(s0, m, 0, zero), out[1] = $finish(s1, m, 1, zero);
+            out[2] = $finish(s2, m, 2, zero), out[3] = $finish(s3, m, 3, zero);
+            if (c == last) return;
         }
     }
 """
 _C_PRODUCTS = {
     "full": """const $value *end = x + a->reads;
-                do {
-                    const $sum v = *x++;
+                $sum v = *x;
+                if (a->reads % 2) {
                     s0 += v * w[0], s1 += v * w[1], s2 += v * w[2], s3 += v * w[3];
-                    w += 4;
-                } while (x != end);""",
-    "depthwise": """s0 += x[c] * w[0], s1 += x[c + 1] * w[1];
-                s2 += x[c + 2] * w[2], s3 += x[c + 3] * w[3];
+                    x += 1, w += 4;
+                }
+                for (; x != end; x += 2, w += 8) {
+                    v = x[0];
+                    s0 += v * w[0], s1 += v * w[1], s2 += v * w[2], s3 += v * w[3];
+                    v = x[1];
+                    s0 += v * w[4], s1 += v * w[5], s2 += v * w[6], s3 += v * w[7];
+                }""",
+    "single": """const $sum v = *x;
+                s0 += v * w[0], s1 += v * w[1], s2 += v * w[2], s3 += v * w[3];
+                w += 4;""",
+    "depthwise": """x += c;
+                s0 += x[0] * w[0], s1 += x[1] * w[1];
+                s2 += x[2] * w[2], s3 += x[3] * w[3];
                 w += 4;""",
 }
 _C_ONE_AT_A_TIME = """
@@ -125,16 +138,16 @@ _C_ONE_AT_A_TIME = """
                 const $value *x = (const $value *)*tap + c / fan;
                 for (int i = 0; i < reads; i++) sum += x[i] * *w++;
             }
-            (($value *)y)[c] = $finish(a, c, sum);
+            (($value *)y)[c] = $finish(sum, a->multipliers, c, a->out_zero);
         }
     }
 """
 _C_FINISH = {
-    "float": "#define finish_float(a, c, sum) (sum)",
+    "float": "#define finish_float(sum, m, i, zero) ((void)m, (void)zero, sum)",
     "int8": """
-    HELPER uint8_t finish_int8(const slide_args *a, int c, int32_t sum)
+    HELPER uint8_t finish_int8(int32_t sum, const float *multipliers, int i, int zero)
     {
-        return saturate(nearest((float)sum * a->multipliers[c]) + a->out_zero);
+        return saturate(nearest((float)sum * multipliers[i]) + zero);
     }
     """,
 }
@@ -152,7 +165,8 @@ def _c_positions(form: str) -> dict[str, Routine]:
         for way, products in _C_PRODUCTS.items()
     }
     codes[f"narrow_{form}"] = _C_ONE_AT_A_TIME
-    texts = _C_TYPES[form] | {"finish": finish.name}
+    multipliers = "a->multipliers + c" if form == "int8" else "NULL"
+    texts = _C_TYPES[form] | {"finish": finish.name, "multipliers": multipliers}
     return {
         name: Routine(name, filled(code, name=name, **texts), needs=(finish,))
         for name, code in codes.items()
@@ -388,6 +402,16 @@ class Convolve(Op):
             group=self.groups([graph.types[x]]),
         )
 
+    def _c_way(self, in_channels: int) -> str:
+        """Which of the routines computes its positions."""
+        if self.channels < _C_LANES:
+            return "narrow"
+        if in_channels == 1:
+            return "single"
+        if not self.depthwise:
+            return "full"
+        return "depthwise" if self.channels == in_channels else "narrow"
+
     def write_c(self, code: "CWriter") -> None:
         x = code.source(*self.sources)
         y = code.target(self)
@@ -401,13 +425,11 @@ class Convolve(Op):
             # Each byte counts from the source's zero, which is taken off here at once.
             sums = kernel.reshape(self.channels, -1).sum(1, dtype=np.int32)
             bias = bias - x.coding.zero * sums
-        reads = kernel.shape[1]
-        way = "full" if reads == x.channels else "depthwise"
-        is_fanned = way == "depthwise" and self.channels > x.channels
-        if is_fanned or self.channels < _C_LANES:
-            way = "narrow"
-        zeros = np.full(x.channels, x.coding.zero, np.uint8 if self.int8 else np.float32)
-        geometry = {
+        way = self._c_way(x.channels)
+        zeros = np.full(
+            x.channels, x.coding.zero, np.uint8 if self.int8 else np.float32
+        )
+        planes = {
             ("height", "width"): as_plane(x.shape[1:]),
             ("out_height", "out_width"): as_plane(y.shape[1:]),
             ("kernel_height", "kernel_width"): as_plane(self.kernel),
@@ -415,6 +437,7 @@ class Convolve(Op):
             ("dilation_down", "dilation_across"): as_plane(self.dilation),
             ("padding_down", "padding_across"): as_plane(self.padding, absent=0),
         }
+        geometry = dict(zip(chain(*planes), chain(*planes.values()), strict=True))
         code.call(
             _C_SLIDE,
             x,
@@ -427,12 +450,8 @@ class Convolve(Op):
             zeros=zeros if any(self.padding) else None,
             in_channels=x.channels,
             channels=self.channels,
-            reads=reads,
+            reads=kernel.shape[1],
             number_bytes=zeros.itemsize,
             out_zero=y.coding.zero,
-            **{
-                name: number
-                for names, numbers in geometry.items()
-                for name, number in zip(names, numbers, strict=True)
-            },
+            **geometry,
         )

@@ -12,6 +12,7 @@ from catneuro.network.operation import Op, Parameter, TorchForm, Types
 from catneuro.network.values import FLOAT_BYTES, ValueType, Weights
 from catneuro.ops.builder import Builder, Parts
 from catneuro.ops.cell import Cell, Ranges
+from catneuro.ops.constants import NORM_EPSILON
 from catneuro.ops.dense import Dense
 from catneuro.ops.genes import Gene, Options
 
@@ -20,8 +21,6 @@ if TYPE_CHECKING:
     from catneuro.network.onnx_writer import OnnxWriter
 
 Normalisation = Literal["batch", "layer"]
-NORM_EPSILON = 1e-5  # both are PyTorch's defaults
-NORM_MOMENTUM = 0.1
 
 TORCH_NAMES = {
     "gain": "weight",

@@ -35,7 +35,11 @@ FLOAT_BITS = Routine(
 
     HELPER uint8_t saturate(int32_t x)
     {
+    #if defined(__GNUC__) && defined(__ARM_FEATURE_SAT)
+        return (uint8_t)__builtin_arm_usat(x, 8);
+    #else
         return (uint8_t)(x < 0 ? 0 : x > 255 ? 255 : x);
+    #endif
     }
     """,
 )

@@ -82,7 +82,8 @@ def _with_roles(
 
 def _column_names(X: Any, columns: Sequence[str | int]) -> list[str]:
     """Columns may be given by name or by place, and one may be given alone."""
-    names = dict(enumerate(as_frame(X).columns))
+    own = as_frame(X).columns
+    names = {place: name for place, name in enumerate(own) if str(place) not in own}
     listed = np.atleast_1d(np.array(columns, object))
     return [names.get(each, str(each)) for each in listed]
 
