@@ -86,6 +86,11 @@ class Task(ABC, Generic[Config]):
     def folder_name(self) -> str:
         """How the name of a new run folder starts."""
 
+    @property
+    def loss_scale(self) -> float | None:
+        """The factor that puts the problem's loss into the target's units, if any."""
+        return None
+
     @abstractmethod
     def about(self) -> dict[str, Any]:
         """What `run.json` keeps: the `config`, and the data that was `given`."""
