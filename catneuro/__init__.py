@@ -11,5 +11,6 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
         "estimators": ["CATNeuroClassifier", "CATNeuroRegressor"],
         "export.table_model": ["load"],
         "network_search": ["NetworkSearch"],
+        "sampler": ["CulturalSampler"],
     },
 )
