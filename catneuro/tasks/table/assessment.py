@@ -128,13 +128,12 @@ class TableAssessor:
         The columns that matter are those of `probed`, which must not have seen them.
         """
         model = TableModel(winner.model)
-        target = model.schema.target
         assessment = assess(
             self._truth(self._scored[: len(outputs)]),
-            in_units(target, outputs),
+            in_units(self._dataset.schema.target, outputs),
             self._baselines(len(outputs)),
             self.part,
-            target.offsets,
+            model.schema.target.offsets,
             self._judged_by,
         )
         found = {

@@ -125,6 +125,12 @@ class TableConfig(RunConfig):
             " or 60."
         ),
     )
+    screen_columns: bool = Field(
+        True, description="Leave out the useless columns of a wide table."
+    )
+    screened_columns: tuple[str, ...] | None = Field(
+        None, description="The columns that screening kept. The search fills this in."
+    )
     finalists: FinalSettings = FinalSettings()
 
     @model_validator(mode="before")

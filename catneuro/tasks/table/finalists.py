@@ -117,7 +117,7 @@ class FinalistStage:
                 twins = refit.run(trainer, chosen, most, span.end, report)
             # Its validation figures stay those of networks that had not seen the rows.
             best = replace(trainer.model(twins), outputs=best.outputs)
-        finisher = Finisher(dataset, trainer, config.int8)
+        finisher = Finisher(dataset, trainer, self._fits, config.int8)
         if assessor is None:
             return [finisher.finalist(best)]
         winner = finisher.winner(best, unrefitted, assessor)

@@ -10,14 +10,16 @@ from scipy.special import softmax
 from catneuro.assessment.truth import at_most
 from catneuro.data.dataset import Dataset
 from catneuro.data.schema import Schema
+from catneuro.data.targets import Target
 from catneuro.export.table_graph import table_onnx
 from catneuro.export.table_model import TableModel
 from catneuro.runs.device import device_figures
 from catneuro.runs.task import Finalist
 from catneuro.runs.verify import require_agreement, torch_outputs
 from catneuro.tasks.table.assessment import TableAssessor
+from catneuro.tasks.table.floor import floors_of, with_floor
 from catneuro.tasks.table.limits import scaling_weights
-from catneuro.tasks.table.members import FinalistTrainer, Model
+from catneuro.tasks.table.members import FinalistTrainer, Fits, Model
 from catneuro.tasks.table.models import whole_of
 from catneuro.training.int8 import CALIBRATION_ROWS, quantised
 from catneuro.training.metrics import resolve_metric
@@ -31,11 +33,13 @@ class Finisher:
     Args:
         dataset: The encoded table.
         trainer: Runs networks, and knows the validation rows and the metric.
+        fits: Whether a model keeps to the limits.
         int8: Whether models are quantised.
     """
 
     dataset: Dataset
     trainer: FinalistTrainer
+    fits: Fits
     int8: bool
 
     def finalist(self, model: Model) -> Finalist:
@@ -54,17 +58,24 @@ class Finisher:
         """The finalist, and its outputs for the validation rows and any test rows."""
         dataset = self.dataset
         trainer = self.trainer
+        target = dataset.schema.target
+        # What turns the final network's outputs into those that were trained.
+        origin = np.zeros(target.outputs, np.float32)
+        floors = floors_of(dataset, trainer.known_rows)
+        if floors is not None and self.fits(with_floor(model, floors).network):
+            model = with_floor(model, floors)
+            target = replace(target, centres=(0.0,) * target.outputs)
+            origin = floors
         if self.int8:
             model = self._in_int8(model)
         rows = {"validation": dataset.rows.take(trainer.held_rows)}
         outputs = {"validation": model.outputs}
         if len(dataset.splits[0].test):
             rows["test"] = dataset.rows.take(dataset.splits[0].test)
-            outputs["test"] = trainer.predict(
-                model.network, model.weights, rows["test"]
-            )
+            final = trainer.predict(model.network, model.weights, rows["test"])
+            outputs["test"] = origin + final
         metric = with_fitted_offsets(trainer.metric, model.outputs, rows["validation"])
-        target = replace(dataset.schema.target, offsets=metric.offsets)
+        target = replace(target, offsets=metric.offsets)
         schema = replace(dataset.schema, target=target)
         content = table_onnx(schema, model.network, model.weights)
         figures = self._figures(model, schema, content)
@@ -96,13 +107,12 @@ class Finisher:
             "linear": all(each.linear for each in model.members),
             "bytes": len(content),
             **device_figures(whole_of(schema, model.network, model.weights)),
-            "export_difference": self._export_difference(model, content),
+            "export_difference": self._export_difference(model, schema.target, content),
         }
 
-    def _export_difference(self, model: Model, content: bytes) -> float:
+    def _export_difference(self, model: Model, target: Target, content: bytes) -> float:
         """Hold the ONNX file to the network, on a sample of the raw rows."""
         dataset = self.dataset
-        target = dataset.schema.target
         rows = dataset.rows.take(dataset.sampled)
         expected = torch_outputs(model.network, model.weights, rows)
         actual = TableModel(content).run(dataset.sample).reshape(expected.shape)

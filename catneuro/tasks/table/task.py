@@ -15,11 +15,12 @@ from catneuro.data.rows import Loss, Rows
 from catneuro.export.encoder import encoded
 from catneuro.export.table_graph import table_onnx
 from catneuro.runs.budget import Span
+from catneuro.runs.config import validated
 from catneuro.runs.engine import resolve_device
 from catneuro.runs.errors import RunError
 from catneuro.runs.evolve import Search, Trained
 from catneuro.runs.fingerprints import Outline
-from catneuro.runs.folder import RunFolder
+from catneuro.runs.folder import RUN, RunFolder
 from catneuro.runs.graph_search import graph_evolution
 from catneuro.runs.pieces import Pieces
 from catneuro.runs.task import Context, Finalist, Task
@@ -29,6 +30,7 @@ from catneuro.tasks.table.finalists import FinalistStage
 from catneuro.tasks.table.kind import loss_scale
 from catneuro.tasks.table.limits import candidate_lowering, encoder_limit, require_room
 from catneuro.tasks.table.preparation import dataset_for, store_recipe
+from catneuro.tasks.table.screening import useful_columns, with_only
 from catneuro.training.metrics import Metric, is_absolute, resolve_metric
 from catneuro.training.problem import Problem
 
@@ -166,6 +168,17 @@ def _with_equal_classes(rows: Rows, train: np.ndarray) -> Rows:
     return Rows.of(rows.dense, rows.targets, weights / weights.mean())
 
 
+def _as_begun(config: TableConfig, run: RunFolder) -> TableConfig:
+    """With the folds and columns that the run chose, whatever would be chosen now."""
+    stored = validated(TableConfig, run.read_about()["config"], str(run / RUN))
+    folds = config.finalists.folds or stored.finalists.folds
+    decided = {
+        "finalists": config.finalists.model_copy(update={"folds": folds}),
+        "screened_columns": stored.screened_columns,
+    }
+    return config.model_copy(update=decided)
+
+
 def table_task(
     config: TableConfig,
     frame: pd.DataFrame,
@@ -189,13 +202,15 @@ def table_task(
         metric = config.metric
     # One far target would else set the scale, though it hardly moves such a metric.
     robust = metric is not None and is_absolute(metric)
-    if run and config.finalists.folds is None:
-        # An estimator's run keeps its folds, whatever this release would choose.
-        folds = run.read_about()["config"]["finalists"]["folds"]
-        kept = config.finalists.model_copy(update={"folds": folds})
-        config = config.model_copy(update={"finalists": kept})
+    if run:
+        config = _as_begun(config, run)
     for_encoder = config.model_copy(update={"max_weights": encoder_limit(config)})
     dataset = dataset_for(for_encoder, frame, validation, run, robust_target=robust)
+    screened = config.screened_columns if run else None
+    if config.screen_columns and not run:
+        screened = useful_columns(dataset)
+    if screened:
+        dataset = with_only(dataset, screened)
     raw = RawRows.of(dataset)
     dataset = replace(dataset, rows=encoded(dataset.schema.encoding, dataset.rows))
     target = dataset.schema.target
@@ -207,6 +222,7 @@ def table_task(
     }
     decided = {
         "metric": resolved.name,
+        "screened_columns": screened,
         "finalists": config.finalists.model_copy(update=finalists),
         "roles": config.roles.model_copy(update={"targets": target.names}),
     }

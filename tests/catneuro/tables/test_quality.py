@@ -4,11 +4,13 @@ import json
 import re
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import onnx
 import pandas as pd
 import pytest
+import torch
 from joblib import parallel_config
 from scipy.special import expit
 from sklearn import metrics
@@ -20,8 +22,10 @@ from catneuro import CATNeuroClassifier, CATNeuroError, CATNeuroRegressor, load
 from catneuro.assessment.record import read_assessment
 from catneuro.cli.app import app
 from catneuro.kinds import resume
+from catneuro.runs.evolve import Search
 from catneuro.runs.folder import RunFolder
 from catneuro.tasks.table import assessment as table_assessment
+from catneuro.tasks.table import task as table_task
 from catneuro.training.kernel.step import KernelStep
 
 STORED = Path(__file__).parent / "stored/1"
@@ -251,3 +255,38 @@ def test_an_int8_model_keeps_to_its_limits_and_its_figures_are_its_own(tmp_path)
     assert rmse < 0.6
     stored = onnx.load_from_string(model.model_.content).graph.initializer
     assert onnx.TensorProto.INT8 in {each.data_type for each in stored}
+
+
+def test_a_skewed_target_that_is_never_negative_gets_no_negative_prediction(tmp_path):
+    frame = inputs(400)
+    values = np.exp(frame["x0"] + 0.3 * frame["x1"]).to_numpy() * (frame["x2"] > -1)
+    model = quick(CATNeuroRegressor, out=tmp_path / "run")
+    model.fit(frame[:300], values[:300], validation=(frame[300:], values[300:]))
+    rmse = metrics.root_mean_squared_error(values[300:], model.predict(frame[300:]))
+    assert model.validation_loss_ == pytest.approx(rmse, rel=1e-3)
+    assert rmse < 0.7 * values[300:].std()
+    far = 3 * frame
+    assert model.predict(far).min() == 0
+    in_torch = model.to_torch()(torch.tensor(far.to_numpy(np.float32))).detach()
+    np.testing.assert_allclose(in_torch.ravel(), model.predict(far), atol=1e-3)
+    assert quick(CATNeuroRegressor).fit(frame, values - 0.1).predict(far).min() < 0
+
+
+def test_a_wide_table_is_screened_once_and_a_dense_one_is_not(tmp_path, monkeypatch):
+    frame = inputs(900, 150)
+    values = (frame["x7"] + frame["x70"].abs() + frame["x1"] * frame["x2"]).to_numpy()
+    model = quick(CATNeuroRegressor, out=tmp_path)
+    with monkeypatch.context() as patch:
+        patch.setattr(Search, "generation", mock.Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            model.fit(frame[:700], values[:700])
+    with monkeypatch.context() as patch:
+        patch.delattr(table_task, "useful_columns")
+        read = model.fit(frame[:700], values[:700]).model_.columns
+    assert {"x1", "x2", "x7", "x70"} <= set(read)
+    assert len(read) < 10
+    assert model.score(frame[700:][read], values[700:]) > 0.8
+    dense = frame.iloc[:300, :40]
+    assert (
+        len(quick(CATNeuroRegressor).fit(dense, dense.sum(axis=1)).model_.columns) == 40
+    )
