@@ -23,6 +23,9 @@ _HEAD_CHARACTERS = 1 << 19
 _FEWEST_HEAD_LINES = 8
 _NAME_BY_PLACE = re.compile(r"x\d+")
 
+Rows = dict[int, list[str]]
+"""The records that are not empty, by their places among all records."""
+
 
 def names_by_place(width: int) -> list[str]:
     """The names of the columns of a file that has no header."""
@@ -74,14 +77,22 @@ class Layout:
         """Higher for the likelier separator."""
         rows = self.below[:SAMPLE_ROWS]
         agrees = 2 * sum(map(self.has_room_for, rows)) >= len(rows)
-        splits = agrees and len(self.first) > 1
-        if self.separator == SPACES and not splits:
+        splits = len(self.first) > 1
+        if self.separator == SPACES and not (splits and agrees):
             return (-1,)
+        # Without a name to go by, `1,5;2,5` is two numbers, not three cells.
         numbers = 0
         if splits and not self.found:
             numbers = sum(map(is_number, rows[0] if rows else self.first))
-        is_mark = self.separator != SPACES
-        return self.found, splits, agrees, numbers, is_mark, count_filled(self.first)
+        return (
+            self.found,
+            splits and agrees,
+            splits,
+            agrees,
+            numbers,
+            self.separator != SPACES,
+            count_filled(self.first),
+        )
 
 
 def head_of(lines: Iterable[str]) -> list[str]:
@@ -124,29 +135,41 @@ def find_layout(
 
 
 def _layout(
-    rows: dict[int, list[str]], separator: str, keys: set[str], has_header: bool | None
+    rows: Rows, separator: str, keys: set[str], has_header: bool | None
 ) -> Layout:
-    """`rows` are the records that are not empty, by their places among all records."""
     cells = {cell for row in rows.values() for cell in row}
     wanted_cells = {cell for cell in cells if _could_be_among(cell, keys)}
     found = {start: len(wanted_cells.intersection(row)) for start, row in rows.items()}
-    most_found = max(found.values())
     if has_header is not None:
         start = min(rows)
-    elif most_found:
-        candidates = [start for start in rows if found[start] == most_found]
-        start = _header_among(candidates, rows, wanted_cells)
     else:
-        start = _first_below_titles(rows)
+        start, has_header = _table_start(rows, found, wanted_cells, keys)
 
     first = rows[start]
-    below = _below(rows, start)
-    if has_header is None:
-        sample = Sample(row for row in below if row != first)
-        has_header = _is_header(first, sample, found[start], keys)
     if has_header and separator == SPACES and first[0] == "#" and len(first) > 1:
         first = first[1:]  # as numpy.savetxt writes a header
-    return Layout(separator, start, first, has_header, below, found[start] * has_header)
+    names_found = found[start] if has_header else 0
+    return Layout(separator, start, first, has_header, _below(rows, start), names_found)
+
+
+def _table_start(
+    rows: Rows, found: dict[int, int], wanted_cells: set[str], keys: set[str]
+) -> tuple[int, bool]:
+    """The place of the table's first record, and whether that is a header."""
+    if most_found := max(found.values()):
+        candidates = [start for start in rows if found[start] == most_found]
+        start = _header_among(candidates, rows, wanted_cells)
+        row = rows[start]
+        sample = _sample_below(rows, start)
+        is_word = not all(map(is_number, wanted_cells))
+        is_name = is_word and not _has_as_label(row, wanted_cells, sample)
+        if most_found > 1 or is_name or not _is_example(row, sample):
+            return start, True
+    start = _first_below_titles(rows)
+    sample = _sample_below(rows, start)
+    if keys and all(map(is_name_by_place, keys)):
+        return start, _is_plainly_header(rows[start], sample)
+    return start, not _is_example(rows[start], sample)
 
 
 def _could_be_among(cell: str, keys: set[str]) -> bool:
@@ -156,55 +179,64 @@ def _could_be_among(cell: str, keys: set[str]) -> bool:
     return plain_name(cell) in keys
 
 
-def _below(rows: dict[int, list[str]], start: int) -> list[list[str]]:
+def _below(rows: Rows, start: int) -> list[list[str]]:
     return [row for place, row in rows.items() if place > start]
 
 
-def _header_among(
-    candidates: list[int], rows: dict[int, list[str]], wanted_cells: set[str]
-) -> int:
+def _sample_below(rows: Rows, start: int) -> Sample:
+    """Without any repetition of the record itself."""
+    return Sample(row for row in _below(rows, start) if row != rows[start])
+
+
+def _header_among(candidates: list[int], rows: Rows, wanted_cells: set[str]) -> int:
     """The first record that has the wanted names, unless it is only a title.
 
-    A title or a comment gives way to a fuller record, but never to an example whose
-    label happens to be the name of its column.
+    A title gives way to a fuller record, or to one that an empty row sets apart with
+    no example before it. It never gives way to an example whose label happens to be the
+    name of its column.
     """
 
-    def fullness(start: int) -> int:
+    def merit(start: int) -> tuple[int, bool]:
         # The first name is often left empty, over the rows' own names.
-        return -1 if is_comment(rows[start]) else count_filled(rows[start][1:])
+        fullness = -1 if is_comment(rows[start]) else count_filled(rows[start][1:])
+        return fullness, start - 1 not in rows and start != candidates[0]
 
     first = candidates[0]
-    fullest = max(candidates, key=fullness)
-    if fullest == first:
+    best = max(candidates, key=merit)
+    if best == first:
         return first
-    row = rows[fullest]
-    sample = Sample(each for each in _below(rows, fullest) if each != row)
-    is_label = any(
-        cell in wanted_cells and cell in sample.column(place)
+    sample = _sample_below(rows, best)
+    is_label = _has_as_label(rows[best], wanted_cells, sample)
+    width = len(rows[best])
+    between = [row for start, row in rows.items() if first < start < best]
+    follows_example = any(2 * sample.count_fitting(row) > width for row in between)
+    is_repeated = rows[best] == rows[first]
+    if is_label or is_repeated or follows_example or _is_example(rows[best], sample):
+        return first
+    return best
+
+
+def _has_as_label(row: list[str], wanted_cells: set[str], below: Sample) -> bool:
+    """Whether a wanted name in this row comes again further down its column."""
+    return any(
+        cell in wanted_cells and cell in below.column(place)
         for place, cell in enumerate(row)
     )
-    return first if is_label or _is_example(row, sample) else fullest
 
 
-def _first_below_titles(rows: dict[int, list[str]]) -> int:
+def _first_below_titles(rows: Rows) -> int:
     """The first record that is neither a comment nor a few words."""
     later_half = list(rows.values())[len(rows) // 2 :]
     usual_extent = Counter(map(extent, later_half)).most_common(1)[0][0]
+    sample = Sample(later_half)
     for start, row in rows.items():
         is_short = 2 * count_filled(row) <= usual_extent
-        is_title = is_short and not any(map(is_number, row))
+        has_data = any(map(is_number, row)) or sample.count_fitting(row)
+        is_title = is_short and not has_data
         is_prose = is_comment(row) and (len(row) != usual_extent or row[0][1:2] == " ")
         if not is_title and not is_prose:
             return start
     return min(rows)
-
-
-def _is_header(row: list[str], below: Sample, found: int, keys: set[str]) -> bool:
-    if found > 1:
-        return True
-    if not found and keys and all(map(is_name_by_place, keys)):
-        return _is_plainly_header(row, below)
-    return not _is_example(row, below)
 
 
 def _is_plainly_header(row: list[str], below: Sample) -> bool:
@@ -218,9 +250,9 @@ def _is_example(row: list[str], below: Sample) -> bool:
     """Whether a row is data, although numbers such as years can be names."""
     if _is_plainly_header(row, below):
         return False
-    if below.most_words_fit(row):
-        return True
     numbers = [cell.strip() for cell in row if is_number(cell)]
+    if below.share_of_words_fitting(row) > (0 if numbers else 0.5):
+        return True
     if len(set(numbers)) < len(numbers):
         return True
     if not all(map(str.isdigit, numbers)) and not _are_in_order(numbers):

@@ -13,7 +13,7 @@ _NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,]*+(?:[eE][+-]?\d+)?%?")
 _DIGITS = re.compile(r"\d+")
 _NUMBER_SHAPE = "0"
 _RULED_LINE = re.compile(r"(\s*+[-=_:]){2,}+\s*")
-_GAPS = {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "?", "-"}
+_GAP = re.compile(r"|\?|-|#?n/?a|<na>|na[nt]|null|none|unknown|missing", re.IGNORECASE)
 _MOSTLY = 0.8
 _FEWEST_FOR_CATEGORIES = 10
 
@@ -37,7 +37,7 @@ def extent(cells: Sequence[str]) -> int:
 def _shape(cell: str) -> str:
     """The same for all numbers, and for texts that differ only in their digits."""
     text = cell.strip()
-    if text.casefold() in _GAPS:
+    if _GAP.fullmatch(text):
         return ""
     return _NUMBER_SHAPE if is_number(text) else _DIGITS.sub("0", text)
 
@@ -120,13 +120,13 @@ class Sample:
     def has_word_over_figures(self, cells: Sequence[str]) -> bool:
         return any(column.holds_figures for _, column in self._foreign(cells))
 
-    def most_words_fit(self, cells: Sequence[str]) -> bool:
+    def share_of_words_fitting(self, cells: Sequence[str]) -> float:
         fits = [
             shape in column.shapes
             for shape, column in self._filled(cells)
             if _is_word(shape)
         ]
-        return 2 * sum(fits) > len(fits)
+        return sum(fits) / max(len(fits), 1)
 
     def is_remark(self, cells: Sequence[str]) -> bool:
         """Whether a row is about the table, as a row of units or a footnote is.
@@ -140,7 +140,7 @@ class Sample:
         foreign = self._foreign(cells)
         if not foreign or self.count_fitting(cells):
             return False
-        if len(foreign) > 1 and len({cell.strip() for cell in cells} - {""}) > 1:
+        if len(foreign) > 1:
             return True
         shape, column = foreign[0]
         is_phrase = " " in shape

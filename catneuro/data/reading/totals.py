@@ -13,8 +13,10 @@ from catneuro.data.reading.sample import SAMPLE_COLUMNS, SAMPLE_ROWS
 _TOTAL_WORD = re.compile(
     r"(?i)\W*((grand |sub)?totals?|totale|totaal|totalt|sum|summe|somme|suma|soma|summa"
     r"|gesamt|gesamtsumme|gesamtergebnis|insgesamt|razem|celkem|toplam|yhteensä|итого"
-    r"|всего|合计|合計|总计|總計|합계|average|mean|mittelwert|durchschnitt|moyenne)\W*"
+    r"|всего|合计|合計|总计|總計|합계)\W*"
 )
+# These are also ordinary categories, so the row must have a mean as well.
+_MEAN_WORD = re.compile(r"(?i)\W*(average|mean|mittelwert|durchschnitt|moyenne)\W*")
 # A number with any sign, currency or short unit.
 _AMOUNT = r"^[^\dA-Za-z]{0,3}\d[\d.,' \x{a0}\x{202f}]*\D{0,4}$"
 _FEWEST_ROWS = 3
@@ -100,12 +102,14 @@ def _is_total(
     if len(examples) < _FEWEST_ROWS:
         return False
     may_guess = len(examples) >= _FEWEST_ROWS_FOR_A_GUESS
+    figures = _Figures.of(values[place], values[examples])
     for column in labels.columns:
-        is_word = _TOTAL_WORD.fullmatch(column[int(place)].as_py())
-        if may_guess and is_word and _is_new(column, place, examples):
+        cell = column[int(place)].as_py()
+        says_mean = figures.is_mean.any() and _MEAN_WORD.fullmatch(cell)
+        says_so = says_mean or _TOTAL_WORD.fullmatch(cell)
+        if may_guess and says_so and _is_new(column, place, examples):
             return True
 
-    figures = _Figures.of(values[place], values[examples])
     fits = figures.is_sum | figures.is_huge | figures.is_mean
     if not fits.any():
         return False

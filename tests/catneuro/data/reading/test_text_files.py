@@ -58,6 +58,7 @@ SAVED = {
     "commas end some rows": (CLEAN.replace("no\n", "no,,\n"), 0),
     "a comma ends the header": (HEADER.replace("\n", ",\n") + BODY, 0),
     "titles": ("Houses sold, by town, 2024\nsold\n,,,\nTarget,sold,,\n" + CLEAN, 4),
+    "details as wide as the table": ("Fields,a,b,sold\nBy,us,in,May\n\n" + CLEAN, 3),
     "a title with a quote": ('"Houses\n' + CLEAN, 1),
     "a long preamble": ("# size, day, town, sold\n" * 900 + CLEAN, 900),
     "a hint": ("sep=;\n" + CLEAN.replace(",", ";"), 1),
@@ -65,6 +66,7 @@ SAVED = {
     "a comment": (with_line(3, "# checked, up to here\n"), 1),
     "joined files": (with_line(3, "\N{BOM}" + HEADER), 1),
     "units": (with_line(0, "m2,date,,\n"), 1),
+    "one word for every question": (with_line(0, "Response,Response,,\n"), 1),
     "dashes for units": (with_line(0, "-,-,,\n"), 1),
     "a survey": (with_line(0, "How big?,When?,Where?,Sold?\n{Q1},{Q2},{Q3},{Q4}\n"), 2),
     "a footer": (CLEAN + "\n(24 rows)\nSource: us, and others\n", 3),
@@ -176,16 +178,27 @@ def test_a_file_without_a_header_loses_no_row(read, separator, wanted):
     assert frame.attrs["header_row"] == 0
 
 
+def test_a_label_given_as_the_target_does_not_hide_the_header(read):
+    assert list(read(CLEAN, ["no"])) == NAMES
+
+
+def test_a_first_row_with_gaps_is_no_title(read):
+    assert len(read(",,Bonn,\n" + BODY, ["x3"])) == 25
+
+
 def test_decimal_commas_do_not_pass_for_separators(read):
     assert cells(read("1,5;2,5;3\n4,5;0,1;2\n", ["x2"]))[0] == ["1,5", "2,5", "3"]
 
 
 @pytest.mark.parametrize(
-    "header", ["0,1,2", "2021,2019,2020", "400.5,401.0,401.5", "1,2,class"]
+    "header", ["0,1,2", "2021,2019,2020", "400.5,401.0,401.5", "1.5,0.2,9.5,class"]
 )
 def test_numbers_may_be_names(read, header):
     names = header.split(",")
-    frame = read(header + "\n0,1,2\n3,1,0\n0,2,2\n", names[-1:])
+    rows = "\n0,1,2\n3,1,0\n0,2,2\n"
+    if len(names) == 4:
+        rows = rows.replace("2\n", "2,a\n").replace("0\n", "0,b\n")
+    frame = read(header + rows, names[-1:])
     assert list(frame) == names
     assert len(frame) == 3
 
@@ -225,6 +238,7 @@ def test_subtotals_are_known_by_their_sums(read):
         "unknown,2024-02-01,New York,maybe",
         "12,,New York,",
         ",,Wien,",
+        "12,2024-02-01,Bonn,average",
         "#1,2024-02-01,Bonn,no",
     ],
 )
