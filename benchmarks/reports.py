@@ -1,8 +1,8 @@
-"""CPU seconds for a search's report and for the picture of its winner, as it is and
-with many more candidates.
+"""CPU seconds for a search's report, as it is and with many more candidates.
 
-python benchmarks/reports.py [RUN...]    without a run folder, it makes a small one on a
-    table
+    python benchmarks/reports.py [RUN...]
+
+Without a run folder, it first makes a small one on a table.
 """
 
 import sys
@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -39,44 +40,35 @@ def cpu_s(work: Callable[[], object]) -> float:
     return min(times)
 
 
-def enlarged(story: ReportData) -> ReportData:
+def enlarged(data: ReportData) -> ReportData:
     """With made-up trials, in which each candidate's parent is a generation older."""
     rng = np.random.default_rng(0)
     numbers = np.arange(CANDIDATES)
     population = CANDIDATES // GENERATIONS
-    trials = story.trials.sample(
-        CANDIDATES, replace=True, random_state=0, ignore_index=True
-    ).assign(
+    parents = pd.Series(numbers - population, dtype="Int64")
+    sample = data.trials.sample(CANDIDATES, replace=True, random_state=0)
+    trials = sample.reset_index(drop=True).assign(
         number=numbers,
         trained_as=numbers,
         generation=numbers // population,
-        donor=pd.Series(numbers - population, dtype="Int64").where(
-            numbers >= population
-        ),
+        donor=parents.where(parents >= 0),
         size=np.exp(rng.uniform(6, 13, CANDIDATES)).astype(int),
         loss=0.2 + rng.exponential(0.1, CANDIDATES) + 1 / np.sqrt(numbers + 10),
     )
-    return replace(
-        story,
-        trials=trials,
-        columns={"Read as number": [f"column {at}" for at in range(COLUMNS)]},
-    )
+    names = [f"column {place}" for place in range(COLUMNS)]
+    return replace(data, trials=trials, columns={"Read as number": names})
 
 
 def measure(run: Path) -> None:
     folder = RunFolder(run)
     describe = search_kind(folder.read_about()["kind"]).describe
-    story = read_report_data(folder, run.name, describe)
-    print(
-        f"{run.name}: reading and playing"
-        f" {cpu_s(lambda: read_report_data(folder, run.name, describe)):.3f} s"
-    )
-    print(
-        "  picture of the winner"
-        f" {cpu_s(lambda: picture(story.architecture, '')):.3f} s"
-    )
-    for each in (story, enlarged(story)):
-        seconds = cpu_s(lambda: search_page(each))
+    read = partial(read_report_data, folder, run.name, describe)
+    data = read()
+    print(f"{run.name}: reading and playing {cpu_s(read):.3f} s")
+    drawing_s = cpu_s(partial(picture, data.architecture, ""))
+    print(f"  picture of the winner {drawing_s:.3f} s")
+    for each in (data, enlarged(data)):
+        seconds = cpu_s(partial(search_page, each))
         size = len(search_page(each).encode())
         print(
             f"  page of {len(each.trials):,} candidates {seconds:.3f} s,"

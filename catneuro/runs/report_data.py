@@ -59,7 +59,7 @@ def _older_architecture(
 
 def _data_key(run: RunFolder, given: Mapping[str, Any]) -> str:
     """A text that two runs share only if they were given the same data."""
-    outline = given.get("table", given)
+    outline = given.get("table") or given.get("data", {})
     return repr(outline.get("sha256") or outline or run.path.resolve())
 
 

@@ -1,6 +1,7 @@
 """The top of a search's page, which says how good its model is."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import pandas as pd
 
@@ -80,13 +81,24 @@ def _unfinished_sentence(data: ReportData) -> str:
     )
 
 
+def _against_teacher(summary: Mapping[str, Any]) -> str:
+    return (
+        f"It won {summary['win_share']:.0%} of {summary['rounds']:,} simulated rounds"
+        " against its own teacher and the teacher's snapshots, with a mean HP"
+        f" difference of {summary['mean_hp_difference']:+.0f}."
+    )
+
+
 def _fighter_sentence(data: ReportData) -> str:
     summary = data.summary
+    opening = f"{_model_words(data)} plays {data.subject}."
+    if "yardstick_hp" not in summary:
+        return f"{opening} {_against_teacher(summary)}"
     return (
-        f"{_model_words(data)} plays {data.subject}. It won {summary['win_share']:.0%}"
-        f" of {summary['rounds']:,} simulated rounds against its own teacher and the"
-        " teacher's snapshots, with a mean HP difference of"
-        f" {summary['mean_hp_difference']:+.0f}."
+        f"{opening} Against the yardstick it scores {summary['yardstick_hp']:+.0f}"
+        f" ± {summary['yardstick_hp_margin']:.0f} HP a round, and won"
+        f" {summary['yardstick_win_share']:.0%} of {summary['yardstick_rounds']:,}"
+        " simulated rounds."
     )
 
 
@@ -218,15 +230,20 @@ def _assessed(page: Page, data: ReportData, assessment: Assessment) -> None:
         page.panels(*(_figure_bars(assessment, name) for name in names))
 
 
-def _fighter_facts(page: Page, data: ReportData) -> None:
-    summary = data.summary
-    page.facts(
-        {
-            "Mean HP difference": f"{summary['mean_hp_difference']:+.1f}",
-            "Rounds won": f"{summary['win_share']:.0%}",
-            "Weights": summary["weights"],
-        }
+def _fighter_remarks(page: Page, summary: Mapping[str, Any]) -> None:
+    own_teacher = (
+        "Each search has a teacher of its own, so that figure cannot compare two"
+        " searches."
     )
+    if "yardstick_hp" not in summary:
+        page.paragraph(f"{own_teacher} This older run did not play the yardstick.")
+        return
+    page.paragraph(
+        "The yardstick is a fixed opponent that no search trains against, so compare"
+        " fighters by this score. It is the player's HP less the opponent's at the end"
+        " of a round, with a 95% margin."
+    )
+    page.paragraph(f"{_against_teacher(summary)} {own_teacher}")
 
 
 def headline(page: Page, data: ReportData) -> None:
@@ -237,12 +254,12 @@ def headline(page: Page, data: ReportData) -> None:
     if not data.summary:
         return
     if data.is_fighter:
-        _fighter_facts(page, data)
+        _fighter_remarks(page, data.summary)
     elif data.assessment:
         _assessed(page, data, data.assessment)
     else:
         page.paragraph(
             "This run has no assessment, so the page cannot set its model beside"
-            " baselines. The command below that measures the model on labelled rows"
-            " gives its figures with intervals."
+            " baselines. For its figures with intervals, give it labelled rows with"
+            " catneuro evaluate."
         )

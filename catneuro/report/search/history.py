@@ -23,9 +23,10 @@ _SHOWN_SHARE = 0.95  # of the candidates: the worst few would squash the rest
 
 _COSTS = {"flash": "Flash, bytes", "ram": "RAM, bytes", "macs": "Multiply-adds"}
 _FIGHTER_COLUMNS = {
-    "mean_hp_difference": ("HP against its teacher", "+.1f"),
-    "mean_hp_difference_margin": ("± (95%)", ".1f"),
-    "win_share": ("Rounds won", ".0%"),
+    "yardstick_hp": ("HP against the yardstick", "+.0f"),
+    "yardstick_hp_margin": ("± (95%)", ".0f"),
+    "mean_hp_difference": ("HP against its teacher", "+.0f"),
+    "win_share": ("Rounds won against it", ".0%"),
     "distilled_test_loss": ("Test loss, distilled", ".4f"),
     "test_loss": ("Test loss, as it plays", ".4f"),
 }

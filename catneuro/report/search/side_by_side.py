@@ -32,29 +32,50 @@ def _overlap(first: Figure, second: Figure) -> bool:
     return not one or not other or (one[0] <= other[1] and other[0] <= one[1])
 
 
-def _best_sentence(group: Group) -> str:
-    """Which search did best on test rows, by the metric that they all aimed at."""
-    tested = {
-        each.name: each.assessment
-        for each in group
-        if each.assessment and each.assessment.part == "test"
-    }
-    if len(tested) < 2:
+def _leader_sentence(
+    figures: dict[str, Figure], name: str, lower_is_better: bool
+) -> str:
+    """Which search has the best of these figures, and whether that is clear."""
+    if len(figures) < 2:
         return ""
-    metrics = {each.config["metric"] for each in group}
-    scores = {name: each.scores["model"].figures for name, each in tested.items()}
-    key = metrics.pop()
-    if metrics or not all(key in each for each in scores.values()):
-        key = next(iter(tested.values())).loss
-    figures = {name: each[key] for name, each in scores.items()}
-    choose = min if key in LOWER_IS_BETTER else max
-    best = choose(figures, key=lambda name: figures[name].value)
-    leader = figures.pop(best)
-    text = f"{quoted(best)} has the best test {metric_name(key)}"
-    close = [quoted(name) for name, each in figures.items() if _overlap(leader, each)]
+    choose = min if lower_is_better else max
+    best = choose(figures, key=lambda search: figures[search].value)
+    close = [
+        quoted(search)
+        for search, figure in figures.items()
+        if search != best and _overlap(figures[best], figure)
+    ]
+    text = f"{quoted(best)} has the best {name}"
     if close:
         return f"{text}, but its interval overlaps with {listed(close)}."
     return f"{text}, by more than the intervals."
+
+
+def _best_fighter(group: Group) -> str:
+    figures = {}
+    for each in group:
+        if "yardstick_hp" in each.summary:
+            hp = each.summary["yardstick_hp"]
+            margin = each.summary["yardstick_hp_margin"]
+            figures[each.name] = Figure(value=hp, low=hp - margin, high=hp + margin)
+    name = "score against the yardstick"
+    return _leader_sentence(figures, name, lower_is_better=False)
+
+
+def _best_predictor(group: Group) -> str:
+    """By the metric that all aimed at, or else by the usual loss, on test rows."""
+    tested = {}
+    for each in group:
+        if each.assessment and each.assessment.part == "test":
+            tested[each.name] = each.assessment.scores["model"].figures
+            key = each.assessment.loss
+    if not tested:
+        return ""
+    metric, *others = {each.config["metric"] for each in group}
+    if not others and all(metric in each for each in tested.values()):
+        key = metric
+    figures = {search: each[key] for search, each in tested.items()}
+    return _leader_sentence(figures, f"test {metric_name(key)}", key in LOWER_IS_BETTER)
 
 
 def _result_row(data: ReportData) -> dict[str, object]:
@@ -75,7 +96,8 @@ def _result_row(data: ReportData) -> dict[str, object]:
 
 
 def _results(page: Page, group: Group) -> None:
-    if best := _best_sentence(group):
+    best = _best_fighter(group) if group[0].is_fighter else _best_predictor(group)
+    if best:
         page.paragraph(best)
     table = pd.DataFrame([_result_row(each) for each in group])
     costs = {"weights": "Weights", "evaluated": "Candidates", "seconds": "Seconds"}
@@ -85,7 +107,10 @@ def _results(page: Page, group: Group) -> None:
     if group[0].is_fighter:
         caption = "Each has its own teacher, so figures against it do not compare."
     elif any(each.assessment for each in group):
-        caption = "With 95% intervals."
+        caption = (
+            "With 95% intervals. To measure several models on the same new rows, use"
+            " catneuro evaluate."
+        )
     page.table(table, caption, formats=dict.fromkeys(costs.values(), ",.0f"))
 
 
@@ -152,7 +177,7 @@ def _groups(searches: Group) -> list[Group]:
     groups: dict[str, list[ReportData]] = {}
     for data in searches:
         if data.is_fighter:
-            key = repr(data.characters)
+            key = repr((data.characters, data.config.get("rules")))
         else:
             targets = data.config.get("roles", {}).get("targets")
             key = repr((data.data_key, targets, bool(data.classes)))
