@@ -75,7 +75,7 @@ def _world(
 
 
 def _save(run: RunFolder, place: int, world: World) -> None:
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for name, frame in world.frames.items():
         arrays[f"table:{name}"] = np.frombuffer(frame.to_parquet(index=False), np.uint8)
     for name, counts in world.transitions.items():

@@ -57,7 +57,7 @@ def _play_all(
     treatment is the same in any run.
     """
     standard, tactic = np.random.SeedSequence(seed).spawn(2)
-    seeds = {
+    seeds: dict[str, Any] = {
         "standard": standard.generate_state(automata, np.uint64),
         "tactic": tactic.generate_state(automata, np.uint64),
     }

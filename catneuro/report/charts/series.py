@@ -56,7 +56,7 @@ class Series:
         kept = np.isfinite(x) & np.isfinite(y) & (y <= y_most)
         names = self.names
         if self.style == "marks":
-            names = [names[index] for index in np.flatnonzero(kept)]
+            names = [names[index] for index in np.flatnonzero(kept).tolist()]
         interval = None
         if self.interval is not None:
             ends = np.asarray(self.interval, float)

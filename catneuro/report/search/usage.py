@@ -103,7 +103,7 @@ def _reading_options(data: ReportData) -> list[str]:
 def _predictor_commands(page: Page, data: ReportData) -> None:
     model = data.folder / _MODEL
     if data.data_file:
-        rows = [data.data_file, *_reading_options(data)]
+        rows: list[str | Path] = [data.data_file, *_reading_options(data)]
         page.code(
             _command("predict", model, *rows, "--out", "predictions.csv"),
             "Predict for each row. Put new data in place of the search's own.",
