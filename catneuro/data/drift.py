@@ -14,7 +14,7 @@ _MOSTLY_LATER = 2.0  # dates are meant to move on
 _DEVIATIONS = 50.0  # stand in for the range, which version 1 did not store
 
 _EMPTY = "Wholly empty"
-_UNKNOWN = "Categories that training saw too little or nothing of, in most rows of"
+_UNKNOWN = "Mostly unknown categories"
 _FAR = "Far outside the training range"
 
 

@@ -4,7 +4,7 @@ import datetime as dt
 import math
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from catneuro.data.cells.conventions import CellProblem
@@ -13,6 +13,7 @@ from catneuro.data.cells.forms import Form, Kind
 from catneuro.data.cells.number_text import (
     Number,
     conversion,
+    is_currency,
     is_known_unit,
     parse_number,
 )
@@ -41,7 +42,7 @@ def guess_form(name: str, counts: Counts, kind: Kind | None = None) -> Form:
     """The form of a column of text. `kind` is "number" if it must hold numbers."""
     numbers = {text: number for text in counts if (number := parse_number(text))}
     if kind == "number":
-        return Form(unit=_common_unit(numbers, counts) or "")
+        return Form(unit=_common_unit(numbers.values()) or "")
     if not counts:
         return Form()
     if {text.lower() for text in counts} <= {"true", "false"}:
@@ -68,7 +69,7 @@ def _as_numbers(name: str, numbers: dict[str, Number], counts: Counts) -> Form |
         return None  # Codes have zeros in front, and quantities do not.
     if names_postal_codes(name):
         return None
-    unit = _common_unit(numbers, counts)
+    unit = _common_unit(numbers.values())
     if unit is None:
         return None
     read = {
@@ -89,22 +90,18 @@ def _as_numbers(name: str, numbers: dict[str, Number], counts: Counts) -> Form |
     return Form(unit=unit) if _prevail(read | with_units, counts) else None
 
 
-def _common_unit(numbers: dict[str, Number], counts: Counts) -> str | None:
-    """The unit of most rows. None if the numbers' endings are no units."""
-    rows: Counter[str] = Counter()
-    for text, number in numbers.items():
-        rows[number.unit] += counts[text]
-    if len(rows) > 1 and all(conversion(unit, "") is not None for unit in rows):
-        currencies = [unit for unit in rows if conversion(unit, "") == 1]
-        return max(filter(None, currencies), key=rows.__getitem__, default="")
-    unit = max(rows, key=rows.__getitem__, default="")
+def _common_unit(numbers: Collection[Number]) -> str | None:
+    """The unit of most of the distinct numbers. None if their endings are no units."""
+    units = Counter(number.unit for number in numbers)
+    if len(units) > 1 and all(conversion(unit, "") is not None for unit in units):
+        # Such as 950, 1.5k and $20.
+        return max(filter(is_currency, units), key=units.__getitem__, default="")
+    unit = max(units, key=units.__getitem__, default="")
     if is_known_unit(unit):
         return unit
-    has_fractions = any(
-        number.by_comma != number.by_point for number in numbers.values()
-    )
-    is_code = unit.isalpha() and len(unit) == 1 and unit not in _LETTER_UNITS
-    if rows[unit] < _MOSTLY * rows.total() or (is_code and not has_fractions):
+    are_whole = all(number.by_comma == number.by_point for number in numbers)
+    is_letter = unit.isalpha() and len(unit) == 1 and unit not in _LETTER_UNITS
+    if units[unit] < _MOSTLY * len(numbers) or (is_letter and are_whole):
         return None
     return unit
 

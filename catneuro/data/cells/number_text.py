@@ -41,7 +41,7 @@ _WRITTEN = re.compile(
     rf"(?P<open>[(+-]?)\s*(?:(?P<currency>{_CURRENCY})\s*)?(?P<sign>[(+-]?)"
     rf"(?P<digits>[.,]?[0-9](?:[.,{_GROUPING}]?[0-9])*[.,]?(?:[eE][+-]?[0-9]+)?"
     r"|(?i:inf(?:inity)?\b))"
-    r"(?P<close>[)-]?)\s*"
+    r"(?P<close>\)|-(?!\w)|)\s*"
     rf"(?P<unit>%|(?:[^\W\d_]|[°‰\"']|{_SIGNS})[^\s\d()+-]{{0,11}}[23]?"
     r"(?: [a-z]{1,8})?)?"
     r"(?P<end>[)-]?)"

@@ -22,7 +22,8 @@ def refuse_missing_code(name: str, numbers: np.ndarray, rows: pd.Index) -> None:
     for end, others in ((0, values[1:]), (-1, values[:-1])):
         if len(others) < 3 or counts[end] < fewest:
             continue
-        if _is_code(values[end], others):
+        is_spike = counts[0] > 2 * counts[1]
+        if _is_code(values[end], others, is_spike):
             code = f"{values[end]:.15g}"
             row = rows[(numbers == values[end]).argmax()]
             raise DataError(
@@ -33,7 +34,8 @@ def refuse_missing_code(name: str, numbers: np.ndarray, rows: pd.Index) -> None:
             )
 
 
-def _is_code(value: float, others: np.ndarray) -> bool:
+def _is_code(value: float, others: np.ndarray, is_spike: bool) -> bool:
+    """A run of nines far from the others is one, and so is a lone negative number."""
     gap = np.abs(others - value).min()
     width = others[-1] - others[0]
     if _NINES.fullmatch(f"{value:.15g}") and gap > 2 * width:
@@ -41,5 +43,5 @@ def _is_code(value: float, others: np.ndarray) -> bool:
     if value >= 0 or value != round(value):
         return False
     is_only_negative = others[0] >= 0 and len(others) > _MANY_VALUES
-    is_a_step_down = gap <= np.median(np.diff(others)) and value != -1
+    is_a_step_down = gap <= np.median(np.diff(others)) and not is_spike
     return bool(gap > 2 * width or (is_only_negative and not is_a_step_down))
