@@ -5,12 +5,12 @@ The command, `load`, the estimators and the served model all read them here.
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from catneuro.data.cells import Cells, Form
+from catneuro.data.cells import Cells
 from catneuro.data.drift import Drift
 from catneuro.data.frames import (
     FewRows,
@@ -25,13 +25,6 @@ from catneuro.data.schema import Schema
 from catneuro.data.spelling import DateOrder, Decimal
 
 
-class _Layout(NamedTuple):
-    """The name of each of a table's columns, and the forms of those that are read."""
-
-    names: list[str]
-    forms: dict[str, Form]
-
-
 class RowReader:
     """Finds a model's columns in any table, and reads them as they were in training.
 
@@ -43,7 +36,8 @@ class RowReader:
         self._schema = schema
         self._sources = list(schema.kinds)
         self._drift = Drift(schema.encoding)
-        self._layout = lru_cache(maxsize=8)(self._find_layout)
+        self._forms = {each.name: each.form for each in schema.encoding.columns}
+        self._names_for = lru_cache(maxsize=8)(self._models_names)
 
     def read(
         self,
@@ -54,13 +48,16 @@ class RowReader:
     ) -> np.ndarray:
         """A row of doubles for each of the model's columns. Categories are codes."""
         table = few_rows(data) or labelled_frame(data)
+        labels = tuple(table.columns)
+        is_array = not isinstance(data, pd.DataFrame) and is_counted(labels)
+        names = self._names_for(labels, is_array)
         if isinstance(table, FewRows):
-            names, forms = self._layout(tuple(table.columns))
             table.named(names)
         else:
-            names, forms = self._layout(tuple(table.columns.tolist()))
             table.columns = pd.Index(names)
-        cells = Cells(table, decimal, dates, (*self._schema.missing, *missing), forms)
+        cells = Cells(
+            table, decimal, dates, (*self._schema.missing, *missing), self._forms
+        )
 
         columns = self._schema.encoding.columns
         matrix = np.empty((len(columns), len(table.index)))
@@ -77,37 +74,39 @@ class RowReader:
             self._drift.check(matrix, blank)
         return matrix
 
-    def _find_layout(self, labels: tuple[Any, ...]) -> _Layout:
+    def _models_names(self, labels: tuple[Any, ...], is_array: bool) -> list[str]:
         """The columns that are read get the names that the model has for them."""
-        names = self._names(labels)
+        names = self._by_place(labels) if is_array else self._own_names(labels)
         found = find_columns(names, self._sources)
         as_trained = dict(zip(found, self._sources, strict=True))
-        forms = {each.name: each.form for each in self._schema.encoding.columns}
-        return _Layout([as_trained.get(name, name) for name in names], forms)
+        return [as_trained.get(name, name) for name in names]
 
-    def _names(self, labels: tuple[Any, ...]) -> list[str]:
+    def _own_names(self, labels: tuple[Any, ...]) -> list[str]:
         """Columns are known by name if both sides have names, and else by place."""
         schema = self._schema
+        if is_counted(labels):
+            names = [str(label) for label in labels]
+            return (
+                names if set(names) == set(schema.offered) else self._by_place(labels)
+            )
+        names = column_names(labels)
+        if set(self._sources) <= set(names):
+            return names
+        if schema.unnamed:
+            is_reordered = set(labels) == set(range(len(schema.offered)))
+            return (
+                [f"x{at}" for at in labels] if is_reordered else self._by_place(labels)
+            )
         has_text = any(isinstance(label, str | tuple) for label in labels)
-        names = (
-            [str(each) for each in labels]
-            if is_counted(labels)
-            else column_names(labels)
-        )
-        # An array's places are not names, even to a model with columns called 1 and 2.
-        needed = schema.offered if is_counted(labels) else self._sources
-        if set(needed) <= set(names):
-            return names
-        if schema.unnamed and set(labels) == set(range(len(schema.offered))):
-            return [f"x{label}" for label in labels]
         had_numbers = all(name.lstrip("-").isdigit() for name in schema.offered)
-        has_names = has_text or (had_numbers and not is_counted(labels))
-        if has_names and not schema.unnamed:
-            return names
-        if len(labels) != len(schema.offered):
+        return names if has_text or had_numbers else self._by_place(labels)
+
+    def _by_place(self, labels: tuple[Any, ...]) -> list[str]:
+        offered = self._schema.offered
+        if len(labels) != len(offered):
             raise DataError(
                 f"X has {len(labels)} features, but CATNeuro is expecting"
-                f" {len(schema.offered)} features as input. Without names, columns are"
-                " known by their places."
+                f" {len(offered)} features as input. Without names, columns are known"
+                " by their places."
             )
-        return list(schema.offered)
+        return list(offered)

@@ -9,8 +9,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import train_test_split
-from sklearn.utils import resample
 
 from catneuro.data.rows import DataError, Split
 
@@ -51,6 +49,8 @@ def split_rows(
     `keys` are 64-bit hashes of the rows' content. One row of each stratum is never held
     out, as far as that leaves enough to hold out.
     """
+    from sklearn.utils import resample  # slow, and reading a config needs this module
+
     validation, test = holdout.sizes(len(keys), what)
     protected = _protected(keys, strata)[: len(keys) - validation - test]
     free = np.ones(len(keys), bool)
@@ -126,10 +126,9 @@ def split_times(times: np.ndarray, holdout: Holdout) -> list[Split]:
     """One fold: the latest times are for test, and those before them for validation."""
     time_of_row, distinct = pd.factorize(times, sort=True)
     validation, test = holdout.sizes(len(distinct), "different times")
-    train, held = train_test_split(
-        np.arange(len(distinct)), test_size=validation + test, shuffle=False
-    )
-    return [_of_rows(Split(train, held[:validation], held[validation:]), time_of_row)]
+    first_held = len(distinct) - validation - test
+    parts = np.split(np.arange(len(distinct)), [first_held, first_held + validation])
+    return [_of_rows(Split(*parts), time_of_row)]
 
 
 def _of_rows(split: Split, unit_of_row: np.ndarray) -> Split:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import onnx
 
+from catneuro.data.rows import DataError
 from catneuro.data.schema import METADATA_KEY
 from catneuro.data.targets import Target
 from catneuro.export.table_graph import LABEL, PREDICTION, PROBABILITIES
@@ -31,7 +32,13 @@ class ServedModel:
         self, data: Any, params: dict[str, Any] | None = None
     ) -> dict[str, np.ndarray]:
         """Labels and probabilities, or else predictions, with a row for each given."""
-        outputs = self._model.outputs(_unwrapped(data))
+        from mlflow.exceptions import MlflowException
+
+        try:
+            outputs = self._model.outputs(_unwrapped(data))
+        except DataError as error:
+            # The server passes on the message of no other exception.
+            raise MlflowException.invalid_parameter_value(str(error)) from error
         target = self._model.schema.target
         if not target.classes:
             return {PREDICTION: outputs}

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from catneuro.data.cells.date_text import DATE_ORDERS
 from catneuro.data.cells.forms import Form
 from catneuro.data.cells.number_text import DECIMALS
-from catneuro.data.cells.one_cell import Readings
+from catneuro.data.cells.one_cell import Readings, only_value
 
 _FEWEST_BARE = 5
 _FEWEST_MARKED = 10
@@ -91,10 +91,11 @@ def settle(
         if first < second or first > second
     ]
     answer = context.told[question.field]
-    if not answer and is_trained and not context.is_file and not form.version_1:
+    if not answer and is_trained and not form.version_1:
         if not doubtful:
-            return None, [b if math.isnan(a) else a for a, b in readings]
-        answer = _as_trained(question, doubtful, counts, form, context)
+            return None, [only_value(each) for each in readings]
+        if not context.is_file:
+            answer = _as_trained(question, doubtful, counts, form, context)
     if not answer and any(counts):
         answer = question.answers[counts[1] > counts[0]]
     if not answer and doubtful:

@@ -45,7 +45,7 @@ def read_cell(cell: Any, form: Form, missing: Collection[Any]) -> Readings | Non
         readings = _FROM_TEXT[form.kind](text, form)
         if readings is None or not missing or form.kind != "number":
             return readings
-        return GAP if _only(readings) in missing else readings
+        return GAP if only_value(readings) in missing else readings
     if isinstance(cell, _NUMBERS) and not isinstance(cell, np.timedelta64):
         number = float(cell)
         if math.isnan(number) or number in missing:
@@ -60,7 +60,8 @@ def _twice(value: float | None) -> Readings | None:
     return None if value is None else (value, value)
 
 
-def _only(readings: Readings) -> float:
+def only_value(readings: Readings) -> float:
+    """The value of a cell that leaves no doubt."""
     return readings[1] if math.isnan(readings[0]) else readings[0]
 
 
@@ -125,7 +126,7 @@ def _date(text: str, form: Form) -> Readings | None:
     if date is None:
         return _plain(text, form)
     readings = date.seconds(form.first_year)
-    return None if math.isnan(_only(readings)) else readings
+    return None if math.isnan(only_value(readings)) else readings
 
 
 def _time(text: str, form: Form) -> Readings | None:

@@ -18,12 +18,12 @@ from typer.testing import CliRunner
 
 from catneuro import CATNeuroClassifier, load
 from catneuro.cli.app import app
-from catneuro.data.drift import DriftWarning
-from catneuro.data.rows import DataError
 from catneuro.data.dataset import prepare
+from catneuro.data.drift import DriftWarning
 from catneuro.data.frames import as_frame
 from catneuro.data.raw_rows import RowReader
 from catneuro.data.roles import Roles
+from catneuro.data.rows import DataError
 from catneuro.data.splits import Holdout
 from catneuro.export.runtime import session_of
 from catneuro.export.served import save_served_model
@@ -61,7 +61,7 @@ DIFFERENT = [
     {"age": None},
     {"dose": "<5"},
     {"dose": "unknown"},
-    {"plan": "gold", "joined": "25/12/2021", "rent": "1.250"},
+    {"plan": "gold", "joined": "25/12/2021", "rent": "1.900,00 €"},
     {"active": False, "opens": None},
 ]
 RECORDS = [USUAL | changes for changes in RESPELT + DIFFERENT + [{"age": -999}]]
@@ -157,7 +157,10 @@ def test_every_way_to_predict_gives_the_same_alone_and_together(
         return {name: [record[name] for record in records] for name in USUAL}
 
     def split(records):
-        return {"columns": list(USUAL), "data": [list(each.values()) for each in records]}
+        return {
+            "columns": list(USUAL),
+            "data": [list(each.values()) for each in records],
+        }
 
     def served(key, shape=list):
         return lambda records: post({key: shape(records)})["probabilities"]
