@@ -25,6 +25,7 @@ from catneuro.runs.mlflow_client import (
 )
 from catneuro.runs.mlflow_logging import (
     DEFAULT_ALIAS,
+    DESCRIPTION_TAG,
     PARENT_TAG,
     Logging,
     as_markdown,
@@ -67,6 +68,10 @@ class _Registry:
         outcome = f"In MLflow this is version {version} of {name}. {outcome}".strip()
         description = self._description(summary, outcome)
         self._client.update_model_version(name, version, description)
+        _, model_id = logging.link.get("finalists")[0]
+        listed = json.dumps([{"name": name, "version": version}])
+        tags = {_VERSIONS_TAG: listed, DESCRIPTION_TAG: description}
+        self._client.set_logged_model_tags(model_id, tags)
         logging.tell(outcome)
         if not holds_alias:
             folder = shlex.quote(logging.run.path.as_posix())
@@ -127,20 +132,16 @@ class _Registry:
         run_id, model_id = logging.link.get("finalists")[0]
         made = [each for each in self._versions(name) if each.run_id == run_id]
         if made:
-            version = made[0]
-        else:
-            figures = logging.kind.key_figures(summary)
-            tags = {key: shown(value) for key, value in figures.items()}
-            tags["search"] = logging.search_name
-            # A `models:/` source would be looked up in the process's global store,
-            # which is not ours to set.
-            source = client.get_logged_model(model_id).artifact_location
-            version = client.create_model_version(
-                name, source, run_id, tags, model_id=model_id
-            )
-        listed = json.dumps([{"name": name, "version": version.version}])
-        client.set_logged_model_tags(model_id, {_VERSIONS_TAG: listed})
-        return version
+            return made[0]
+        figures = logging.kind.key_figures(summary)
+        tags = {key: shown(value) for key, value in figures.items()}
+        tags["search"] = logging.search_name
+        # A `models:/` source would be looked up in the process's global store, which is
+        # not ours to set.
+        source = client.get_logged_model(model_id).artifact_location
+        return client.create_model_version(
+            name, source, run_id, tags, model_id=model_id
+        )
 
     def _create_model(self, name: str) -> None:
         logging = self._logging
@@ -148,17 +149,20 @@ class _Registry:
         tags = {}
         if name not in (default, logging.settings.registered_name):
             tags[_DEFAULT_NAME_TAG] = plain_name(default)
-        about = (
-            f"Winners of CATNeuro's searches. The first was {logging.search_name}, on"
-            f" {logging.dataset.name}."
-        )
+        about = f"Winners of CATNeuro's searches. The first is from {self._origin()}."
         with ignoring(TAKEN):
             self._client.create_registered_model(name, tags, as_markdown([about]))
+
+    def _origin(self) -> str:
+        logging = self._logging
+        if logging.run.about["given"]:
+            return f"{logging.search_name}, on {logging.dataset.name}"
+        return logging.search_name
 
     def _description(self, summary: Mapping[str, Any], outcome: str) -> str:
         """Its first words are all that the list of versions shows."""
         logging = self._logging
-        origin = f"From {logging.search_name}, on {logging.dataset.name}."
+        origin = f"From {self._origin()}."
         text = as_markdown([origin, *logging.kind.headline(summary), outcome])
         files = f"get-artifact?run_uuid={logging.link.get('run_id')}&path="
         return f"{text}\n\n[Download {MODEL}]({files}{MODEL})"

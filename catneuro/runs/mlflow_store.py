@@ -11,6 +11,9 @@ from catneuro.runs.folder import MLFLOW_LINK, RunFolder
 
 DATABASE = "mlflow.db"
 ARTIFACTS = "mlflow-artifacts"
+# The UI's view of an experiment's runs, with their key figures as columns.
+SAVED_VIEW = "catneuro"
+SAVED_VIEW_TAG = f"mlflow.sharedViewState.{SAVED_VIEW}"
 
 # Defaults for MLflow's environment variables. A user's own values take precedence.
 QUIET = {

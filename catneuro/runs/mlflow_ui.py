@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 
 from catneuro.runs.errors import RunError
-from catneuro.runs.mlflow_store import QUIET, Store
+from catneuro.runs.mlflow_store import QUIET, SAVED_VIEW, SAVED_VIEW_TAG, Store
 
 LOOPBACK = "127.0.0.1"
 
@@ -62,4 +62,7 @@ def _first_page(store: Store) -> str:
     )
     if not newest:
         return ""
-    return f"#/experiments/{newest[0].experiment_id}/runs?workflowType=machine_learning"
+    page = f"#/experiments/{newest[0].experiment_id}/runs?workflowType=machine_learning"
+    if SAVED_VIEW_TAG in newest[0].tags:
+        page += f"&viewStateShareKey={SAVED_VIEW}"
+    return page

@@ -4,8 +4,10 @@ No rows of the data are ever logged.
 """
 
 import itertools
+import json
+import re
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from catneuro.assessment.record import ASSESSMENT, Summary
@@ -21,10 +23,14 @@ from catneuro.runs.mlflow_logging import (
     as_params,
 )
 from catneuro.runs.mlflow_registry import register
-from catneuro.runs.mlflow_store import earlier_links
+from catneuro.runs.mlflow_store import SAVED_VIEW_TAG, earlier_links
 
 # Without it, the UI shows the experiment as one on prompts.
 _EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
+
+# The UI's charts come in sections, by the alphabet, and those without one come last. So
+# the losses, and the result's key figures, are also logged in sections before `share/`.
+_LOSS_CHARTS = {"best_loss": "loss/best", "median_loss": "loss/median"}
 
 _LIMITS = ("budget_s", "search.generations")
 # A resume may change these settings, and a parameter can never change. They are tags
@@ -65,7 +71,7 @@ class View:
         self._params = set(known.data.params)
         self._tags = set(known.data.tags)
         self._generations = self._last_step("evaluated")
-        self._iterations = self._last_step("training_policy/states_tried")
+        self._iterations = self._last_step("policy/states_tried")
         if not self._link.get("complete"):
             self._log_settings()
 
@@ -150,7 +156,7 @@ class View:
         tags = {"search": logging.search_name}
         for key, value in logging.params.items():
             if key in _PROVISIONAL:
-                if key in _LIMITS:
+                if key in _LIMITS and (value != "None" or key in self._tags):
                     tags[key] = value
             elif key not in self._params:
                 settled[key] = value
@@ -188,6 +194,8 @@ class View:
                 key: value * scale if key.endswith("_loss") else value
                 for key, value in by_generation[index].items()
             }
+            for key in figures.keys() & _LOSS_CHARTS.keys():
+                figures[_LOSS_CHARTS[key]] = figures[key]
             metrics += as_metrics(figures, step=index + 1)
         self._client.log_batch(self._id, metrics)
         self._generations = len(by_generation)
@@ -196,9 +204,21 @@ class View:
         """Log the stage before the search, for a task that has one."""
         for step, figures in read_curve(self._logging.run).items():
             if step > self._iterations:
-                named = {f"training_policy/{key}": figures[key] for key in figures}
+                named = {f"policy/{key}": figures[key] for key in figures}
                 self._client.log_batch(self._id, as_metrics(named, step))
                 self._iterations = step
+
+    def _show_in_table(self, metrics: Iterable[str]) -> None:
+        """Add columns to the saved view that `catneuro ui` opens.
+
+        By itself, the UI's table of runs shows no figure at all.
+        """
+        tag = SAVED_VIEW_TAG
+        stored = self._client.get_experiment(self._experiment).tags.get(tag, "")
+        columns = ["attributes.`Dataset`", *re.findall("metrics.`[^`]+`", stored)]
+        columns += [f"metrics.`{key}`" for key in metrics]
+        view = json.dumps({"selectedColumns": list(dict.fromkeys(columns))})
+        self._client.set_experiment_tag(self._experiment, tag, view)
 
     def _log_result(self, result: Mapping[str, Any]) -> None:
         logging = self._logging
@@ -207,6 +227,8 @@ class View:
         del figures["evaluated"]  # which is logged by generation
         if summary.get("assessment"):
             figures |= Summary.model_validate(summary["assessment"]).metrics()
+        key_figures = logging.kind.key_figures(summary)
+        figures |= {f"result/{key}": value for key, value in key_figures.items()}
         params = {
             key: value
             for key, value in logging.params.items()
@@ -217,10 +239,14 @@ class View:
         if logging.alias:
             files += logging.kind.evidence
         logging.log_files(self._id, files)
+        if logging.store.is_local:
+            self._show_in_table(key_figures)
 
         for place, finalist in enumerate(result["finalists"], 1):
             logged = self._link.get("finalists")
             if place > len(logged):
+                if place == 1:
+                    finalist = finalist | {"metrics": finalist["metrics"] | key_figures}
                 ids = log_finalist(logging, self._experiment, place, finalist)
                 self._link.note(finalists=[*logged, ids])
         outcome = register(logging, summary)

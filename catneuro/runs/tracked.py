@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
-from catneuro.assessment.record import Summary
+from catneuro.assessment.record import PREDICTOR_TITLES, Summary
+from catneuro.assessment.text import figure_text, figure_title, rows_of
 from catneuro.runs.folder import Run
 
 
@@ -98,5 +99,13 @@ class TrackedKind(ABC):
         """Plain sentences that say how good the winner is."""
         if not summary.get("assessment"):
             return []
-        verdicts = Summary.model_validate(summary["assessment"]).verdicts
-        return [verdict.text for verdict in verdicts]
+        assessment = Summary.model_validate(summary["assessment"])
+        sentences = [verdict.text for verdict in assessment.verdicts]
+        sentences.append(f"On the {rows_of(assessment)}, with 95% intervals:")
+        for predictor, scores in assessment.scores.items():
+            figures = ", ".join(
+                f"{figure_title(name, assessment)} {figure_text(name, figure)}"
+                for name, figure in scores.figures.items()
+            )
+            sentences.append(f"{PREDICTOR_TITLES[predictor]}: {figures}.")
+        return sentences
