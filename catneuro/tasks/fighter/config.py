@@ -24,6 +24,13 @@ from policy.table import read_matchup
 
 
 class FinalistSettings(BaseModel):
+    """The settings under `finalists`. Each field's description says what it does.
+
+    Example:
+        >>> FinalistSettings(count=2).rounds
+        600
+    """
+
     model_config = STRICT
 
     count: int = Field(
@@ -59,6 +66,13 @@ class FinalistSettings(BaseModel):
 
 
 class FighterConfig(RunConfig):
+    """All the settings of a fighter's job. Each field's description says what it does.
+
+    Example:
+        >>> FighterConfig(game="../FightingICE7.1", budget_s=600).finalists.count
+        3
+    """
+
     game: Path | None = Field(
         None,
         description=(
@@ -100,18 +114,16 @@ def fighter_config(
     budget_s: float | None = None,
     generations: int | None = None,
 ) -> FighterConfig:
+    """The config of that name or file, with a command's options and limits."""
     return load_config(FighterConfig, name, options, budget_s, generations)
 
 
 def configured_matchup(config: FighterConfig) -> Matchup:
+    """The matchup that the settings name, with the characters of their game."""
     character = load_character(config.game, config.character)
     opponent = load_character(config.game, config.opponent_character or character.name)
-    return matchup_of(
-        character,
-        opponent,
-        config.rules or rules_in(config.game) or "7.1",
-        config.learn,
-    )
+    rules = config.rules or rules_in(config.game) or "7.1"
+    return matchup_of(character, opponent, rules, config.learn)
 
 
 def matchup_for(config: FighterConfig) -> Matchup:
@@ -149,9 +161,9 @@ def stored_matchup(run: RunFolder) -> Matchup:
 def learning_config(
     name: str, options: Mapping[str, Any], budget_s: float | None
 ) -> FighterConfig:
-    """For learning alone.
+    """The settings for learning a table and no more.
 
-    Unless a budget is given, that takes the share that it would have of the whole job.
+    Unless a budget is given, learning takes the share that it has of the whole job.
     """
     config = fighter_config(name, options, budget_s)
     if budget_s is None and config.budget_s is not None:

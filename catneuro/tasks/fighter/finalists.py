@@ -1,8 +1,8 @@
-"""The best assemblies of a fighter's search: trained on the whole table, tuned in play,
-and played off.
+"""The last stage of a fighter's search, which makes players of its best candidates.
 
-All are tuned a little and play the table's teacher and its snapshots. The leader then
-gets the rest of the tuning.
+Each is a student of the table's teacher. It is trained on the whole table, is tuned a
+little in play, and meets the teacher and its snapshots in a heat. The leader of the
+heats then gets the rest of the tuning.
 """
 
 import math
@@ -24,6 +24,7 @@ from catneuro.tasks.fighter.players import NetworkPlayer
 from catneuro.training.evaluator import learning_rate_of
 from catneuro.training.problem import Problem, Scorer
 from catneuro.training.trainer import Engine, Trainer, TrainingPlan
+from fightingice_bridge.arena import Player
 from fightingice_bridge.matches import Match, Score
 from fightingice_bridge.model import Model
 from policy.budget import LearningBudget
@@ -46,19 +47,34 @@ class Played:
 
     Attributes:
         trained: It has the weights that play, and the loss of the distilled ones.
-        distilled: Its weights as they were fitted to the table, before any tuning.
+        distilled: The student as it was fitted to the table, before any tuning.
+        was_tuned: Whether tuning in play changed its weights.
         score: Its rounds.
     """
 
     trained: Trained
-    distilled: Weights
+    distilled: Trained
+    was_tuned: bool
     score: Score
 
 
 class Students:
     """Trains, tunes and scores the students of one table.
 
-    With a run folder, it goes on from what is saved there.
+    Args:
+        table: The policy table, with its teacher and the teacher's snapshots.
+        config: The settings.
+        pool: The threads.
+        run: The folder to save progress in, and to go on from.
+
+    Attributes:
+        tunable: Whether the students can be tuned in play.
+        hardened: Whether the leader also spars with a best response to it.
+
+    Example:
+        >>> students = Students(table, config, pool)
+        >>> (student,) = students.trained_in_full([best], problem, Engine(), 10.0)
+        >>> students.played(student, student).score.wins
     """
 
     def __init__(
@@ -83,17 +99,15 @@ class Students:
         engine: Engine,
         seconds: float,
     ) -> list[Trained]:
+        """Train on all the training rows, in that many seconds for them all."""
         config = self._config
         settings = self._config.training
         score = Scorer(problem, problem.split.validation)
         waves = math.ceil(len(chosen) / worker_count(config.workers))
 
         def judged(candidate: Trained, weights: Weights) -> Trained:
-            return replace(
-                candidate,
-                weights=weights,
-                loss=score(engine.step(candidate.network, weights, problem.loss)),
-            )
+            loss = score(engine.step(candidate.network, weights, problem.loss))
+            return replace(candidate, weights=weights, loss=loss)
 
         def train(candidate: Trained) -> Trained:
             rate = learning_rate_of(candidate.assembly)
@@ -110,11 +124,10 @@ class Students:
             trainer = Trainer(
                 step, problem.data, problem.split.train, plan, rng, engine.stop
             )
-            after = judged(
-                candidate, trainer.run(score.rows if settings.early_stopping else None)
-            )
+            stop_by = score.rows if settings.early_stopping else None
+            after = judged(candidate, trainer.run(stop_by))
             before = judged(candidate, candidate.weights)
-            # it may have diverged, or had too little time
+            # The training may have diverged, or had too little time.
             return after if after.loss < before.loss else before
 
         pieces = self._pieces
@@ -133,28 +146,40 @@ class Students:
         )
 
     def playing(self, student: Trained) -> NetworkPlayer:
+        """The student as it is handed over, which is sharpened."""
         return self._player(student).sharpened(self._config.finalists.sharpening)
 
-    def played(self, tuned: Trained, distilled: Weights) -> Played:
+    def score(self, player: Player) -> Score:
         """Play the rounds, shared among the rivals and on both sides.
 
-        All students meet the same chances.
+        All students meet the same random numbers.
         """
         matchup = self._table.matchup
-        player = self.playing(tuned)
         rounds = 2 * math.ceil(self._config.finalists.rounds / len(self._rivals) / 2)
-        matches = [
-            Match((player, rival), (matchup.character, matchup.opponent), matchup.rules)
-            for rival in self._rivals
-        ]
-        scores = self._pool.map(
-            lambda match: match.score(rounds, self._config.seed).hp_differences, matches
+        characters = (matchup.character, matchup.opponent)
+
+        def play(rival: Model) -> np.ndarray:
+            match = Match((player, rival), characters, matchup.rules)
+            return match.score(rounds, self._config.seed).hp_differences
+
+        return Score(np.concatenate(list(self._pool.map(play, self._rivals))))
+
+    def played(self, tuned: Trained, distilled: Trained) -> Played:
+        """The student as it is handed over, with its score."""
+        player = self.playing(tuned)
+        sharpened = replace(tuned, weights=player.weights())
+        was_tuned = any(
+            not np.array_equal(array, distilled.weights[name])
+            for name, array in tuned.weights.items()
         )
-        return Played(
-            replace(tuned, weights=player.weights()),
-            distilled,
-            Score(np.concatenate(list(scores))),
-        )
+        return Played(sharpened, distilled, was_tuned, self.score(player))
+
+    def ranked(self, played: Sequence[Played]) -> list[Played]:
+        """In the order of their mean HP differences.
+
+        A hardened leader stays first, since the rivals do not show what it gained.
+        """
+        return list(played) if self.hardened else sorted(played, key=_weakness)
 
     def tuned(
         self,
@@ -199,7 +224,7 @@ class Students:
             partner = Exploiter(
                 matchup, config.learn, new, share, settings.sharpening, config.seed
             )
-        seed = config.seed, _FINAL_SEED, student.number, last
+        seed = (config.seed, _FINAL_SEED, student.number, last)
         return FineTuner(
             self._table, self._player(student), config.learn, new, seed, partner
         )
@@ -222,10 +247,7 @@ def play_off(
     deadline: float,
     report: Report,
 ) -> list[Played]:
-    """Train, tune and play the chosen, and rank them by mean HP difference.
-
-    A hardened leader stays first, since the rivals do not show what it gained.
-    """
+    """Train, tune and play the chosen, and return them with the winner first."""
     report(0, f"training {len(chosen)} on all {len(problem.split.train):,} rows")
     training_share = _TRAINING_SHARE if students.tunable else 1 - _HEATS_SHARE
     seconds = training_share * Span.until(deadline).seconds
@@ -240,7 +262,7 @@ def play_off(
         in_heat = _within(report, start, heat_share, doing)
         end = Span.until(deadline).at(heat_share)
         tuned[student.number] = students.tuned(student, heat_share, end, in_heat)
-        ranked.append(students.played(tuned[student.number], student.weights))
+        ranked.append(students.played(tuned[student.number], student))
     ranked.sort(key=_weakness)
 
     if students.tunable:
@@ -250,6 +272,4 @@ def play_off(
         leader = tuned[ranked[0].trained.number]
         leader = students.tuned(leader, 1 - _HEATS_SHARE, end, in_final, last=True)
         ranked[0] = students.played(leader, ranked[0].distilled)
-    if not students.hardened:
-        ranked.sort(key=_weakness)
-    return ranked
+    return students.ranked(ranked)

@@ -1,17 +1,21 @@
 """A fighter's search as a kind of run: resuming it, its report and its result."""
 
+import shlex
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from catneuro.assessment.text import counted
 from catneuro.report.search.data import ReportData
 from catneuro.runs.engine import resolve_device
 from catneuro.runs.errors import RunError
 from catneuro.runs.fingerprints import find_again
 from catneuro.runs.folder import MODEL, Run, RunFolder
 from catneuro.runs.pipeline import SearchKind
+from catneuro.runs.tracked import Challenge, Registered
+from catneuro.tasks.fighter import yardstick
 from catneuro.tasks.fighter.analysis import play_fights
 from catneuro.tasks.fighter.config import FighterConfig, matchup_for, stored_matchup
 from catneuro.tasks.fighter.players import inputs_of
@@ -41,6 +45,12 @@ def _opponents(run: RunFolder, matchup: Matchup) -> dict[str, Player]:
 
 
 class FighterKind(SearchKind[FighterConfig]):
+    """A search for a FightingICE player.
+
+    Example:
+        >>> KIND.search(fighter_config("quick", {}))["yardstick_hp"]
+    """
+
     name = "fighter"
     config_type = FighterConfig
 
@@ -69,6 +79,13 @@ class FighterKind(SearchKind[FighterConfig]):
         matchup = stored_matchup(run)
         return f"catneuro-{matchup.character.name}-vs-{matchup.opponent.name}"
 
+    def same_task(self, run: Run, other: Registered) -> bool:
+        theirs = Model(other.folder / MODEL).matchup
+        return yardstick.same_game(stored_matchup(run), theirs)
+
+    def challenge(self, run: Run, holder: Registered) -> Challenge:
+        return yardstick.challenge(Model(run / MODEL), Model(holder.folder / MODEL))
+
     def describe(self, data: ReportData, run: RunFolder) -> ReportData:
         """Add the characters, and some rounds that the model plays now."""
         matchup = stored_matchup(run)
@@ -88,17 +105,41 @@ class FighterKind(SearchKind[FighterConfig]):
             data, architecture=architecture, characters=characters, fights=fights
         )
 
-    def text(self, fields: Mapping[str, Any]) -> str:
+    def key_figures(self, summary: Mapping[str, Any]) -> dict[str, float]:
+        keys = ("yardstick_hp", "yardstick_win_share", "weights")
+        return {key: summary[key] for key in keys if key in summary}
+
+    def headline(self, summary: Mapping[str, Any]) -> list[str]:
+        if "yardstick_hp" not in summary:  # a result of an older release
+            return []
         template = (
-            "{model} plays {character} with {weights:,} weights, the best of"
-            " {evaluated:,} candidates in {generations} generations.\n"
-            "Test loss {distilled_test_loss:.4f} as distilled, {test_loss:.4f} as it"
-            " plays.\n"
+            "Strength: {yardstick_hp:+.0f} ± {yardstick_hp_margin:.0f} HP a round"
+            " against the yardstick, winning {yardstick_win_share:.0%} of"
+            " {yardstick_rounds} rounds. Compare searches by this figure."
+        )
+        return [template.format_map(summary)]
+
+    def text(self, fields: Mapping[str, Any]) -> str:
+        candidates = counted(fields["evaluated"], "candidate")
+        generations = counted(fields["generations"], "generation")
+        origin = (
+            f"{fields['model']} plays {fields['character']} with {fields['weights']:,}"
+            f" weights, the best of {candidates} in {generations}."
+        )
+        own_figures = (
             "Against its teacher and the teacher's snapshots it won {win_share:.0%} of"
             " {rounds} rounds ({mean_hp_difference:+.0f} HP).\n"
-            "Try it: catneuro play {model} --opponent look-ahead --rounds 100"
+            "Test loss {distilled_test_loss:.4f} as distilled, {test_loss:.4f} as it"
+            " plays."
         )
-        return template.format_map(fields)
+        model = shlex.quote(str(fields["model"]))
+        lines = [
+            origin,
+            *self.headline(fields),
+            own_figures.format_map(fields),
+            f"Try it: catneuro play {model} --opponent look-ahead --rounds 100",
+        ]
+        return "\n".join(lines)
 
 
 KIND = FighterKind()

@@ -1,11 +1,11 @@
-"""Learning a policy table: a job of its own, and the first stage of a fighter's search."""
+"""Learning a policy table: a job of its own, and how a fighter's search begins."""
 
 import itertools
 import json
 import math
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
@@ -37,12 +37,13 @@ from policy.table import PolicyTable, write_table
 from policy.table_building import build_table
 
 _SAVE_EVERY_S = 5.0
-# of the time, at most: three quarters for playing out the table's rows, and one for
-# writing them
+# The most of the time that filling the table may take. Three quarters of it are for
+# playing out the rows, and one is for writing them.
 _FILLING_SHARE = 0.07
 
 
 def describe(matchup: Matchup) -> str:
+    """Who fights whom, and for the built-in fighter how to learn a real one."""
     fighters = (
         f"{matchup.character.name} against {matchup.opponent.name}, by the rules of"
         f" FightingICE {matchup.rules}"
@@ -56,34 +57,50 @@ def describe(matchup: Matchup) -> str:
     )
 
 
-def learn_table(
-    league: League, pool: Executor, deadline: float, run: Run | None = None
-) -> PolicyTable:
-    """The schedule runs by the clock if there is a deadline, and else by rows.
+def _begin(league: League, pool: Executor, run: Run | None) -> float:
+    """Restore the league or run its first iteration. Return the share that is done.
 
-    With a run, progress is saved there.
+    The first iteration may compile, so it is left out of the schedule's time.
     """
-    done = 0.0
+    saved = run.load(LEARNER) if run else None
+    if not saved:
+        league.run_iteration(0.0, pool)
+        return 0.0
+    arrays, texts = saved
+    league.restore(arrays)
+    return float(texts["done"])
+
+
+def learn_table(
+    league: League,
+    pool: Executor,
+    deadline: float,
+    run: Run | None = None,
+    on_iteration: Callable[[League], None] | None = None,
+) -> PolicyTable:
+    """Learn by self-play, and make a table of the policy.
+
+    Args:
+        league: The learners.
+        pool: The threads.
+        deadline: When the table is due. If it is infinite, a count of rows decides.
+        run: The folder to save progress in, and to go on from.
+        on_iteration: Is shown the league after each iteration.
+    """
     last_saved = -math.inf
     with progress("Learning the policy") as report:
-        if run and (saved := run.load(LEARNER)):
-            league.restore(saved[0])
-            done = float(saved[1]["done"])
-        else:
-            # which compiles, on a first run, and so is left out of the schedule's time
-            league.run_iteration(done, pool)
-        filling_s = (
-            0.0
-            if deadline == math.inf
-            else _FILLING_SHARE * max(deadline - time.monotonic(), 0)
-        )
-        learning_budget = LearningBudget(
-            league.settings.rows, deadline - filling_s, done
-        )
+        done = _begin(league, pool, run)
+        filling_s = 0.0
+        if deadline < math.inf:
+            filling_s = _FILLING_SHARE * max(deadline - time.monotonic(), 0)
+        budget = LearningBudget(league.settings.rows, deadline - filling_s, done)
         while True:
-            done = learning_budget.progress(league.rows)
+            if on_iteration:
+                on_iteration(league)
+            done = budget.progress(league.rows)
             report(done, f"{league.rows:,} states tried")
-            if run and (done == 1 or time.monotonic() - last_saved > _SAVE_EVERY_S):
+            save_is_due = done == 1 or time.monotonic() - last_saved > _SAVE_EVERY_S
+            if run and save_is_due:
                 run.save(LEARNER, league.state(), {"done": str(done)})
                 run.note_time()
                 last_saved = time.monotonic()
@@ -98,20 +115,24 @@ def save_table(table: PolicyTable, path: Path) -> None:
 
 
 def _league(config: FighterConfig, matchup: Matchup, logs: Sequence[Path]) -> League:
-    rounds = itertools.chain.from_iterable(read_rounds(log) for log in logs)
-    fixed = (
-        [imitate(rounds, matchup, NetworkPlayer.untrained, config.seed)] if logs else []
-    )
+    fixed = []
+    if logs:
+        rounds = itertools.chain.from_iterable(read_rounds(log) for log in logs)
+        fixed.append(imitate(rounds, matchup, NetworkPlayer.untrained, config.seed))
     return League(matchup, config.learn, NetworkPlayer.untrained, config.seed, fixed)
 
 
 def learn(
     config: FighterConfig, out: Path, logs: Sequence[Path] = (), spent_s: float = 0.0
 ) -> Result:
-    """With match logs, half of the learning is against an imitation of the opponent in
-    them.
+    """Learn a policy table, whose progress is in a run folder beside it until the end.
 
-    Until the table is written, its progress is in a run folder beside it.
+    Args:
+        config: The settings.
+        out: The table's file, which must be new.
+        logs: Match logs. With any, half of the learning is against an imitation of the
+            opponent in them.
+        spent_s: The time that the command has already taken.
     """
     budget = Budget(config.budget_s, spent_s)
     matchup = configured_matchup(config)
@@ -155,6 +176,8 @@ def _learn_into_file(run: Run, config: FighterConfig, league: League) -> Result:
 
 
 class LearnKind(RunKind):
+    """The run of `catneuro learn`, which `catneuro resume` goes on with."""
+
     name = "learn"
 
     def check(self, run: Run, began_with: Mapping[str, Any]) -> None:

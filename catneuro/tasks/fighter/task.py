@@ -1,37 +1,50 @@
 """The fighter as a task: learn a policy table, search on it, play off the finalists."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pyarrow.parquet as pq
 
+from catneuro.assessment.truth import at_most
 from catneuro.data.rows import Rows
 from catneuro.data.splits import Holdout, split_groups
 from catneuro.export.onnx_graph import to_onnx
 from catneuro.genome.lowering import Lowering
 from catneuro.genome.perceptron import mlp
 from catneuro.runs.budget import Span
+from catneuro.runs.device import device_figures, device_limits, require_room
 from catneuro.runs.engine import resolve_device
 from catneuro.runs.errors import RunError
 from catneuro.runs.evolve import Search, Trained
 from catneuro.runs.files import digest
 from catneuro.runs.fingerprints import Outline
-from catneuro.runs.folder import FORMAT_VERSION, LEARNER
+from catneuro.runs.folder import FORMAT_VERSION, LEARNER, Run
 from catneuro.runs.graph_search import graph_evolution
+from catneuro.runs.learning_curve import extend_curve
 from catneuro.runs.migrations.table_rows import former_episode_split
 from catneuro.runs.task import Context, Finalist, Tables, Task
 from catneuro.runs.verify import verify_export
+from catneuro.runs.workers import worker_count
 from catneuro.tasks.fighter import learn
 from catneuro.tasks.fighter.assessment import play_tables
 from catneuro.tasks.fighter.config import FighterConfig
 from catneuro.tasks.fighter.finalists import Played, Students, play_off
+from catneuro.tasks.fighter.models import whole_of
 from catneuro.tasks.fighter.players import NetworkPlayer, inputs_of
+from catneuro.tasks.fighter.yardstick import (
+    YARDSTICK_S,
+    against_yardstick,
+    yardstick_figures,
+)
 from catneuro.training.problem import Problem, Scorer
 from catneuro.training.trainer import Engine
 from fightingice_bridge.choices import CHOICE_COUNT
-from fightingice_bridge.model import METADATA_KEY, Matchup
+from fightingice_bridge.model import METADATA_KEY, Matchup, Model
 from policy.league import League
 from policy.table import PolicyTable, read_matchup, read_table
 
@@ -40,6 +53,10 @@ TABLE = "table.parquet"
 # Kept back from the budget for the exports, the report with its rounds, and MLflow.
 _CLOSING_S = 7.0
 _CHECKED_ROWS = 2000
+
+# The learning curve takes about a hundredth of the learner's time.
+_CURVE_ROUNDS = 32
+_CURVE_EVERY_ITERATIONS = 4
 
 
 def outline_of(table: Path) -> Outline:
@@ -66,9 +83,20 @@ def problem_of(
         CHOICE_COUNT,
         config.search.space.concatenate_up_to,
         config.max_weights,
+        device_limits(config, whole_of),
     )
     data = Rows.sparse(table.slots, table.values, table.probabilities)
     return Problem(data, split, "divergence", lowering)
+
+
+def _measure_learner(run: Run, league: League) -> None:
+    """Add a point to the learning curve, at the first iteration and every few after."""
+    if (league.iterations - 1) % _CURVE_EVERY_ITERATIONS:
+        return
+    teacher = league.learners[0].policy
+    score = against_yardstick(teacher, league.matchups[0], _CURVE_ROUNDS)
+    figures = {"states_tried": league.rows, "yardstick_hp": score.mean_hp_difference}
+    extend_curve(run, league.iterations, figures)
 
 
 class FighterTask(Task[FighterConfig]):
@@ -78,6 +106,11 @@ class FighterTask(Task[FighterConfig]):
         config: The settings.
         matchup: Who plays whom, by which rules.
         began_in_format: The format that a resumed run began in.
+
+    Example:
+        >>> config = fighter_config("quick", {})
+        >>> FighterTask(config, matchup_for(config)).title
+        'the policy table of TABBY against TABBY'
     """
 
     _table: PolicyTable  # set by `prepare`
@@ -133,12 +166,13 @@ class FighterTask(Task[FighterConfig]):
                 "validation_share and test_share must leave at least a tenth of the"
                 " table for training."
             )
-        smallest = mlp(inputs, [1], CHOICE_COUNT).weight_count
-        if config.max_weights and config.max_weights < smallest:
+        smallest = mlp(inputs, [1], CHOICE_COUNT)
+        if config.max_weights and config.max_weights < smallest.weight_count:
             raise RunError(
                 f"max_weights is {config.max_weights:,}, but the smallest player needs"
-                f" {smallest:,}."
+                f" {smallest.weight_count:,}."
             )
+        require_room(device_limits(config, whole_of), smallest, config.int8)
 
     def prepare(self, context: Context) -> Problem:
         """Read the policy table, or learn it into the run folder."""
@@ -152,7 +186,12 @@ class FighterTask(Task[FighterConfig]):
                 self._matchup, config.learn, NetworkPlayer.untrained, config.seed
             )
             deadline = self.span(context).at(config.learn_share)
-            self._table = learn.learn_table(league, context.pool, deadline, run)
+            measure = None
+            if config.tracking.enabled:
+                measure = partial(_measure_learner, run)
+            self._table = learn.learn_table(
+                league, context.pool, deadline, run, measure
+            )
             learn.save_table(self._table, run / TABLE)
             run.note_time()
             (run / LEARNER).unlink()
@@ -164,7 +203,9 @@ class FighterTask(Task[FighterConfig]):
         return problem_of(self._table, config, self._began_in_format)
 
     def span(self, context: Context, resumed: bool = False) -> Span:
-        return context.budget.span(_CLOSING_S)
+        config = self.config
+        waves = math.ceil(config.finalists.count / worker_count(config.workers))
+        return context.budget.span(_CLOSING_S + waves * YARDSTICK_S)
 
     def search_deadline(self, context: Context, span: Span) -> float:
         learn_share = 0.0 if self.config.table else self.config.learn_share
@@ -180,31 +221,57 @@ class FighterTask(Task[FighterConfig]):
                 students, candidates, problem, context.engine, span.end, report
             )
         test = Scorer(problem, problem.split.test)
-        return [self._finalist(each, problem, test, context.engine) for each in ranked]
+        if self.config.int8:
+            rounded = [self._in_int8(each, problem, students) for each in ranked]
+            ranked = students.ranked(rounded)
+        finalists = [
+            self._finalist(each, problem, test, context.engine) for each in ranked
+        ]
+        return list(context.pool.map(self._with_yardstick, finalists))
+
+    def _in_int8(self, played: Played, problem: Problem, students: Students) -> Played:
+        """The player with its weights rounded, and the score that it has then."""
+        from catneuro.training.int8 import CALIBRATION_ROWS, quantised  # PyTorch
+
+        trained = played.trained
+        rows = problem.data.take(at_most(problem.split.train, CALIBRATION_ROWS))
+        inputs = rows.matrix(self._matchup.layout.width)
+        network, weights = quantised(trained.network, trained.weights, inputs)
+        rounded = replace(trained, network=network, weights=weights)
+        score = students.score(Model(self.export(rounded)))
+        return replace(played, trained=rounded, score=score)
+
+    def _with_yardstick(self, finalist: Finalist) -> Finalist:
+        figures = yardstick_figures(Model(finalist.model), self.config.finalists.rounds)
+        return replace(finalist, metrics=figures | finalist.metrics)
 
     def _finalist(
         self, played: Played, problem: Problem, test: Scorer, engine: Engine
     ) -> Finalist:
         """Export the player and measure it."""
-        trained = played.trained
-        network = trained.network
+
+        def test_loss(student: Trained) -> float:
+            return test(engine.step(student.network, student.weights, problem.loss))
+
+        network = played.trained.network
+        weights = played.trained.weights
         score = played.score
-        model = self.export(trained)
+        model = self.export(played.trained)
         checked = problem.data.take(problem.split.test[:_CHECKED_ROWS])
-        distilled = engine.step(network, played.distilled, problem.loss)
         metrics = {
-            "validation_loss": trained.loss,
-            "distilled_test_loss": test(distilled),
-            "test_loss": test(engine.step(network, trained.weights, problem.loss)),
+            "weights": network.weight_count,
+            "validation_loss": played.trained.loss,
+            "distilled_test_loss": test_loss(played.distilled),
+            "test_loss": test_loss(played.trained),
+            "tuned": played.was_tuned,
             "mean_hp_difference": score.mean_hp_difference,
             "mean_hp_difference_margin": score.margin or 0.0,
             "win_share": score.wins / score.rounds,
             "rounds": score.rounds,
-            "export_difference": verify_export(
-                model, network, trained.weights, checked
-            ),
+            "export_difference": verify_export(model, network, weights, checked),
+            **device_figures(whole_of(network, weights)),
         }
-        return Finalist(trained, network, trained.weights, model, metrics)
+        return Finalist(played.distilled, network, weights, model, metrics)
 
     @property
     def _metadata(self) -> dict[str, str]:
