@@ -6,7 +6,7 @@ import itertools
 import math
 import re
 import warnings
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import pandas as pd
@@ -115,11 +115,12 @@ def parse_date(text: str, version_1: bool = False) -> Date | None:
         return None
     for pattern in _DAYS if version_1 else _DAYS + _LONGER_PERIODS:
         if match := pattern.fullmatch(text):
-            return _date(match.groupdict(), version_1)
+            parts = match.groupdict()
+            return _former_date(parts) if version_1 else _date(parts, _time_s)
     return None
 
 
-def _date(parts: dict[str, str], version_1: bool) -> Date:
+def _date(parts: dict[str, str], read_time: Callable[[str], float]) -> Date:
     year = int(parts["year"])
     if "week" in parts:
         return _monday(year, int(parts["week"]))
@@ -130,9 +131,7 @@ def _date(parts: dict[str, str], version_1: bool) -> Date:
     else:
         month = int(parts.get("month") or parts["second"])
     day = int(parts.get("day") or parts.get("first") or 1)
-    time_s = 0.0
-    if time := parts.get("time"):
-        time_s = _former_time_s(time) if version_1 else _time_s(time)
+    time_s = read_time(parts["time"]) if parts.get("time") else 0.0
     return Date(year, month, day, time_s, len(parts["year"]) == 2, "first" in parts)
 
 
@@ -157,6 +156,18 @@ def _time_s(text: str) -> float:
     return _clock_s(clock) - 3600 * zone_hours - ahead_s
 
 
+def _former_date(parts: dict[str, str]) -> Date | None:
+    """Beside a month's name, a short year was the nearest one to the present."""
+    if parts["time"] and ":" not in parts["time"][:3]:
+        return None
+    date = _date(parts, _former_time_s)
+    if date.short_year and "name" in parts:
+        earliest = dt.datetime.now(dt.UTC).year - 50
+        year = earliest + (date.year - earliest) % 100
+        return date._replace(year=year, short_year=False)
+    return date
+
+
 def _former_time_s(text: str) -> float:
     """Version 1 left zones with names to pandas, which takes GMT+9 to be behind UTC."""
     if not re.search(r"[a-zA-Z]{3}", text):
@@ -170,7 +181,8 @@ def _clock_s(clock: re.Match[str]) -> float:
     hours = int(clock["hours"])
     if clock["half"] and hours <= 12:
         hours = hours % 12 + (12 if clock["half"] in "pP" else 0)
-    seconds = float((clock["seconds"] or "0").replace(",", "."))
+    to_microseconds = (clock["seconds"] or "0")[:9]
+    seconds = float(to_microseconds.replace(",", "."))
     return 3600 * hours + 60 * int(clock["minutes"] or 0) + seconds
 
 

@@ -30,7 +30,10 @@ _CODES = (
     "|MXN|KRW|SGD|HKD|TRY|AED|IDR|THB|NGN"
 )
 _CURRENCY = rf"[A-Z]{{0,2}}{_SIGNS}|(?:{_CODES}|[kK]r|Rs|Rp|RM|Fr|zł|Kč|Ft)\.?"
-_FORMER_CURRENCY = re.compile(rf"{_SIGNS}|USD|EUR|GBP|CHF")
+_FORMER_NUMBER = re.compile(
+    rf"({_SIGNS}|\b(USD|EUR|GBP|CHF)\b|(?i:inf(inity)?|(?<=[\d.,])e(?=[+-]?\d))"
+    r"|[\d\s.,'\u2019()%+-])+"
+)
 _SAME_CURRENCY = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "Kr": "kr"}
 
 _GROUPING = " '\u2019\xa0\u202f\u2009"
@@ -94,7 +97,7 @@ def parse_number(text: str, version_1: bool = False) -> Number | None:
     unit = written["unit"] or ""
     if signs not in ("", "+", "-", "()"):
         return None
-    if version_1 and _FORMER_CURRENCY.sub("", currency + unit) not in ("", "%"):
+    if version_1 and not _FORMER_NUMBER.fullmatch(text):
         return None
 
     factor = -1.0 if signs in ("-", "()") else 1.0

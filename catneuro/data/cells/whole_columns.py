@@ -92,6 +92,8 @@ def _from_text(
         values = pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
         return None
+    if np.isnan(values).sum() > text.null_count:
+        return None  # Arrow takes text such as "nan(1)" for a number
     if may_be_codes and _has(text, PADDED):
         return None
     if not is_marked:

@@ -150,6 +150,7 @@ def test_units_that_cannot_be_converted_are_refused():
         many("{}-49"),
         ["1st", "2nd", "3rd"],
         ["None", "1", "2"],
+        ["nan(1)"],
         ["<5", ">5"],
         ["*", "**", "***"],
         ["09:00-17:00", "08:00-12:00"],
