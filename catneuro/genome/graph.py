@@ -9,6 +9,7 @@ import networkx as nx
 from catneuro.ops.cell import Cell
 
 Join = Literal["concatenate", "sum"]
+Reduction = Literal["stride", "max", "mean"]
 Schedule = Literal["anneal", "cosine", "plateau", "constant"]
 
 
@@ -27,6 +28,37 @@ class Slot(Cell):
     species: int
     scale: float = 1.0
     join: Join = "concatenate"
+
+
+@dataclass(frozen=True)
+class Stage(Slot):
+    """A slot in a network for signals, which may also shorten the signal.
+
+    Attributes:
+        stride: The factor by which it shortens each axis.
+        reduction: Whether it does so by the stride of the module's first convolution,
+            or by pooling after the module.
+        dilation: How far apart the taps of the module's convolutions are.
+        residual: Whether the module's input is added to its output.
+    """
+
+    kind = "stage"
+
+    stride: int = 1
+    reduction: Reduction = "stride"
+    dilation: int = 1
+    residual: bool = False
+
+    def describe(self) -> list[str]:
+        lines = ["stage"]
+        if self.stride > 1:
+            how = "stride" if self.reduction == "stride" else f"{self.reduction} pool"
+            lines.append(f"{how} {self.stride}")
+        if self.dilation > 1:
+            lines.append(f"dilation {self.dilation}")
+        if self.residual:
+            lines.append("residual")
+        return lines
 
 
 @dataclass(frozen=True)

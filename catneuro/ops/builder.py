@@ -66,14 +66,19 @@ class Builder:
         """The parts concatenated into one value."""
         return parts if len(parts) == 1 else self.sum(name, [parts])
 
-    def network(self, kept: int | None = None) -> Network:
-        """The last operation is the output. Those that it does not need go."""
+    def network(
+        self, kept: int | None = None, inputs: tuple[Input, ...] | None = None
+    ) -> Network:
+        """The last operation is the output. Those that it does not need go.
+
+        `inputs` stand in for its own, and must have the same names and shapes.
+        """
         needed = {self._ops[-1].name}
         for op in reversed(self._ops):
             if op.name in needed:
                 needed.update(op.sources)
         ops = tuple(op for op in self._ops if op.name in needed)
-        network = Network(self._inputs, ops, kept)
+        network = Network(inputs or self._inputs, ops, kept)
         if len(ops) == len(self._ops):
             vars(network)["types"] = self.types  # worked out already
         return network

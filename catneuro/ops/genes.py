@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 _UNSEEN_SHARE = 0.1
+_LADDER_SPREAD = 0.9
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,23 @@ class Options:
         return self.values[rng.choice(len(self.values), p=odds / odds.sum())]
 
 
-Gene = Span | Options
+@dataclass(frozen=True)
+class Ladder:
+    """One of some numbers in rising order, where neighbours behave alike."""
+
+    values: Sequence[float]
+
+    def draw(self, rng: np.random.Generator, samples: Sequence[Any] = ()) -> Any:
+        """Draw evenly; or, given good `samples`, at or beside one of them."""
+        if not samples:
+            return self.values[rng.integers(len(self.values))]
+        sample = samples[rng.integers(len(samples))]
+        nearest = np.abs(np.array(self.values) - sample).argmin()
+        place = nearest + round(rng.normal(0, _LADDER_SPREAD))
+        return self.values[min(max(place, 0), len(self.values) - 1)]
+
+
+Gene = Span | Options | Ladder
 
 
 def flag(probability: float) -> Options:

@@ -15,8 +15,7 @@ from catneuro.genome.graph import Graph, Schedule
 from catneuro.network.network import Network
 from catneuro.network.values import Weights
 from catneuro.ops.signal_cells import Augmentation
-from catneuro.training.kernel.plan import supports
-from catneuro.training.kernel.step import KernelStep
+from catneuro.training.kernel.choice import kernel_for
 from catneuro.training.pruning import prune
 from catneuro.training.step import Step
 
@@ -92,8 +91,8 @@ class Engine:
             from catneuro.training.group.member import GroupMember
 
             return GroupMember(network, weights, loss, self.device)
-        if self.fused and self.device == "cpu" and supports(network):
-            return KernelStep(network, weights, loss)
+        if self.fused and self.device == "cpu" and (kernel := kernel_for(network)):
+            return kernel(network, weights, loss)
         from catneuro.training.torch_step import TorchStep
 
         return TorchStep(network, weights, loss, self.device)

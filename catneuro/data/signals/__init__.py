@@ -1,0 +1,1 @@
+"""Series, sound and pictures: reading them as they come, and holding some out."""
