@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from catneuro.genome.lowering import Assembly
-from catneuro.genome.signal_lowering import augmentation_of
+from catneuro.genome.signal_lowering import STANDARDISED, augmentation_of
 from catneuro.network.network import Network
 from catneuro.network.values import Weights
+from catneuro.network.weights import initial_weights
+from catneuro.ops.signal_cells import Augmentation
 from catneuro.training.cost_model import seconds_per_row
 from catneuro.training.features import Features
 from catneuro.training.problem import Problem
@@ -78,3 +80,15 @@ class SignalProblem(Problem):
         return SignalStep(
             engine, network, weights, self.loss, self.features, augmentation, own_rng
         )
+
+    def compile(self, engine: Engine, assembly: Assembly) -> None:
+        """Train on one batch with every variation, so that all code is compiled."""
+        network = self.lowering.at_scale(assembly, 0)
+        rng = np.random.default_rng(0)
+        turns = len(network.input_shape) == 2 and network.input_shape[0] % 3 == 0
+        turns = turns and network.ops[0].name == STANDARDISED
+        every = Augmentation(rotation=float(turns), noise=0.1, mask=0.1)
+        plan = TrainingPlan(1, 0.0, augmentation=every)
+        step = self.step(engine, network, initial_weights(network, rng), plan, rng)
+        batch = np.zeros((1, 32), np.int64)
+        step.train(self.data.take(batch[0]), batch, np.zeros(1), 0.0)

@@ -158,19 +158,27 @@ def _one_length(
     if form is None:
         form = _new_form((len(rows[0]), round(np.median(counts))), layout, request)
         if form.sample_rate:
-            length = lengths.clip_length(counts, form.sample_rate, request.reading.seconds)
+            length = lengths.clip_length(
+                counts, form.sample_rate, request.reading.seconds
+            )
             form = replace(form, shape=(len(rows[0]), length))
         else:
             form = replace(form, stretched=len(set(counts)) > 1)
     any_length = form.stretched or form.kind == "sound"
     for row in rows:
         fits = row.shape == form.shape or request.form is None
-        if len(form.shape) != 2 or len(row) != form.shape[0] or not (any_length or fits):
+        if (
+            len(form.shape) != 2
+            or len(row) != form.shape[0]
+            or not (any_length or fits)
+        ):
             raise _wrong_shape(row.shape, form)
     require_size(len(series), form.shape, 4)
     fit = lengths.fitted_clip if form.kind == "sound" else lengths.stretched
     dtype = np.result_type(*{row.dtype for row in rows})
-    values = np.empty((len(rows), *form.shape), dtype if form.sample_rate else np.float32)
+    values = np.empty(
+        (len(rows), *form.shape), dtype if form.sample_rate else np.float32
+    )
     for number, each in enumerate(series):
         values[number] = fit(each, form.shape[1])
     return values, form
@@ -184,7 +192,9 @@ def _not_finite(number: int) -> DataError:
 
 
 def _is_ragged(data: Any) -> bool:
-    is_objects = isinstance(data, np.ndarray) and data.dtype == object and data.ndim == 1
+    is_objects = (
+        isinstance(data, np.ndarray) and data.dtype == object and data.ndim == 1
+    )
     if not (is_objects or isinstance(data, list | tuple)):
         return False
     return is_objects or len({_numbers(row).shape for row in data}) > 1

@@ -75,7 +75,9 @@ def prepare(examples: Examples, roles: Roles, holdout: Holdout) -> SignalDataset
     if not usable.any():
         raise DataError("No example has a label.")
     if not usable.all():
-        notes.append(f"Left out {(~usable).sum():,} examples without a label or weight.")
+        notes.append(
+            f"Left out {(~usable).sum():,} examples without a label or weight."
+        )
         kept = np.flatnonzero(usable)
         examples = examples.take(kept)
         wanted = wanted.iloc[kept]

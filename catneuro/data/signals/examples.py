@@ -119,11 +119,21 @@ class Examples:
                 taken[name] = column.iloc[rows]
         return replace(self, **taken)
 
+    def tested(self) -> "Examples":
+        """The examples of the test part; or all, if the data has no such part."""
+        if self.parts is None or not 0 < (self.parts == TEST).sum() < len(self):
+            return self
+        taken = self.take(np.flatnonzero(self.parts == TEST))
+        note = f"Took only the {len(taken):,} examples that the data keeps for testing."
+        return replace(taken, notes=[*self.notes, note])
+
     def with_validation(self, held: "Examples") -> "Examples":
         """These examples, followed by those that the user gave to choose on."""
         if self.labels is None or held.labels is None:
             raise DataError("The validation data has no labels.")
-        labels = pd.concat([self.labels, held.labels.set_axis(self.labels.columns, axis=1)])
+        labels = pd.concat(
+            [self.labels, held.labels.set_axis(self.labels.columns, axis=1)]
+        )
         labels.attrs = self.labels.attrs
         own_parts = np.full(len(self), TRAIN) if self.parts is None else self.parts
         weights = None
@@ -148,7 +158,9 @@ class Examples:
         )
 
 
-def text_labels(labels: Sequence[str], name: str, places: Sequence[str]) -> pd.DataFrame:
+def text_labels(
+    labels: Sequence[str], name: str, places: Sequence[str]
+) -> pd.DataFrame:
     """Labels that were read as text, with the place of each for messages."""
     frame = pd.DataFrame({name: list(labels)}, index=list(places), dtype=object)
     frame.attrs["skipped_rows"] = 0  # as in the frame of a text file

@@ -41,7 +41,9 @@ def _read(path: Path, request: Request, wants_labels: bool) -> Examples:
     if is_table:
         return _read_table(path, request, wants_labels)
     if request.reading.window and not request.form:
-        raise DataError(f"--window cuts a long table, and {path} is none. Leave it out.")
+        raise DataError(
+            f"--window cuts a long table, and {path} is none. Leave it out."
+        )
     if path.is_dir():
         if not request.form and (training := _training_file(path)):
             return read_ts(training, request)

@@ -90,7 +90,9 @@ def read_folder(root: Path, request: Request, wants_labels: bool) -> Examples:
             " or list their paths and labels in a table and give its --target."
         )
     if not listing.paths:
-        raise DataError(f"{root} holds no files of sound or pictures: {listed(SUFFIXES)}.")
+        raise DataError(
+            f"{root} holds no files of sound or pictures: {listed(SUFFIXES)}."
+        )
     examples = read_media(listing.paths, request)
     notes = list(examples.notes)
     if listing.others:

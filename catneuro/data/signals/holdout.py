@@ -154,7 +154,9 @@ def divide(examples: Examples, strata: np.ndarray, holdout: Holdout) -> Division
     if examples.starts is None and relatives.starts is not None and what != "groups":
         notes.append("The examples overlap, so whole stretches are held out together.")
     if dropped := len(untested) - len(trainable):
-        notes.append(f"Left out {dropped:,} examples that overlap or copy test examples.")
+        notes.append(
+            f"Left out {dropped:,} examples that overlap or copy test examples."
+        )
     units = np.arange(len(examples)) + len(own)
     units[own] = own_units
     if examples.groups is not None and what == "groups":

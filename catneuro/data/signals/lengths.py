@@ -40,7 +40,9 @@ def stretched(series: np.ndarray, length: int) -> np.ndarray:
     return np.array([np.interp(places, steps, channel) for channel in series])
 
 
-def clip_length(samples: Sequence[float], sample_rate: int, seconds: float | None) -> int:
+def clip_length(
+    samples: Sequence[float], sample_rate: int, seconds: float | None
+) -> int:
     """The length for clips that have so many samples each."""
     if seconds:
         return max(2, round(seconds * sample_rate))

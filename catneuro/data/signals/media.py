@@ -51,7 +51,9 @@ def _each(paths: Sequence[Path], read: Callable[[Path], Read]) -> Iterator[Read]
         raise DataError("\n  ".join([heading, *lines]))
 
 
-def _sound_form(paths: Sequence[Path], request: Request) -> tuple[SignalForm, list[str]]:
+def _sound_form(
+    paths: Sequence[Path], request: Request
+) -> tuple[SignalForm, list[str]]:
     import soundfile
 
     headers = list(_each(paths, soundfile.info))
@@ -64,7 +66,9 @@ def _sound_form(paths: Sequence[Path], request: Request) -> tuple[SignalForm, li
     if resampled := len(paths) - rates[rate]:
         notes.append(f"Resampled {resampled:,} clips to {rate:,} Hz.")
     if cut := sum(each > length for each in samples):
-        notes.append(f"Cut {cut:,} longer clips to their loudest {length / rate:.3g} s.")
+        notes.append(
+            f"Cut {cut:,} longer clips to their loudest {length / rate:.3g} s."
+        )
     return SignalForm("sound", (1, length), rate), notes
 
 
@@ -95,7 +99,9 @@ def _picture_header(path: Path) -> tuple[int, int, bool]:
         return height, width, is_grey
 
 
-def _picture_form(paths: Sequence[Path], request: Request) -> tuple[SignalForm, list[str]]:
+def _picture_form(
+    paths: Sequence[Path], request: Request
+) -> tuple[SignalForm, list[str]]:
     headers = np.array(list(_each(paths, _picture_header)))
     sizes = headers[:, :2]
     usual = np.median(sizes, 0)
@@ -133,8 +139,12 @@ def _kind_of(paths: Sequence[Path], form: SignalForm | None) -> str:
             " only one kind."
         )
     kind = "sound" if sounds else "picture"
-    if form and (form.kind != kind or (kind == "picture" and form.shape[0] not in (1, 3))):
-        raise DataError(f"{paths[0]} is a {kind}, but the model takes {form.describe()}.")
+    if form and (
+        form.kind != kind or (kind == "picture" and form.shape[0] not in (1, 3))
+    ):
+        raise DataError(
+            f"{paths[0]} is a {kind}, but the model takes {form.describe()}."
+        )
     return kind
 
 

@@ -44,7 +44,9 @@ class _Heads:
         values = self._values
         found = []
         for row in np.unique(np.linspace(0, len(values) - 1, _PROBES).astype(int)):
-            views = np.lib.stride_tricks.sliding_window_view(values[row], _HEAD_STEPS, 1)
+            views = np.lib.stride_tricks.sliding_window_view(
+                values[row], _HEAD_STEPS, 1
+            )
             others = self.rows_with(views.transpose(1, 0, 2))
             for stride in np.flatnonzero((others >= 0) & (others != row))[:_PROBES]:
                 rest = values[row, :, stride:]

@@ -27,7 +27,9 @@ def _by_pattern(paths: Sequence[Path], pattern: str) -> np.ndarray:
     try:
         compiled = re.compile(pattern)
     except re.error as error:
-        raise DataError(f"--group {pattern!r} is no regular expression: {error}.") from None
+        raise DataError(
+            f"--group {pattern!r} is no regular expression: {error}."
+        ) from None
     groups = []
     for path in paths:
         match = compiled.search(path.as_posix())

@@ -59,7 +59,9 @@ def _plan(
     breaks = [group] if group else []
     unread = []
     for name in (name for name in free if name != group):
-        form, values = cells.read(name, Form("number") if name in roles.numeric else None)
+        form, values = cells.read(
+            name, Form("number") if name in roles.numeric else None
+        )
         plain = plain_name(name)
         if name in roles.numeric:
             channels.append(name)
@@ -72,7 +74,9 @@ def _plan(
         else:
             channels.append(name)
     if not channels:
-        raise DataError(f"None of {listed(list(frame))} is left as a channel of numbers.")
+        raise DataError(
+            f"None of {listed(list(frame))} is left as a channel of numbers."
+        )
     notes = [f"Channels: {listed(channels)}."]
     if unread:
         notes.append(f"Not read: {listed(unread)}. To keep one, give --numeric COLUMN.")
@@ -115,7 +119,9 @@ def _in_order(
     return order, np.flatnonzero(begins)
 
 
-def _readings(frame: pd.DataFrame, cells: Cells, columns: tuple[str, ...]) -> np.ndarray:
+def _readings(
+    frame: pd.DataFrame, cells: Cells, columns: tuple[str, ...]
+) -> np.ndarray:
     """(channels, rows). Small whole numbers stay integers."""
     names = find_columns(frame, columns)
     with np.errstate(over="ignore"):

@@ -1,0 +1,1 @@
+"""A search on series, sound or pictures."""

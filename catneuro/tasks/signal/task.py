@@ -1,0 +1,284 @@
+"""Series, sound or pictures as a task of the pipeline."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+# The check of the exports needs PyTorch. Loading it now lets the budget see its cost.
+import catneuro.training.torch_step  # noqa: F401
+from catneuro.assessment.truth import at_most
+from catneuro.data.rows import Loss, Split
+from catneuro.data.signals.dataset import SignalDataset, digest_of, prepare
+from catneuro.data.signals.examples import Examples
+from catneuro.export.signal_graph import signal_onnx
+from catneuro.genome.limits import Limit, macs_of
+from catneuro.genome.signal_lowering import SignalLowering
+from catneuro.network.values import Input
+from catneuro.runs.budget import Span
+from catneuro.runs.engine import resolve_device
+from catneuro.runs.errors import RunError
+from catneuro.runs.evolve import Search, Trained
+from catneuro.runs.files import write_bytes
+from catneuro.runs.fingerprints import Outline
+from catneuro.runs.folder import MODEL
+from catneuro.runs.graph_search import graph_evolution
+from catneuro.runs.pieces import Pieces
+from catneuro.runs.task import Context, Finalist, Task
+from catneuro.runs.warm_up import warm_up
+from catneuro.tasks.signal.config import SignalConfig
+from catneuro.tasks.signal.finalists import FinalistStage
+from catneuro.tasks.signal.measuring import BASELINE_SHARE, Measurer
+from catneuro.tasks.table.kind import loss_scale
+from catneuro.tasks.table.measuring import scaling_weights
+from catneuro.tasks.table.task import _with_equal_classes as with_equal_classes
+from catneuro.training.cost_model import kernel_nanoseconds, seconds_per_row
+from catneuro.training.features import Features
+from catneuro.training.metrics import Metric, is_absolute, resolve_metric
+from catneuro.training.problem import Problem
+from catneuro.training.signal_problem import SignalProblem
+
+_REFERENCE_ROWS = 1000
+_REFERENCE_VALUES = 4_000_000
+_NOMINAL_RATE = 8000  # for a long series of which no rate is known
+# No network is so wide that this share of the budget could not train it on so many rows.
+_COURSE_SHARE = 0.3
+_COURSE_EPOCHS = 300
+_COURSE_ROWS = 500_000
+
+
+@dataclass
+class SignalTask(Task[SignalConfig]):
+    """A search on series, sound or pictures. `signal_task` makes one.
+
+    Attributes:
+        config: The settings, sized to the data.
+        dataset: The examples and their folds.
+        metric: What is optimised.
+        given: An outline of the data, by which a resumed run knows it.
+    """
+
+    config: SignalConfig
+    dataset: SignalDataset
+    metric: Metric
+    given: Mapping[str, Outline]
+
+    @property
+    def title(self) -> str:
+        return self.config.data.resolve().name if self.config.data else "signals"
+
+    @property
+    def folder_name(self) -> str:
+        return self.title.partition(".")[0] or "signals"
+
+    def about(self) -> dict[str, Any]:
+        paths = {key: path.resolve() for key, path in self.config.files.items()}
+        config = self.config.model_copy(update=paths)
+        return {"config": config.model_dump(mode="json"), "given": self.given}
+
+    @property
+    def notes(self) -> list[str]:
+        """The task, the examples' form, and whatever was decided or left out."""
+        schema = self.dataset.schema
+        return [
+            f"Task: {schema.target.describe()}.",
+            f"Read as {schema.form.describe()}.",
+            *self.dataset.notes,
+        ]
+
+    def introduction(self) -> list[str]:
+        return [f"{self.dataset.rows.size:,} examples.", *self.notes]
+
+    def check_settings(self, config: SignalConfig) -> None:
+        """Some first candidate, with all its widths at 1, must meet every limit."""
+        lowering = self._lowering(config)
+        smallest = [
+            lowering.at_scale(each, 0) for each in self._first(config, lowering)
+        ]
+        if any(map(lowering.fits, smallest)):
+            return
+        closest = max(smallest, key=lowering.room)
+        limit = next(each for each in lowering.all_limits if not each.allows(closest))
+        needed = limit.measure(closest)
+        if limit.name == "size":
+            scaling = scaling_weights(self.dataset.schema.target)
+            limit = limit._replace(most=limit.most + scaling)
+            needed += scaling
+        raise RunError(limit.refusal(needed))
+
+    @staticmethod
+    def _first(config: SignalConfig, lowering: SignalLowering) -> list[Any]:
+        evolution = graph_evolution(config.search, lowering, config.seed)
+        return [each.assembly for each in evolution.ask_generation()]
+
+    def check_comparable(self) -> None:
+        if not len(self.dataset.division.folds[0].test):
+            raise RunError(
+                "A comparison needs test examples, since the searches choose on the"
+                " others. Raise test_share."
+            )
+
+    @cached_property
+    def _reference(self) -> np.ndarray:
+        """The training rows from which levels, means and scales are taken."""
+        rows = self.dataset.rows.dense
+        count = min(_REFERENCE_ROWS, max(_REFERENCE_VALUES // rows.shape[1], 16))
+        return rows[at_most(self.dataset.division.folds[0].train, count)]
+
+    @cached_property
+    def _features(self) -> Features:
+        return Features(self._reference)
+
+    def _limits(self, config: SignalConfig) -> tuple[Limit, ...]:
+        """The limits besides that on the weights."""
+        if config.max_macs is None:
+            return ()
+        return (Limit("macs", "multiply-adds", config.max_macs, macs_of),)
+
+    def _lowering(self, config: SignalConfig) -> SignalLowering:
+        schema = self.dataset.schema
+        rows = len(self.dataset.division.trainable)
+        max_weights = config.default_weights(rows, schema.target.outputs)
+        if config.max_weights:
+            max_weights = config.max_weights - scaling_weights(schema.target)
+        course_rows = min(_COURSE_EPOCHS * rows, _COURSE_ROWS)
+        row_ns = 1e9 * _COURSE_SHARE * config.planned_s / course_rows
+        level = np.sqrt(np.square(self._reference, dtype=np.float32).mean(dtype=float))
+        return SignalLowering(
+            inputs=(Input("x", schema.form.shape),),
+            outputs=schema.target.outputs,
+            concatenate_up_to=config.search.space.concatenate_up_to,
+            max_weights=max_weights,
+            limits=self._limits(config),
+            sample_rate=schema.form.sample_rate or _NOMINAL_RATE,
+            level=float(level) or 1.0,
+            speed=Limit("time", "nanoseconds", math.ceil(row_ns), kernel_nanoseconds),
+        )
+
+    def _training_loss(self) -> Loss:
+        if self.dataset.schema.target.classes:
+            return "divergence"
+        return "absolute" if is_absolute(self.metric.name) else "squared"
+
+    def _whole_problem(self, config: SignalConfig) -> SignalProblem:
+        rows = self.dataset.rows
+        split = self.dataset.division.folds[0]
+        if self.metric.name == "balanced_accuracy":
+            rows = with_equal_classes(rows, split.train)
+        lowering = self._lowering(config)
+        first = self._first(config, lowering)
+        return SignalProblem(
+            rows,
+            split,
+            self._training_loss(),
+            lowering,
+            self.metric.loss,
+            features=self._features,
+            candidate_s=config.candidate_s,
+            usual_row_s=float(np.median([seconds_per_row(lowering(a)) for a in first])),
+        )
+
+    def prepare(self, context: Context) -> Problem:
+        problem = self.problem(self.config)
+        if context.engine.fused and context.engine.device == "cpu":
+            (assembly, *_) = self._first(self.config, self._lowering(self.config))
+            warm_up(context.budget, lambda: problem.compile(context.engine, assembly))
+        return problem
+
+    def problem(self, config: SignalConfig) -> SignalProblem:
+        """For sound, it holds only the rows that candidates see, to spare features."""
+        problem = self._whole_problem(config)
+        settings = config.training
+        train, validation, test = problem.split
+        if not config.search.space.bands or len(train) <= settings.sample_rows:
+            return problem
+        parts = [
+            at_most(train, settings.sample_rows),
+            at_most(validation, settings.validation_rows),
+            at_most(test, settings.validation_rows),
+        ]
+        ends = np.cumsum([len(part) for part in parts])
+        split = Split(*np.split(np.arange(ends[-1]), ends[:-1]))
+        return replace(
+            problem, data=problem.data.take(np.concatenate(parts)), split=split
+        )
+
+    def span(self, context: Context, resumed: bool) -> Span:
+        """What is left now. In a resumed run, stages keep their shares of the whole."""
+        closing_s = 0.4 + 0.004 * self.config.planned_s
+        if context.run:
+            closing_s += 1.3 + 2 * BASELINE_SHARE * self.config.planned_s
+            closing_s += 1.5 * self.config.tracking.enabled
+        whole = context.budget.span(closing_s)
+        return whole if resumed else Span.until(whole.end)
+
+    def search_deadline(self, context: Context, span: Span) -> float:
+        # The rounds know their finalists by rank, which must not change once they began.
+        if Pieces.begun(context.run):
+            return -math.inf
+        return span.at(self.config.search_share)
+
+    def finish(
+        self, search: Search, problem: Problem, context: Context, span: Span
+    ) -> list[Finalist]:
+        config = self.config
+        whole = self._whole_problem(config)
+
+        def keep(trained: Trained) -> None:
+            if context.run:
+                write_bytes(context.run / MODEL, self.export(trained))
+
+        division = self.dataset.division
+        stage = FinalistStage(whole, division, self.metric, config, context, keep)
+        measurer = Measurer(
+            self.dataset, whole, self.metric, context.engine, config.planned_s
+        )
+        return [
+            measurer.finalist(each, assessed=bool(context.run) and not place)
+            for place, each in enumerate(stage.run(search, span))
+        ]
+
+    def export(self, trained: Trained) -> bytes:
+        return signal_onnx(self.dataset.schema, trained.network, trained.weights)
+
+    def summary(self, finalists: Sequence[Finalist]) -> Mapping[str, Any]:
+        target = self.dataset.schema.target
+        return {
+            "task": target.task,
+            "metric": self.metric.name,
+            "rows": self.dataset.rows.size,
+            "loss_scale": loss_scale(self.metric.name, target),
+            "front": [each.metrics for each in finalists],
+        }
+
+
+def outline_of(examples: Examples) -> Outline:
+    return {"sha256": digest_of(examples), "rows": len(examples)}
+
+
+def signal_task(
+    config: SignalConfig,
+    examples: Examples,
+    given: Mapping[str, Outline],
+    metric: Any = None,
+) -> SignalTask:
+    """Divide the examples, and fit the settings to them.
+
+    Args:
+        config: The settings as the user gave them.
+        examples: The labelled examples, with any that were given to choose on.
+        given: Their outline, if there will be a run folder.
+        metric: A function or scorer to use in place of the name in `config`.
+    """
+    resolve_device(config.device)
+    holdout = config.holdout(len(examples))
+    dataset = prepare(examples, config.roles, holdout)
+    target = dataset.schema.target
+    held = dataset.rows.take(dataset.division.folds[0].validation)
+    resolved = resolve_metric(config.metric if metric is None else metric, target, held)
+    config = config.sized(dataset.schema.form, holdout)
+    config = config.model_copy(update={"metric": resolved.name})
+    return SignalTask(config, dataset, resolved, given)
