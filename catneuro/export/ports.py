@@ -7,6 +7,7 @@ import numpy as np
 from onnx import TensorProto, ValueInfoProto, helper
 
 from catneuro.data.targets import Target
+from catneuro.export.compact import compact
 from catneuro.network.onnx_writer import OnnxWriter, integers
 from catneuro.network.values import Shape
 
@@ -82,8 +83,13 @@ def finished_model(
             name += "_"
         outputs[name] = port
     graph.rename({port.value: name for name, port in (inputs | outputs).items()})
+    compact(graph, inputs | outputs)
     return graph.model(_declared(inputs), _declared(outputs), metadata)
 
 
 def describe_outputs(target: Target) -> dict[str, Any]:
-    return {"classes": target.classes} if target.classes else {"targets": target.names}
+    if not target.classes:
+        return {"targets": target.names}
+    if target.offsets:
+        return {"classes": target.classes, "offsets": list(target.offsets)}
+    return {"classes": target.classes}

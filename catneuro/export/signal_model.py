@@ -70,7 +70,7 @@ class SignalModel:
         return self.run(self.read(data).values)
 
     def read(self, data: Any, request: Request | None = None) -> Examples:
-        """The data in the model's own form. Of an .npz with parts, it reads the test."""
+        """The data in the model's own form. Of an .npz with parts, only the test."""
         from catneuro.data.signals.files import read_examples
         from catneuro.data.signals.media import read_media
 

@@ -1,4 +1,4 @@
-"""Standardising rows of series or pictures, and varying them at random as they train."""
+"""Standardising rows of series or pictures, and varying them at random."""
 
 import functools
 
@@ -135,7 +135,7 @@ class Augmenter:
         return resample_pictures(values, maps, *self._levels(draws))
 
     def _mask(self, varied: np.ndarray, draws: np.ndarray) -> None:
-        """Set a stretch of a series, or a patch of a picture, to the channels' means."""
+        """Set a stretch of a series, or a patch of a picture, to the mean."""
         pictures = varied if varied.ndim == 4 else varied[:, :, None]
         lengths = np.array(pictures.shape[2:])
         chances = (draws[:, _MASK, None] + 1) / 2

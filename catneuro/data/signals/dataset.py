@@ -32,6 +32,10 @@ class SignalDataset:
     division: Division
     notes: list[str]
 
+    def labels(self, rows: np.ndarray) -> Rows:
+        """Those rows' targets and weights, without their values."""
+        return self.rows._replace(dense=self.rows.values).take(rows)
+
     def values(self, rows: np.ndarray) -> np.ndarray:
         """Those examples, in their own shape."""
         return self.rows.dense[rows].reshape(-1, *self.schema.form.shape)
@@ -65,7 +69,9 @@ def _weights(examples: Examples) -> np.ndarray:
     return weights
 
 
-def prepare(examples: Examples, roles: Roles, holdout: Holdout) -> SignalDataset:
+def prepare(
+    examples: Examples, roles: Roles, holdout: Holdout, robust: bool = False
+) -> SignalDataset:
     """Read the targets, leave out examples that have none, and divide the rest."""
     assert examples.labels is not None
     task, wanted = read_labels(examples.labels, roles, examples.task)
@@ -83,7 +89,7 @@ def prepare(examples: Examples, roles: Roles, holdout: Holdout) -> SignalDataset
         wanted = wanted.iloc[kept]
         weights = weights[kept]
     division = divide(examples, strata_of(task, wanted), holdout)
-    target = fit_target(task, wanted, division.folds[0].train)
+    target = fit_target(task, wanted, division.folds[0].train, robust)
     rows = Rows.of(
         examples.values.reshape(len(examples), -1),
         target_matrix(target, wanted),

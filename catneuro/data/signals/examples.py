@@ -47,7 +47,7 @@ class SignalReading(BaseModel):
         None,
         ge=1,
         le=384_000,
-        description="Makes arrays sound. Files are resampled to it; default: to 16,000.",
+        description="Makes arrays sound. Files are resampled to it.",
     )
     seconds: float | None = Field(
         None, gt=0, description="The length of clips. Default: so that 95% are whole."

@@ -27,7 +27,7 @@ def _training_file(folder: Path) -> Path | None:
 def _read_table(path: Path, request: Request, wants_labels: bool) -> Examples:
     plan = request.form.windows if request.form else None
     wanted = [*request.roles.targets, *(plan.columns if plan else ())]
-    frame = as_frame(read_table(path, wanted, request.encoding or "utf-8"))
+    frame = as_frame(read_table(path, wanted, request.encoding))
     if plan or (request.reading.window and not request.form):
         examples = read_windows(frame, request, wants_labels)
     else:
@@ -91,5 +91,5 @@ def holds_signals(path: Path, request: Request) -> bool:
         head = file.read(_HEAD_BYTES).replace(b"\0", b"").lower()
     if suffix != ".xlsx" and not any(each.encode() in head for each in SUFFIXES):
         return False
-    frame = read_table(path, request.roles.targets, request.encoding or "utf-8")
+    frame = read_table(path, request.roles.targets, request.encoding)
     return path_column(path, as_frame(frame), request) is not None

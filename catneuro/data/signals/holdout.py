@@ -85,13 +85,11 @@ def _split_units(
     held = max(1, round(holdout.validation_share * len(unit_keys)))
     if len(unit_keys) <= bool(holdout.validation_share) + bool(holdout.test_share):
         raise DataError(
-            f"There are only {len(unit_keys)} {what}, too few to hold some out. Add more,"
-            " or give the test examples apart."
+            f"There are only {len(unit_keys)} {what}, too few to hold some out. Add"
+            " more, or give the test examples apart."
         )
-    if what == "groups" and held < _FEW_GROUPS:
-        wanted = _FOLDS_FOR_FEW_GROUPS
-    else:
-        wanted = 1
+    are_few = what == "groups" and held < _FEW_GROUPS
+    wanted = _FOLDS_FOR_FEW_GROUPS if are_few else 1
     held_rows = held * len(units) / len(unit_keys)
     wanted = max(wanted, math.ceil(_ENOUGH_VALIDATION_ROWS / held_rows))
     holdout = replace(holdout, folds=min(holdout.folds, wanted))

@@ -9,7 +9,7 @@ from catneuro.data.targets import TaskName, read_targets
 
 
 def cells_of(frame: pd.DataFrame, roles: Roles) -> Cells:
-    return Cells(frame, roles.decimal, roles.dates)
+    return Cells(frame, roles.decimal, roles.dates, roles.missing)
 
 
 def _are_class_numbers(numbers: np.ndarray) -> bool:
@@ -36,7 +36,7 @@ def read_labels(
     """
     told = roles.task or task
     task, wanted = read_targets(labels, cells_of(labels, roles), list(labels), told)
-    if not told and task == "regression" and wanted.shape[1] == 1:
-        if _are_class_numbers(wanted.to_numpy()[:, 0]):
-            return as_classes(wanted)
+    is_one_number = task == "regression" and wanted.shape[1] == 1
+    if not told and is_one_number and _are_class_numbers(wanted.to_numpy()[:, 0]):
+        return as_classes(wanted)
     return task, wanted

@@ -82,8 +82,9 @@ def speakers_of(
         return None, []
     speakers = words[chosen[0]]
     note = (
-        f"Files are held out together if their names share one of {speakers.nunique():,}"
-        f" speakers or sources, such as {listed(speakers.unique()[:_SHOWN].tolist())}."
+        f"Files are held out together if their names share one of"
+        f" {speakers.nunique():,} speakers or sources, such as"
+        f" {listed(speakers.unique()[:_SHOWN].tolist())}."
         " If that is not who they are from, give --group PATTERN."
     )
     return speakers.to_numpy(str), [note]

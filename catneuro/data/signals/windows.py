@@ -67,9 +67,13 @@ def _plan(
             channels.append(name)
         elif form.kind == "category" or name in subjects or _RECORDING.fullmatch(plain):
             (breaks if _is_steady(frame[name], window) else unread).append(name)
-        elif time is None and (form.kind == "date" or _TIME.fullmatch(plain)):
+        elif time is None and (form.kind in ("date", "time") or _TIME.fullmatch(plain)):
             time = name
-        elif form.kind == "date" or _TIME.fullmatch(plain) or _counts_rows(values):
+        elif (
+            form.kind in ("date", "time")
+            or _TIME.fullmatch(plain)
+            or _counts_rows(values)
+        ):
             unread.append(name)
         else:
             channels.append(name)
@@ -95,7 +99,7 @@ def _present(frame: pd.DataFrame, names: tuple[str | None, ...]) -> list[str]:
 def _in_order(
     frame: pd.DataFrame, cells: Cells, plan: Windows, roles: Roles
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The rows with each subject's together, and where a recording begins among them."""
+    """The rows with each subject's together, and where each recording begins."""
     breaks = _present(frame, plan.breaks)
     owners = [name for name in breaks if name not in _present(frame, roles.targets)]
     owner = np.zeros(len(frame), int)

@@ -83,9 +83,6 @@ class SignalConfig(RunConfig):
     metric: str | None = Field(
         None, description="What is optimised. Default: log_loss or rmse."
     )
-    max_macs: int | None = Field(
-        None, ge=1, description="Most multiply-adds for one prediction."
-    )
     validation_share: Share = Field(
         0.2, description="Share held out to choose on. Default: at most 8,000 rows."
     )
@@ -96,7 +93,7 @@ class SignalConfig(RunConfig):
     sized_for_s: float | None = Field(
         None,
         gt=0,
-        description="The budget that candidates are sized for. Default: budget_s, or 20.",
+        description="The budget that plans are sized for. Default: budget_s, or 20.",
     )
     search: SignalSearchSettings = SignalSearchSettings()
     finalists: SignalFinalSettings = SignalFinalSettings()
@@ -148,7 +145,7 @@ class SignalConfig(RunConfig):
         return int(max(min(affordable, 10 * rows), 8000)) + 32 * outputs
 
     def sized(self, form: SignalForm, holdout: Holdout) -> Self:
-        """With the settings that depend on the data filled in, unless they were given."""
+        """With the settings that depend on the data filled in, where not given."""
         is_sound = form.kind == "sound"
         is_long = form.kind == "series" and form.shape[0] == 1
         is_long = is_long and form.shape[1] >= _LONG_SERIES_STEPS

@@ -41,6 +41,7 @@ _WEAKER = 0.5
 _TRAININGS_PER_GENERATION = 9
 _EPOCHS_FOR_A_FOLD = 40
 _LEAST_TRAINING = 0.4  # of a candidate's; a new schedule that is shorter only harms
+_CHEAPER = 0.9
 _OVERTRAINED = 1.15  # times the loss of an earlier round
 _NOTE = TypeAdapter(list[tuple[int, Assembly, float]])
 
@@ -55,6 +56,7 @@ class Contender:
         epochs: The passes that it has made so far.
         outputs: Its outputs for those folds' validation rows, one after the other.
         loss: Their loss.
+        final: Its weights after a last course on the validation rows too.
     """
 
     trained: Trained
@@ -62,6 +64,7 @@ class Contender:
     epochs: float
     outputs: np.ndarray
     loss: float
+    final: Weights | None = None
 
 
 def _varied(contender: Contender, augmentation: Augmentation) -> Contender:
@@ -121,10 +124,17 @@ class FinalistStage:
         return data._replace(dense=data.values).take(held)
 
     def run(self, search: Search, span: Span) -> list[Contender]:
-        """The winner and a runner-up. The first weights of each are its final ones.
+        """The winner, a runner-up, and cheaper networks if costs are limited."""
+        contenders = self._race(search, span)
+        lowering = self._problem.lowering
+        for limit in lowering.limits if self._context.run else ():
+            cheapest = min(search.front(), key=lambda each: limit.measure(each.network))
+            costs = [limit.measure(each.trained.network) for each in contenders]
+            if limit.measure(cheapest.network) < _CHEAPER * min(costs):
+                contenders.append(self._scored(cheapest, [cheapest.weights], 0.0))
+        return contenders
 
-        Their outputs stay those of networks that had not seen the validation rows.
-        """
+    def _race(self, search: Search, span: Span) -> list[Contender]:
         config = self._config
         self._span = Span(span.at(config.search_share), span.end)
         if span.end < math.inf and not Pieces.begun(self._context.run):
@@ -204,7 +214,7 @@ class FinalistStage:
         return max(1, min(affordable, len(self._division.folds)))
 
     def _round(self, number: int, entrants: list[Contender]) -> list[Contender]:
-        """The entrants after more training, the best first; none if time is too short."""
+        """The entrants after more training, the best first; none without time."""
         name = f"round-{number}"
         if self._pieces.note(name) is None:
             least_s = _LEAST_TRAINING * self._problem.candidate_s
@@ -245,7 +255,7 @@ class FinalistStage:
         return further
 
     def _last_course(self, leaders: list[Contender], afresh: bool) -> list[Contender]:
-        """If longer training did harm, it starts `afresh` and is as long as was best."""
+        """If longer training did harm, it starts `afresh`, as long as was best."""
         number = len(_SHARES) - 1
         name = f"round-{number}"
         has_spare_worker = self._workers > 1 or self._span.end == math.inf
@@ -279,7 +289,7 @@ class FinalistStage:
         before = self._scored(leader.trained, leader.weights[:1], 0.0).loss
         after = self._scored(leader.trained, [last], 0.0).loss
         if after <= before:
-            return replace(leader, weights=[last, *leader.weights[1:]])
+            return replace(leader, final=last)
         return leader
 
     def _save(self, name: str, contenders: Sequence[Contender]) -> None:

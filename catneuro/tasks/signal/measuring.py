@@ -14,17 +14,23 @@ from catneuro.assessment.baselines import fit_baselines
 from catneuro.assessment.constant import Baseline
 from catneuro.assessment.linear import Features, LinearModel
 from catneuro.assessment.record import Assessment, Cost, Predictor
-from catneuro.assessment.truth import Truth, at_most
+from catneuro.assessment.truth import at_most
 from catneuro.data.rows import Rows
 from catneuro.data.signals.dataset import SignalDataset
 from catneuro.data.signals.summaries import summaries
+from catneuro.export.onnx_graph import INPUT, to_onnx
+from catneuro.export.runtime import session_of
 from catneuro.export.signal_graph import signal_onnx
 from catneuro.export.signal_model import SignalModel
 from catneuro.network.network import Network
+from catneuro.network.values import Weights
+from catneuro.runs.device import device_figures
 from catneuro.runs.task import Finalist
 from catneuro.runs.verify import require_agreement, torch_outputs
+from catneuro.tasks.signal.config import SignalConfig
 from catneuro.tasks.signal.finalists import Contender
-from catneuro.tasks.table.evaluation import class_names
+from catneuro.tasks.signal.models import whole_of
+from catneuro.tasks.signal.truth import truth_of
 from catneuro.tasks.table.measuring import scaling_weights
 from catneuro.training.ensemble import scaled_outputs
 from catneuro.training.metrics import Metric, in_units, resolve_metric
@@ -36,6 +42,8 @@ BASELINE_SHARE = 0.005
 """The share of the budget for each of the two baselines that learn."""
 
 _CHECKED_ROWS = 16
+_AGREEING_INT8_SHARE = 0.25
+_CHUNK_ROWS = 128
 _TIMED_CALLS = 5
 _BASELINE_ROWS = 5000
 
@@ -48,7 +56,7 @@ class Measurer:
         problem: What the networks trained on.
         metric: What the search aimed at.
         engine: Runs the networks.
-        planned_s: The budget that the work is sized for.
+        config: The settings, sized to the data.
     """
 
     def __init__(
@@ -57,52 +65,86 @@ class Measurer:
         problem: SignalProblem,
         metric: Metric,
         engine: Engine,
-        planned_s: float,
+        config: SignalConfig,
     ) -> None:
         self._dataset = dataset
         self._problem = problem
         self._metric = metric
         self._engine = engine
-        self._planned_s = planned_s
+        self._config = config
 
-    def _labels(self, rows: np.ndarray) -> Rows:
-        every = self._dataset.rows
-        return every._replace(dense=every.values).take(rows)
+    def _handed_over(
+        self, network: Network, weights: Weights, factor: float
+    ) -> tuple[Network, Weights]:
+        """With its outputs times that factor, and in int8 if that is wanted."""
+        weights = scaled_outputs(network, weights, factor)
+        if not self._config.int8:
+            return network, weights
+        from catneuro.training.int8 import CALIBRATION_ROWS, quantised
+
+        rows = at_most(self._dataset.division.folds[0].train, CALIBRATION_ROWS)
+        rows = np.random.default_rng(0).permutation(rows)
+        return quantised(
+            network, weights, self._dataset.values(rows).astype(np.float32)
+        )
+
+    def _outputs(
+        self, network: Network, weights: Weights, rows: np.ndarray
+    ) -> np.ndarray:
+        """A model in int8 is scored by ONNX Runtime, which rounds as its file does."""
+        data = self._dataset.rows.take(rows)
+        if not self._config.int8:
+            return self._problem.step(self._engine, network, weights).predict(data)
+        session = session_of(to_onnx(network, weights, {}))
+        values = data.dense.reshape(-1, *network.input_shape)
+        chunks = np.array_split(values, math.ceil(len(rows) / _CHUNK_ROWS))
+        feeds = ({INPUT: chunk.astype(np.float32)} for chunk in chunks)
+        return np.concatenate([session.run(None, feed)[0] for feed in feeds])
 
     def finalist(self, contender: Contender, assessed: bool) -> Finalist:
-        """Calibrate it, fit any threshold of its metric, export it and measure it."""
+        """Calibrate it, fit any threshold of its metric, export it and measure it.
+
+        Its validation figures are of weights that had not seen those rows.
+        """
         dataset = self._dataset
         folds = dataset.division.folds[: len(contender.weights)]
         held = np.concatenate([fold.validation for fold in folds])
-        factor = self._metric.calibration(contender.outputs, self._labels(held))
+        factor = self._metric.calibration(contender.outputs, dataset.labels(held))
         outputs = contender.outputs * np.float32(factor)
-        metric = with_fitted_offsets(self._metric, outputs, self._labels(held))
+        searched = contender.trained.network
+        final = contender.final or contender.weights[0]
+        network, weights = self._handed_over(searched, final, factor)
+        if self._config.int8:
+            held = folds[0].validation
+            unseen = (network, weights)
+            if contender.final:
+                unseen = self._handed_over(searched, contender.weights[0], factor)
+            outputs = self._outputs(*unseen, held)
+        metric = with_fitted_offsets(self._metric, outputs, dataset.labels(held))
         target = replace(dataset.schema.target, offsets=metric.offsets)
-        network = contender.trained.network
-        weights = scaled_outputs(network, contender.weights[0], factor)
-        content = signal_onnx(replace(dataset.schema, target=target), network, weights)
+        schema = replace(dataset.schema, target=target)
+        content = signal_onnx(schema, network, weights)
         figures: dict[str, Any] = {
-            "weights": network.weight_count + scaling_weights(target),
-            "macs": network.cost.macs,
+            "weights": searched.weight_count + scaling_weights(target),
             "networks": 1,
             "bytes": len(content),
+            **device_figures(whole_of(schema, network, weights)),
         }
-        parts = {"validation": (held, outputs)}
+        parts = [("validation", held, outputs)]
         if len(test := folds[0].test):
-            step = self._problem.step(self._engine, network, weights)
-            parts["test"] = (test, step.predict(dataset.rows.take(test)))
+            parts.append(("test", test, self._outputs(network, weights, test)))
         usual = resolve_metric(None, target)
-        for part, (rows, outputs) in parts.items():
-            figures[f"{part}_loss"] = usual.measure(outputs, self._labels(rows))
+        for part, rows, outputs in parts:
+            figures[f"{part}_loss"] = usual.measure(outputs, dataset.labels(rows))
             # A user's metric may be undefined on these rows, and JSON has no NaN.
-            score = metric.measure(outputs, self._labels(rows))
+            score = metric.measure(outputs, dataset.labels(rows))
             figures[f"{part}_score"] = score if math.isfinite(score) else None
         trained = replace(contender.trained, loss=contender.loss)
         finalist = Finalist(trained, network, weights, content, figures)
         figures["export_difference"] = self._export_difference(finalist, held)
         if not assessed:
             return finalist
-        return replace(finalist, assessment=self._assess(finalist, *parts[part]))
+        return replace(finalist, assessment=self._assess(finalist, *parts[-1][1:]))
 
     def _export_difference(self, finalist: Finalist, held: np.ndarray) -> float:
         target = self._dataset.schema.target
@@ -111,23 +153,14 @@ class Measurer:
         expected = torch_outputs(finalist.network, finalist.weights, rows)
         actual = SignalModel(finalist.model).run(values).reshape(expected.shape)
         if target.classes:
-            return require_agreement(actual, softmax(expected, 1))
-        standardised = (actual - np.array(target.centres)) / target.scales
-        return require_agreement(standardised, expected)
-
-    def _truth(self, rows: np.ndarray, own_units: bool) -> Truth:
-        target = self._dataset.schema.target
-        labels = self._labels(rows)
-        values = labels.targets
-        if own_units and not target.classes:
-            values = in_units(target, values)
-        return Truth(
-            values,
-            class_names(target) or target.names,
-            bool(target.classes),
-            labels.sample_weight.prod(1),
-            self._dataset.division.units[rows],
-        )
+            expected = softmax(expected, 1)
+        else:
+            actual = (actual - np.array(target.centres)) / target.scales
+        if self._config.int8:  # a sum halfway between two bytes may fall either way
+            differences = np.abs(actual - expected).max(1)
+            usual = differences <= np.quantile(differences, _AGREEING_INT8_SHARE)
+            return require_agreement(actual[usual], expected[usual])
+        return require_agreement(actual, expected)
 
     def _baselines(
         self, network: Network, scored: np.ndarray, is_test: bool
@@ -151,8 +184,10 @@ class Measurer:
         numbers = summaries(
             self._problem.features.of(network, dataset.rows.dense[used])
         )
-        seconds = BASELINE_SHARE * self._planned_s / len(plans)
-        linear = LinearModel(Features(numbers), self._truth(used, False), seconds)
+        seconds = BASELINE_SHARE * self._config.planned_s / len(plans)
+        linear = LinearModel(
+            Features(numbers), truth_of(dataset, used, own_units=False), seconds
+        )
         penalty, _ = linear.tune(
             [(used.searchsorted(train), used.searchsorted(tuning))]
         )
@@ -176,9 +211,9 @@ class Measurer:
         is_test = bool(len(self._dataset.division.folds[0].test))
         name = self._metric.name
         assessment = assess(
-            self._truth(rows, own_units=True),
+            truth_of(self._dataset, rows),
             in_units(target, outputs),
-            self._baselines(winner.network, rows, is_test),
+            self._baselines(winner.trained.network, rows, is_test),
             "test" if is_test else "validation",
             target.offsets,
             name if name in ("balanced_accuracy", "mae") else None,

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from catneuro.data.signals.schema import SignalSchema
 from catneuro.export.signal_graph import describe_signal
 from catneuro.export.signal_model import SignalModel
 from catneuro.export.whole_model import WholeModel
@@ -13,8 +14,11 @@ from catneuro.ops.units import Rescale
 
 
 def whole_model(model: bytes, network: Network, weights: Weights) -> WholeModel:
+    return whole_of(SignalModel(model).schema, network, weights)
+
+
+def whole_of(schema: SignalSchema, network: Network, weights: Weights) -> WholeModel:
     """The network takes raw values already. A regression gains its targets' units."""
-    schema = SignalModel(model).schema
     target = schema.target
     if not target.classes:
         rescale = Rescale("in_units", (network.ops[-1].name,))

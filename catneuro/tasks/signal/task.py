@@ -1,9 +1,10 @@
 """Series, sound or pictures as a task of the pipeline."""
 
+import hashlib
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,12 @@ from catneuro.data.rows import Loss, Split
 from catneuro.data.signals.dataset import SignalDataset, digest_of, prepare
 from catneuro.data.signals.examples import Examples
 from catneuro.export.signal_graph import signal_onnx
-from catneuro.genome.limits import Limit, macs_of
+from catneuro.genome.limits import Limit
+from catneuro.genome.lowering import Assembly
 from catneuro.genome.signal_lowering import SignalLowering
 from catneuro.network.values import Input
 from catneuro.runs.budget import Span
+from catneuro.runs.device import device_limits, require_room
 from catneuro.runs.engine import resolve_device
 from catneuro.runs.errors import RunError
 from catneuro.runs.evolve import Search, Trained
@@ -32,9 +35,10 @@ from catneuro.runs.warm_up import warm_up
 from catneuro.tasks.signal.config import SignalConfig
 from catneuro.tasks.signal.finalists import FinalistStage
 from catneuro.tasks.signal.measuring import BASELINE_SHARE, Measurer
+from catneuro.tasks.signal.models import whole_of
 from catneuro.tasks.table.kind import loss_scale
 from catneuro.tasks.table.measuring import scaling_weights
-from catneuro.tasks.table.task import _with_equal_classes as with_equal_classes
+from catneuro.training.balance import with_equal_classes
 from catneuro.training.cost_model import kernel_nanoseconds, seconds_per_row
 from catneuro.training.features import Features
 from catneuro.training.metrics import Metric, is_absolute, resolve_metric
@@ -43,8 +47,9 @@ from catneuro.training.signal_problem import SignalProblem
 
 _REFERENCE_ROWS = 1000
 _REFERENCE_VALUES = 4_000_000
+_INT8_S = 3.0
 _NOMINAL_RATE = 8000  # for a long series of which no rate is known
-# No network is so wide that this share of the budget could not train it on so many rows.
+# This share of the budget must be able to train any network on so many rows.
 _COURSE_SHARE = 0.3
 _COURSE_EPOCHS = 300
 _COURSE_ROWS = 500_000
@@ -98,19 +103,17 @@ class SignalTask(Task[SignalConfig]):
         smallest = [
             lowering.at_scale(each, 0) for each in self._first(config, lowering)
         ]
-        if any(map(lowering.fits, smallest)):
-            return
         closest = max(smallest, key=lowering.room)
-        limit = next(each for each in lowering.all_limits if not each.allows(closest))
-        needed = limit.measure(closest)
-        if limit.name == "size":
-            scaling = scaling_weights(self.dataset.schema.target)
-            limit = limit._replace(most=limit.most + scaling)
-            needed += scaling
-        raise RunError(limit.refusal(needed))
+        needed = closest.weight_count + scaling_weights(self.dataset.schema.target)
+        if config.max_weights and needed > config.max_weights:
+            raise RunError(
+                f"No candidate fits in {config.max_weights:,} weights: the smallest"
+                f" needs {needed:,}."
+            )
+        require_room(lowering.limits, closest, config.int8)
 
     @staticmethod
-    def _first(config: SignalConfig, lowering: SignalLowering) -> list[Any]:
+    def _first(config: SignalConfig, lowering: SignalLowering) -> list[Assembly]:
         evolution = graph_evolution(config.search, lowering, config.seed)
         return [each.assembly for each in evolution.ask_generation()]
 
@@ -132,12 +135,6 @@ class SignalTask(Task[SignalConfig]):
     def _features(self) -> Features:
         return Features(self._reference)
 
-    def _limits(self, config: SignalConfig) -> tuple[Limit, ...]:
-        """The limits besides that on the weights."""
-        if config.max_macs is None:
-            return ()
-        return (Limit("macs", "multiply-adds", config.max_macs, macs_of),)
-
     def _lowering(self, config: SignalConfig) -> SignalLowering:
         schema = self.dataset.schema
         rows = len(self.dataset.division.trainable)
@@ -152,7 +149,7 @@ class SignalTask(Task[SignalConfig]):
             outputs=schema.target.outputs,
             concatenate_up_to=config.search.space.concatenate_up_to,
             max_weights=max_weights,
-            limits=self._limits(config),
+            limits=device_limits(config, partial(whole_of, schema)),
             sample_rate=schema.form.sample_rate or _NOMINAL_RATE,
             level=float(level) or 1.0,
             speed=Limit("time", "nanoseconds", math.ceil(row_ns), kernel_nanoseconds),
@@ -208,7 +205,7 @@ class SignalTask(Task[SignalConfig]):
 
     def span(self, context: Context, resumed: bool) -> Span:
         """What is left now. In a resumed run, stages keep their shares of the whole."""
-        closing_s = 0.4 + 0.004 * self.config.planned_s
+        closing_s = 0.4 + 0.004 * self.config.planned_s + _INT8_S * self.config.int8
         if context.run:
             closing_s += 1.3 + 2 * BASELINE_SHARE * self.config.planned_s
             closing_s += 1.5 * self.config.tracking.enabled
@@ -216,7 +213,7 @@ class SignalTask(Task[SignalConfig]):
         return whole if resumed else Span.until(whole.end)
 
     def search_deadline(self, context: Context, span: Span) -> float:
-        # The rounds know their finalists by rank, which must not change once they began.
+        # The ranking of the candidates must not change once the rounds have begun.
         if Pieces.begun(context.run):
             return -math.inf
         return span.at(self.config.search_share)
@@ -233,9 +230,7 @@ class SignalTask(Task[SignalConfig]):
 
         division = self.dataset.division
         stage = FinalistStage(whole, division, self.metric, config, context, keep)
-        measurer = Measurer(
-            self.dataset, whole, self.metric, context.engine, config.planned_s
-        )
+        measurer = Measurer(self.dataset, whole, self.metric, context.engine, config)
         return [
             measurer.finalist(each, assessed=bool(context.run) and not place)
             for place, each in enumerate(stage.run(search, span))
@@ -244,6 +239,13 @@ class SignalTask(Task[SignalConfig]):
     def export(self, trained: Trained) -> bytes:
         return signal_onnx(self.dataset.schema, trained.network, trained.weights)
 
+    def _tested_on(self) -> str | None:
+        """A text that two searches share only if they have the same test examples."""
+        test = self.dataset.division.folds[0].test
+        if not len(test):
+            return None
+        return hashlib.sha256(f"{self.given} {test.tolist()}".encode()).hexdigest()
+
     def summary(self, finalists: Sequence[Finalist]) -> Mapping[str, Any]:
         target = self.dataset.schema.target
         return {
@@ -251,12 +253,13 @@ class SignalTask(Task[SignalConfig]):
             "metric": self.metric.name,
             "rows": self.dataset.rows.size,
             "loss_scale": loss_scale(self.metric.name, target),
+            "tested_on": self._tested_on(),
             "front": [each.metrics for each in finalists],
         }
 
 
 def outline_of(examples: Examples) -> Outline:
-    return {"sha256": digest_of(examples), "rows": len(examples)}
+    return {"rows": len(examples), "content": f"of the digest {digest_of(examples)}"}
 
 
 def signal_task(
@@ -275,10 +278,14 @@ def signal_task(
     """
     resolve_device(config.device)
     holdout = config.holdout(len(examples))
-    dataset = prepare(examples, config.roles, holdout)
+    if metric is None:
+        metric = config.metric
+    # One far target would else set the scale, though it hardly moves such a metric.
+    robust = metric is not None and is_absolute(metric)
+    dataset = prepare(examples, config.roles, holdout, robust)
     target = dataset.schema.target
     held = dataset.rows.take(dataset.division.folds[0].validation)
-    resolved = resolve_metric(config.metric if metric is None else metric, target, held)
+    resolved = resolve_metric(metric, target, held)
     config = config.sized(dataset.schema.form, holdout)
     config = config.model_copy(update={"metric": resolved.name})
     return SignalTask(config, dataset, resolved, given)
