@@ -79,6 +79,10 @@ class SignalTask(Task[SignalConfig]):
     def folder_name(self) -> str:
         return self.title.partition(".")[0] or "signals"
 
+    @property
+    def loss_scale(self) -> float | None:
+        return loss_scale(self.metric.name, self.dataset.schema.target)
+
     def about(self) -> dict[str, Any]:
         paths = {key: path.resolve() for key, path in self.config.files.items()}
         config = self.config.model_copy(update=paths)
@@ -252,7 +256,7 @@ class SignalTask(Task[SignalConfig]):
             "task": target.task,
             "metric": self.metric.name,
             "rows": self.dataset.rows.size,
-            "loss_scale": loss_scale(self.metric.name, target),
+            "loss_scale": self.loss_scale,
             "tested_on": self._tested_on(),
             "front": [each.metrics for each in finalists],
         }
