@@ -8,7 +8,6 @@ import torch
 
 from catneuro.export.rounding import Range, in_int8, rounded_values
 from catneuro.export.simplify import simplified
-from catneuro.network.int8 import LARGEST_BYTE
 from catneuro.network.module import NetworkModule
 from catneuro.network.network import Network
 from catneuro.network.values import Weights
@@ -17,56 +16,59 @@ CALIBRATION_ROWS = 512
 """So many training rows are enough for `quantised`."""
 
 _BATCH = 32
-_SAMPLED_NUMBERS = 50_000
-_NARROWINGS = np.linspace(0.3, 1, 15)
+_RANGE_ROWS = 128
+_NARROWINGS = (0.7, 0.5, 0.35, 0.25)
 # Below this error in the outputs, relative to their spread, accuracy hardly moves.
-_HARMLESS_ERROR = 0.04
+_HARMLESS_ERROR = 0.02
 _TUNING_STEPS = 100
 _TUNING_RATE = 1e-3  # relative to each array's typical size
 
 
-def _best_range(numbers: np.ndarray, low: float, high: float) -> Range:
-    """The range, narrowed so far as rounding gains more than clipping loses."""
-    step = (max(high, 0) - min(low, 0)) / LARGEST_BYTE
-
-    def error(share: float) -> float:
-        clipped = numbers - numbers.clip(share * min(low, 0), share * max(high, 0))
-        return float(np.mean(clipped**2)) + (share * step) ** 2 / 12
-
-    share = min(_NARROWINGS, key=error)
-    return share * low, share * high
-
-
-def _calibrate(
+def _observed(
     network: Network, weights: Weights, x: torch.Tensor
 ) -> tuple[dict[str, Range], torch.Tensor]:
-    """The range for each value that is rounded, and the float network's outputs."""
+    """The whole range of each value that is rounded, and the float outputs."""
     module = NetworkModule(network, weights).eval()
-    samples: dict[str, list[np.ndarray]] = {
-        name: [] for name in rounded_values(network)
-    }
-    rng = np.random.default_rng(0)
+    ranges = dict.fromkeys(rounded_values(network), (0.0, 0.0))
     outputs = []
     with torch.no_grad():
         for batch in x.split(_BATCH):
             values = module.values(batch)
             outputs.append(values[network.ops[-1].name])
-            for name, seen in samples.items():
-                numbers = values[name].numpy().ravel()
-                count = _SAMPLED_NUMBERS * len(batch) // len(x)
-                seen += [rng.choice(numbers, count), [numbers.min(), numbers.max()]]
-    ranges = {}
-    for name, seen in samples.items():
-        numbers = np.concatenate(seen)
-        ranges[name] = _best_range(numbers, float(numbers.min()), float(numbers.max()))
+            for name, (low, high) in ranges.items():
+                least, most = map(float, values[name].aminmax())
+                ranges[name] = (min(low, least), max(high, most))
     return ranges, torch.cat(outputs)
 
 
-def _error(module: NetworkModule, x: torch.Tensor, expected: torch.Tensor) -> float:
+def _error(
+    model: tuple[Network, Weights], x: torch.Tensor, expected: torch.Tensor
+) -> float:
+    module = NetworkModule(*model).eval()
     with torch.no_grad():
         actual = torch.cat([module(batch) for batch in x.split(_BATCH)])
     spread = expected.var(0, correction=0).mean()
     return float(((actual - expected).square().mean() / spread).sqrt())
+
+
+def _narrowed(
+    network: Network,
+    weights: Weights,
+    ranges: dict[str, Range],
+    x: torch.Tensor,
+    expected: torch.Tensor,
+) -> dict[str, Range]:
+    """Clip each value in turn, for as long as finer steps gain more than that loses."""
+    least = _error(in_int8(network, weights, ranges.__getitem__), x, expected)
+    for name, (low, high) in list(ranges.items()):
+        for share in _NARROWINGS:
+            tried = ranges | {name: (share * low, share * high)}
+            error = _error(in_int8(network, weights, tried.__getitem__), x, expected)
+            if not error < least:
+                break
+            least = error
+            ranges = tried
+    return ranges
 
 
 def _tuned(
@@ -120,18 +122,18 @@ def quantised(
     network, weights = simplified(network, weights)
     x = torch.tensor(inputs[:CALIBRATION_ROWS], dtype=torch.float32)
     x = x.reshape(len(x), *network.input_shape)
-    ranges, expected = _calibrate(network, weights, x)
+    ranges, expected = _observed(network, weights, x)
+    first = slice(_RANGE_ROWS)
+    ranges = _narrowed(network, weights, ranges, x[first], expected[first])
     plain = in_int8(network, weights, ranges.__getitem__)
 
     # Tuning is judged on rows that it does not see.
-    held = len(x) // 4
-    error = (
-        _error(NetworkModule(*plain).eval(), x[:held], expected[:held]) if held else 0
-    )
+    seen = len(x) - len(x) // 4
+    if seen == len(x):
+        return plain
+    error = _error(plain, x[seen:], expected[seen:])
     if not error > _HARMLESS_ERROR:
         return plain
-    weights = _tuned(network, weights, ranges, x[held:], expected[held:])
+    weights = _tuned(network, weights, ranges, x[:seen], expected[:seen])
     tuned = in_int8(network, weights, ranges.__getitem__)
-    if _error(NetworkModule(*tuned).eval(), x[:held], expected[:held]) < error:
-        return tuned
-    return plain
+    return tuned if _error(tuned, x[seen:], expected[seen:]) < error else plain
