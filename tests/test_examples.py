@@ -81,6 +81,18 @@ def test_the_python_page_runs():
     assert run("python.md")["score"].rounds == 100
 
 
+def test_the_page_on_extending_runs():
+    names = run("extending.md")
+    assert names["best"].loss == names["search"].best.loss < 0.7
+    assert Path("waves.onnx").is_file()
+
+
+def test_the_page_on_devices_runs():
+    model = run("devices.md")["model"]
+    assert model.flash_ <= 3000 and model.ram_ <= 400
+    assert f"MODEL_FLASH_BYTES {model.flash_}\n" in Path("wine/model.h").read_text()
+
+
 def test_a_tables_model_runs_in_onnx_runtime(customers):
     CATNeuroClassifier(generations=1, settings=BRIEF, random_state=0).fit(
         customers[["age", "plan"]], customers["churned"]
@@ -105,7 +117,7 @@ def test_catgames_examples_run_and_its_plugins_work():
 
 
 def test_the_knowledge_source_takes_part_in_a_search(customers):
-    Path("thrift.py").write_text(blocks("architecture.md", "python")[0])
+    Path("thrift.py").write_text(blocks("extending.md", "python")[-1])
     settings = BRIEF | {
         "search": {"extra_sources": ["thrift:Thrift"]},
         "training": {"epochs": 2, "racing": False},

@@ -155,7 +155,7 @@ def test_all_forms_of_an_operation_agree(op, shape, given, tmp_path):
     np.testing.assert_equal(written(torch.tensor(x)).detach().numpy(), expected)
 
     if type(op).write_c is Op.write_c:
-        assert isinstance(op, Convolution | UserLayer), "a built-in one lacks its C"
+        assert isinstance(op, TracedOp)
         with pytest.raises(NetworkError, match="has no C form"):
             c_files(WholeModel(network, weights, {}))
     else:
