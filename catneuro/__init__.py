@@ -9,7 +9,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
         "catgame.optimizer": ["Optimizer", "optimize"],
         "data.drift": ["DriftWarning"],
         "estimators": ["CATNeuroClassifier", "CATNeuroRegressor"],
-        "export.table_model": ["load"],
+        "export.models": ["load"],
         "network_search": ["NetworkSearch"],
         "sampler": ["CulturalSampler"],
     },

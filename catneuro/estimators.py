@@ -23,7 +23,9 @@ from catneuro.data.preparation.decisions import (
     LEAK,
 )
 from catneuro.data.rows import DataError
+from catneuro.data.signals.arrays import is_signal
 from catneuro.data.targets import TaskName
+from catneuro.export.signal_model import SignalModel
 from catneuro.export.table_model import TableModel
 from catneuro.exports import FinishedModel, Format
 from catneuro.network.module import NetworkModule
@@ -34,9 +36,10 @@ from catneuro.runs.layer_settings import with_layers
 from catneuro.runs.pools import Scheduler, address_of
 from catneuro.runs.task import Config
 from catneuro.runs.workers import on_cluster
+from catneuro.tasks.fitting import Fitted, unfinished_seed
 from catneuro.tasks.table.arguments import as_columns, fit_tables
 from catneuro.tasks.table.config import TableConfig
-from catneuro.tasks.table.fitting import Fitted, fit_frame, unfinished_seed
+from catneuro.tasks.table.fitting import fit_frame
 
 _TO_KEEP = (
     'To keep one, name it in `categorical`, or in settings={"roles": {"numeric":'
@@ -45,9 +48,10 @@ _TO_KEEP = (
 
 
 class _Search(BaseEstimator):
-    """Finds a small network for a table.
+    """Finds a small network for a table, or for series, sound or pictures.
 
-    X is a DataFrame with numbers, text, booleans, dates and gaps, or a 2-D array.
+    A table is a DataFrame with numbers, text, booleans, dates and gaps, or a 2-D array.
+    Series are (rows, channels, time), and pictures (rows, channels, height, width).
 
     Args:
         budget_s: Wall time for `fit`. Default: 60, unless `generations` is given.
@@ -62,6 +66,7 @@ class _Search(BaseEstimator):
             scorer, or a function `(y_true, y_pred)`. Default: log_loss, or rmse.
         layers: `nn.Module` classes of your own that the search may use. Each is made
             as `Class(in_shape, width)`.
+        sample_rate: Says that X is raw sound, with so many samples in a second.
         time_column: Hold out the latest rows by this column of X.
         categorical: Columns to read as categories, whatever they hold.
         distribution: The game that deals the knowledge sources.
@@ -93,6 +98,8 @@ class _Search(BaseEstimator):
         run_: The run folder, or None.
     """
 
+    model_: TableModel | SignalModel
+
     def __init__(
         self,
         *,
@@ -105,6 +112,7 @@ class _Search(BaseEstimator):
         int8: bool = False,
         metric: str | Callable[..., float] | None = None,
         layers: Sequence[type[nn.Module] | str] | None = None,
+        sample_rate: int | None = None,
         time_column: str | None = None,
         categorical: Sequence[str | int] | None = None,
         distribution: str | None = None,
@@ -126,6 +134,7 @@ class _Search(BaseEstimator):
         self.int8 = int8
         self.metric = metric
         self.layers = layers
+        self.sample_rate = sample_rate
         self.time_column = time_column
         self.categorical = categorical
         self.distribution = distribution
@@ -214,8 +223,10 @@ class _Search(BaseEstimator):
             validation: A pair `(X, y)` to choose on, in place of held-out rows.
         """
         clock = Budget(None)
+        has_signals = self.sample_rate is not None or is_signal(X)
+        fit = self._fit_signal if has_signals else self._fit_table
         with on_cluster(self.scheduler):
-            fitted = self._fit_table(X, y, sample_weight, groups, validation, clock)
+            fitted = fit(X, y, sample_weight, groups, validation, clock)
         winner = fitted.found.finalists[0]
         self.network_ = winner.network
         self.weights_ = winner.weights
@@ -273,8 +284,40 @@ class _Search(BaseEstimator):
             del self.feature_names_in_
         return fitted
 
+    def _fit_signal(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        groups: Any,
+        validation: Any,
+        clock: Budget,
+    ) -> Fitted:
+        from catneuro.tasks.signal.config import SignalConfig
+        from catneuro.tasks.signal.fitting import examples_of, fit_examples
+
+        if self.time_column is not None or self.categorical is not None:
+            raise DataError("time_column and categorical are for tables, not signals.")
+        options = {
+            "roles.task": self._task(as_columns(y, len(X), "y")),
+            "reading.sample_rate": self.sample_rate,
+        }
+        config = self._config(SignalConfig, options)
+        examples = examples_of(config, X, y, sample_weight, groups, validation)
+        budget = Budget(config.budget_s, clock.spent_s)
+        fitted = fit_examples(
+            config, examples, budget, self._out, self.verbose, self.metric
+        )
+        self.model_ = SignalModel(fitted.found.finalists[0].model)
+        self.task_ = "signal"
+        self.n_features_in_ = examples.form.shape[0]
+        vars(self).pop("feature_names_in_", None)
+        return fitted
+
     def _outputs(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
+        if isinstance(self.model_, SignalModel):
+            return self.model_.run(self.model_.read(X).values)
         return self.model_.outputs(X)
 
     def _finished(self) -> FinishedModel:

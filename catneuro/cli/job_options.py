@@ -12,10 +12,10 @@ if TYPE_CHECKING:
 Source = Annotated[
     str,
     typer.Argument(
-        metavar="CONFIG|TABLE",
+        metavar="DATA|CONFIG",
         help=(
-            "A fighter's YAML file or shipped config (fighter, quick, thesis); or a"
-            " table: CSV, a workbook, Parquet or Feather."
+            "A table; a folder of sounds or pictures, an .npz or a .ts file; or a"
+            " fighter's YAML file or shipped config (fighter, quick, thesis)."
         ),
     ),
 ]
@@ -33,6 +33,7 @@ _ROLES = (
     "missing",
 )
 _FOR_TABLE = ("metric", "validation", "encoding", "sheet", "header")
+_FOR_SIGNALS = ("window", "stride", "sample_rate", "channels")
 _FOR_FIGHTER = ("game", "character", "opponent_character", "rules", "table")
 _LIMITS = ("max_weights", "max_flash", "max_ram", "max_macs")
 _COMMON = (*_LIMITS, "int8", "workers", "device", "seed")
@@ -44,8 +45,29 @@ def _refuse(given: Mapping[str, Any], names: tuple[str, ...], why: str) -> None:
             raise typer.BadParameter(f"--{name.replace('_', '-')} {why}.")
 
 
+def _is_signal(given: Mapping[str, Any]) -> bool:
+    if "window" in given:
+        return True
+    from catneuro.runs.config import shipped_configs
+    from catneuro.tasks.signal.choosing import is_signal_source
+
+    if "target" not in given and given["source"] in shipped_configs():
+        return False
+    path = Path(given["source"])
+    targets = given.get("target", ())
+    return is_signal_source(
+        path, targets, given.get("ignore", ()), given.get("encoding")
+    )
+
+
 def _kind_name(given: Mapping[str, Any]) -> str:
-    """The task that the options are for. With a target, it is a table."""
+    """The task that the options are for: signals, a table or a fighter."""
+    if _is_signal(given):
+        _refuse(given, (*_FOR_FIGHTER, "sheet", "header"), "is not for signals")
+        if "window" not in given:
+            _refuse(given, ("stride",), "goes with --window")
+        return "signal"
+    _refuse(given, _FOR_SIGNALS, "is for series, sound or pictures")
     if "target" in given:
         _refuse(given, _FOR_FIGHTER, "is for a fighter, not for a search with --target")
         return "table"
@@ -77,10 +99,11 @@ def job_config(parameters: Mapping[str, Any]) -> tuple["SearchKind[Any]", Any]:
     options = {key: given.get(key) for key in (*_COMMON, *_FOR_TABLE, *_FOR_FIGHTER)}
     options["search.distribution"] = given.get("distribution")
     config_file = given["source"]
-    if "target" in given:
+    if name != "fighter":
+        options |= {f"reading.{key}": given.get(key) for key in _FOR_SIGNALS}
         options |= {f"roles.{key}": given.get(key) for key in _ROLES}
-        options["roles.targets"] = given["target"]
-        options["table"] = given["source"]
+        options["roles.targets"] = given.get("target")
+        options["data" if name == "signal" else "table"] = given["source"]
         config_file = given.get("config")
     config = load_config(
         kind.config_type,

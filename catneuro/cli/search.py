@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from catneuro.cli import options, tables
+from catneuro.cli import options, signals, tables
 from catneuro.cli.job_options import Source, job_config
 from catneuro.cli.options import show, started_s
 from catneuro.runs.stopping import stopping_promptly
@@ -35,6 +35,10 @@ def search(
     header: tables.Header = None,
     decimal: tables.Decimal = None,
     dates: tables.Dates = None,
+    window: signals.Window = None,
+    stride: signals.Stride = None,
+    sample_rate: signals.SampleRate = None,
+    channels: signals.Channels = None,
     config: tables.Config = None,
     game: options.Game = None,
     character: options.Character = None,
@@ -71,9 +75,7 @@ def search(
     out: options.OutFolder = None,
     as_json: options.Json = False,
 ) -> None:
-    """Search architectures for a fighter, or with --target for a table of your own, and
-    write model.onnx.
-    """
+    """Search for a network for a table, signals or a fighter, and write model.onnx."""
     kind, settings = job_config(context.params)
     from catneuro.runs.workers import on_cluster
 

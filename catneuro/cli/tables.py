@@ -86,10 +86,8 @@ Keep = Annotated[
 
 
 def predict(
-    model: Annotated[
-        Path, typer.Argument(help="A table's model.onnx, or its run folder.")
-    ],
-    table: Annotated[Path, typer.Argument(help="A table with the model's columns.")],
+    model: Annotated[Path, typer.Argument(help="A model.onnx, or its run folder.")],
+    table: Annotated[Path, typer.Argument(help="Data like the search's.")],
     out: Annotated[
         Path | None,
         typer.Option(
@@ -109,12 +107,12 @@ def predict(
     missing: Missing = None,
     as_json: options.Json = False,
 ) -> None:
-    """Predict for each row of a table."""
+    """Predict for each row of a table, or for each series, clip or picture."""
+    from catneuro.tasks import predictions
     from catneuro.tasks.table import prediction_files
-    from catneuro.tasks.table.predictions import predict_file
 
     file = prediction_files.PredictionFile(out, model, table) if out else None
-    result = predict_file(
+    result = predictions.predict(
         model,
         table,
         keep=keep or (),

@@ -29,7 +29,7 @@ if not SHIPPED.is_dir():
 
 # An option adds to these lists, where any other replaces the config's setting.
 _ADDED_TO = ("roles.ignore", "roles.categorical", "roles.numeric", "roles.missing")
-_PATH_KEYS = ("game", "table", "validation")
+_PATH_KEYS = ("game", "table", "data", "validation")
 _MOST_COMPLAINTS = 20
 
 

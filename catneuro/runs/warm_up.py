@@ -3,6 +3,7 @@ is a whole one.
 """
 
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -28,14 +29,14 @@ def _compile() -> None:
     step.predict(rows)
 
 
-def warm_up(budget: Budget) -> None:
+def warm_up(budget: Budget, compile_kernel: Callable[[], None] = _compile) -> None:
     """Compiling counts against the budget, as far as that leaves ten seconds to search
     in.
     """
     began = time.monotonic()
     compiler = ThreadPoolExecutor(1, "catneuro-compiler")
     # Ctrl-C in the compiling thread itself could leave LLVM broken
-    compiling = compiler.submit(_compile)
+    compiling = compiler.submit(compile_kernel)
     compiler.shutdown(wait=False)
     compiling.result()
     if (taken_s := time.monotonic() - began) > _COMPILING_FROM_S:

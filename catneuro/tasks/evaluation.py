@@ -7,7 +7,9 @@ from typing import Any
 from catneuro.assessment.record import Assessment
 from catneuro.assessment.text import describe
 from catneuro.data.spelling import DateOrder, Decimal
-from catneuro.export.table_model import load
+from catneuro.export.models import load
+from catneuro.export.signal_model import SignalModel
+from catneuro.export.table_model import TableModel
 from catneuro.runs.result import Result
 from catneuro.tasks.table.evaluation import evaluate_model
 from catneuro.tasks.table.predictions import read_for
@@ -38,14 +40,26 @@ class Reading:
 
 def evaluate(model_path: Path, data: Path, reading: Reading) -> Result:
     """Score the model in that file or run folder on that data."""
-    assessment, notes = _of_table(model_path, data, reading)
-    return _result(assessment, notes)
+    model = load(model_path)
+    if isinstance(model, SignalModel):
+        return _result(*_of_signals(model, data, reading))
+    return _result(*_of_table(model, data, reading))
+
+
+def _of_signals(
+    model: SignalModel, data: Path, reading: Reading
+) -> tuple[Assessment, list[str]]:
+    from catneuro.tasks.signal.evaluation import evaluate_examples, request_for
+
+    roles = {
+        key: getattr(reading, key) for key in ("decimal", "dates", "weight", "group")
+    }
+    return evaluate_examples(model, data, request_for(model, reading.encoding, **roles))
 
 
 def _of_table(
-    model_path: Path, data: Path, reading: Reading
+    model: TableModel, data: Path, reading: Reading
 ) -> tuple[Assessment, list[str]]:
-    model = load(model_path)
     frame = read_for(model, data, reading.encoding, reading.sheet, reading.header)
     assessment, notes = evaluate_model(
         model, frame, reading.weight, reading.group, reading.decimal, reading.dates

@@ -38,6 +38,7 @@ class Registration:
 
 SEARCHES = {
     "table": Registration("catneuro.tasks.table.kind"),
+    "signal": Registration("catneuro.tasks.signal.kind"),
     "fighter": Registration("catneuro.tasks.fighter.kind", needs_policy=True),
 }
 

@@ -16,15 +16,11 @@ from catneuro.runs.errors import RunError
 from catneuro.runs.folder import MODEL, RUN, Run, RunFolder
 from catneuro.runs.pipeline import SearchKind
 from catneuro.runs.task import Task
+from catneuro.tasks.fitting import how_to_fit_again
 from catneuro.tasks.table.config import TableConfig
 from catneuro.tasks.table.text import result_text
 
 _LONGEST_NAME = 100
-
-
-def how_to_fit_again(run: Run) -> str:
-    """How to go on with a run that an estimator began."""
-    return f"fit the same estimator to the same data, with out={str(run.path)!r}"
 
 
 def loss_scale(metric: str, target: Target) -> float | None:

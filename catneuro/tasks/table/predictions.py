@@ -14,6 +14,7 @@ from catneuro.data.frames import as_frame, find_columns, listed
 from catneuro.data.reading.layout import is_name_by_place
 from catneuro.data.rows import DataError
 from catneuro.data.spelling import DateOrder, Decimal
+from catneuro.export.signal_model import SignalModel
 from catneuro.export.table_model import TableModel, load
 from catneuro.runs.progress import console
 
@@ -89,26 +90,26 @@ def predict_file(
     named = as_frame(frame)
     kept = named[list(dict.fromkeys(find_columns(named, keep)))]
     with printing_drift():
-        result = _answers(model, model.outputs(frame, decimal, dates, missing))
+        result = answers(model, model.outputs(frame, decimal, dates, missing))
     result[ROW] = frame.index.to_numpy()
     for name, cells in kept.items():
-        result[_free_name(str(name), result)] = cells.array
+        result[free_name(str(name), result)] = cells.array
     return result
 
 
-def _free_name(name: str, result: pd.DataFrame) -> str:
+def free_name(name: str, result: pd.DataFrame) -> str:
     while name in result or name in _OTHER_KEYS:
         name = f"input_{name}"
     return name
 
 
-def _answers(model: TableModel, outputs: np.ndarray) -> pd.DataFrame:
+def answers(model: TableModel | SignalModel, outputs: np.ndarray) -> pd.DataFrame:
     target = model.schema.target
     if target.classes:
         names = [f"probability_{each}" for each in target.classes]
-        answers = pd.DataFrame(outputs.astype(np.float32), columns=names)
-        answers.insert(0, "prediction", model.classes_[target.decide(outputs)])
-        return answers
+        result = pd.DataFrame(outputs.astype(np.float32), columns=names)
+        result.insert(0, "prediction", model.classes_[target.decide(outputs)])
+        return result
     if len(target.names) == 1:
         return pd.DataFrame(outputs, columns=["prediction"])
     return pd.DataFrame(

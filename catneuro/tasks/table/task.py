@@ -5,13 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 # The check of the exports needs PyTorch. Loading it now lets the budget see its cost.
 import catneuro.training.torch_step  # noqa: F401
 from catneuro.data.dataset import Dataset
-from catneuro.data.rows import Loss, Rows
+from catneuro.data.rows import Loss
 from catneuro.export.encoder import encoded
 from catneuro.export.table_graph import table_onnx
 from catneuro.runs.budget import Span
@@ -31,6 +30,7 @@ from catneuro.tasks.table.kind import loss_scale
 from catneuro.tasks.table.limits import candidate_lowering, encoder_limit, require_room
 from catneuro.tasks.table.preparation import dataset_for, store_recipe
 from catneuro.tasks.table.screening import useful_columns, with_only
+from catneuro.training.balance import with_equal_classes
 from catneuro.training.metrics import Metric, is_absolute, resolve_metric
 from catneuro.training.problem import Problem
 
@@ -101,7 +101,7 @@ class TableTask(Task[TableConfig]):
         split = self.dataset.splits[0]
         rows = self.dataset.rows
         if self.metric.name == "balanced_accuracy":
-            rows = _with_equal_classes(rows, split.train)
+            rows = with_equal_classes(rows, split.train)
         lowering = candidate_lowering(config, self.dataset.schema, len(split.train))
         return Problem(rows, split, self._training_loss(), lowering, self.metric.loss)
 
@@ -155,17 +155,6 @@ class TableTask(Task[TableConfig]):
             "loss_scale": self.loss_scale,
             "front": [each.metrics for each in finalists],
         }
-
-
-def _with_equal_classes(rows: Rows, train: np.ndarray) -> Rows:
-    """The rows, weighted so that every class weighs the same among those of `train`.
-
-    The best guess of a model trained on them has the best balanced accuracy.
-    """
-    weights = rows.sample_weight.prod(1)
-    class_weights = np.maximum(weights[train] @ rows.targets[train], 1)
-    weights = weights * (rows.targets @ (1 / class_weights))
-    return Rows.of(rows.dense, rows.targets, weights / weights.mean())
 
 
 def _as_begun(config: TableConfig, run: RunFolder) -> TableConfig:
