@@ -54,9 +54,7 @@ _interrupted = threading.Event()
 
 
 def _raise_again(unraisable: Any) -> None:
-    """Ctrl-C during a compile can land in a callback of LLVM's, which swallows it and
-    leaves the compile broken.
-    """
+    """Ctrl-C during a compile can land in a callback of LLVM's, which swallows it."""
     if issubclass(unraisable.exc_type, KeyboardInterrupt):
         _interrupted.set()
         threading.Timer(0.01, _thread.interrupt_main).start()

@@ -1,7 +1,6 @@
 """From the options of `search` and `compare` to a task's kind and its config."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -45,42 +44,31 @@ def _refuse(given: Mapping[str, Any], names: tuple[str, ...], why: str) -> None:
             raise typer.BadParameter(f"--{name.replace('_', '-')} {why}.")
 
 
-def _is_signal(given: Mapping[str, Any]) -> bool:
-    if "window" in given:
-        return True
-    from catneuro.runs.config import shipped_configs
-    from catneuro.tasks.signal.choosing import is_signal_source
-
-    if "target" not in given and given["source"] in shipped_configs():
-        return False
-    path = Path(given["source"])
-    targets = given.get("target", ())
-    return is_signal_source(
-        path, targets, given.get("ignore", ()), given.get("encoding")
-    )
-
-
 def _kind_name(given: Mapping[str, Any]) -> str:
-    """The task that the options are for: signals, a table or a fighter."""
-    if _is_signal(given):
+    """The task that the options are for. Those of any other task are refused."""
+    from catneuro.tasks.choosing import task_for
+
+    source = given["source"]
+    name = "signal"
+    if "window" not in given:
+        targets = given.get("target", ())
+        name = task_for(source, targets, given.get("ignore", ()), given.get("encoding"))
+    if name == "signal":
         _refuse(given, (*_FOR_FIGHTER, "sheet", "header"), "is not for signals")
         if "window" not in given:
             _refuse(given, ("stride",), "goes with --window")
-        return "signal"
+        return name
     _refuse(given, _FOR_SIGNALS, "is for series, sound or pictures")
     if "target" in given:
         _refuse(given, _FOR_FIGHTER, "is for a fighter, not for a search with --target")
-        return "table"
+        return name
     for_table = (*_ROLES, *_FOR_TABLE, "config")
     _refuse(given, for_table, "is for a table, which also needs --target COLUMN")
-    source = given["source"]
-    from catneuro.data.reading.formats import is_table
-
-    if is_table(Path(source)):
+    if name == "table":
         raise typer.BadParameter(
             f"{source} is a table. Name the column to predict with --target COLUMN."
         )
-    return "fighter"
+    return name
 
 
 def job_config(parameters: Mapping[str, Any]) -> tuple["SearchKind[Any]", Any]:

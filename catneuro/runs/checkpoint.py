@@ -40,12 +40,15 @@ class Checkpoint(Generic[Record]):
     def __init__(self, run: RunFolder, adapter: TypeAdapter[list[Record]]) -> None:
         self._run = run
         self._adapter = adapter
-        self._records = self._journal_bytes = 0
+        self._records = 0
+        self._journal_bytes = 0
         self._files: dict[int, str] = {}  # where each candidate's weights are
 
     def load(self) -> Saved[Record] | None:
-        """It needs no lock: if a running search drops a file meanwhile, its newer
-        checkpoint is read.
+        """The last generation that was saved, or None.
+
+        It needs no lock. If a running search drops a file meanwhile, the second try
+        reads its newer checkpoint.
         """
         with suppress(RunError):
             return self._load()
@@ -70,21 +73,17 @@ class Checkpoint(Generic[Record]):
                 for record in self._adapter.validate_json(line)
             ]
             for name in set(self._files.values()):
-                arrays |= (self._run.load(f"{_FOLDER}/{name}") or [{}])[0]
+                if file := self._run.load(f"{_FOLDER}/{name}"):
+                    arrays |= file[0]
         except (FileNotFoundError, ValidationError) as error:
             raise self._incomplete() from error
         weights = unpacked(arrays)
-        if (
-            len(journal) < self._journal_bytes
-            or not weights.keys() >= self._files.keys()
-        ):
+        has_all_weights = weights.keys() >= self._files.keys()
+        if len(journal) < self._journal_bytes or not has_all_weights:
             raise self._incomplete()
         self._records = len(records)
-        return Saved(
-            texts["evolution"],
-            records,
-            {number: weights[number] for number in self._files},
-        )
+        in_use = {number: weights[number] for number in self._files}
+        return Saved(texts["evolution"], records, in_use)
 
     def _incomplete(self) -> RunError:
         return RunError(
@@ -96,11 +95,8 @@ class Checkpoint(Generic[Record]):
         evolution, records, weights = state
         (self._run / _FOLDER).mkdir(exist_ok=True)
         name = f"weights-{generation}.safetensors"
-        if new := {
-            number: each
-            for number, each in weights.items()
-            if number not in self._files
-        }:
+        new = {key: each for key, each in weights.items() if key not in self._files}
+        if new:
             self._run.save(f"{_FOLDER}/{name}", packed(new), {})
         files = {number: self._files.get(number, name) for number in weights}
         line = self._adapter.dump_json(records[self._records :]) + b"\n"
@@ -115,8 +111,9 @@ class Checkpoint(Generic[Record]):
             "evolution": evolution,
             "weights": json.dumps(files),
             "journal_bytes": str(size),
+            "spent_s": str(spent_s),
         }
-        self._run.save(CHECKPOINT, {}, texts | {"spent_s": str(spent_s)})
+        self._run.save(CHECKPOINT, {}, texts)
         self._records = len(records)
         self._journal_bytes = size
         self._files = files

@@ -121,11 +121,10 @@ def _entry_point(version: str) -> Callable[[str, bytes], bytes | str]:
 def _sharing_plugin(
     name: str, content: bytes, owner: str
 ) -> distributed.SchedulerPlugin:
-    """Has the scheduler give `content` to each worker, now or when it joins, for as
-    long as its owner is connected.
+    """Has the scheduler give `content` to each worker, now or when it joins.
 
-    The owner waits for none of this, so a worker that hangs or dies meanwhile holds
-    nothing up.
+    That lasts as long as its owner is connected. The owner waits for none of it, so a
+    worker that hangs or dies meanwhile holds nothing up.
     """
 
     class SharedData(distributed.WorkerPlugin):
@@ -250,8 +249,9 @@ class ClusterPool(TaskPool):
 
 
 def _connect(scheduler: Scheduler) -> distributed.Client:
-    """Always to an address: without one, Dask would start a cluster of its own, with a
-    dashboard on every interface.
+    """Connect, always to an address.
+
+    Without one, Dask would start a cluster, with a dashboard on every interface.
     """
     if isinstance(scheduler, distributed.Client):
         if scheduler.status != "running":

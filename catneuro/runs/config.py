@@ -5,7 +5,7 @@ import reprlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from types import UnionType
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, Any, ClassVar, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -69,6 +69,9 @@ class RunConfig(BaseModel):
     """
 
     model_config = STRICT
+
+    has_flat_networks: ClassVar[bool] = True
+    """Whether its candidates train on the dense kernel, which is compiled first."""
 
     budget_s: float | None = Field(
         None,

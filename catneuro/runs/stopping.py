@@ -18,17 +18,15 @@ INTERRUPTED_STATUS = 130
 _GRACE_S = 0.5  # for the command to unwind by itself
 _LEFT = b"\0"
 
-_farewells: ContextVar[list[Callable[[], object]]] = ContextVar("farewells")
+_callbacks: ContextVar[list[Callable[[], object]]] = ContextVar("callbacks")
 
 
-def before_stopping(farewell: Callable[[], object]) -> None:
-    """Have `stopping_promptly`, if it is in force, call this from its own thread before
-    it ends the process.
-    """
-    _farewells.get([]).append(farewell)
+def before_stopping(callback: Callable[[], object]) -> None:
+    """Have `stopping_promptly` call this, from its own thread, before it exits."""
+    _callbacks.get([]).append(callback)
 
 
-def _watch(signals: socket.socket, farewells: list[Callable[[], object]]) -> None:
+def _watch(signals: socket.socket, callbacks: list[Callable[[], object]]) -> None:
     while (heard := signals.recv(1))[0] not in (signal.SIGINT, signal.SIGTERM):
         if heard == _LEFT:
             return
@@ -37,8 +35,8 @@ def _watch(signals: socket.socket, farewells: list[Callable[[], object]]) -> Non
         with suppress(TimeoutError):
             while signals.recv(1) != _LEFT:
                 pass
-        for farewell in farewells:
-            farewell()
+        for callback in callbacks:
+            callback()
     finally:
         os._exit(INTERRUPTED_STATUS)
 
@@ -51,10 +49,10 @@ def stopping_promptly() -> Iterator[None]:
     """
     reader, writer = socket.socketpair()
     writer.setblocking(False)
-    token = _farewells.set([])
+    token = _callbacks.set([])
     watcher = threading.Thread(
         target=_watch,
-        args=(reader, _farewells.get()),
+        args=(reader, _callbacks.get()),
         name="catneuro-signals",
         daemon=True,
     )
@@ -65,6 +63,6 @@ def stopping_promptly() -> Iterator[None]:
             yield
         finally:
             signal.set_wakeup_fd(earlier)
-            _farewells.reset(token)
+            _callbacks.reset(token)
             writer.send(_LEFT)
             watcher.join()

@@ -1,6 +1,4 @@
-"""Compiling the training kernel before a budget is shared out, so that a first search
-is a whole one.
-"""
+"""Compiling a kernel before a budget is shared out, so a first search is whole."""
 
 import time
 from collections.abc import Callable
@@ -22,22 +20,21 @@ _LEFT_S = 10.0
 def _compile() -> None:
     network = mlp([Input("x", (1,))], [], 1)
     rows = Rows.of(*np.zeros((2, 2, 1), np.float32))
-    step = KernelStep(
-        network, initial_weights(network, np.random.default_rng(0)), "squared"
-    )
+    weights = initial_weights(network, np.random.default_rng(0))
+    step = KernelStep(network, weights, "squared")
     step.train(rows, np.arange(2).reshape(1, 2), np.zeros(1), 0.0)
     step.predict(rows)
 
 
 def warm_up(budget: Budget, compile_kernel: Callable[[], None] = _compile) -> None:
-    """Compiling counts against the budget, as far as that leaves ten seconds to search
-    in.
-    """
+    """Compiling counts against the budget, as far as that leaves ten seconds."""
     began = time.monotonic()
     compiler = ThreadPoolExecutor(1, "catneuro-compiler")
     # Ctrl-C in the compiling thread itself could leave LLVM broken
     compiling = compiler.submit(compile_kernel)
     compiler.shutdown(wait=False)
     compiling.result()
-    if (taken_s := time.monotonic() - began) > _COMPILING_FROM_S:
-        budget.excuse(max(taken_s - max(budget.deadline() - began - _LEFT_S, 0), 0))
+    taken_s = time.monotonic() - began
+    if taken_s > _COMPILING_FROM_S:
+        affordable_s = max(budget.deadline() - began - _LEFT_S, 0)
+        budget.excuse(max(taken_s - affordable_s, 0))

@@ -5,7 +5,6 @@ one copy of the data. Independent tasks go to a `task_pool`, whose workers are t
 threads or those of a Dask cluster.
 """
 
-import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
@@ -34,12 +33,15 @@ current_cluster: "ContextVar[ClusterPool | None]" = ContextVar(
 
 
 def worker_count(requested: int | None) -> int:
-    """The number asked for, or else every core that this process may use."""
+    """The number asked for, or else every core that this process may use.
+
+    That takes account of a container's quota, as well as of the process's affinity.
+    """
     if requested is not None:
         return requested
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    from joblib import cpu_count
+
+    return cpu_count()
 
 
 @contextmanager
