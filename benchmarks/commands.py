@@ -1,6 +1,6 @@
-"""CPU time and peak memory of every command and Python entry point: on a small input,
-and on ten times as much.
+"""CPU time and peak memory of every command and Python entry point.
 
+Each gets a small input, and then ten times as much.
 Each runs in a process of its own, so imports count. The cold column is the small input
 with nothing compiled yet. Searches that take a budget are in table_scale.py and
 fighter.py; these go by counts.
@@ -17,7 +17,8 @@ from pathlib import Path
 
 CONFIG = """
 max_weights: 3000
-learn: {{rows: {n}0000, table_rows: {n}0000, episodes: 8, teacher: [64, 32], value: [32]}}
+learn:
+  {{rows: {n}0000, table_rows: {n}0000, episodes: 8, teacher: [64, 32], value: [32]}}
 search: {{generations: {n}, population: 12}}
 training: {{sample_rows: 10000, epochs: 2, racing_epochs: 1}}
 finalists: {{count: 1, epochs: 4, tuning_rows: {n}0000, rounds: 40}}
@@ -41,6 +42,13 @@ CASES = {
         "predict table1/model.onnx new{n}.csv --out predictions{n}.csv"
     ),
     "`export`": "export table{n} --float-inputs --out exported{n}.onnx",
+    "`export --format torch`": "export table{n} --format torch --out torch{n}",
+    "`export --format c`": "export table{n} --format c --out c{n}",
+    "`evaluate`, 5,000 rows": "evaluate table1/model.onnx t{n}.csv",
+    "`search`, 1,000 windows of 3 by 64": (
+        "search s{n}.npz --generations 1 --max-weights 1000 --out signal{n}"
+    ),
+    "`predict`, those": "predict signal1/model.onnx s{n}.npz --out signal{n}.csv",
     "`play`, 200 rounds": "play fighter1/model.onnx --opponent random --rounds 2{z}00",
     "`play --log`, 20 rounds": (
         "play fighter1/model.onnx --opponent random --rounds 2{z}0 --log log{n}.parquet"
@@ -60,6 +68,10 @@ CASES = {
     "`load().predict`, 5,000 rows": (
         FRAME + "import catneuro; catneuro.load('table1/model.onnx').predict(X)"
     ),
+    "`NetworkSearch`, 50 candidates": (
+        "import catneuro; s = catneuro.NetworkSearch((3,), 1, max_weights=4000); "
+        "[s.tell(c := s.ask(), abs(c.weights - 900)) for _ in range(5{z}0)]"
+    ),
     "`optimize`, 10,000 evaluations": (
         "import catneuro; catneuro.optimize(lambda x: x @ x, [(-5, 4)] * 9, {n}0000)"
     ),
@@ -78,6 +90,16 @@ def write_table(path: Path, rows: int) -> None:
     """In another process, since a child's peak memory starts from its parent's."""
     code = f"import table_scale; table_scale.write_table({str(path)!r}, {rows}, 20)"
     subprocess.check_call([sys.executable, "-c", code], cwd=Path(__file__).parent)
+
+
+def write_signals(path: Path, rows: int) -> None:
+    code = (
+        "import numpy as np; rng = np.random.default_rng(0); "
+        f"y = rng.integers(3, size={rows}); x = rng.normal(size=({rows}, 3, 64)); "
+        "x += np.sin(np.arange(64) * (1 + y[:, None, None]) / 4); "
+        f"np.savez({str(path)!r}, x=x.astype('f4'), y=y)"
+    )
+    subprocess.check_call([sys.executable, "-c", code])
 
 
 def cost(
@@ -119,6 +141,7 @@ def main() -> None:
             (folder / f"f{n}.yaml").write_text(CONFIG.format(n=n))
             write_table(folder / f"t{n}.csv", 5000 * n)
             write_table(folder / f"new{n}.csv", 100_000 * n)
+            write_signals(folder / f"s{n}.npz", 1000 * n)
         shutil.copytree(folder, first)
         print(
             "| What | Cold | Warm | Ten times the input | Memory | Ten times |\n"

@@ -80,11 +80,8 @@ def main() -> None:
                 Match((response, player), pair[::-1], matchup.rules),
                 Match((player, Model(options.stranger)), pair, matchup.rules),
             )
-            print(
-                f"| {name} |"
-                f" {' | '.join(text(match.score(ROUNDS, 0, pool)) for match in matches)} |",
-                flush=True,
-            )
+            cells = [text(match.score(ROUNDS, 0, pool)) for match in matches]
+            print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -159,9 +159,8 @@ def main() -> None:
                 ((*trained(task, each, EPOCHS), each[0]) for each in recipes),
                 key=lambda x: x[0],
             )
-            losses.append(
-                f"{Scorer(task, task.split.test)(ENGINE.step(network, weights, task.loss)):.3f}"
-            )
+            step = ENGINE.step(network, weights, task.loss)
+            losses.append(f"{Scorer(task, task.split.test)(step):.3f}")
             players.append(
                 NetworkPlayer(matchup.layout, network, weights).sharpened(SHARPENING)
             )

@@ -76,7 +76,8 @@ def make_model(tmp_path_factory):
         )
         model = onnx.parser.parse_model(
             f"""<ir_version: 8, opset_import: ["" : 17]>
-            player (float[n, {layout.width}] x) => (float[n, {CHOICE_COUNT}] y) {{ y = MatMul(x, w) }}"""
+            player (float[n, {layout.width}] x) => (float[n, {CHOICE_COUNT}] y)
+            {{ y = MatMul(x, w) }}"""
         )
         model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "w"))
         matchup = Matchup(character, opponent or character, "7.1", layout)
@@ -134,14 +135,18 @@ def browse(chromium):
     page.on("console", lambda message: trouble.append(message.text))
     misfits = """() => {
         const box = each => each.getBoundingClientRect(), found = [];
-        if (document.documentElement.scrollWidth > innerWidth) found.push('the page scrolls sideways');
+        if (document.documentElement.scrollWidth > innerWidth)
+            found.push('the page scrolls sideways');
         for (const text of document.querySelectorAll('svg text')) {
-            const holder = text.closest('.graph g')?.querySelector('rect') ?? text.closest('.chart');
-            if (box(text).left < box(holder).left || box(text).right > box(holder).right) found.push(text.textContent);
+            const holder = text.closest('.graph g')?.querySelector('rect')
+                ?? text.closest('.chart');
+            if (box(text).left < box(holder).left
+                || box(text).right > box(holder).right) found.push(text.textContent);
         }
         for (const chart of document.querySelectorAll('.chart')) {
             const ticks = [...chart.querySelectorAll('text[dy]')];
-            found.push(...ticks.slice(1).filter((each, at) => box(each).left < box(ticks[at]).right).map(String));
+            const overlaps = (each, at) => box(each).left < box(ticks[at]).right;
+            found.push(...ticks.slice(1).filter(overlaps).map(String));
         }
         return found;
     }"""

@@ -47,9 +47,9 @@ class OutOfRange(Imitate):
 
 
 class Thrift:
-    """For the architecture search: remember the smallest of the accepted, and prune it."""
+    """For graphs: remember the smallest of the accepted, and prune it."""
 
-    operations = {"toggle_connection": 2, "mutate_parameter": 1}  # noqa: RUF012
+    operations = {"toggle_connection": 2, "mutate_parameter": 1}
 
     def accept(self, memory, accepted):
         return [min([*memory, *accepted], key=lambda individual: individual.size)]

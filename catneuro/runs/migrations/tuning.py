@@ -1,4 +1,4 @@
-"""The tuning of a table's finalists, which formats 1 and 2 kept in a file of its own."""
+"""The tuning of a table's finalists, which formats 1 and 2 kept in its own file."""
 
 import numpy as np
 

@@ -20,8 +20,10 @@ def stuck():
     hashlib.pbkdf2_hmac("sha512", b"", b"", 2**31 - 1)
 
 signal.signal(signal.SIGTERM, signal.default_int_handler)
-with stopping_promptly(), new_run(Path("run"), "", {"config": {"budget_s": None}}) as run:
-    with resumable(run, lambda status: print(status, flush=True)), worker_pool(1) as pool:
+say = lambda status: print(status, flush=True)
+about = {"config": {"budget_s": None}}
+with stopping_promptly(), new_run(Path("run"), "", about) as run:
+    with resumable(run, say), worker_pool(1) as pool:
         pool.submit(stuck).result() if sys.argv[1] == "worker" else stuck()
 """
 
