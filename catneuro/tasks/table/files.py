@@ -1,6 +1,7 @@
 """A table's task from the files that its config names."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -12,7 +13,9 @@ from catneuro.runs.fingerprints import Outline, find_again, outline
 from catneuro.runs.folder import RunFolder
 from catneuro.runs.migrations.table_files import former_frame
 from catneuro.tasks.table.config import TableConfig
-from catneuro.tasks.table.task import TableTask, table_task
+
+if TYPE_CHECKING:
+    from catneuro.tasks.table.task import TableTask
 
 
 def read_frame(
@@ -44,13 +47,16 @@ def _require_targets_by_place(
             )
 
 
-def read_task(config: TableConfig, run: RunFolder | None = None) -> TableTask:
+def read_task(config: TableConfig, run: RunFolder | None = None) -> "TableTask":
     """The task of a new search, or of the `run` that is resumed."""
     frames = {key: read_frame(config, path, run) for key, path in config.files.items()}
     given = {
         key: {"sha256": digest(path), **outline(frames[key])}
         for key, path in config.files.items()
     }
+    # PyTorch loads only now, so that a bad file is refused at once.
+    from catneuro.tasks.table.task import table_task
+
     return table_task(config, frames["table"], frames.get("validation"), given, run=run)
 
 
