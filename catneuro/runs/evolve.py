@@ -1,7 +1,6 @@
 """Trains the candidates of a search, and saves each generation when it is finished."""
 
 import itertools
-import json
 import math
 import time
 from collections import Counter
@@ -122,18 +121,6 @@ def saved_trials(run: RunFolder) -> tuple[pd.DataFrame, Saved[Record]] | None:
     """The trials in the checkpoint, and all of it. This loads no cell's class."""
     saved = Checkpoint(run, _RECORDS).load()
     return saved and (_trials(saved.records), saved)
-
-
-def saved_search(
-    run: RunFolder,
-) -> tuple[pd.DataFrame, list[Trial[Assembly]], dict[int, Weights]] | None:
-    """What the checkpoint holds: all trials, the best ones, and weights by number."""
-    saved = Checkpoint(run, _RECORDS).load()
-    if not saved:
-        return None
-    stored_best = json.loads(saved.evolution)["best"]
-    best = TypeAdapter(list[Trial[Assembly]]).validate_python(stored_best)
-    return _trials(saved.records), best, saved.weights
 
 
 class Search:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, Field, model_validator
 
@@ -70,6 +70,8 @@ class SignalConfig(RunConfig):
         >>> SignalConfig(data=Path("har.npz"), max_weights=2000).budget_s
         60.0
     """
+
+    has_flat_networks: ClassVar[bool] = False
 
     data: Path | None = Field(
         None, description="A folder, an .npz or .ts file, or a table."

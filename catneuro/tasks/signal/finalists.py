@@ -281,16 +281,19 @@ class FinalistStage:
                 name, list(self._context.pool.map(train, leaders)) if has_time else []
             )
         for at, (_, (weights,), _) in enumerate(self._load(name)[: len(leaders)]):
-            leaders[at] = self._better_of(leaders[at], weights)
+            leaders[at] = self._better_of(leaders[at], weights, rows)
         return leaders
 
-    def _better_of(self, leader: Contender, last: Weights) -> Contender:
-        """A last course that diverged, or was cut too short, is given up."""
-        before = self._scored(leader.trained, leader.weights[:1], 0.0).loss
-        after = self._scored(leader.trained, [last], 0.0).loss
-        if after <= before:
-            return replace(leader, final=last)
-        return leader
+    def _better_of(
+        self, leader: Contender, last: Weights, rows: np.ndarray
+    ) -> Contender:
+        """A last course on those rows is given up if it diverged or was too short."""
+        before = self._scored(leader.trained, leader.weights[:1], leader.epochs)
+        after = self._scored(leader.trained, [last], leader.epochs)
+        if not after.loss <= before.loss:
+            return leader
+        saw_validation = np.isin(self._division.folds[0].validation, rows).any()
+        return replace(leader, final=last) if saw_validation else after
 
     def _save(self, name: str, contenders: Sequence[Contender]) -> None:
         every = [weights for each in contenders for weights in each.weights]

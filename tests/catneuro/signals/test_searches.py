@@ -189,7 +189,9 @@ def test_a_regression_on_pictures_in_every_form(tmp_path):
     np.testing.assert_allclose(by_torch, predicted, rtol=1e-5)
     loaded = catneuro.load(model.export(tmp_path / "model.onnx"))
     np.testing.assert_array_equal(loaded.predict(x), predicted)
-    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(x), predicted)
+    np.testing.assert_array_equal(
+        pickle.loads(pickle.dumps(model)).predict(x), predicted
+    )
 
 
 def test_an_int8_models_figures_are_its_own(tmp_path):
@@ -199,7 +201,8 @@ def test_an_int8_models_figures_are_its_own(tmp_path):
         generations=1, int8=True, max_flash=5000, settings=TINY, random_state=0
     ).fit(x, y, validation=(held_x, held_y))
     assert model.flash_ <= 5000
-    assert model.network_.int8
+    stored = onnx.load_from_string(model.model_.content).graph.initializer
+    assert onnx.TensorProto.INT8 in {each.data_type for each in stored}
     chances = model.predict_proba(held_x)[np.arange(30), held_y]
     assert model.validation_loss_ == pytest.approx(-np.log(chances).mean(), rel=1e-3)
     assert (model.export(tmp_path / "c", format="c") / "model.c").is_file()

@@ -18,7 +18,9 @@ HOLDOUT = Holdout(0.2, 0.2, seed=0)
 
 
 def request(target="label", form=None, group=None, **reading):
-    return Request(Roles(targets=(target,), group=group), SignalReading(**reading), form)
+    return Request(
+        Roles(targets=(target,), group=group), SignalReading(**reading), form
+    )
 
 
 def write_tone(path, hertz=440, seconds=0.2, rate=8000, channels=1):
@@ -113,7 +115,10 @@ def test_an_npz_keeps_its_parts_groups_and_class_names(tmp_path):
 
 def test_many_numbered_classes_are_no_regression(tmp_path):
     x = np.random.default_rng(0).random((120, 1, 20))
-    for y, task in ((np.arange(120) % 30, "classification"), (x[:, 0, 0], "regression")):
+    for y, task in (
+        (np.arange(120) % 30, "classification"),
+        (x[:, 0, 0], "regression"),
+    ):
         np.savez(tmp_path / "a.npz", x=x, y=y)
         examples = read_examples(tmp_path / "a.npz", request())
         assert prepare(examples, request().roles, HOLDOUT).schema.target.task == task
@@ -138,7 +143,9 @@ def test_faulty_npz_files_are_refused(tmp_path):
 
 def test_ts_files_with_gaps_unequal_lengths_and_a_test_file(tmp_path):
     head = "# about\n@problemName a\n@classLabel true 1 2\n@data\n"
-    (tmp_path / "a_TRAIN.ts").write_text(head + "1,?,3:4,5,6:1.0\n1,2,3,4,5:0,0,0,0,0:2\n")
+    (tmp_path / "a_TRAIN.ts").write_text(
+        head + "1,?,3:4,5,6:1.0\n1,2,3,4,5:0,0,0,0,0:2\n"
+    )
     (tmp_path / "a_TEST.ts").write_text(head + "1,2,3:1,2,3:1\n")
     examples = read_examples(tmp_path / "a_TRAIN.ts", request())
     assert examples.labels["label"].tolist() == ["1", "2", "1"]
