@@ -34,6 +34,7 @@ def compare(
     request = request.counted(config)
     task = subject.new_task(config)
     plan = plan_of(task.config, request, task.title)
+    plan = plan.model_copy(update={"loss_scale": task.loss_scale})
     for arm in plan.arms:
         task.check_settings(arm.config(task.config, 0))
     task.check_comparable()

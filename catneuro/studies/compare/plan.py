@@ -66,6 +66,7 @@ class Plan(BaseModel):
     runs: int
     trainings: int
     rounds: int
+    loss_scale: float | None = None  # from a stored loss to the target's units
 
 
 def _variant(name: str) -> dict[str, Any]:

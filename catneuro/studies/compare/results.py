@@ -1,6 +1,5 @@
 """A comparison's tables and page, made from its stored searches alone."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +7,11 @@ import pandas as pd
 from pydantic import TypeAdapter, ValidationError
 
 from catneuro.report.compare.html import comparison_page
-from catneuro.report.compare.measures import Study, summary
+from catneuro.report.compare.measures import LOSSES, Study, summary
 from catneuro.report.compare.properties import shape_of
+from catneuro.report.compare.text import comparison_text
 from catneuro.report.compare.verdicts import evidence, tests, verdicts
+from catneuro.report.losses import FIGHTER_LOSS, loss_of
 from catneuro.runs.config import validated
 from catneuro.runs.errors import RunError
 from catneuro.runs.files import write_bytes, write_frame
@@ -109,30 +110,16 @@ def _study(run: RunFolder, plan: Plan) -> Study:
                 )
     frames = {name: pd.DataFrame(rows) for name, rows in tables.items()}
     frames["trials"] = frames["trials"].astype({"donor": "Int64"})
-    return Study(plan.model_dump() | {"runs": len(whole)}, frames)
+    metric = run.read_about()["config"].get("metric")
+    loss = loss_of(metric, plan.loss_scale) if metric else FIGHTER_LOSS
+    for frame in frames.values():
+        for column in frame.columns.intersection(list(LOSSES)):
+            frame[column] *= loss.scale
+    return Study(plan.model_dump() | {"runs": len(whole)}, frames, loss.name)
 
 
 def _plain(frame: pd.DataFrame) -> list[dict[Any, Any]]:
     return frame.astype(object).where(frame.notna(), None).to_dict("records")
-
-
-def _text(fields: Mapping[str, Any]) -> str:
-    """A comparison's result, for a person."""
-    width = max(len(each["arm"]) for each in fields["results"])
-    lines = [
-        f"Means over the runs ({fields['runs']}), at {fields['trainings']:,} trainings:"
-    ]
-    for each in fields["results"]:
-        share = "not at all"
-        if each["share"] is not None:
-            share = f"in {each['share']:.0%} of the trainings"
-        losses = f"loss {each['loss']:.5g}, test loss {each['test_loss']:.5g}"
-        lines.append(f"{each['arm']:{width}}  {losses}; matches random search {share}")
-    for each in fields["hypotheses"]:
-        variant = f" ({each['variant']})" if each["variant"] else ""
-        lines.append(f"Hypothesis {each['hypothesis']}{variant}: {each['verdict']}")
-    lines.append(f"Report: {fields['report']}")
-    return "\n".join(lines)
 
 
 def write_results(run: RunFolder, page: Path | None = None) -> Result:
@@ -146,8 +133,9 @@ def write_results(run: RunFolder, page: Path | None = None) -> Result:
         "hypotheses": evidence(study),
     }
     for name, frame in {**study.tables, **derived}.items():
-        write_frame(run / f"{name}.parquet", frame, FORMAT)
+        write_frame(run / f"{name}.parquet", frame, FORMAT | {"loss": study.loss_name})
     write_bytes(page, comparison_page(study).encode(errors="replace"))
+    judged = verdicts(derived["hypotheses"])
     fields = {
         "run": run.path,
         "report": page,
@@ -155,6 +143,7 @@ def write_results(run: RunFolder, page: Path | None = None) -> Result:
         "finished": study.plan["runs"] == plan.runs,
         "trainings": plan.trainings,
         "results": _plain(derived["summary"]),
-        "hypotheses": _plain(verdicts(derived["hypotheses"])),
+        "hypotheses": _plain(judged),
     }
-    return Result(fields, _text(fields))
+    text = comparison_text(study, derived["summary"], judged)
+    return Result(fields, f"{text}\nReport: {page}")
