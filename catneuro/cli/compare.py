@@ -87,9 +87,7 @@ def compare(
     out: options.OutFolder = None,
     as_json: options.Json = False,
 ) -> None:
-    """Repeat searches over distributions, variants and seeds, with random search and
-    NEAT as controls.
-    """
+    """Compare the search with random search and NEAT, over games and seeds."""
     kind, settings = job_config(context.params | {"distribution": None})
     from catneuro.runs.workers import on_cluster
     from catneuro.studies.compare.job import compare

@@ -26,6 +26,9 @@ _ODDS: dict[str, Odds] = {
 }
 _OPERATIONS = ("step", "leap", "norms", "crossover", "anywhere")
 _REACHES = {"step": 0.1, "leap": 0.4}
+# Where values are discrete, no trials are needed for fine steps, so more can explore.
+_DISCRETE_CURIOSITY = 0.5
+
 _KEPT_FEATURES = 500
 _NORMS = 10  # the best genomes from which `norms` draws each value
 
@@ -52,6 +55,8 @@ class ParameterSpace(NumericSpace[Point]):
     def __init__(self, distributions: Sequence[BaseDistribution]) -> None:
         self.axes = Axes(distributions)
         self.dimensions = len(distributions)
+        discrete_share = float((self.axes.step > 0).mean())
+        self.curiosity = 1 + _DISCRETE_CURIOSITY * discrete_share
         self.held = np.full(self.dimensions, np.nan)
         """The values that the next genomes must have, and NaN for those left free."""
         self._conditions: dict[int, Condition] = {}

@@ -14,6 +14,7 @@ from catneuro.search.screening import (
     RankScreen,
     Screen,
     ValueScreen,
+    fitting_steps,
     memorable,
     one_thread,
 )
@@ -230,8 +231,10 @@ class Breeding(Generic[Genome, Assembled]):
         rows: np.ndarray,
         rng: np.random.Generator,
     ) -> Screen:
-        known = (state.observations, state.fits, state.unfitted)
-        state.unfitted = 0
+        steps = fitting_steps(len(state.observations), state.unfitted)
+        if steps:
+            state.unfitted = 0
+        known = (state.observations, state.fits, steps)
         front = [trial.score for trial in state.front]
         if isinstance(self._space, NumericSpace) and front and front[0].measured:
             return ValueScreen(*known, front, self._space.dimensions, rng)

@@ -9,7 +9,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import cholesky, lapack
 
 # Normal priors of the hyperparameters' logarithms. The inverse length scales share a
 # common offset, so a rough objective shortens all of them at the cost of one.
@@ -41,19 +41,21 @@ class Fit(NamedTuple):
     slopes: list[float]
 
 
-def _distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    squares = -2 * first @ second.T
+def _matern(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The correlations, and three times the factor that their derivatives share.
+
+    Most of a suggestion's time is spent here, so arrays are reused.
+    """
+    squares = first @ (-2 * second.T)
     squares += (first**2).sum(1)[:, None]
     squares += (second**2).sum(1)
-    return np.sqrt(np.abs(squares, out=squares), out=squares)
-
-
-def _matern(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The correlations, and the factor that their derivatives share."""
-    apart = _distances(first, second)
+    apart = np.sqrt(np.abs(squares, out=squares))
     decay = np.exp(-apart)
-    shared = (1 + apart) * decay
-    return shared + apart * apart * decay / 3, shared / 3
+    apart += 1
+    shared = np.multiply(apart, decay, out=apart)
+    squares *= decay
+    squares /= 3
+    return np.add(squares, shared, out=squares), shared
 
 
 class Forecast:
@@ -64,8 +66,8 @@ class Forecast:
         targets: The results, with a mean of about 0 and a variance of about 1.
         dimensions: How many independent things the features describe.
         earlier: The `fit` of an earlier forecast, to go on from.
-        steps: Steps of ascent, 1 or more. Each costs a factorisation. The last one
-            benefits only the next forecast.
+        steps: Steps of ascent. The last one shares its factorisation with the forecast,
+            and so benefits only the next.
 
     Example:
         >>> rows = np.linspace(-0.5, 0.5, 9)[:, None]
@@ -92,10 +94,12 @@ class Forecast:
         trend_covariance = self._trend_terms @ self._trend_terms.T
         zeros = [0.0] * (rows.shape[1] + len(_VARIANCE_MEANS))
         self.fit = earlier or Fit(zeros, [_FIRST_STEP] * len(zeros), zeros)
-        for _ in range(steps):
+        for _ in range(max(steps, 1)):
             offsets = np.array(self.fit.offsets)
-            slopes = self._condition(rows, offsets, trend_covariance)
-            self.fit = _ascended(self.fit, slopes + _prior_slopes(offsets))
+            kernel = self._condition(rows, offsets, trend_covariance)
+            if steps:
+                slopes = self._likelihood_slopes(*kernel, trend_covariance)
+                self.fit = _ascended(self.fit, slopes + _prior_slopes(offsets))
 
     @property
     def smoothed(self) -> np.ndarray:
@@ -138,35 +142,45 @@ class Forecast:
 
     def _condition(
         self, rows: np.ndarray, offsets: np.ndarray, trend_covariance: np.ndarray
-    ) -> np.ndarray:
-        """Take these hyperparameters. Returns the slopes of the log likelihood."""
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Take these hyperparameters. Returns the `_matern` of the rows."""
         columns = rows.shape[1]
         prior_scale = _INVERSE_LENGTH * math.sqrt(5 / self._dimensions)
         self._scales = prior_scale * np.exp(offsets[:columns])
-        variances = np.exp(_VARIANCE_MEANS + offsets[columns:])
-        self._kernel_variance, self._trend_variance, noise = variances
+        self._variances = np.exp(_VARIANCE_MEANS + offsets[columns:])
+        self._kernel_variance, self._trend_variance, noise = self._variances
         self.noise = noise + _LEAST_NOISE
-        points = rows * self._scales
-        self._points = points
+        self._points = rows * self._scales
 
-        correlations, shared = _matern(points, points)
+        correlations, shared = _matern(self._points, self._points)
         covariance = self._kernel_variance * correlations
         covariance += self._trend_variance * trend_covariance
         covariance.flat[:: len(rows) + 1] += self.noise
-        self._whitener, _ = lapack.dtrtri(np.linalg.cholesky(covariance), lower=True)
-        inverse = self._whitener.T @ self._whitener
-        self._weights = inverse @ self._targets
+        # Its transpose is itself, in the order of memory that LAPACK needs.
+        factor = cholesky(
+            covariance.T, lower=True, overwrite_a=True, check_finite=False
+        )
+        self._whitener, _ = lapack.dtrtri(factor, lower=True, overwrite_c=True)
+        self._weights = self._whitener.T @ (self._whitener @ self._targets)
+        return correlations, shared
 
-        # A slope is half the inner product of this with the covariance's derivative.
-        misfit = np.outer(self._weights, self._weights) - inverse
+    def _likelihood_slopes(
+        self, correlations: np.ndarray, shared: np.ndarray, trend_covariance: np.ndarray
+    ) -> np.ndarray:
+        """Each is half the inner product of `misfit` and the covariance's slope."""
+        misfit = np.outer(self._weights, self._weights)
+        misfit -= self._whitener.T @ self._whitener
         pull = misfit * shared
+        points = self._points
         scale_slopes = (points * (pull @ points)).sum(0) - pull.sum(1) @ points**2
         products = [
             np.vdot(misfit, correlations),
             np.vdot(misfit, trend_covariance),
             np.trace(misfit),
         ]
-        return np.append(self._kernel_variance * scale_slopes, variances * products / 2)
+        return np.append(
+            self._kernel_variance * scale_slopes / 3, self._variances * products / 2
+        )
 
 
 def _prior_slopes(offsets: np.ndarray) -> np.ndarray:

@@ -14,7 +14,6 @@ _REACHES = (0.15, 0.1, 0.04, 0.016)  # of each round's variants
 _VARIANTS = 48  # in a round
 _SURVIVORS = 4
 _FROM_FRONT = 4
-_CURIOSITY = (1.0, 1.0, 1.0, 1.0, 1.0)
 
 
 def refined(
@@ -28,13 +27,12 @@ def refined(
 
     A few points of the front start too, so that all of it is pushed forward.
     """
-    curiosity = _CURIOSITY[min(brood[0].source, len(_CURIOSITY) - 1)]
     genomes = [each.individual.genome for each in brood]
     genomes += [front[at].assembly for at in rng.permutation(len(front))[:_FROM_FRONT]]
     for reach in _REACHES:
         parents = [genomes[at % len(genomes)] for at in range(_VARIANTS)]
         genomes += list(space.nearby(parents, reach, rng))
-        merit = screen.merit(space.rows(genomes), curiosity)
+        merit = screen.merit(space.rows(genomes), space.curiosity)
         genomes = [genomes[at] for at in np.argsort(-merit, kind="stable")[:_SURVIVORS]]
     individual = replace(brood[0].individual, genome=genomes[0])
     return replace(brood[0], individual=individual, features=space.features(genomes[0]))

@@ -23,7 +23,9 @@ _NEWEST = 200
 _BEST_OLDER = 50
 
 _MOST_STEPS = 12  # of fitting; it takes this many without an earlier fit
-_FEW_OBSERVATIONS = 50  # with fewer, steps are cheap and each result changes much
+_FEW_OBSERVATIONS = 50
+_MANY_OBSERVATIONS = 100
+_REFIT_AFTER = 4
 _SPREAD = 12**-0.5  # the standard deviation of a feature that is uniform over 1
 _REPEAT_PENALTY = 1e12
 
@@ -45,6 +47,17 @@ def memorable(scores: Sequence[Score | None], ranking: Ranking) -> list[int]:
     return [*best_first[:_BEST_OLDER].tolist(), *range(len(older), len(scores))]
 
 
+def fitting_steps(observations: int, fresh: int) -> int:
+    """The steps of fitting that are due, when `fresh` of the observations are new.
+
+    With few observations steps are cheap, and each result changes much.
+    """
+    if observations > _MANY_OBSERVATIONS:
+        return min(fresh // _REFIT_AFTER, _MOST_STEPS)
+    extra = 1 if observations < _FEW_OBSERVATIONS else 0
+    return min(max(fresh, 1) + extra, _MOST_STEPS)
+
+
 @contextmanager
 def one_thread() -> Iterator[None]:
     """Matrices this small are slower on several threads, and would round otherwise."""
@@ -58,17 +71,17 @@ class Screen:
     Args:
         observations: The results so far; at least one.
         fits: The forecasts' earlier fits, by name. They are brought up to date.
-        fresh: How many of the observations are new since those fits.
+        steps: How many steps of fitting to add to those.
     """
 
     def __init__(
-        self, observations: Sequence[Observation], fits: dict[str, Fit], fresh: int
+        self, observations: Sequence[Observation], fits: dict[str, Fit], steps: int
     ) -> None:
         self._seen = np.array([each.features for each in observations], float)
         self._scores = [each.score for each in observations]
         self._taken = {row.tobytes() for row in self._seen}
         self._fits = fits
-        self._fresh = fresh
+        self._steps = steps
         self._forecasts: list[Forecast] = []
 
     def merit(self, rows: np.ndarray, curiosity: float = 1.0) -> np.ndarray:
@@ -87,9 +100,7 @@ class Screen:
 
     def _forecast(self, name: str, targets: np.ndarray, dimensions: int) -> Forecast:
         earlier = self._fits.get(name)
-        steps = max(self._fresh, 1) + (len(targets) < _FEW_OBSERVATIONS)
-        if earlier is None or steps > _MOST_STEPS:
-            steps = _MOST_STEPS
+        steps = self._steps if earlier else _MOST_STEPS
         rows = self._scaled(self._seen)
         forecast = Forecast(rows, targets, dimensions, earlier, steps)
         self._fits[name] = forecast.fit
@@ -113,11 +124,11 @@ class RankScreen(Screen):
         self,
         observations: Sequence[Observation],
         fits: dict[str, Fit],
-        fresh: int,
+        steps: int,
         ranking: Ranking,
         rows: np.ndarray,
     ) -> None:
-        super().__init__(observations, fits, fresh)
+        super().__init__(observations, fits, steps)
         self._centre = self._seen.mean(0)
         spread = np.vstack([self._seen, rows]).std(0)
         self._scale = _SPREAD / (spread + 1e-6)
@@ -149,12 +160,12 @@ class ValueScreen(Screen):
         self,
         observations: Sequence[Observation],
         fits: dict[str, Fit],
-        fresh: int,
+        steps: int,
         front: Sequence[Score],
         dimensions: int,
         rng: np.random.Generator,
     ) -> None:
-        super().__init__(observations, fits, fresh)
+        super().__init__(observations, fits, steps)
         aims = len(front[0].aims)
         values = np.full((len(observations), aims + len(front[0].constraints)), np.nan)
         for row, score in zip(values, self._scores, strict=True):

@@ -111,6 +111,7 @@ class NumericSpace(Space[Genome, Genome]):
     """
 
     dimensions: int  # how many independent things the features describe
+    curiosity: float = 1.0  # multiplies the doubt of the forecasts
 
     def rows(self, genomes: Sequence[Genome]) -> np.ndarray:
         """The features of many genomes."""

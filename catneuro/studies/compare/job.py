@@ -64,7 +64,8 @@ def _search(run: Run, task: Task[Any]) -> None:
         f"Run {run.path}: {len(due)} searches of {plan.trainings:,} trainings each, on"
         f" {plan.title}."
     )
-    warm_up(Budget(None))  # or the first search's CPU time would include the compiler's
+    # Otherwise the first search's CPU time would include the compiler's.
+    warm_up(Budget(None))
     with open_context(task.config, run.budget, run) as context:
         task.prepare(context)
     search = functools.partial(search_once, task, plan.trainings, plan.rounds)
@@ -83,10 +84,12 @@ def _search(run: Run, task: Task[Any]) -> None:
 
 
 class CompareKind(StudyKind):
+    """How `catneuro resume` and `catneuro report` treat a comparison's folder."""
+
     name = "compare"
 
     def check(self, run: Run, began_with: Mapping[str, Any]) -> None:
-        """The data must be the same, and the searches as long as those that are done."""
+        """The data must be the same, and so must the length of each search."""
         require_same_limits(run, began_with, "a comparison at equal trainings")
         search_kind(run.about["subject"]).check(run, began_with)
 

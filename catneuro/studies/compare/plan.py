@@ -1,6 +1,4 @@
-"""The arms of a comparison: each variant of the config under each distribution, and the
-two controls.
-"""
+"""The arms of a comparison: each variant under each distribution, and two controls."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -18,6 +16,7 @@ Config = TypeVar("Config", bound=RunConfig)
 
 _VARIED = ("max_weights", "search", "training")
 _GENERATIONS = 10
+_CONTROLS = {"random": RANDOM, "neat": NEAT}
 
 
 class Request(NamedTuple):
@@ -31,13 +30,20 @@ class Request(NamedTuple):
     rounds: int
 
     def counted(self, config: RunConfig) -> "Request":
+        """The request, with the number of trainings filled in."""
         usual = (config.search.generations or _GENERATIONS) * config.search.population
         return self._replace(trainings=self.trainings or usual)
 
 
 class Arm(BaseModel):
-    """`settings` are the whole of those that it may vary, so that a later change of a
-    default cannot alter it.
+    """One kind of search.
+
+    Attributes:
+        name: As the tables and the page show it.
+        variant: The name of its variant's file, or empty.
+        distribution: Its game, or None for a control.
+        settings: All that an arm may vary, in full, so that a later change of a default
+            cannot alter it.
     """
 
     model_config = STRICT
@@ -48,17 +54,18 @@ class Arm(BaseModel):
     settings: dict[str, Any]
 
     def config(self, base: Config, run: int) -> Config:
-        """All arms' runs of one number have one seed, and so the same sample of rows
-        and the same first generation.
+        """The config of one of its runs.
+
+        Runs of the same number have the same seed in every arm, and so the same sample
+        of rows and the same first generation.
         """
-        return validated(
-            type(base),
-            base.model_dump() | self.settings | {"seed": base.seed + run},
-            self.name,
-        )
+        fields = base.model_dump() | self.settings | {"seed": base.seed + run}
+        return validated(type(base), fields, self.name)
 
 
 class Plan(BaseModel):
+    """A whole comparison: `runs` searches in each arm, of `trainings` each."""
+
     model_config = STRICT
 
     title: str
@@ -70,6 +77,7 @@ class Plan(BaseModel):
 
 
 def _variant(name: str) -> dict[str, Any]:
+    """The settings that this file varies."""
     fields = read_config(name)
     if not fields.keys() & set(_VARIED):
         raise RunError(
@@ -91,10 +99,10 @@ def _arm(
     variant: str,
     search: Mapping[str, str],
 ) -> Arm:
-    training = (
-        {} if request.inheritance is None else {"inheritance": request.inheritance}
-    )
-    # only the trainings end a search
+    training = {}
+    if request.inheritance is not None:
+        training["inheritance"] = request.inheritance
+    # Only the count of trainings ends a search.
     limits = {"generations": request.trainings, "patience": None}
     fields = merged(
         base.model_dump(), {"search": {**limits, **search}, "training": training}
@@ -111,33 +119,32 @@ def _arm(
     )
 
 
+def _variant_arms(
+    base: RunConfig, request: Request, variant: str, distributions: Sequence[str]
+) -> list[Arm]:
+    fields = merged(base.model_dump(), _variant(variant))
+    config = validated(type(base), fields, variant)
+    label = Path(variant).stem
+    if config.search.method != "cultural":
+        return [_arm(config, request, _CONTROLS[config.search.method], label, {})]
+    return [
+        _arm(config, request, name, label, {"distribution": name})
+        for name in distributions
+    ]
+
+
 def plan_of(base: RunConfig, request: Request, title: str) -> Plan:
     """The first arm is the one that the others are tested against."""
-    names = dict.fromkeys(
-        request.distributions or (base.search.distribution, COOPERATIVE, COMPETITIVE)
-    )
+    usual = (base.search.distribution, COOPERATIVE, COMPETITIVE)
+    distributions = list(dict.fromkeys(request.distributions or usual))
     arms = [
         _arm(base, request, name, "", {"method": "cultural", "distribution": name})
-        for name in names
+        for name in distributions
     ]
-    arms += [
-        _arm(base, request, name, "", {"method": method})
-        for name, method in ((RANDOM, "random"), (NEAT, "neat"))
-    ]
+    for method, name in _CONTROLS.items():
+        arms.append(_arm(base, request, name, "", {"method": method}))
     for variant in dict.fromkeys(request.variants):
-        config = validated(
-            type(base), merged(base.model_dump(), _variant(variant)), variant
-        )
-        label = Path(variant).stem
-        if (method := config.search.method) == "cultural":
-            arms += [
-                _arm(config, request, name, label, {"distribution": name})
-                for name in names
-            ]
-        else:
-            arms.append(
-                _arm(config, request, RANDOM if method == "random" else NEAT, label, {})
-            )
+        arms += _variant_arms(base, request, variant, distributions)
     if len({arm.name for arm in arms}) < len(arms):
         raise RunError(
             "Variants are known by their files' names, which must differ:"

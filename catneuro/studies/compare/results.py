@@ -27,6 +27,7 @@ _SEARCHED = TypeAdapter(Searched)
 
 
 def plan_in(run: RunFolder) -> Plan:
+    """The plan that the comparison was begun with."""
     return validated(Plan, run.read_about().get("plan", {}), str(run / RUN))
 
 
@@ -37,14 +38,16 @@ def _file(arm: int, number: int, suffix: str = "json") -> str:
 def save_search(
     run: RunFolder, arm: int, number: int, searched: Searched, model: bytes
 ) -> None:
+    """Write one search. Its record comes last, since that marks it as done."""
     (run / SEARCHES).mkdir(exist_ok=True)
     write_bytes(run / _file(arm, number, "onnx"), model)
     run.write(_file(arm, number), _SEARCHED.dump_python(searched, mode="json"))
 
 
 def unsaved(run: RunFolder, plan: Plan) -> list[tuple[int, int]]:
-    """The arm and number of each search still to do: run by run, so that the arms are
-    level whenever it stops.
+    """The arm and the number of each search that is still to do.
+
+    They come run by run, so that the arms are level whenever the comparison stops.
     """
     places = (
         (arm, number) for number in range(plan.runs) for arm in range(len(plan.arms))
@@ -61,15 +64,17 @@ def _rows(run: RunFolder, arm: int, number: int) -> dict[str, list[Any]]:
             f"{run / _file(arm, number)} is damaged. Delete it, and resume to search"
             " again."
         ) from None
-    found = {record.number: record.generation + 1 for record in searched.records}
+    generation_of = {
+        record.number: record.generation + 1 for record in searched.records
+    }
     models = [
         {
             "place": place,
             "loss": each.loss,
             "weights": each.size,
             **shape_of(each.assembly)._asdict(),
+            "discovery": generation_of[each.number],
         }
-        | {"discovery": found[each.number]}
         for place, each in enumerate(searched.best, 1)
     ]
     rows = sum(
@@ -91,12 +96,10 @@ def _rows(run: RunFolder, arm: int, number: int) -> dict[str, list[Any]]:
 
 
 def _study(run: RunFolder, plan: Plan) -> Study:
-    """Of the runs that every arm has finished."""
-    if not (
-        whole := sorted(
-            set(range(plan.runs)) - {number for _, number in unsaved(run, plan)}
-        )
-    ):
+    """The tables of the runs that every arm has finished."""
+    unfinished = {number for _, number in unsaved(run, plan)}
+    whole = [number for number in range(plan.runs) if number not in unfinished]
+    if not whole:
         raise RunError(
             f"{run.path} has no run that is finished in every arm. Go on with `catneuro"
             " resume`."
