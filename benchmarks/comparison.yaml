@@ -1,8 +1,9 @@
-# The fighter's search for docs/comparison.md, on a sixth of its rows so that 14 generations take about 45 CPU-seconds.
+# The fighter's search for docs/results/comparison.md, on so few rows that it takes seconds.
 
 max_weights: 10000
 
 search:
+  population: 12
   blueprint: {max_nodes: 28}
   space:
     widths: [40, 120]
@@ -11,8 +12,8 @@ search:
     learning_rates: [0.004, 0.025]
 
 training:
-  sample_rows: 25000
-  validation_rows: 6000
-  epochs: 5
+  sample_rows: 8000
+  validation_rows: 3000
+  epochs: 4
   racing_epochs: 1
   racing_share: 0.25

@@ -1,3 +1,3 @@
-# A variant for docs/comparison.md: every offspring is trained, as in the dissertation.
+# A variant for docs/results/comparison.md: every offspring is trained, as in the dissertation.
 
 search: {brood: 1}
