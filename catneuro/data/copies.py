@@ -114,6 +114,8 @@ def _rounded_alike(
         for place in fine:
             numbers = np.nan_to_num(inputs[place][rows[coarse]], posinf=0, neginf=0)
             coarse = coarse[numbers == _rounded(numbers, decimals)]
+            if not len(coarse):
+                break
         if len(coarse) == len(rows):
             break
         if len(coarse) < _FEWEST_ORIGINALS:

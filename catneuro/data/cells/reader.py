@@ -160,6 +160,8 @@ class Cells:
             form = guess_form(name, self._sample(distinct), kind)
             if form.kind == "category":
                 return self.read(name, form)
+            if form.kind == "date" and (plain := self._at_once(column, form)):
+                return plain
             form, values, unread = self._parse(distinct, form, is_trained=False)
             if unread:
                 way_on = "" if kind else _AS_CATEGORY
@@ -189,12 +191,12 @@ class Cells:
         self, column: pd.Series, form: Form, may_be_codes: bool = False
     ) -> tuple[Form, np.ndarray] | None:
         mark = self._context.told["decimal"]
+        if self.missing and form.kind != "number":
+            return None
         result = converted(column, form, mark, may_be_codes)
         if result is None or not self.missing:
             return result
         form, values = result
-        if form.kind != "number":
-            return result
         numbers = [each for each in self.missing if isinstance(each, float)]
         is_missing = np.isin(values, np.array(numbers, values.dtype))
         return form, np.where(is_missing, np.nan, values)

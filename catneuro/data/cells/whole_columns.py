@@ -27,6 +27,7 @@ _KINDS: dict[str, Kind] = {
     "categorical": "category",
 }
 _GAPS = pa.array(sorted(FORMER_NO_VALUE - set(NONE)), pa.large_string())
+_ISO_DATE = r"^[1-9]\d{3}-\d\d-\d\d([ T]\d\d:\d\d[\d:.]*(Z|[+-]\d\d:\d\d)?)?$"
 # A point that cannot stand between thousands.
 _DECIMAL_POINT = r"\.(\d?\d?|\d{4,})$|^[+-]?(0?|\d{4,})\."
 
@@ -52,13 +53,17 @@ def converted(
         return form, since_1970.dt.total_seconds().to_numpy(float, na_value=np.nan)
     if form.kind == "boolean" and column.dtype.kind == "b":
         return form, column.to_numpy(float, na_value=np.nan)
+    is_text = pd.api.types.infer_dtype(column, skipna=True) == "string"
+    if form.kind == "date" and is_text:
+        seconds = _from_iso_dates(_trimmed_text(column))
+        return None if seconds is None else (form, seconds)
     if form.kind != "number":
         return None
     if column.dtype in (np.float32, np.float64):
         return form, column.to_numpy()
     if column.dtype.kind in "fiub":
         return form, column.to_numpy(float, na_value=np.nan)
-    if pd.api.types.infer_dtype(column, skipna=True) != "string":
+    if not is_text:
         return None
     return _from_text(_trimmed_text(column), form, told_mark, may_be_codes)
 
@@ -73,6 +78,17 @@ def _trimmed_text(column: pd.Series) -> pa.Array:
 
 def _has(text: pa.Array, pattern: str) -> bool:
     return bool(pc.any(pc.match_substring_regex(text, pattern)).as_py())
+
+
+def _from_iso_dates(text: pa.Array) -> np.ndarray | None:
+    if not pc.all(pc.match_substring_regex(text, _ISO_DATE)).as_py():
+        return None
+    zone = "UTC" if _has(text, r":.*[Z+-]") else None
+    try:
+        stamps = pc.cast(text, pa.timestamp("us", zone))
+    except pa.ArrowInvalid:
+        return None
+    return stamps.cast(pa.int64()).to_numpy(zero_copy_only=False) / 1e6
 
 
 def _from_text(

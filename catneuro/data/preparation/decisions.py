@@ -70,7 +70,7 @@ def decide(
     _note(notes, DROPPED_PERSONAL, personal)
 
     strata = strata_of(task, wanted.iloc[rows])
-    splits = split_examples(table, rows, keys, strata, holdout)
+    splits = split_examples(table, names, rows, keys, strata, holdout)
     train = splits[0].train
     target = _fit_target(table, task, wanted, rows[train], robust_target)
     targets = target_matrix(target, wanted.iloc[rows[train]])

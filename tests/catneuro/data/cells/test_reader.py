@@ -326,7 +326,13 @@ def test_numbers_written_in_any_way_read_back_together_and_alone(cents, how):
         st.datetimes(dt.datetime(1900, 1, 1), dt.datetime(2200, 1, 1)), max_size=5
     ),
     st.sampled_from(
-        ["%Y-%m-%dT%H:%M", "%d.%m.%Y %H:%M", "%m/%d/%Y %I:%M %p", "%d %B %Y, %H:%M"]
+        [
+            "%Y-%m-%dT%H:%M",
+            "%Y-%m-%d %H:%M:00Z",
+            "%d.%m.%Y %H:%M",
+            "%m/%d/%Y %I:%M %p",
+            "%d %B %Y, %H:%M",
+        ]
     ),
 )
 def test_dates_written_in_any_way_read_back_together_and_alone(stamps, how):

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from catneuro.data.dataset import prepare
+from catneuro.data.recipe import first_rows
 from catneuro.data.roles import Roles
 from catneuro.data.rows import DataError
 from catneuro.data.splits import Holdout
@@ -144,6 +145,9 @@ def test_a_time_split_keeps_what_began_lately():
     dataset = prepared(frame, time="day")
     assert list(dataset.schema.kinds) == ["x", "day", "flag", "shop"]
     assert column(dataset, "shop").code_of("new") > 0
+    rows = first_rows(dataset.recipe.examples)
+    parts = [(rows[part].min(), rows[part].max()) for part in dataset.splits[0]]
+    assert parts == [(0, 169), (170, 179), (180, 199)]
 
 
 def test_months_have_a_yearly_phase_and_times_a_daily_one():
