@@ -14,7 +14,7 @@ import onnx
 from catneuro.data.rows import DataError
 from catneuro.data.schema import METADATA_KEY
 from catneuro.data.targets import Target
-from catneuro.export.table_graph import LABEL, PREDICTION, PROBABILITIES
+from catneuro.export.ports import LABEL, PREDICTION, PROBABILITIES
 from catneuro.export.table_model import TableModel, load
 
 

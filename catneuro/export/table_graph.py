@@ -1,41 +1,27 @@
 """A table's model as one ONNX graph, from raw columns to labels or values."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from onnx import TensorProto, ValueInfoProto, helper
+from onnx import TensorProto
 
 from catneuro.data.cells.one_cell import YEAR_10000_S
 from catneuro.data.encoding import Column, Encoding
 from catneuro.data.schema import FORM_KEY, METADATA_KEY, VERSION, Schema
-from catneuro.data.targets import Target
-from catneuro.export.compact import compact
 from catneuro.export.encoder import RAW, with_encoder
 from catneuro.export.onnx_graph import INPUT, write_network
+from catneuro.export.ports import (
+    LABEL,
+    Port,
+    describe_outputs,
+    finished_model,
+    target_outputs,
+)
 from catneuro.network.network import Network
 from catneuro.network.onnx_writer import TEXT_DOMAIN, OnnxWriter, Operand, integers
-from catneuro.network.values import Shape, Weights
-
-LABEL = "label"
-PROBABILITIES = "probabilities"
-PREDICTION = "prediction"
+from catneuro.network.values import Weights
 
 _NOT_A_TIME = -9e18  # pandas' NaT is -2**63
-
-
-class _Port(NamedTuple):
-    """An input or output of the file: its value, its type, and a row's shape."""
-
-    value: str
-    type: int
-    shape: Shape = ()
-
-
-def _declared(ports: dict[str, _Port]) -> list[ValueInfoProto]:
-    return [
-        helper.make_tensor_value_info(name, port.type, ["rows", *port.shape])
-        for name, port in ports.items()
-    ]
 
 
 def _in_seconds(graph: OnnxWriter, stamps: str) -> str:
@@ -67,14 +53,14 @@ def _codes(graph: OnnxWriter, column: Column, cells: str) -> str:
     )
 
 
-def _column_inputs(graph: OnnxWriter, encoding: Encoding) -> dict[str, _Port]:
+def _column_inputs(graph: OnnxWriter, encoding: Encoding) -> dict[str, Port]:
     """From a vector for each column to the matrix `RAW`. Each sort is done at once."""
     columns = encoding.columns
     ports = {}
     sorts: dict[str, list[int]] = {"numbers": [], "dates": [], "codes": []}
     for place, column in enumerate(columns):
         kind = TensorProto.STRING if column.codes else TensorProto.DOUBLE
-        ports[column.name] = _Port(f"column{place}", kind)
+        ports[column.name] = Port(f"column{place}", kind)
         sort = "dates" if column.form.kind == "date" else "numbers"
         sorts["codes" if column.codes else sort].append(place)
 
@@ -101,34 +87,6 @@ def _column_inputs(graph: OnnxWriter, encoding: Encoding) -> dict[str, _Port]:
     return ports
 
 
-def _value_outputs(graph: OnnxWriter, outputs: str, target: Target) -> dict[str, _Port]:
-    values = graph.node("Mul", graph.cast(outputs, np.float64), np.array(target.scales))
-    values = graph.node("Add", values, np.array(target.centres))
-    if target.outputs > 1:
-        return {PREDICTION: _Port(values, TensorProto.DOUBLE, (target.outputs,))}
-    values = graph.node("Squeeze", values, integers(1))
-    return {PREDICTION: _Port(values, TensorProto.DOUBLE)}
-
-
-def _class_outputs(
-    graph: OnnxWriter, logits: str, target: Target, float_inputs: bool
-) -> dict[str, _Port]:
-    scores = logits
-    if target.offsets:
-        scores = graph.node("Add", logits, np.array(target.offsets, np.float32))
-    label = _Port(graph.node("ArgMax", scores, axis=1, keepdims=0), TensorProto.INT64)
-    is_text = isinstance(target.classes[0], str)
-    if not (is_text and float_inputs):
-        classes = np.array(target.classes, object if is_text else None)
-        kind = helper.np_dtype_to_tensor_dtype(classes.dtype)
-        label = _Port(graph.node("Gather", classes, label.value), kind)
-    probabilities = graph.node("Softmax", logits, axis=1)
-    return {
-        LABEL: label,
-        PROBABILITIES: _Port(probabilities, TensorProto.FLOAT, (target.outputs,)),
-    }
-
-
 def table_onnx(
     schema: Schema, network: Network, weights: Weights, float_inputs: bool = False
 ) -> bytes:
@@ -140,34 +98,16 @@ def table_onnx(
     network, weights = with_encoder(schema.encoding, network, weights)
     graph = OnnxWriter(network.types, weights)
     if float_inputs:
-        inputs = {INPUT: _Port(RAW, TensorProto.FLOAT, network.input_shape)}
+        inputs = {INPUT: Port(RAW, TensorProto.FLOAT, network.input_shape)}
     else:
         inputs = _column_inputs(graph, schema.encoding)
     last = write_network(graph, network)
-    if schema.target.classes:
-        results = _class_outputs(graph, last, schema.target, float_inputs)
-    else:
-        results = _value_outputs(graph, last, schema.target)
-    outputs = {}
-    for name, port in results.items():
-        while name in inputs:  # a column may be called "label"
-            name += "_"
-        outputs[name] = port
-    graph.rename({port.value: name for name, port in (inputs | outputs).items()})
-    compact(graph, inputs | outputs)
+    outputs = target_outputs(graph, last, schema.target, text=not float_inputs)
     metadata = {
         METADATA_KEY: schema.to_json(),
         FORM_KEY: "floats" if float_inputs else "columns",
     }
-    return graph.model(_declared(inputs), _declared(outputs), metadata)
-
-
-def describe_outputs(target: Target) -> dict[str, Any]:
-    if not target.classes:
-        return {"targets": target.names}
-    if target.offsets:
-        return {"classes": target.classes, "offsets": list(target.offsets)}
-    return {"classes": target.classes}
+    return finished_model(graph, inputs, outputs, metadata)
 
 
 def describe_float_inputs(schema: Schema) -> dict[str, Any]:
