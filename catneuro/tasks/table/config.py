@@ -1,6 +1,4 @@
-"""The settings of a search on a table, and their fit to the table's size and the
-budget.
-"""
+"""The settings of a search on a table, and their fit to its size and the budget."""
 
 import math
 from collections.abc import Mapping
@@ -11,11 +9,7 @@ from pydantic import BaseModel, Field, model_validator
 
 from catneuro.data.roles import Roles
 from catneuro.data.splits import Holdout
-from catneuro.runs.config import (
-    STRICT,
-    RunConfig,
-    Share,
-)
+from catneuro.runs.config import STRICT, RunConfig, Share
 
 DEFAULT_BUDGET_S = 60.0
 
@@ -23,6 +17,9 @@ _SHORTEST_PLAN_S = 2.0
 _ENOUGH_VALIDATION_ROWS = 600
 _FOLD_ROWS_PER_S = 600
 _MOST_FOLDS = 5
+_UNTIMED_TRIALS = 12
+_ENSEMBLE_SEARCH_SHARE = 0.3
+_SINGLE_SEARCH_SHARE = 0.55
 _DEFAULTS: dict[str, Any] = {
     "search": {
         "population": 12,
@@ -52,7 +49,18 @@ def merged(defaults: Mapping[str, Any], fields: Mapping[str, Any]) -> dict[str, 
     return {**defaults, **fields, **sections}
 
 
+def _racing_epochs(epochs: int) -> int:
+    return max(1, epochs // 3)
+
+
 class FinalSettings(BaseModel):
+    """How the best candidates become the model. Each field describes itself.
+
+    Example:
+        >>> FinalSettings(networks=1, most_accurate=True).count
+        3
+    """
+
     model_config = STRICT
 
     count: int = Field(
@@ -78,12 +86,26 @@ class FinalSettings(BaseModel):
         le=64,
         description="Most networks in the model. 1 rules out an ensemble.",
     )
+    most_accurate: bool = Field(
+        False,
+        description=(
+            "Hand over the most accurate model, not the smallest within noise of it."
+            " Any limit on size implies this."
+        ),
+    )
     refit: bool = Field(
         True, description="Train the chosen networks again, on the validation rows too."
     )
 
 
 class TableConfig(RunConfig):
+    """The settings of a search on a table. Each field describes itself.
+
+    Example:
+        >>> TableConfig(roles={"targets": ["churned"]}).budget_s
+        60.0
+    """
+
     roles: Roles
     table: Path | None = Field(None, description="A table's file.")
     validation: Path | None = Field(
@@ -138,22 +160,18 @@ class TableConfig(RunConfig):
     def _with_defaults(cls, fields: Any) -> Any:
         if not isinstance(fields, Mapping):
             return fields
+        fields = dict(fields)
         search = fields.get("search")
-        counted = isinstance(search, Mapping) and (
+        is_counted = isinstance(search, Mapping) and bool(
             search.get("generations") or search.get("patience")
         )
+        if fields.get("budget_s") is None and not is_counted:
+            fields["budget_s"] = DEFAULT_BUDGET_S
         training = fields.get("training")
-        if isinstance(training, Mapping) and isinstance(
-            epochs := training.get("epochs"), int
-        ):
-            fields = {
-                **fields,
-                "training": {"racing_epochs": max(1, epochs // 3), **training},
-            }
-        unlimited = fields.get("budget_s") is None and not counted
-        return merged(
-            _DEFAULTS, {**fields, "budget_s": DEFAULT_BUDGET_S} if unlimited else fields
-        )
+        if isinstance(training, Mapping) and isinstance(training.get("epochs"), int):
+            racing_epochs = _racing_epochs(training["epochs"])
+            fields["training"] = {"racing_epochs": racing_epochs, **training}
+        return merged(_DEFAULTS, fields)
 
     @model_validator(mode="after")
     def _can_run(self) -> Self:
@@ -192,10 +210,14 @@ class TableConfig(RunConfig):
         return Holdout(self.validation_share, self.test_share, self.seed, folds)
 
     def useful_weights(self, rows: int) -> int:
-        """The size of network that so many rows can support, and that the budget can
-        train many of.
-        """
+        """The size that so many rows support, and that the budget can train many of."""
         return int(min(8100 * self.planned_s**0.5, 200 * rows, 2_000_000))
+
+    @property
+    def wants_small(self) -> bool:
+        """Whether the smallest good model is wanted. A limit has settled the size."""
+        limits = (self.max_weights, self.max_flash, self.max_ram, self.max_macs)
+        return not (self.finalists.most_accurate or any(limits))
 
     def room(self, rows: int) -> float:
         """About how many networks of that size the user's limits hold."""
@@ -204,46 +226,42 @@ class TableConfig(RunConfig):
         return min(limits, default=math.inf) / self.useful_weights(rows)
 
     def sized(self, rows: int) -> Self:
-        """Fill in whichever settings depend on the number of training rows and were not
-        given.
-        """
-        # A candidate's cost, which is its weights times these rows, grows more slowly
-        # than the budget, so that a longer search also has more generations. Networks
-        # that `max_weights` keeps small get longer plans.
-        plan_rows = int(
-            33_700 * self.planned_s**0.3 / min(max(self.room(rows), 0.2), 1) ** 0.8
-        )
-        sample = min(rows, plan_rows // 3)
-        epochs = max(min(plan_rows // sample, 40), self.training.racing_epochs)
+        """With the settings filled in that depend on the number of training rows."""
         training = {
+            key: value
+            for key, value in self._training_for(rows).items()
+            if key not in self.training.model_fields_set
+        }
+        generations = self.search.generations
+        if self.budget_s and not generations:
+            # More candidates would only be fitted to the noise of the validation rows.
+            generations = 1 + rows // 50
+        trials = self.finalists.trials
+        if trials is None:
+            trials = 4 + rows // 25 if self.budget_s else _UNTIMED_TRIALS
+        has_room = self.room(rows) >= 2
+        usual_share = _ENSEMBLE_SEARCH_SHARE if has_room else _SINGLE_SEARCH_SHARE
+        sections = {
+            "training": self.training.model_copy(update=training),
+            "search": self.search.model_copy(update={"generations": generations}),
+            "finalists": self.finalists.model_copy(update={"trials": trials}),
+            "search_share": self.search_share or usual_share,
+        }
+        return self.model_copy(update=sections)
+
+    def _training_for(self, rows: int) -> dict[str, int]:
+        # A candidate's cost, which is its weights times the rows that it sees, grows
+        # more slowly than the budget, so that a longer search also has more
+        # generations. Networks that a limit keeps small see more rows.
+        smallness = min(max(self.room(rows), 0.2), 1)
+        rows_seen = int(33_700 * self.planned_s**0.3 / smallness**0.8)
+        sample = min(rows, rows_seen // 3)
+        epochs = max(min(rows_seen // sample, 40), self.training.racing_epochs)
+        near_root = 2 ** round(math.log2(rows**0.5))
+        return {
             "sample_rows": sample,
             "validation_rows": 20_000,
             "epochs": epochs,
-            "racing_epochs": max(1, epochs // 3),
-            "batch_size": min(256, max(16, 2 ** round(math.log2(rows**0.5)))),
+            "racing_epochs": _racing_epochs(epochs),
+            "batch_size": min(max(near_root, 16), 256),
         }
-        # More candidates than this would only be fitted to the noise of so few
-        # validation rows.
-        search = {
-            "generations": (
-                self.search.generations or (1 + rows // 50 if self.budget_s else None)
-            )
-        }
-        trials = 4 + rows // 25 if self.budget_s else 12
-        finalists = {"trials": trials} if self.finalists.trials is None else {}
-        training = {
-            key: value
-            for key, value in training.items()
-            if key not in self.training.model_fields_set
-        }
-        changes: dict[str, dict[str, Any]] = {
-            "training": training,
-            "search": search,
-            "finalists": finalists,
-        }
-        sections = {
-            key: getattr(self, key).model_copy(update=each)
-            for key, each in changes.items()
-        }
-        share = self.search_share or (0.3 if self.room(rows) >= 2 else 0.55)
-        return self.model_copy(update=sections | {"search_share": share})

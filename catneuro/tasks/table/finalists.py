@@ -19,7 +19,7 @@ from catneuro.runs.pieces import Pieces
 from catneuro.runs.progress import Report
 from catneuro.runs.task import Context, Finalist
 from catneuro.tasks.table.assessment import RawRows, TableAssessor
-from catneuro.tasks.table.choice import front_of, most_accurate
+from catneuro.tasks.table.choice import front_of, most_accurate, smallest_within_noise
 from catneuro.tasks.table.config import TableConfig
 from catneuro.tasks.table.limits import model_lowering
 from catneuro.tasks.table.linear import LinearFinalist
@@ -107,14 +107,12 @@ class FinalistStage:
         if member := linear.member(trainer, self._fits):
             members.append(member)
 
-        networks = config.finalists.networks
-        chosen = most_accurate(trainer, members, networks, self._fits)
+        chosen, networks = self._choose(members)
         unrefitted = trainer.model(chosen)
         best = unrefitted
         if refit_share:
-            most = networks if len(chosen) > 1 else 1
             with context.progress("Refitting") as report:
-                twins = refit.run(trainer, chosen, most, span.end, report)
+                twins = refit.run(trainer, chosen, networks, span.end, report)
             # Its validation figures stay those of networks that had not seen the rows.
             best = replace(trainer.model(twins), outputs=best.outputs)
         finisher = Finisher(dataset, trainer, self._fits, config.int8)
@@ -126,6 +124,16 @@ class FinalistStage:
             self._with_verdict_on_time(winner, search),
             *map(finisher.finalist, others),
         ]
+
+    def _choose(self, members: Sequence[Member]) -> tuple[list[Member], int]:
+        """The model's members, and how many networks the refit may make of them."""
+        most = self._config.finalists.networks
+        best = most_accurate(self._trainer, members, most, self._fits)
+        if self._config.wants_small and (
+            small := smallest_within_noise(self._trainer, members, best, most)
+        ):
+            return small, len(small)
+        return best, most if len(best) > 1 else 1
 
     def _fit_threshold(self, best: Trained) -> None:
         """Judge all members at one threshold. It suits them, as all are calibrated."""
@@ -139,7 +147,8 @@ class FinalistStage:
 
     def _smaller(self, members: Sequence[Member], size: int) -> list[Model]:
         """Models of the Pareto front that have fewer weights than that."""
-        smaller = [each for each in front_of(members) if size_of([each]) < size]
+        front = front_of(members, self._problem.lowering.limits)
+        smaller = [each for each in front if size_of([each]) < size]
         shown = _spread(smaller, _FRONT_MEMBERS - 1)
         return [self._trainer.model([each]) for each in shown]
 

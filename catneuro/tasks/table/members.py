@@ -36,6 +36,7 @@ class Member:
         trained: The network, with the weights of the first fold and the loss of all.
         epochs: How long it was trained.
         outputs: For the validation rows, from networks that had not seen them.
+        factor: What calibrates those outputs.
         tuned: Whether its training was chosen among several trials.
         linear: Whether it is the linear model, which is solved and not trained.
     """
@@ -43,6 +44,7 @@ class Member:
     trained: Trained
     epochs: int
     outputs: np.ndarray
+    factor: float = 1.0
     tuned: bool = False
     linear: bool = False
 
@@ -175,7 +177,10 @@ class FinalistTrainer:
         loss = self.loss(member.outputs)
         if not math.isfinite(loss):
             return None
-        return replace(member, trained=replace(member.trained, loss=loss))
+        factor = self.metric.calibration(member.outputs, self.held)
+        return replace(
+            member, trained=replace(member.trained, loss=loss), factor=factor
+        )
 
     def refitted(self, member: Member, number: int, deadline: float) -> Member | None:
         """Its twin, trained on the validation rows too.
@@ -192,10 +197,7 @@ class FinalistTrainer:
 
     def _shares(self, members: Sequence[Member]) -> tuple[list[float], np.ndarray]:
         """Each member's factor in a calibrated ensemble, and the ensemble's outputs."""
-        factors = [
-            self.metric.calibration(each.outputs, self.held) / len(members)
-            for each in members
-        ]
+        factors = [each.factor / len(members) for each in members]
         pairs = zip(factors, members, strict=True)
         outputs = np.sum([factor * each.outputs for factor, each in pairs], axis=0)
         overall = self.metric.calibration(outputs, self.held)
