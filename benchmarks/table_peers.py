@@ -1,14 +1,14 @@
-"""What a search on a table is measured against: gradient boosting, and PyTorch MLPs
-tuned by Optuna.
+"""What a search on a table is measured against.
 
-Each peer takes training rows and test inputs, and returns class probabilities or values
-for the test rows. Classes come as numbers from 0. Budgets are in CPU seconds.
+Each peer is fitted to a problem's training rows, and returns class probabilities or
+values for its test rows. Budgets are in CPU seconds.
 """
 
 import copy
 import math
 import time
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import optuna
@@ -20,14 +20,15 @@ from sklearn.ensemble import (
     HistGradientBoostingRegressor,
 )
 from sklearn.impute import SimpleImputer
-from sklearn.model_selection import train_test_split
+from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.metrics import log_loss, root_mean_squared_error
+from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, QuantileTransformer, StandardScaler
 from torch import Tensor, nn
 
 EPOCHS = 40
 BATCH_ROWS = 256
-ENSEMBLE_TRIALS = 5
 SOUND_DEFAULT = {
     "layers": 3,
     "width": 128,
@@ -38,21 +39,86 @@ SOUND_DEFAULT = {
     "decay": 1e-2,
     "scaling": "standard",
 }
+_ACTIVATIONS = {"relu": nn.ReLU, "silu": nn.SiLU}
 
 
-def boosting(
-    x: pd.DataFrame, y: np.ndarray, test: pd.DataFrame, classes: int, seed: int
-) -> np.ndarray:
-    both = pd.concat([x, test])
-    both = both.astype(dict.fromkeys(both.select_dtypes(exclude="number"), "category"))
-    x, test = both[: len(x)], both[len(x) :]
-    if classes:
-        return (
-            HistGradientBoostingClassifier(random_state=seed)
-            .fit(x, y)
-            .predict_proba(test)
+@dataclass(frozen=True)
+class Problem:
+    """A split table. `classes` is 0 for values, and else above every target."""
+
+    x: pd.DataFrame
+    y: np.ndarray
+    test_x: pd.DataFrame
+    test_y: np.ndarray
+    classes: int
+    seed: int
+
+    def predictions(self, model: Any, inputs: Any) -> np.ndarray:
+        return model.predict_proba(inputs) if self.classes else model.predict(inputs)
+
+    def loss(self, predictions: np.ndarray) -> float:
+        if self.classes:
+            return log_loss(self.test_y, predictions, labels=range(self.classes))
+        return root_mean_squared_error(self.test_y, predictions)
+
+
+def _encoder(scaling: str, train: pd.DataFrame) -> ColumnTransformer:
+    """Scaled numbers with flags for their gaps, and one-hot categories."""
+    scaler = StandardScaler()
+    if scaling == "quantile":
+        scaler = QuantileTransformer(
+            n_quantiles=min(1000, len(train)),
+            output_distribution="normal",
+            random_state=0,
         )
-    return HistGradientBoostingRegressor(random_state=seed).fit(x, y).predict(test)
+    numbers = make_pipeline(
+        SimpleImputer(strategy="median", add_indicator=True), scaler
+    )
+    return ColumnTransformer(
+        [("numbers", numbers, list(train.select_dtypes("number")))],
+        remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False),
+    ).fit(train)
+
+
+def linear(problem: Problem) -> np.ndarray:
+    """Logistic or ridge regression, with a cross-validated penalty."""
+    strengths = np.logspace(-3, 3, 7)
+    model = RidgeCV(strengths)
+    if problem.classes:
+        logistic = LogisticRegression(max_iter=300)
+        model = GridSearchCV(logistic, {"C": strengths}, scoring="neg_log_loss", cv=3)
+    encoder = _encoder("standard", problem.x)
+    model.fit(encoder.transform(problem.x), problem.y)
+    return problem.predictions(model, encoder.transform(problem.test_x))
+
+
+def boosting(problem: Problem) -> np.ndarray:
+    """Scikit-learn's histogram boosting, with its defaults."""
+    both = pd.concat([problem.x, problem.test_x])
+    both = both.astype(dict.fromkeys(both.select_dtypes(exclude="number"), "category"))
+    model = HistGradientBoostingRegressor(random_state=problem.seed)
+    if problem.classes:
+        model = HistGradientBoostingClassifier(random_state=problem.seed)
+    model.fit(both[: len(problem.x)], problem.y)
+    return problem.predictions(model, both[len(problem.x) :])
+
+
+def catboost(problem: Problem) -> np.ndarray:
+    """CatBoost with its defaults. It is imported only if it is asked for."""
+    from catboost import CatBoostClassifier, CatBoostRegressor
+
+    texts = list(problem.x.select_dtypes(exclude="number"))
+    kind = CatBoostClassifier if problem.classes else CatBoostRegressor
+    model = kind(
+        cat_features=texts,
+        random_seed=problem.seed,
+        thread_count=1,
+        verbose=False,
+        allow_writing_files=False,
+    )
+    blanks = dict.fromkeys(texts, "")
+    model.fit(problem.x.fillna(blanks), problem.y)
+    return problem.predictions(model, problem.test_x.fillna(blanks))
 
 
 @dataclass(frozen=True)
@@ -64,95 +130,60 @@ class Tuned:
     predictions: np.ndarray
 
 
-def _encoded(scaling: str, train: pd.DataFrame, *others: pd.DataFrame) -> list[Tensor]:
-    numbers = list(train.select_dtypes("number"))
-    quantiles = QuantileTransformer(
-        n_quantiles=min(1000, len(train)), output_distribution="normal", random_state=0
-    )
-    scaler = StandardScaler() if scaling == "standard" else quantiles
-    encoder = ColumnTransformer(
-        [
-            (
-                "numbers",
-                make_pipeline(
-                    SimpleImputer(strategy="median", add_indicator=True), scaler
-                ),
-                numbers,
-            )
-        ],
-        remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False),
-    ).fit(train)
-    return [
-        torch.tensor(encoder.transform(frame), dtype=torch.float32)
-        for frame in (train, *others)
-    ]
-
-
 def _network(trial: optuna.Trial, inputs: int, outputs: int) -> nn.Module:
     width = trial.suggest_int("width", 32, 256, log=True)
     dropout = trial.suggest_float("dropout", 0, 0.4)
-    activation = {"relu": nn.ReLU, "silu": nn.SiLU}[
-        trial.suggest_categorical("activation", ["relu", "silu"])
-    ]
+    activation = trial.suggest_categorical("activation", list(_ACTIVATIONS))
     normalised = trial.suggest_categorical("batch_norm", [True, False])
-    layers = []
+    layers: list[nn.Module] = []
     for _ in range(trial.suggest_int("layers", 1, 4)):
-        layers += [
-            nn.Linear(inputs, width),
-            *[nn.BatchNorm1d(width)] * normalised,
-            activation(),
-            nn.Dropout(dropout),
-        ]
+        layers.append(nn.Linear(inputs, width))
+        if normalised:
+            layers.append(nn.BatchNorm1d(width))
+        layers += [_ACTIVATIONS[activation](), nn.Dropout(dropout)]
         inputs = width
     return nn.Sequential(*layers, nn.Linear(inputs, outputs))
 
 
-def tuned_mlps(
-    x: pd.DataFrame,
-    y: np.ndarray,
-    test: pd.DataFrame,
-    classes: int,
-    seed: int,
-    budget_s: float,
-) -> list[Tuned]:
-    """TPE with Hyperband, started from a sound default.
+class _Objective:
+    """Trains one MLP for each of Optuna's trials, and keeps its best checkpoint."""
 
-    Gives every trial that ran an epoch, the best first.
-    """
-    deadline = time.process_time() + budget_s
-    torch.manual_seed(seed)
-    centre, spread = (0, 1) if classes else (y.mean(), y.std())
-    targets = (
-        torch.tensor(y)
-        if classes
-        else torch.tensor((y[:, None] - centre) / spread, dtype=torch.float32)
-    )
-    train, held = train_test_split(
-        np.arange(len(x)),
-        test_size=0.2,
-        random_state=seed,
-        stratify=y if classes else None,
-    )
-    encodings = {
-        name: _encoded(name, x.iloc[train], x.iloc[held], test)
-        for name in ("standard", "quantile")
-    }
-    train_y = targets[train]
-    held_y = targets[held]
-    loss_of = nn.CrossEntropyLoss() if classes else nn.MSELoss()
-    results = []
+    def __init__(self, problem: Problem, deadline: float) -> None:
+        self._problem = problem
+        self._deadline = deadline
+        if problem.classes:
+            targets = torch.tensor(problem.y)
+            self._loss: nn.Module = nn.CrossEntropyLoss()
+        else:
+            standard = (problem.y - problem.y.mean()) / problem.y.std()
+            targets = torch.tensor(standard[:, None], dtype=torch.float32)
+            self._loss = nn.MSELoss()
+        train, held = train_test_split(
+            np.arange(len(problem.x)),
+            test_size=0.2,
+            random_state=problem.seed,
+            stratify=problem.y if problem.classes else None,
+        )
+        self._train_y = targets[train]
+        self._held_y = targets[held]
+        frames = (problem.x.iloc[train], problem.x.iloc[held], problem.test_x)
+        self._inputs: dict[str, list[Tensor]] = {}
+        for scaling in ("standard", "quantile"):
+            encoder = _encoder(scaling, frames[0])
+            matrices = map(encoder.transform, frames)
+            self._inputs[scaling] = [torch.tensor(each).float() for each in matrices]
+        self.results: list[Tuned] = []
 
-    def objective(trial: optuna.Trial) -> float:
-        train_x, held_x, test_x = encodings[
-            trial.suggest_categorical("scaling", list(encodings))
-        ]
-        network = _network(trial, train_x.shape[1], classes or 1)
+    def __call__(self, trial: optuna.Trial) -> float:
+        scaling = trial.suggest_categorical("scaling", list(self._inputs))
+        train_x, held_x, test_x = self._inputs[scaling]
+        network = _network(trial, train_x.shape[1], self._problem.classes or 1)
         rate = trial.suggest_float("rate", 3e-4, 2e-2, log=True)
         decay = trial.suggest_float("decay", 1e-6, 0.1, log=True)
         optimiser = torch.optim.AdamW(
             network.parameters(), rate, weight_decay=decay, fused=True
         )
-        batches = max(1, len(train) // BATCH_ROWS)
+        batches = max(1, len(train_x) // BATCH_ROWS)
         schedule = torch.optim.lr_scheduler.CosineAnnealingLR(
             optimiser, EPOCHS * batches
         )
@@ -161,47 +192,52 @@ def tuned_mlps(
         pruned = False
         for epoch in range(1, EPOCHS + 1):
             network.train()
-            for rows in torch.randperm(len(train)).tensor_split(batches):
+            for rows in torch.randperm(len(train_x)).tensor_split(batches):
                 optimiser.zero_grad()
-                loss_of(network(train_x[rows]), train_y[rows]).backward()
+                self._loss(network(train_x[rows]), self._train_y[rows]).backward()
                 optimiser.step()
                 schedule.step()
             network.eval()
             with torch.no_grad():
-                loss = loss_of(network(held_x), held_y).item()
+                loss = self._loss(network(held_x), self._held_y).item()
             if loss < lowest:
                 lowest = loss
                 kept = copy.deepcopy(network.state_dict())
             trial.report(lowest, epoch)
-            if (pruned := trial.should_prune()) or time.process_time() > deadline:
+            pruned = trial.should_prune()
+            if pruned or time.process_time() > self._deadline:
                 break
         if kept:
             network.load_state_dict(kept)
-            with torch.no_grad():
-                outputs = network(test_x).double()
-            predictions = (
-                outputs.softmax(1).numpy()
-                if classes
-                else outputs[:, 0].numpy() * spread + centre
-            )
-            results.append(
-                Tuned(
-                    lowest,
-                    sum(each.numel() for each in network.parameters()),
-                    predictions,
-                )
-            )
+            weights = sum(each.numel() for each in network.parameters())
+            self.results.append(Tuned(lowest, weights, self._predict(network, test_x)))
         if pruned:
             raise optuna.TrialPruned
         return lowest
 
+    def _predict(self, network: nn.Module, inputs: Tensor) -> np.ndarray:
+        with torch.no_grad():
+            outputs = network(inputs).double()
+        if self._problem.classes:
+            return outputs.softmax(1).numpy()
+        return outputs[:, 0].numpy() * self._problem.y.std() + self._problem.y.mean()
+
+
+def tuned_mlps(problem: Problem, budget_s: float) -> list[Tuned]:
+    """TPE with Hyperband, started from a sound default.
+
+    It gives every trial that ran an epoch, the best first.
+    """
+    deadline = time.process_time() + budget_s
+    torch.manual_seed(problem.seed)
+    objective = _Objective(problem, deadline)
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study = optuna.create_study(
         study_name="peer",  # Hyperband deals trials to brackets by this name
-        sampler=optuna.samplers.TPESampler(seed=seed, n_startup_trials=5),
+        sampler=optuna.samplers.TPESampler(seed=problem.seed, n_startup_trials=5),
         pruner=optuna.pruners.HyperbandPruner(min_resource=4, max_resource=EPOCHS),
     )
     study.enqueue_trial(SOUND_DEFAULT)
     while time.process_time() < deadline:
         study.optimize(objective, n_trials=1)
-    return sorted(results, key=lambda each: each.validation_loss)
+    return sorted(objective.results, key=lambda each: each.validation_loss)

@@ -1,29 +1,29 @@
-"""Test loss of the table search and of its peers, on 80/20 splits: log-loss for
-classes, RMSE for values.
+"""Test loss of the table search and of its peers, on 80/20 splits.
 
-    python benchmarks/tables.py RESULTS.jsonl TABLE...
+    python benchmarks/tables.py RESULTS.jsonl TABLE... [--entrants NAME...]
 
-The target is each table's last column. Results are appended as they come, and those
-already there are kept. Everyone runs on one thread and is timed by the process's CPU
-clock, so that a busy machine favours nobody.
+The target is each table's last column: text is classes, scored by log-loss, and numbers
+are values, scored by RMSE. Results are appended as they come, and those already there
+are kept. Everyone runs on one thread and is timed by the process's CPU clock, so that a
+busy machine favours nobody.
 """
 
 import argparse
 import itertools
 import json
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
 import numpy as np
 import pandas as pd
+import table_peers
 import torch
-from sklearn.metrics import log_loss, root_mean_squared_error
 from sklearn.model_selection import train_test_split
-from table_peers import ENSEMBLE_TRIALS, boosting, tuned_mlps
+from table_peers import Problem
 from threadpoolctl import threadpool_limits
 
 from catneuro import CATNeuroClassifier, CATNeuroRegressor
@@ -31,109 +31,82 @@ from catneuro import CATNeuroClassifier, CATNeuroRegressor
 Result = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Problem:
-    x: pd.DataFrame
-    y: np.ndarray
-    test_x: pd.DataFrame
-    test_y: np.ndarray
-    classes: int
-    seed: int
-
-    def loss(self, predictions: np.ndarray) -> float:
-        if self.classes:
-            return log_loss(self.test_y, predictions, labels=range(self.classes))
-        return root_mean_squared_error(self.test_y, predictions)
-
-
 def problem_of(table: Path, seed: int) -> Problem:
-    x = pd.read_csv(table)
-    y = x.pop(x.columns[-1])
-    classes = 0 if pd.api.types.is_numeric_dtype(y) else y.nunique()
-    y = y.factorize(sort=True)[0] if classes else y.to_numpy(float)
+    inputs = pd.read_csv(table)
+    column = inputs.pop(inputs.columns[-1])
+    if pd.api.types.is_numeric_dtype(column):
+        classes = 0
+        targets = column.to_numpy(float)
+    else:
+        classes = column.nunique()
+        targets = column.factorize(sort=True)[0]
+    strata = targets if classes else None
     x, test_x, y, test_y = train_test_split(
-        x, y, test_size=0.2, random_state=seed, stratify=y if classes else None
+        inputs, targets, test_size=0.2, random_state=seed, stratify=strata
     )
     return Problem(x, y, test_x, test_y, classes, seed)
 
 
-def peers(problem: Problem) -> Iterator[Result]:
-    given = problem.x, problem.y, problem.test_x, problem.classes, problem.seed
-    yield {"entrant": "boosting", "loss": problem.loss(boosting(*given))}
-    trials = tuned_mlps(*given, budget_s=60)
-    for name, best in (
-        ("optuna", trials[:1]),
-        ("optuna-ensemble", trials[:ENSEMBLE_TRIALS]),
-    ):
-        loss = problem.loss(np.mean([each.predictions for each in best], axis=0))
-        yield {
-            "entrant": name,
-            "loss": loss,
-            "weights": sum(each.weights for each in best),
-            "evaluated": len(trials),
-        }
+def peer(predict: Callable[[Problem], np.ndarray], problem: Problem) -> Result:
+    return {"loss": problem.loss(predict(problem))}
+
+
+def tuned_mlp(problem: Problem) -> Result:
+    best = table_peers.tuned_mlps(problem, budget_s=60)[0]
+    return {"loss": problem.loss(best.predictions), "weights": best.weights}
 
 
 def ours(problem: Problem, **options: Any) -> Result:
-    model = (CATNeuroClassifier if problem.classes else CATNeuroRegressor)(
-        random_state=problem.seed, **options
-    )
+    kind = CATNeuroClassifier if problem.classes else CATNeuroRegressor
+    model = kind(random_state=problem.seed, **options)
     with mock.patch("time.monotonic", time.process_time):
         began = time.monotonic()
         model.fit(problem.x, problem.y)
-        overrun_s = time.monotonic() - began - options["budget_s"]
-    loss = problem.loss(
-        (model.predict_proba if problem.classes else model.predict)(problem.test_x)
-    )
-    sizes = {
+        took_s = time.monotonic() - began
+    return {
+        "loss": problem.loss(problem.predictions(model, problem.test_x)),
         "weights": model.n_weights_,
         "networks": model.n_networks_,
         "evaluated": model.n_evaluated_,
+        "overrun_s": took_s - options["budget_s"],
     }
-    return {"loss": loss, **sizes, "overrun_s": overrun_s}
 
 
-def entrants(peer_weights: int) -> dict[str, dict[str, Any]]:
-    """`starts` is `small` kept to its first generation.
+_ACCURATE = {"finalists": {"most_accurate": True}}
+ENTRANTS: dict[str, Callable[[Problem], Result]] = {
+    "linear": partial(peer, table_peers.linear),
+    "boosting": partial(peer, table_peers.boosting),
+    "catboost": partial(peer, table_peers.catboost),
+    "optuna": tuned_mlp,
+    "ours-12": partial(ours, budget_s=12),
+    "ours-12-accurate": partial(ours, budget_s=12, settings=_ACCURATE),
+    "ours-12-1k": partial(ours, budget_s=12, max_weights=1000),
+    "ours-60": partial(ours, budget_s=60),
+}
+_USUAL = ["linear", "boosting", "ours-12"]
 
-    The time that this saves goes to tuning.
-    """
-    small = {"budget_s": 60, "max_weights": peer_weights // 10}
-    return {
-        "ours-12": {"budget_s": 12},
-        "ours-60": {"budget_s": 60},
-        "small": small,
-        "starts": small | {"generations": 1},
-    }
+
+def _geometric_means(results: pd.DataFrame, key: str) -> pd.DataFrame:
+    """Over the seeds, with a row for each table and a column for each entrant."""
+    logarithms = results.assign(value=np.log(results[key]))
+    return np.exp(logarithms.pivot_table("value", "table", "entrant"))
 
 
 def report(results: pd.DataFrame) -> None:
-    by = {
-        key: results.pivot(index=["table", "seed"], columns="entrant", values=key)
-        for key in ("loss", "weights")
-    }
-    for key, figures in by.items():
-        print(f"\n{key}, geometric mean over seeds")
-        print(
-            np.exp(np.log(figures).groupby("table").mean()).to_string(
-                float_format="{:.6g}".format
-            )
-        )
-    pairs = [
-        ("ours-12", "optuna"),
-        ("ours-12", "optuna-ensemble"),
-        ("ours-60", "optuna-ensemble"),
-    ]
-    pairs += [("ours-60", "boosting"), ("small", "starts"), ("small", "optuna")]
-    logs = np.log(by["loss"]).groupby("table").mean()
-    ratios = pd.DataFrame(
-        {f"{a} / {b}": logs[a] - logs[b] for a, b in pairs if a in logs and b in logs}
-    )
-    overall = pd.DataFrame(
-        {"geometric mean": np.exp(ratios.mean()), "median": np.exp(ratios).median()}
-    )
-    print("\n", pd.concat([np.exp(ratios).T, overall], axis=1).round(3).to_string())
-    print(f"\nlargest overrun: {results['overrun_s'].max():.2f} s")
+    losses = _geometric_means(results, "loss")
+    print("Loss", losses.to_string(float_format="{:.5g}".format), sep="\n")
+    own = [name for name in losses if name.startswith("ours")]
+    if not own:
+        return
+    weights = _geometric_means(results, "weights")
+    print("\nWeights", weights.to_string(float_format="{:.0f}".format), sep="\n")
+    print("\nRatio of losses: geometric mean over the tables, and the worst")
+    for first, second in itertools.product(own, losses):
+        ratios = (losses[first] / losses[second]).dropna()
+        if first != second and len(ratios):
+            mean = np.exp(np.log(ratios).mean())
+            print(f"{first} / {second}: {mean:.3f}, {ratios.max():.3f}")
+    print(f"\nLargest overrun: {results['overrun_s'].max():.2f} s")
 
 
 def main() -> None:
@@ -143,32 +116,24 @@ def main() -> None:
     parser.add_argument("results", type=Path)
     parser.add_argument("tables", type=Path, nargs="+")
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--entrants", nargs="+", choices=ENTRANTS, default=_USUAL)
     arguments = parser.parse_args()
     arguments.results.touch()
     results = [json.loads(line) for line in arguments.results.read_text().splitlines()]
     torch.set_num_threads(1)
-    # compiles the kernel, or loads it
+    # This compiles the kernel, or loads it.
     CATNeuroRegressor(generations=1).fit(np.eye(20), np.arange(20.0))
 
     for seed, table in itertools.product(range(arguments.seeds), arguments.tables):
-        key = {"table": table.name.partition(".")[0], "seed": seed}
         problem = problem_of(table, seed)
-
-        def known(key: Result = key) -> dict[str, Result]:
-            return {
-                each["entrant"]: each for each in results if key.items() <= each.items()
-            }
-
-        def keep(*new: Result, key: Result = key) -> None:
-            results.extend(key | each for each in new)
+        for entrant in arguments.entrants:
+            name = table.name.partition(".")[0]
+            key = {"table": name, "seed": seed, "entrant": entrant}
+            if any(key.items() <= each.items() for each in results):
+                continue
+            results.append(key | ENTRANTS[entrant](problem))
             with arguments.results.open("a") as file:
-                file.writelines(json.dumps(key | each) + "\n" for each in new)
-
-        if not known():
-            keep(*peers(problem))
-        for name, options in entrants(known()["optuna"]["weights"]).items():
-            if name not in known():
-                keep({"entrant": name, **ours(problem, **options)})
+                print(json.dumps(results[-1]), file=file)
     report(pd.DataFrame(results))
 
 
