@@ -10,7 +10,7 @@ from catneuro.runs.fingerprints import outline
 from catneuro.runs.folder import RunFolder
 from catneuro.tasks.fitting import Fitted, fit_task, keeps_run
 from catneuro.tasks.table.config import TableConfig
-from catneuro.tasks.table.kind import KIND
+from catneuro.tasks.table.kind import TableKind
 from catneuro.tasks.table.task import TableTask, table_task
 
 
@@ -32,4 +32,4 @@ def fit_frame(
     def make_task(run: RunFolder | None) -> TableTask:
         return table_task(config, frame, validation, given, metric, run)
 
-    return fit_task(KIND, given, make_task, budget, out, verbose)
+    return fit_task(TableKind(frame), given, make_task, budget, out, verbose)

@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import onnx
+import pandas as pd
 
+from catneuro.data.recipe import Recipe
 from catneuro.data.schema import METADATA_KEY, Schema
 from catneuro.data.targets import Target
 from catneuro.export.table_inputs import inputs_of
@@ -17,8 +20,13 @@ from catneuro.runs.folder import MODEL, RUN, Run, RunFolder
 from catneuro.runs.pipeline import SearchKind
 from catneuro.runs.task import Task
 from catneuro.tasks.fitting import how_to_fit_again
+from catneuro.runs.tracked import Challenge, Registered
 from catneuro.tasks.table.config import TableConfig
+from catneuro.tasks.table.preparation import RECIPE
 from catneuro.tasks.table.text import result_text
+
+if TYPE_CHECKING:
+    from catneuro.tasks.table.champion import TableContest
 
 _LONGEST_NAME = 100
 
@@ -34,10 +42,18 @@ def loss_scale(metric: str, target: Target) -> float | None:
 
 
 class TableKind(SearchKind[TableConfig]):
-    """The task is imported late, since it loads PyTorch and a report does not."""
+    """The task is imported late, since it loads PyTorch and a report does not.
+
+    Args:
+        frame: An estimator's table, on which its model is compared with the champion.
+    """
 
     name = "table"
     config_type = TableConfig
+    evidence = (RECIPE,)
+
+    def __init__(self, frame: pd.DataFrame | None = None) -> None:
+        self._frame = frame
 
     def new_task(self, config: TableConfig) -> Task[TableConfig]:
         from catneuro.tasks.table.files import read_task
@@ -79,6 +95,31 @@ class TableKind(SearchKind[TableConfig]):
         target = run.about["config"]["roles"]["targets"][0][:_LONGEST_NAME]
         plain = "".join(letter if letter.isalnum() else "-" for letter in target)
         return f"catneuro-{plain}"
+
+    def _contest(self, run: Run, other: Registered) -> "TableContest":
+        from catneuro.tasks.table.champion import TableContest
+
+        return TableContest(run, self.config_of(run), other, self._frame)
+
+    def same_task(self, run: Run, other: Registered) -> bool:
+        return self._contest(run, other).same_task()
+
+    def challenge(self, run: Run, holder: Registered) -> Challenge:
+        return self._contest(run, holder).challenge()
+
+    def save_model(self, model: Path, folder: Path) -> None:
+        from catneuro.export.served import save_served_model
+
+        save_served_model(model, folder)
+
+    def loss_scale(self, run: Run) -> float:
+        from catneuro.export.table_model import load
+
+        # A run that an older release finished has no recipe.
+        source = (
+            Recipe.read(run / RECIPE) if (run / RECIPE).is_file() else load(run.path)
+        )
+        return loss_scale(run.about["config"]["metric"], source.schema.target) or 1.0
 
     def describe(self, data: ReportData, run: RunFolder) -> ReportData:
         """Add the columns and the classes, which only the model knows.
