@@ -22,6 +22,10 @@ _NEAR = 0.01
 # A smaller ensemble must be this many times smaller, since the refit enlarges only the
 # best one, which gains more than the validation rows show.
 _WORTHWHILE = 3
+# The best of many candidates seems about this many standard errors better than it is,
+# on the rows that ranked them.
+_LUCK = 1.5
+_ENOUGH_ROWS = 600
 
 
 def front_of(members: Sequence[Member], limits: Sequence[Limit] = ()) -> list[Member]:
@@ -85,6 +89,21 @@ def smallest_within_noise(
     return min(found, key=size_of, default=None)
 
 
+def linear_unless_beaten(
+    trainer: FinalistTrainer, members: Sequence[Member], best: Sequence[Member]
+) -> list[Member] | None:
+    """The linear model, if the lead of `best` may be only the luck of few rows.
+
+    That can be so if there is one small fold, on which the search also ranked.
+    """
+    if len(trainer.splits) > 1 or trainer.held.size >= _ENOUGH_ROWS:
+        return None
+    linear = [each for each in members if each.linear]
+    if linear and _Yardstick(trainer, best).is_within(trainer.outputs(linear), _LUCK):
+        return linear
+    return None
+
+
 def _at_most(weights: float) -> Fits:
     return lambda network: network.weight_count <= weights
 
@@ -112,8 +131,12 @@ class _Yardstick:
         outputs = self._trainer.outputs(members)
         if not self._trainer.loss(outputs) <= self._loss + _NEAR * abs(self._loss):
             return False
+        return self.is_within(outputs, standard_errors=1)
+
+    def is_within(self, outputs: np.ndarray, standard_errors: float) -> bool:
         gaps = self._by_row(outputs) - self._row_losses
         shares = self._trainer.held.sample_weight.prod(1, dtype=float)
         shares /= shares.sum()
         mean = (shares * gaps).sum()
-        return bool(mean <= np.sqrt(((shares * (gaps - mean)) ** 2).sum()))
+        error = np.sqrt(((shares * (gaps - mean)) ** 2).sum())
+        return bool(mean <= standard_errors * error)

@@ -19,7 +19,12 @@ from catneuro.runs.pieces import Pieces
 from catneuro.runs.progress import Report
 from catneuro.runs.task import Context, Finalist
 from catneuro.tasks.table.assessment import RawRows, TableAssessor
-from catneuro.tasks.table.choice import front_of, most_accurate, smallest_within_noise
+from catneuro.tasks.table.choice import (
+    front_of,
+    linear_unless_beaten,
+    most_accurate,
+    smallest_within_noise,
+)
 from catneuro.tasks.table.config import TableConfig
 from catneuro.tasks.table.limits import model_lowering
 from catneuro.tasks.table.linear import LinearFinalist
@@ -129,6 +134,8 @@ class FinalistStage:
         """The model's members, and how many networks the refit may make of them."""
         most = self._config.finalists.networks
         best = most_accurate(self._trainer, members, most, self._fits)
+        if linear := linear_unless_beaten(self._trainer, members, best):
+            return linear, 1
         if self._config.wants_small and (
             small := smallest_within_noise(self._trainer, members, best, most)
         ):

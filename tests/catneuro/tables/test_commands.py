@@ -125,7 +125,7 @@ def test_predictions_line_up_with_the_table_and_labels_stay_text(result):
     shown = pd.read_csv(io.StringIO(out))
     assert (code, list(shown)) == (
         0,
-        ["prediction", "probability_=high", "probability_low"],
+        ["prediction", "probability_=high", "probability_low", "row"],
     )
     assert (
         shown["prediction"] == customers()["risk"].replace("=high", "'=high")
@@ -193,7 +193,7 @@ def test_any_member_exports_in_either_form(result):
         ("search t.csv --target risk --out run", "already exists"),
         ("search t.csv --target risk --max-weights 5", "weights"),
         ("predict t.csv t.csv", "not an ONNX model"),
-        ("predict run quiet.yaml", "no rows"),
+        ("predict run quiet.yaml", "is JSON"),
         ("predict run t.csv --out t.csv", "already exists"),
         ("export run --member 99 --out m.onnx", "no member 99"),
         ("export run --out t.csv", "already exists"),
@@ -298,8 +298,7 @@ def test_an_estimator_that_was_cut_short_goes_on_with_the_same_data(result):
         clone(model).set_params(out=None, random_state=seed).fit(X, y).model_.content
         == model.model_.content
     )
-    with pytest.raises(ValueError, match="already exists"):
-        model.fit(X, y)
+    assert model.fit(X, y).run_ == Path("cut-2")
 
 
 def logged_model(folder, name):

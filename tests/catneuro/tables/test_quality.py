@@ -290,3 +290,25 @@ def test_a_wide_table_is_screened_once_and_a_dense_one_is_not(tmp_path, monkeypa
     assert (
         len(quick(CATNeuroRegressor).fit(dense, dense.sum(axis=1)).model_.columns) == 40
     )
+
+
+def test_a_far_smaller_model_is_taken_unless_the_most_accurate_is_asked_for():
+    frame = inputs(1500, 4)
+    noise = np.random.default_rng(1).normal(size=1500)
+    values = (frame["x0"].abs() + frame["x1"] + noise).to_numpy()
+    weights = []
+    losses = []
+    for most_accurate in (False, True):
+        finalists = {
+            "count": 1,
+            "trials": 7,
+            "folds": 2,
+            "most_accurate": most_accurate,
+        }
+        settings = {"search": {"population": 4}, "finalists": finalists}
+        model = quick(CATNeuroRegressor, settings).fit(frame[:500], values[:500])
+        weights.append(model.n_weights_)
+        predicted = model.predict(frame[500:])
+        losses.append(metrics.root_mean_squared_error(values[500:], predicted))
+    assert weights[0] < weights[1] / 3
+    assert losses[0] < 1.03 * losses[1]
