@@ -22,9 +22,9 @@ _NEAR = 0.01
 # A smaller ensemble must be this many times smaller, since the refit enlarges only the
 # best one, which gains more than the validation rows show.
 _WORTHWHILE = 3
-# The best of many candidates seems about this many standard errors better than it is,
-# on the rows that ranked them.
-_LUCK = 1.5
+# The best of many candidates may seem this many standard errors better than it is, on
+# the rows that ranked them.
+_LUCK = 2.0
 _ENOUGH_ROWS = 600
 
 

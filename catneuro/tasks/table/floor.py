@@ -51,8 +51,9 @@ def with_floor(model: Model, floors: np.ndarray) -> Model:
     """
     network = model.network
     total = network.ops[-1]
-    # The total is the sum of the members' outputs, so one bias moves it.
-    bias = f"{total.sources[0]}/bias"
+    # An ensemble's total is the sum of its members' outputs, so one bias moves it.
+    last_layer = total.name if len(model.members) == 1 else total.sources[0]
+    bias = f"{last_layer}/bias"
     weights = model.weights | {bias: model.weights[bias] - floors}
     floor = Activate("floor", (total.name,), "relu")
     network = replace(network, ops=(*network.ops, floor))

@@ -10,7 +10,6 @@ import pandas as pd
 
 from catneuro.data.recipe import Recipe
 from catneuro.data.schema import METADATA_KEY, Schema
-from catneuro.data.targets import Target
 from catneuro.export.table_inputs import inputs_of
 from catneuro.report.search.data import ReportData
 from catneuro.runs.config import validated
@@ -19,26 +18,17 @@ from catneuro.runs.errors import RunError
 from catneuro.runs.folder import MODEL, RUN, Run, RunFolder
 from catneuro.runs.pipeline import SearchKind
 from catneuro.runs.task import Task
-from catneuro.tasks.fitting import how_to_fit_again
 from catneuro.runs.tracked import Challenge, Registered
+from catneuro.tasks.fitting import how_to_fit_again
 from catneuro.tasks.table.config import TableConfig
 from catneuro.tasks.table.preparation import RECIPE
 from catneuro.tasks.table.text import result_text
+from catneuro.tasks.table.units import loss_scale
 
 if TYPE_CHECKING:
     from catneuro.tasks.table.champion import TableContest
 
 _LONGEST_NAME = 100
-
-
-def loss_scale(metric: str, target: Target) -> float | None:
-    """The factor that puts the losses of a search's trials into the target's units.
-
-    It is None for several targets, whose errors are each in their own deviations.
-    """
-    if metric not in ("rmse", "mae"):
-        return 1.0
-    return target.scales[0] if len(target.scales) == 1 else None
 
 
 class TableKind(SearchKind[TableConfig]):

@@ -7,6 +7,7 @@ from catneuro.data.schema import Schema
 from catneuro.data.targets import Target
 from catneuro.export.table_inputs import inputs_of
 from catneuro.genome.lowering import Lowering
+from catneuro.network.network import Network
 from catneuro.runs import device
 from catneuro.runs.errors import RunError
 from catneuro.runs.graph_search import graph_evolution
@@ -57,19 +58,27 @@ def candidate_lowering(config: TableConfig, schema: Schema, rows: int) -> Loweri
 
 
 def require_room(config: TableConfig, schema: Schema) -> None:
-    """Refuse limits that no candidate of the first generation could keep to."""
-    # The smallest network has one hidden unit, and embeds each category in one number.
-    inputs = [each for each in inputs_of(schema.encoding) if not each.ordered]
-    reading = sum(each.fitted + each.width + sum(each.levels) for each in inputs)
-    fewest = reading + 1 + 2 * schema.target.outputs + scaling_weights(schema.target)
-    if config.max_weights and fewest > config.max_weights:
+    """Refuse limits that no candidate could keep to, and name some that would do."""
+    lowering = model_lowering(config, schema)
+    if lowering.max_weights is not None and lowering.max_weights < _fewest(lowering):
+        reachable = min(each.weight_count for each in _narrowest(config, lowering))
         raise RunError(
             f"No candidate fits in {config.max_weights:,} weights: the smallest needs"
-            f" {fewest:,}."
+            f" {reachable + scaling_weights(schema.target):,}."
         )
-    lowering = model_lowering(config, schema)
     if lowering.limits:
-        first = graph_evolution(config.search, lowering, config.seed).ask_generation()
-        smallest = (lowering.at_scale(each.assembly, 0.0) for each in first)
-        roomiest = max(smallest, key=lowering.room)
+        roomiest = max(_narrowest(config, lowering), key=lowering.room)
         device.require_room(lowering.limits, roomiest, config.int8)
+
+
+def _fewest(lowering: Lowering) -> int:
+    """The weights of a network with one hidden unit and one number for a category."""
+    inputs = [each for each in lowering.inputs if not each.ordered]
+    reading = sum(each.fitted + each.width + sum(each.levels) for each in inputs)
+    return reading + 1 + 2 * lowering.outputs
+
+
+def _narrowest(config: TableConfig, lowering: Lowering) -> list[Network]:
+    """The networks of the first generation, with all their widths at 1."""
+    first = graph_evolution(config.search, lowering, config.seed).ask_generation()
+    return [lowering.at_scale(each.assembly, 0.0) for each in first]

@@ -12,7 +12,7 @@ from catneuro.network.network import Network
 from catneuro.network.values import Weights
 from catneuro.network.weights import initial_weights
 from catneuro.runs.evolve import Trained
-from catneuro.training.ensemble import blend
+from catneuro.training.ensemble import blend, scaled_outputs
 from catneuro.training.evaluator import learning_rate_of
 from catneuro.training.metrics import Metric
 from catneuro.training.problem import Problem
@@ -66,9 +66,17 @@ class Model:
     outputs: np.ndarray
 
 
+def _joined(parts: Sequence[tuple[Network, Weights, float]]) -> tuple[Network, Weights]:
+    """As `blend`, but a lone network gets no sum, which could take it past a limit."""
+    if len(parts) > 1:
+        return blend(parts)
+    network, weights, factor = parts[0]
+    return network, scaled_outputs(network, weights, factor)
+
+
 def ensemble_of(members: Sequence[Member]) -> Network:
     """Their networks as one, which shares the encodings."""
-    network, _ = blend([(each.trained.network, {}, 1.0) for each in members])
+    network, _ = _joined([(each.trained.network, {}, 1.0) for each in members])
     return network
 
 
@@ -210,7 +218,7 @@ class FinalistTrainer:
     def model(self, members: Sequence[Member]) -> Model:
         factors, outputs = self._shares(members)
         pairs = zip(members, factors, strict=True)
-        network, weights = blend(
+        network, weights = _joined(
             [(each.trained.network, each.trained.weights, f) for each, f in pairs]
         )
         return Model(members, network, weights, outputs)

@@ -26,10 +26,10 @@ from catneuro.runs.task import Context, Finalist, Task
 from catneuro.tasks.table.assessment import IMPORTANCE_SHARE, RawRows
 from catneuro.tasks.table.config import TableConfig
 from catneuro.tasks.table.finalists import FinalistStage
-from catneuro.tasks.table.kind import loss_scale
 from catneuro.tasks.table.limits import candidate_lowering, encoder_limit, require_room
 from catneuro.tasks.table.preparation import dataset_for, store_recipe
 from catneuro.tasks.table.screening import useful_columns, with_only
+from catneuro.tasks.table.units import loss_scale
 from catneuro.training.balance import with_equal_classes
 from catneuro.training.metrics import Metric, is_absolute, resolve_metric
 from catneuro.training.problem import Problem

@@ -232,14 +232,17 @@ def test_every_fit_with_the_same_out_keeps_a_run_of_its_own(tmp_path):
         model.set_params(out=tmp_path).fit(frame, frame["x0"])
 
 
-@pytest.mark.parametrize("int8", [False, True])
-def test_the_least_flash_that_a_refusal_names_is_enough(int8):
+@pytest.mark.parametrize("limit", ["max_flash", "max_ram", "max_macs", "max_weights"])
+def test_the_least_limit_that_a_refusal_names_is_enough(limit):
     frame = inputs(200).assign(kind=np.arange(200) % 20).astype({"kind": str})
-    model = quick(CATNeuroRegressor, int8=int8, max_flash=50)
-    with pytest.raises(CATNeuroError, match="bytes of flash") as refusal:
-        model.fit(frame, frame["x0"])
-    least = re.search(r"needs ([\d,]+)", str(refusal.value))[1]
-    model.set_params(max_flash=int(least.replace(",", ""))).fit(frame, frame["x0"])
+    values = (frame["x0"] * frame["x1"]).to_numpy()
+    model = quick(CATNeuroRegressor, **{limit: 1})
+    with pytest.raises(CATNeuroError, match="No candidate fits") as refusal:
+        model.fit(frame, values)
+    least = int(re.search(r"needs ([\d,]+)", str(refusal.value))[1].replace(",", ""))
+    assert (
+        len(model.set_params(**{limit: least}).fit(frame, values).predict(frame)) == 200
+    )
 
 
 def test_an_int8_model_keeps_to_its_limits_and_its_figures_are_its_own(tmp_path):
