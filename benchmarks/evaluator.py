@@ -1,10 +1,10 @@
-"""Our training beside a tuned one-at-a-time PyTorch loop: the fused kernel on one
-thread, or a group on a `--device`.
+"""Training networks of flat values, beside a tuned one-at-a-time PyTorch loop.
 
-Both train the same 36 evolved graphs from the same weights, on the same batches of 256
-at the same rates. The PyTorch loop has its data resident and dense, each layer's
-weights in one matrix, and fused Adam. A group's time is all of its work: laying out,
-shuffling, warming up, capturing, the epoch, and fetching the weights.
+Ours is the table kernel on one thread, or with `--device` a group. Both sides train the
+same 36 evolved graphs from the same weights, on the same batches of 256 at the same
+rates. The PyTorch loop has its data resident and dense, each layer's weights in one
+matrix, and fused Adam. A group's time is all of its work: laying out, shuffling,
+warming up, capturing, the epoch, and fetching the weights.
 """
 
 import argparse
@@ -33,6 +33,7 @@ from catneuro.runs.graph_search import graph_evolution
 from catneuro.runs.search_settings import SearchSettings
 from catneuro.search.ranking import Score
 from catneuro.training.group.member import GroupMember, grouped
+from catneuro.training.kernel.simd import LANES
 from catneuro.training.kernel.step import KernelStep
 from catneuro.training.step import ADAM_BETAS, ADAM_EPSILON
 from catneuro.training.trainer import GroupTrainer, Trainer, TrainingPlan
@@ -46,17 +47,18 @@ OUTPUTS = 56
 BATCH = 256
 ROWS = 91_136
 HELD_OUT = 10_000
-COURSE = TrainingPlan(1, 0.005, BATCH)
+PLAN = TrainingPlan(1, 0.005, BATCH)
 TRAIN = np.arange(ROWS)
+
+Start = tuple[Network, Weights]
 
 
 def made_up_task(rng: np.random.Generator) -> Rows:
     dense = rng.standard_normal((ROWS + HELD_OUT, 72), np.float32)
     data = Rows.of(dense)
     network = mlp(INPUTS, (24, 24), OUTPUTS)
-    odds = np.exp(
-        8 * KernelStep(network, initial_weights(network, rng), "squared").predict(data)
-    )
+    teacher = KernelStep(network, initial_weights(network, rng), "squared")
+    odds = np.exp(8 * teacher.predict(data))
     return data._replace(targets=odds / odds.sum(1, keepdims=True))
 
 
@@ -71,6 +73,8 @@ def evolved_networks(rng: np.random.Generator) -> list[Network]:
 
 
 class TunedTorch:
+    """One network in PyTorch, with as few calls as it can have."""
+
     def __init__(self, network: Network, weights: Weights, device: str) -> None:
         self.network = network
         arrays = dict(weights)
@@ -98,9 +102,8 @@ class TunedTorch:
         if isinstance(op, Activate):
             if op.function == "leaky_relu":
                 return functional.leaky_relu(x, LEAKY_SLOPE)
-            return getattr(torch if op.function == "tanh" else functional, op.function)(
-                x
-            )
+            home = torch if op.function == "tanh" else functional
+            return getattr(home, op.function)(x)
         if isinstance(op, Multiply):
             return x * sources[1]
         if isinstance(op, Merge):
@@ -116,29 +119,27 @@ class TunedTorch:
         mean, variance = (self.tensors[op.key(part)] for part in ("mean", "variance"))
         return functional.batch_norm(x, mean, variance, gain, bias, training)
 
+    def _linear(self, op: Linear, sources: list[torch.Tensor]) -> torch.Tensor:
+        x = sources[0] if len(sources) == 1 else torch.cat(sources, 1)
+        matrix = self.tensors[op.key("matrix")]
+        if op.bias:
+            return torch.addmm(self.tensors[op.key("bias")], x, matrix)
+        return x @ matrix
+
     def loss(
         self, inputs: torch.Tensor, targets: torch.Tensor, training: bool
     ) -> torch.Tensor:
         names = tuple(unit.name for unit in INPUTS)
-        values = dict(
-            zip(names, inputs.split([unit.width for unit in INPUTS], 1), strict=True)
-        )
+        parts = inputs.split([unit.width for unit in INPUTS], 1)
+        values = dict(zip(names, parts, strict=True))
         for op in self.network.ops:
-            sources = (
-                [inputs]
-                if op.sources == names and isinstance(op, Linear)
-                else [values[n] for n in op.sources]
-            )
-            if isinstance(op, Linear):
-                x = sources[0] if len(sources) == 1 else torch.cat(sources, 1)
-                matrix = self.tensors[op.key("matrix")]
-                values[op.name] = (
-                    torch.addmm(self.tensors[op.key("bias")], x, matrix)
-                    if op.bias
-                    else x @ matrix
-                )
-            else:
+            sources = [values[name] for name in op.sources]
+            if not isinstance(op, Linear):
                 values[op.name] = self._forward(op, sources, training)
+            elif op.sources == names:
+                values[op.name] = self._linear(op, [inputs])
+            else:
+                values[op.name] = self._linear(op, sources)
         return functional.cross_entropy(values[op.name], targets)
 
     def train(
@@ -161,65 +162,85 @@ class TunedTorch:
             self.optimiser.step()
 
 
-def by_kernel(
-    data: Rows, networks: list[Network], weights: list[Weights]
-) -> list[Weights]:
-    steps = [
-        KernelStep(*pair, "divergence") for pair in zip(networks, weights, strict=True)
-    ]
-    stop = threading.Event()
-    return [
-        Trainer(step, data, TRAIN, COURSE, np.random.default_rng(at), stop).run()
-        for at, step in enumerate(steps)
-    ]
+def by_kernel(data: Rows, starts: list[Start]) -> list[Weights]:
+    trained = []
+    for seed, start in enumerate(starts):
+        step = KernelStep(*start, "divergence")
+        rng = np.random.default_rng(seed)
+        trained.append(Trainer(step, data, TRAIN, PLAN, rng, threading.Event()).run())
+    return trained
 
 
-def as_group(
-    data: Rows, networks: list[Network], weights: list[Weights], device: str
-) -> list[Weights]:
-    steps = [
-        GroupMember(*pair, "divergence", device)
-        for pair in zip(networks, weights, strict=True)
-    ]
-    rngs = list(map(np.random.default_rng, range(len(steps))))
-    trainer = GroupTrainer(
-        steps, data, TRAIN, [COURSE] * len(steps), rngs, threading.Event()
-    )
-    return [trained for trained, _ in trainer.run_all()]
+def as_group(data: Rows, starts: list[Start], device: str) -> list[Weights]:
+    steps = [GroupMember(*start, "divergence", device) for start in starts]
+    rngs = [np.random.default_rng(seed) for seed in range(len(steps))]
+    plans = [PLAN] * len(steps)
+    trainer = GroupTrainer(steps, data, TRAIN, plans, rngs, threading.Event())
+    return [weights for weights, _ in trainer.run_all()]
 
 
-def calls_per_update(
-    data: Rows, networks: list[Network], weights: list[Weights]
-) -> int:
-    """Of PyTorch, leaving out views. On a GPU each is a kernel, or at times two."""
-    calls = []
+class CallCounter(TorchDispatchMode):
+    """Counts PyTorch's calls, but not views. On a GPU each is a kernel, or two."""
 
-    class Counting(TorchDispatchMode):
-        def __torch_dispatch__(
-            self,
-            function: Callable,
-            types: tuple,
-            args: tuple = (),
-            kwargs: dict | None = None,
-        ) -> object:
-            calls.append(not function.is_view)
-            return function(*args, **(kwargs or {}))
+    count = 0
 
-    group = grouped(
-        [
-            GroupMember(*pair, "divergence")
-            for pair in zip(networks, weights, strict=True)
-        ]
-    )
-    group.train(
-        data,
-        np.zeros((1, len(networks), BATCH), int),
-        np.zeros((1, len(networks))),
-        [0] * len(networks),
-    )
-    with Counting():
+    def __torch_dispatch__(
+        self,
+        function: Callable,
+        types: tuple,
+        args: tuple = (),
+        kwargs: dict | None = None,
+    ) -> object:
+        self.count += not function.is_view
+        return function(*args, **(kwargs or {}))
+
+
+def calls_per_update(data: Rows, starts: list[Start]) -> int:
+    count = len(starts)
+    group = grouped([GroupMember(*start, "divergence") for start in starts])
+    batches = np.zeros((1, count, BATCH), int)
+    group.train(data, batches, np.zeros((1, count)), [0] * count)
+    with CallCounter() as counter:
         group.step()
-    return sum(calls)
+    return counter.count
+
+
+def by_torch(
+    inputs: torch.Tensor, targets: torch.Tensor, starts: list[Start]
+) -> list[TunedTorch]:
+    updates = ROWS // BATCH
+    rates = PLAN.rates((np.arange(updates) + 0.5) / updates)
+    loops = [TunedTorch(*start, str(inputs.device)) for start in starts]
+    for seed, loop in enumerate(loops):
+        batches = np.random.default_rng(seed).permutation(TRAIN).reshape(-1, BATCH)
+        loop.train(inputs, targets, batches, rates)
+    return loops
+
+
+def now(device: str) -> float:
+    """CPU time; or on a GPU, the time once it has finished its work."""
+    if device == "cpu":
+        return time.process_time()
+    torch.cuda.synchronize(device)
+    return time.perf_counter()
+
+
+def print_speed(who: str, seconds: float, losses: list[float]) -> None:
+    speed = len(losses) * ROWS / seconds
+    print(
+        f"{who}: {seconds:.2f} s, {speed:,.0f} rows a second,"
+        f" mean held-out loss {np.mean(losses):.4f}"
+    )
+
+
+def print_calls(data: Rows, starts: list[Start]) -> None:
+    together = calls_per_update(data, starts)
+    alone = sum(calls_per_update(data, [start]) for start in starts)
+    tenfold = calls_per_update(data, 10 * starts)
+    print(
+        f"Calls for one update: {together} together, {alone:,} one at a time,"
+        f" {tenfold} for ten times as many"
+    )
 
 
 def main() -> None:
@@ -228,86 +249,47 @@ def main() -> None:
         "--device",
         help="Train all as one group there: cuda, or cpu to try the same code.",
     )
-    group_on = parser.parse_args().device
-    device = group_on or "cpu"
+    group_device = parser.parse_args().device
+    device = group_device or "cpu"
     torch.set_num_threads(1)
     rng = np.random.default_rng(0)
     data = made_up_task(rng)
     networks = evolved_networks(rng)
-    weights = [initial_weights(network, rng) for network in networks]
+    starts = [(network, initial_weights(network, rng)) for network in networks]
     inputs = torch.tensor(data.dense, device=device)
     targets = torch.tensor(data.targets, device=device)
-    rates = COURSE.rates((np.arange(ROWS // BATCH) + 0.5) / (ROWS // BATCH))
+    ours = functools.partial(as_group, device=device) if group_device else by_kernel
 
-    def ours(count: int) -> list[Weights]:
-        chosen = data, networks[:count], weights[:count]
-        return as_group(*chosen, device) if group_on else by_kernel(*chosen)
+    # These compile, and load a GPU's kernels and data.
+    ours(data, starts[:1] if device == "cpu" else starts)
+    by_torch(inputs, targets, starts[:1])
+    began = now(device)
+    trained = ours(data, starts)
+    our_seconds = now(device) - began
+    began = now(device)
+    loops = by_torch(inputs, targets, starts)
+    their_seconds = now(device) - began
 
-    def theirs(count: int) -> list[TunedTorch]:
-        loops = [
-            TunedTorch(*pair, device)
-            for pair in zip(networks[:count], weights, strict=False)
-        ]
-        for at, loop in enumerate(loops):
-            loop.train(
-                inputs,
-                targets,
-                np.random.default_rng(at).permutation(TRAIN).reshape(-1, BATCH),
-                rates,
-            )
-        return loops
-
-    def now() -> float:
-        if device == "cpu":
-            return time.process_time()
-        torch.cuda.synchronize(device)
-        return time.perf_counter()
-
-    # these compile, and load the GPU's kernels and data
-    ours(1 if device == "cpu" else len(networks)), theirs(1)
-    began = now()
-    trained = ours(len(networks))
-    middle = now()
-    loops = theirs(len(networks))
-    ended = now()
     held_out = np.arange(ROWS, data.size)
-    sizes = [network.weight_count for network in networks]
     our_losses = [
-        KernelStep(*pair, "divergence").loss(data, held_out)
-        for pair in zip(networks, trained, strict=True)
+        KernelStep(network, weights, "divergence").loss(data, held_out)
+        for network, weights in zip(networks, trained, strict=True)
     ]
     their_losses = [
-        loop.loss(inputs[ROWS:], targets[ROWS:], False).item() for loop in loops
+        loop.loss(inputs[ROWS:], targets[ROWS:], training=False).item()
+        for loop in loops
     ]
-
+    sizes = [network.weight_count for network in networks]
+    name = "The group" if group_device else f"The kernel, with {LANES} lanes"
     print(
         f"{len(networks)} graphs of {min(sizes):,} to {max(sizes):,} weights, one epoch"
         f" of {ROWS:,} rows each"
     )
-    name = "The group" if group_on else "The kernel"
-    unit = "CPU-second" if device == "cpu" else "second"
-    for who, spent, losses in (
-        (name, middle - began, our_losses),
-        ("PyTorch", ended - middle, their_losses),
-    ):
-        speed = f"{len(networks) * ROWS / spent:,.0f} rows per {unit}"
-        print(
-            f"{who}: {spent:.2f} s, {speed}, mean held-out loss {np.mean(losses):.4f}"
-        )
-    print(f"{name} is {(ended - middle) / (middle - began):.1f} times as fast")
-    if group_on:
-        alone = sum(
-            calls_per_update(data, [network], [each])
-            for network, each in zip(networks, weights, strict=True)
-        )
-        together, tenfold = (
-            calls_per_update(data, networks * copies, weights * copies)
-            for copies in (1, 10)
-        )
-        print(
-            f"Calls for one update: {together} together, {alone:,} one at a time,"
-            f" {tenfold} for ten times as many"
-        )
+    print_speed(name, our_seconds, our_losses)
+    print_speed("PyTorch", their_seconds, their_losses)
+    print(f"Ours is {their_seconds / our_seconds:.1f} times as fast")
+    if group_device:
+        print_calls(data, starts)
 
 
 if __name__ == "__main__":
