@@ -32,6 +32,7 @@ from catneuro.ops.norm import Normalise
 from catneuro.runs.graph_search import graph_evolution
 from catneuro.runs.search_settings import SearchSettings
 from catneuro.search.ranking import Score
+from catneuro.training.device import using
 from catneuro.training.group.member import GroupMember, grouped
 from catneuro.training.kernel.simd import LANES
 from catneuro.training.kernel.step import KernelStep
@@ -200,7 +201,7 @@ def calls_per_update(data: Rows, starts: list[Start]) -> int:
     group = grouped([GroupMember(*start, "divergence") for start in starts])
     batches = np.zeros((1, count, BATCH), int)
     group.train(data, batches, np.zeros((1, count)), [0] * count)
-    with CallCounter() as counter:
+    with using("cpu"), CallCounter() as counter:
         group.step()
     return counter.count
 

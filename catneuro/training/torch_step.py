@@ -12,7 +12,7 @@ from catneuro.network.module import NetworkModule
 from catneuro.network.network import Network
 from catneuro.network.seeding import seeded
 from catneuro.network.values import Weights
-from catneuro.training.group.device import resident, using
+from catneuro.training.device import resident, using
 from catneuro.training.step import ADAM_BETAS, ADAM_EPSILON
 from catneuro.training.torch_losses import loss_of
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from catneuro.data.rows import Loss, Rows
 from catneuro.network.network import Network
 from catneuro.network.values import Weights
-from catneuro.training.group.device import using
+from catneuro.training.device import using
 from catneuro.training.group.step import Group
 from catneuro.training.torch_step import TorchStep
 

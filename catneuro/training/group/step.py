@@ -11,7 +11,7 @@ from torch import Tensor
 from catneuro.data.rows import Loss, Rows
 from catneuro.network.network import Network
 from catneuro.network.values import Weights
-from catneuro.training.group.device import Replay, finish, resident, side_by_side, using
+from catneuro.training.device import Replay, finish, resident, side_by_side, using
 from catneuro.training.group.layout import ONES, Buffers, Layout
 from catneuro.training.group.linears import Linears
 from catneuro.training.group.rounds import rounds_of

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from catneuro.data.rows import Loss
+from catneuro.data.rows import Loss, Rows
 from catneuro.network.network import Network
 from catneuro.network.values import Weights
 from catneuro.training.kernel.adam import Adam, Updates
@@ -36,12 +36,22 @@ class KernelState:
         self._layout = layout
         self._weights = zeros(layout.size + spare)
         self._steps_done = 0
+        dense_inputs = [each for each in network.used_inputs if not each.entries]
+        self._dense_width = sum(each.width for each in dense_inputs)
         for key, view in layout.views(self._weights).items():
             view[...] = weights[key]
 
     @cached_property
     def _adam(self) -> Adam:
         return Adam(*(zeros(self._layout.learned_size) for _ in Adam._fields))
+
+    def _check(self, data: Rows) -> None:
+        """Compiled code checks no bounds, and would read beyond such data."""
+        if data.dense.shape[1] < self._dense_width:
+            raise ValueError(
+                f"The network reads {self._dense_width} dense columns, but the rows"
+                f" have only {data.dense.shape[1]}."
+            )
 
     def _updates(self, rates: np.ndarray, weight_decay: float) -> Updates:
         """Always of the same types, since each other type would be compiled anew."""

@@ -46,6 +46,11 @@ class KernelStep(KernelState):
     def _plan(self) -> Plan:
         return Plan(self.network, self._layout, _ROWS_TOGETHER)
 
+    def _check(self, data: Rows) -> None:
+        super()._check(data)
+        if data.dense.dtype != np.float32:
+            raise TypeError(f"Flat inputs must be float32, not {data.dense.dtype}.")
+
     def _training_program(self, batch_size: int) -> Program:
         """Batch normalisation needs the whole batch to pass through together."""
         rows = batch_size if self.network.statistics else _ROWS_TOGETHER
@@ -60,6 +65,7 @@ class KernelStep(KernelState):
     def train(
         self, data: Rows, batches: np.ndarray, rates: np.ndarray, weight_decay: float
     ) -> None:
+        self._check(data)
         program = self._training_program(batches.shape[1])
         batches = np.ascontiguousarray(batches, np.int64)
         updates = self._updates(rates, weight_decay)
@@ -69,6 +75,7 @@ class KernelStep(KernelState):
     def _infer(
         self, loss: int, data: Rows, rows: np.ndarray, results: np.ndarray
     ) -> float:
+        self._check(data)
         if not hasattr(self._local, "program"):
             plan = self._plan
             buffers = (zeros(plan.size), zeros(0))

@@ -22,6 +22,7 @@ from catneuro.ops.merge import Flatten, Merge, Multiply
 from catneuro.ops.norm import Normalise
 from catneuro.ops.pooling import GlobalPool, Pool
 from catneuro.ops.recurrent import GRU
+from catneuro.training.kernel.choice import kernel_for
 from catneuro.training.kernel.convolutional.forward import ForwardPass, supports
 from catneuro.training.kernel.convolutional.step import ConvolutionalStep
 from catneuro.training.step import ADAM_BETAS
@@ -247,6 +248,12 @@ def test_no_rows_give_no_outputs(backend):
     assert step.predict(Rows.of(np.empty((0, 40), "f4"))).shape == (0, OUTPUTS)
 
 
-def test_a_gru_is_left_to_pytorch():
-    network, _ = small_network(GRU("c", ("b",), 4))
-    assert not supports(network)
+def test_the_kernel_is_chosen_where_it_can_run_and_a_gru_is_left_to_pytorch():
+    assert kernel_for(small_network()[0]) is ConvolutionalStep
+    assert kernel_for(small_network(GRU("c", ("b",), 4))[0]) is None
+
+
+def test_rows_that_are_too_narrow_are_refused_and_not_read_beyond():
+    step = ConvolutionalStep(*small_network(), "squared")
+    with pytest.raises(ValueError, match="reads 40 dense columns"):
+        step.predict(Rows.of(np.zeros((3, 39), "f4")))

@@ -13,7 +13,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from catneuro.data.rows import Rows
-from catneuro.training.group import device as devices
+from catneuro.training import device as devices
 from catneuro.training.group.member import grouped
 from catneuro.training.step import DeviceFullError
 from tests.catneuro.training.groups import (

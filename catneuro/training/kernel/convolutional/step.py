@@ -103,6 +103,7 @@ class ConvolutionalStep(KernelState):
     def train(
         self, data: Rows, batches: np.ndarray, rates: np.ndarray, weight_decay: float
     ) -> None:
+        self._check(data)
         rows = batches.shape[1]
         if self._training is None or self._training.rows != rows:
             self._training = program_for(self.network, self._layout, rows, True)
@@ -115,6 +116,7 @@ class ConvolutionalStep(KernelState):
 
     def _outputs(self, data: Rows, rows: np.ndarray) -> np.ndarray:
         """The outputs for those rows, padded to whole vectors."""
+        self._check(data)
         if not hasattr(self._local, "program"):
             self._local.program = program_for(self.network, self._layout, BLOCK, False)
         program = self._local.program
