@@ -1,6 +1,6 @@
 """A cell is a node of an evolved graph: genes, and the operations they stand for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -57,11 +57,6 @@ class Cell(Registered):
     def describe(self) -> list[str]:
         """The lines of its box in the picture of a module."""
         return [self.kind]
-
-    def describe_built(self, name: str, widths: Mapping[str, int]) -> list[str]:
-        """Its lines in the picture of a blueprint, given the operations' widths."""
-        title = self.describe()[0]
-        return [f"{title} {widths[name]:,}" if name in widths else title]
 
 
 def scaled(width: int, scale: float) -> int:

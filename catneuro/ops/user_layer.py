@@ -1,6 +1,5 @@
 """A user's own `nn.Module` as a layer that the search may use."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -75,8 +74,3 @@ class Layer(Cell):
 
     def describe(self) -> list[str]:
         return [class_name(self.layer)]
-
-    def describe_built(self, name: str, widths: Mapping[str, int]) -> list[str]:
-        if self._op_name(name) not in widths:
-            return [f"{class_name(self.layer)} left out"]
-        return super().describe_built(self._op_name(name), widths)

@@ -49,7 +49,7 @@ class OutOfRange(Imitate):
 class Thrift:
     """For graphs: remember the smallest of the accepted, and prune it."""
 
-    operations = {"toggle_connection": 2, "mutate_parameter": 1}
+    operations = {"toggle_connection": 2, "mutate_parameter": 1}  # noqa: RUF012
 
     def accept(self, memory, accepted):
         return [min([*memory, *accepted], key=lambda individual: individual.size)]

@@ -61,7 +61,7 @@ def test_fitting_writes_nothing_and_leaves_the_callers_state_alone(
     def state():
         generators = (
             random.getstate(),
-            np.random.get_state()[1].tolist(),
+            np.random.get_state()[1].tolist(),  # noqa: NPY002
             torch.get_rng_state().tolist(),
         )
         return (
