@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Sequence
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -160,7 +161,7 @@ class Group:
         """The update that `_picks` and `_settings` describe."""
         buffers = self._buffers
         targets, sample_weight = self._load_batches()
-        saved: dict[Stage, object] = {}
+        saved: dict[Stage, Any] = {}
         for stages in self.rounds:
             forwards = [partial(stage.forward, buffers) for stage in stages]
             saved.update(zip(stages, side_by_side(forwards, self._device), strict=True))
