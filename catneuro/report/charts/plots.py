@@ -119,8 +119,9 @@ def small_multiples(
 
 
 def series_legend(series: Sequence[Series]) -> Element:
-    """A key for each distinct label."""
-    return legend({each.label: each.swatch for each in series if each.label}.items())
+    """A key for each distinct label that has any points."""
+    shown = [each for each in series if each.label and np.size(each.x)]
+    return legend({each.label: each.swatch for each in shown}.items())
 
 
 def _joined(parts: Sequence[ArrayLike]) -> np.ndarray:

@@ -116,7 +116,10 @@ def _class_errors(page: Page, assessment: Assessment, confusion: Confusion) -> N
     notes = ["The matrix counts rows. Those on its diagonal are right."]
     if confusion.classes[-1] == _OTHERS:
         named -= 1
-        notes.append(f"The rarest classes share {_OTHERS}, whose corner may be wrong.")
+        notes.append(
+            f"The rarest classes are merged into {_OTHERS}, whose cell on the"
+            " diagonal also counts the mistakes among them."
+        )
     if assessment.threshold is not None:
         notes.append(
             f"The model predicts {quoted(assessment.positive)} from a probability of"

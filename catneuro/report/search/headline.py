@@ -214,7 +214,7 @@ def _target_table(page: Page, model: Scores) -> None:
             row[FIGURE_TITLES[name]] = figure_cell(name, figures.get(name))
         rows.append(row)
     folded = "The figures of each target" if len(rows) > _SHOWN_TARGETS else ""
-    page.table(pd.DataFrame(rows), "Each target in its own units.", folded=folded)
+    page.table(pd.DataFrame(rows), folded=folded)
 
 
 def _assessed(page: Page, data: ReportData, assessment: Assessment) -> None:

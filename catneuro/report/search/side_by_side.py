@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -24,6 +25,8 @@ from catneuro.report.words import listed, quoted, shortened
 
 Group = Sequence[ReportData]
 
+_COSTS = {"weights": "Weights", "evaluated": "Candidates", "seconds": "Seconds"}
+
 
 def _overlap(first: Figure, second: Figure) -> bool:
     """A figure without an interval could lie anywhere."""
@@ -32,86 +35,97 @@ def _overlap(first: Figure, second: Figure) -> bool:
     return not one or not other or (one[0] <= other[1] and other[0] <= one[1])
 
 
-def _leader_sentence(
-    figures: dict[str, Figure], name: str, lower_is_better: bool
-) -> str:
-    """Which search has the best of these figures, and whether that is clear."""
-    if len(figures) < 2:
-        return ""
-    choose = min if lower_is_better else max
-    best = choose(figures, key=lambda search: figures[search].value)
-    close = [
-        quoted(search)
-        for search, figure in figures.items()
-        if search != best and _overlap(figures[best], figure)
-    ]
-    text = f"{quoted(best)} has the best {name}"
-    if close:
-        return f"{text}, but its interval overlaps with {listed(close)}."
-    return f"{text}, by more than the intervals."
+class _Ranking(NamedTuple):
+    """The figure that compares some searches, and each one's value, the best first."""
+
+    name: str
+    figures: dict[str, Figure]
 
 
-def _best_fighter(group: Group) -> str:
-    figures = {}
-    for each in group:
-        if "yardstick_hp" in each.summary:
-            hp = each.summary["yardstick_hp"]
-            margin = each.summary["yardstick_hp_margin"]
-            figures[each.name] = Figure(value=hp, low=hp - margin, high=hp + margin)
-    name = "score against the yardstick"
-    return _leader_sentence(figures, name, lower_is_better=False)
+def _ranked(name: str, figures: dict[str, Figure], lower_is_better: bool) -> _Ranking:
+    ordered = sorted(
+        figures.items(), key=lambda pair: pair[1].value, reverse=not lower_is_better
+    )
+    return _Ranking(name, dict(ordered))
 
 
-def _best_predictor(group: Group) -> str:
-    """By the metric that all aimed at, or else by the usual loss, on test rows."""
+def _yardstick_figure(data: ReportData) -> Figure:
+    hp = data.summary["yardstick_hp"]
+    margin = data.summary["yardstick_hp_margin"]
+    return Figure(value=hp, low=hp - margin, high=hp + margin)
+
+
+def _rank_fighters(group: Group) -> _Ranking:
+    figures = {
+        each.name: _yardstick_figure(each)
+        for each in group
+        if "yardstick_hp" in each.summary
+    }
+    return _ranked("score against the yardstick", figures, lower_is_better=False)
+
+
+def _rank_predictors(group: Group) -> _Ranking:
+    """On test rows, by the metric that all aimed at, or else by the usual loss."""
+    key = ""
     tested = {}
     for each in group:
         if each.assessment and each.assessment.part == "test":
             tested[each.name] = each.assessment.scores["model"].figures
             key = each.assessment.loss
-    if not tested:
-        return ""
     metric, *others = {each.config["metric"] for each in group}
     if not others and all(metric in each for each in tested.values()):
         key = metric
     figures = {search: each[key] for search, each in tested.items()}
-    return _leader_sentence(figures, f"test {metric_name(key)}", key in LOWER_IS_BETTER)
+    return _ranked(f"test {metric_name(key)}", figures, key in LOWER_IS_BETTER)
+
+
+def _leader_sentence(ranking: _Ranking) -> str:
+    (best, leader), *others = ranking.figures.items()
+    text = f"{quoted(best)} has the best {ranking.name}"
+    close = [quoted(search) for search, figure in others if _overlap(leader, figure)]
+    if close:
+        return f"{text}, but its interval overlaps with {listed(close)}."
+    return f"{text}, by more than the intervals."
 
 
 def _result_row(data: ReportData) -> dict[str, object]:
+    """A fighter's other figures are against its own teacher, so they are left out."""
+    summary = data.summary
     row: dict[str, object] = {"Search": data.name}
-    if data.assessment:
-        part = data.assessment.part
+    if "yardstick_hp" in summary:
+        margin = f"± {summary['yardstick_hp_margin']:.0f}"
+        row["HP against the yardstick"] = Noted(
+            f"{summary['yardstick_hp']:+.0f}", margin
+        )
+        row["Rounds won"] = Noted(f"{summary['yardstick_win_share']:.0%}")
+    elif data.assessment:
+        part = data.assessment.part.capitalize()
         for name, figure in data.assessment.scores["model"].figures.items():
-            heading = f"{part.capitalize()} {metric_name(name)}"
-            row[heading] = figure_cell(name, figure)
-        row[f"{part.capitalize()} rows"] = data.assessment.rows
-    elif data.summary:
-        for key, (heading, number_format) in finalist_columns(data).items():
-            value = data.summary[key]
-            row[heading] = (
-                Noted(format(value, number_format)) if number_format else value
-            )
+            row[f"{part} {metric_name(name)}"] = figure_cell(name, figure)
+        row[f"{part} rows"] = data.assessment.rows
+    elif summary and not data.is_fighter:
+        for key, (heading, _) in finalist_columns(data).items():
+            row[heading] = summary[key]
     return row
 
 
 def _results(page: Page, group: Group) -> None:
-    best = _best_fighter(group) if group[0].is_fighter else _best_predictor(group)
-    if best:
-        page.paragraph(best)
+    ranking = _rank_fighters(group) if group[0].is_fighter else _rank_predictors(group)
+    if len(ranking.figures) > 1:
+        page.lead(_leader_sentence(ranking))
+    places = {name: place for place, name in enumerate(ranking.figures)}
+    group = sorted(group, key=lambda each: places.get(each.name, len(places)))
     table = pd.DataFrame([_result_row(each) for each in group])
-    costs = {"weights": "Weights", "evaluated": "Candidates", "seconds": "Seconds"}
-    for key, heading in costs.items():
+    for key, heading in _COSTS.items():
         table[heading] = [each.summary.get(key) for each in group]
-    caption = ""
-    if group[0].is_fighter:
-        caption = "Each has its own teacher, so figures against it do not compare."
-    elif any(each.assessment for each in group):
-        caption = (
-            "With 95% intervals. To measure several models on the same new rows, use"
-            " catneuro evaluate."
-        )
-    page.table(table, caption, formats=dict.fromkeys(costs.values(), ",.0f"))
+    caption = "With 95% intervals." if ranking.figures else ""
+    if len(group) > 1 and not group[0].is_fighter:
+        caption += " To measure models on the same new rows, use catneuro evaluate."
+    page.table(table, caption, formats=dict.fromkeys(_COSTS.values(), ",.0f"))
+    page.bullets(
+        " ".join([f"{each.name}:", sentence(each), *warnings_of(each)])
+        for each in group
+    )
 
 
 def _validation_rows(data: ReportData) -> tuple[object, ...]:
@@ -208,10 +222,6 @@ def side_by_side_page(searches: Sequence[ReportData]) -> str:
     groups = _groups(searches)
     for title, group in zip(_titles(groups), groups, strict=True):
         page.heading(title)
-        page.bullets(
-            " ".join([f"{each.name}:", sentence(each), *warnings_of(each)])
-            for each in group
-        )
         _results(page, group)
         begun = [each for each in group if len(measures.trained(each.trials))]
         for loss in dict.fromkeys(each.loss.name for each in begun):

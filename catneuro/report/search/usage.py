@@ -20,7 +20,7 @@ _READING_SETTINGS = ("encoding", "sheet", "header")
 
 def _size_text(size: int) -> str:
     if size < 1e4:
-        return f"{size:,} bytes"
+        return f"{size:,} B"
     if size < 1e6:
         return f"{size / 1e3:.1f} kB"
     return f"{size / 1e6:,.1f} MB"

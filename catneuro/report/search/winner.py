@@ -45,5 +45,7 @@ def winner(page: Page, data: ReportData) -> None:
         " they give. A box concatenates what it reads, unless it says otherwise. Point"
         " at one to trace its lines."
     )
+    if not network.modules:
+        caption = ""
     panels = [Panel(each.title, each.svg()) for each in drawings(network)]
     page.panels(*panels, caption=caption, flowing=True)

@@ -1,4 +1,6 @@
+import html
 import re
+import shlex
 import shutil
 from pathlib import Path
 
@@ -51,6 +53,12 @@ def test_a_search_ends_with_a_report_that_its_moved_folder_rebuilds(
         "Against its teacher",
     ]
     assert Image.open(run / "architecture.png").width > 1000
+
+
+def test_the_command_to_play_runs_as_pasted(run, catneuro):
+    page = Path(catneuro("report", run, "--json").json["report"]).read_text("utf-8")
+    command = html.unescape(re.search(r"<pre>catneuro (play .*?)</pre>", page)[1])
+    assert catneuro(*shlex.split(command), "--json").json["rounds"] == 100
 
 
 def test_without_its_table_a_fighter_plays_only_the_look_ahead_opponent(run, catneuro):
@@ -182,7 +190,9 @@ def test_in_a_browser_reports_and_mlflow_compare_two_searches(
     second = catneuro("search", config, *options).json
 
     own = browse(second["report"])
-    assert f"{second['weights']:,} weights" in own.locator(".lead").inner_text()
+    lead = own.locator(".lead").inner_text()
+    assert f"{second['weights']:,} weights" in lead
+    assert f"the yardstick it scores {second['yardstick_hp']:+.0f} ±" in lead
     assert own.get_by_text("The higher-action count is").count() == 2
     both = browse(catneuro("report", *Path("runs").iterdir(), "--json").json["report"])
     assert both.locator("h1").inner_text() == "2 searches side by side"
@@ -190,6 +200,9 @@ def test_in_a_browser_reports_and_mlflow_compare_two_searches(
         both.locator("tr", has_text="search.distribution").inner_text().split()
     )
     assert both.get_by_text("The higher-action count is").count() == 1
+    best = max(second, searched.result, key=lambda each: each["yardstick_hp"])
+    verdict = both.get_by_text("has the best score against the yardstick").inner_text()
+    assert Path(best["run"]).name in verdict.partition(" has ")[0]
 
     server = serve_ui()
     address = re.search(r"http://\S+", server.stderr.readline())[0]
@@ -220,5 +233,13 @@ def test_in_a_browser_reports_and_mlflow_compare_two_searches(
             f"{weights:,} weights"
             in page.frame_locator("iframe").nth(place).locator(".lead").inner_text()
         )
+    page.get_by_role("link", name=re.compile(r"^[0-9a-f]{32}$")).first.click()
+    page.get_by_role("tab", name="Artifacts").click()
+    page.set_viewport_size({"width": 1400, "height": 800})
+    page.get_by_text("report.html").first.click()
+    frame = page.frame_locator("iframe")
+    frame.locator("nav a", has_text="Pareto front").click()
+    heading = frame.locator("h2", has_text="Pareto front")
+    assert 0 <= heading.evaluate("each => each.getBoundingClientRect().top") < 60
     assert outside == []
     server.terminate()

@@ -152,12 +152,13 @@ def test_only_searches_on_one_table_are_set_side_by_side(
     assert [title.split()[-1] for title in titles] == ["prices.csv", "other.csv"]
     tables = page.locator("table", has_text="Test RMSE").all()
     names = [table.locator("td:first-child").all_inner_texts() for table in tables]
-    assert names == [["prices", "again"], ["other"]]
+    assert list(map(sorted, names)) == [["again", "prices"], ["other"]]
     best = min(
         (regression, again),
         key=lambda run: read_assessment(run).scores["model"].figures["rmse"].value,
     )
     assert best.name in page.get_by_text("the best test RMSE").inner_text()[:12]
+    assert names[0][0] == best.name
 
 
 def test_runs_of_one_name_are_told_apart(noise, tmp_path):
