@@ -4,12 +4,13 @@ import hashlib
 import itertools
 import os
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from catneuro.runs.errors import RunError
+from catneuro_base.files import replacing as replacing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -64,19 +65,6 @@ def require_new_file(path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.touch(exist_ok=False)
     path.unlink()
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path, which replaces `path` once it is whole and on disk."""
-    scratch = path.with_name(f".{path.name}.part")
-    try:
-        yield scratch
-        with scratch.open("r+b") as written:
-            os.fsync(written.fileno())
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
 
 
 def digest(path: Path) -> str:
