@@ -7,7 +7,11 @@ from pydantic import BaseModel
 from catneuro.tasks.fighter.config import FighterConfig
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "CHANGELOG.md",
+    *sorted((ROOT / "docs").rglob("*.md")),
+]
 
 
 def settings_table(model, prefix=""):
