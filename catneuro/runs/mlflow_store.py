@@ -103,7 +103,8 @@ def local_file_of(run: RunFolder) -> Path:
     if not any(links):
         return RUNS / DATABASE
     home = run.path.resolve()
-    places = [home / link["store"] for link in links if "store" in link]
+    noted = [home / link["store"] for link in links if "store" in link]
+    places = [each for each in noted if each.name == DATABASE]
     places += [folder / RUNS / DATABASE for folder in home.parents]
     return next((each for each in places if each.is_file()), RUNS / DATABASE)
 

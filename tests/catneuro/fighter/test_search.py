@@ -11,6 +11,7 @@ from scipy.special import log_softmax
 from catneuro.runs.config import shipped_configs
 from catneuro.tasks.fighter.config import FighterConfig, fighter_config
 from catneuro.tasks.fighter.task import problem_of
+from catneuro.tasks.fighter.yardstick import yardstick_figures
 from fightingice_bridge.game.characters import BUILT_IN_GAME
 from fightingice_bridge.model import Model
 from policy.table import read_table
@@ -210,3 +211,16 @@ def test_a_search_whose_candidates_all_diverge_says_so(searched, catneuro, tiny_
     ended = catneuro("search", config, "--table", searched.run / "table.parquet")
     assert ended.status == 2
     assert "diverged" in ended.err
+
+
+def test_the_least_flash_that_a_refusal_names_gives_a_player_in_int8(
+    searched, catneuro, tiny_config
+):
+    search = ("search", tiny_config(), "--table", searched.run / "table.parquet")
+    refused = catneuro(*search, "--int8", "--max-flash", 100)
+    assert (refused.status, list(Path().iterdir())) == (2, [])
+    least = int(refused.err.split("needs ")[1].strip(".\n").replace(",", ""))
+    result = catneuro(*search, "--int8", "--max-flash", least, "--json").json
+    assert result["flash"] <= least
+    model = Model(result["model"])
+    assert yardstick_figures(model, 8).items() <= result.items()

@@ -1,20 +1,23 @@
 import json
+import re
 import shutil
 import socket
-import threading
-import urllib.request
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
-from catneuro.runs import mlflow_view, tracking
-from catneuro.runs.config import TrackingSettings
-from catneuro.runs.folder import Run
-from catneuro.runs.mlflow_view import MlflowClient, mlflow
+from catneuro.runs.files import digest
+from catneuro.runs.mlflow_client import MlflowClient, connect, mlflow
+from catneuro.runs.mlflow_store import Store
+from catneuro.tasks.fighter import yardstick
+from fightingice_bridge.arena import BuiltIn
 from fightingice_bridge.model import Model
 
 NAME = "catneuro-TABBY-vs-TABBY"
+DIGESTS = {"TABBY": "3ef1e3414aa6", "ZEN": "80c815b062e2"}
 
 
 @pytest.fixture
@@ -23,39 +26,43 @@ def store(searched):
     return MlflowClient(uri, uri)
 
 
-def runs_of(client, experiment="catneuro"):
-    runs = client.search_runs([client.get_experiment_by_name(experiment).experiment_id])
+def runs_of(client):
+    runs = client.search_runs([client.get_experiment_by_name("catneuro").experiment_id])
     return {run.info.run_name: run for run in runs}
 
 
-def test_mlflow_shows_each_generation_and_each_finalist(searched, store):
+def steps(client, run, key):
+    return [metric.step for metric in client.get_metric_history(run.info.run_id, key)]
+
+
+def files_of(client, run):
+    return {each.path for each in client.list_artifacts(run.info.run_id)}
+
+
+def test_mlflow_shows_the_learning_each_generation_and_each_finalist(searched, store):
     runs = runs_of(store)
-    search = runs.pop(searched.run.name)
+    name = searched.run.name
+    search = runs.pop(name)
+    metrics = search.data.metrics
     assert (search.info.status, search.data.tags["team"]) == ("FINISHED", "blue")
     assert search.data.params["search.distribution"] == "stag-hunt"
-    assert search.data.metrics["test_loss"] == searched.result["test_loss"]
-    assert sum(
-        value for key, value in search.data.metrics.items() if key.startswith("share/")
-    ) == pytest.approx(1)
+    assert metrics["test_loss"] == searched.result["test_loss"]
+    assert metrics["yardstick_hp"] == searched.result["yardstick_hp"]
+    shares = [metrics[key] for key in metrics if key.startswith("share/")]
+    assert sum(shares) == pytest.approx(1)
     for key in ("best_loss", "best_size", "share/domain"):
-        assert [
-            metric.step for metric in store.get_metric_history(search.info.run_id, key)
-        ] == [1, 2, 3]
-    assert {each.path for each in store.list_artifacts(search.info.run_id)} >= {
-        "report.html",
-        "architecture.png",
-    }
-    assert sorted(runs) == ["finalist-1", "finalist-2"]
+        assert steps(store, search, key) == [1, 2, 3]
+    assert steps(store, search, "policy/yardstick_hp")[0] == 1
+    assert files_of(store, search) >= {"model.onnx", "report.html", "architecture.png"}
+    assert sorted(runs) == [f"{name}-finalist-1", f"{name}-finalist-2"]
     for name, run in runs.items():
         assert run.data.tags["mlflow.parentRunId"] == search.info.run_id
-        assert run.data.metrics.keys() >= {"weights", "test_loss", "mean_hp_difference"}
-        assert f"{name[-1]}.png" in [
-            each.path for each in store.list_artifacts(run.info.run_id)
-        ]
-        assert (
-            store.get_logged_model(run.outputs.model_outputs[0].model_id).status
-            == "READY"
-        )
+        assert run.data.params["max_weights"] == "3000"
+        assert run.data.metrics.keys() >= {"weights", "test_loss", "yardstick_hp"}
+        assert len(run.inputs.dataset_inputs) == 1
+        assert f"{name[-1]}.png" in files_of(store, run)
+        model = store.get_logged_model(run.outputs.model_outputs[0].model_id)
+        assert model.status == "READY"
     assert [path.name for path in searched.folder.iterdir()] == ["runs"]
 
 
@@ -73,128 +80,91 @@ def test_the_champion_in_the_registry_is_the_winner(searched, store, monkeypatch
     )
 
 
-def test_a_server_that_is_down_costs_no_result_and_gets_the_run_later(
-    searched, catneuro, serve_ui, port, tiny_config, monkeypatch
+def test_the_stronger_of_two_fighters_wins_whichever_holds_the_alias(model_file):
+    weak = Model(model_file)
+    strong = yardstick.yardstick_for(weak.matchup)
+    assert yardstick.challenge(strong, weak).won
+    assert not yardstick.challenge(weak, strong).won
+    assert "draw" in yardstick.challenge(weak, weak).reason
+
+
+def test_fighters_against_another_character_meet_the_yardstick(make_model, tabby):
+    model = Model(make_model(tabby, replace(tabby, name="ZEN")))
+    assert not yardstick.same_game(model.matchup, Model(make_model(tabby)).matchup)
+    reason = yardstick.challenge(model, model).reason
+    assert "each played the yardstick" in reason
+    assert "+0 ± 0 HP" in reason
+
+
+def test_the_yardsticks_are_fixed_and_hold_no_characters(model_file, tabby):
+    digests = {}
+    for file in yardstick.NETWORKS.iterdir():
+        assert [each.key for each in onnx.load(file).metadata_props] == ["layout"]
+        digests[file.stem] = digest(file)[:12]
+    assert digests == DIGESTS
+    stranger = replace(Model(model_file).matchup, opponent=replace(tabby, name="OWN"))
+    assert yardstick.yardstick_for(stranger) is BuiltIn.NO_DELAY
+
+
+def test_a_name_that_mlflow_would_refuse_stops_the_search_at_once(
+    catneuro, tiny_config
 ):
-    shutil.copytree(
-        searched.folder / "runs", "runs", ignore=shutil.ignore_patterns("tabby-*")
-    )
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", address := f"http://127.0.0.1:{port}")
-    config = tiny_config(
-        tracking={"experiment": "ours", "run_name": "late", "registered_name": "mine"}
-    )
-    ended = catneuro(
-        "search",
-        config,
-        "--table",
-        searched.run / "table.parquet",
-        "--out",
-        "run",
-        "--json",
-    )
-    assert Path(ended.json["model"]).is_file()
-    assert "not in MLflow" in ended.err
-
-    server = serve_ui()
-    assert b"MLflow" in urllib.request.urlopen(address).read()
-    assert all("not in MLflow" not in catneuro("resume", "run").err for _ in range(2))
-    client = MlflowClient(address, address)
-    assert sorted(runs_of(client, "ours")) == ["finalist-1", "finalist-2", "late"]
-    assert len(client.search_model_versions("name = 'mine'")) == 1
-    # a shared store's aliases move only when asked
-    assert not client.get_registered_model("mine").aliases
-    assert json.loads(Path("run/mlflow.json").read_text())["complete"]
-
-    server.terminate()
-    server.wait(30)
-    socket.create_server(("127.0.0.1", port)).close()
+    ended = catneuro("search", tiny_config(tracking={"alias": "the best"}))
+    assert ended.status == 2
+    assert "MLflow refuses 'the best' in tracking.alias" in ended.err
+    assert not Path("runs").exists()
 
 
-@pytest.mark.parametrize(
-    "step",
-    [
-        "create_run",
-        "create_logged_model",
-        "log_outputs",
-        "set_terminated",
-        "create_model_version",
-    ],
-)
-def test_logging_that_is_cut_short_makes_nothing_twice(
-    searched, catneuro, monkeypatch, step
+def test_an_extended_search_is_a_new_run_that_must_win_its_match(searched, catneuro):
+    shutil.copytree(searched.folder / "runs", "project/runs")
+    run = Path("project/runs", searched.run.name)
+    ended = catneuro("resume", run, "--generations", 4)
+    assert "of 600 rounds against the holder" in ended.err
+    assert "against the yardstick" in ended.out
+    assert not Path("runs").exists()
+    client = connect(Store.choose(Path("project/runs/mlflow.db")))
+    runs = runs_of(client)
+    extended = runs[f"{run.name}-extended-1"]
+    assert extended.data.params["search.generations"] == "4"
+    assert extended.data.tags["extends"] == runs[run.name].info.run_id
+    assert catneuro("promote", run, "--alias", "mine", "--json").json["version"] == 2
+    assert int(client.get_model_version_by_alias(NAME, "mine").version) == 2
+
+
+def test_in_a_browser_the_figures_the_loss_and_the_champions_file_are_at_hand(
+    searched, catneuro, serve_ui, port, chromium
 ):
     shutil.copytree(searched.folder / "runs", "runs")
-    run = Path("runs", searched.run.name)
-    about = json.loads((run / "run.json").read_text())
-    about["config"]["tracking"] |= {"experiment": "again", "registered_name": "again"}
-    (run / "run.json").write_text(json.dumps(about))
-    (run / "mlflow.json").unlink()
-    real = getattr(MlflowClient, step)
+    shutil.copy(Path(__file__).parents[1] / "tables/stored/1/t.csv", ".")
+    settings = {"search": {"population": 4}, "finalists": {"trials": 0, "folds": 1}}
+    Path("t.yaml").write_text(json.dumps(settings))
+    options = ("--config", "t.yaml", "--generations", 1, "--out", "runs/risk")
+    assert catneuro("search", "t.csv", "--target", "risk", *options).status == 0
 
-    def unheard(*given, **named):
-        real(*given, **named)
-        raise ConnectionError
+    server = serve_ui()
+    home = f"http://127.0.0.1:{port}/"
+    page = chromium.new_page(viewport={"width": 2400, "height": 900})
+    page.set_default_timeout(180_000)
+    page.goto(re.search(r"http://\S+", server.stderr.readline())[0])
+    for column in ("yardstick_hp", "test_accuracy"):
+        page.get_by_role("columnheader").get_by_text(column, exact=True).wait_for()
 
-    with monkeypatch.context() as patch:
-        patch.setattr(MlflowClient, step, unheard)
-        assert "not in MLflow" in catneuro("resume", run).err
-    assert "not in MLflow" not in catneuro("resume", run).err
-    client = MlflowClient(
-        *[f"sqlite:///{Path('runs/mlflow.db').resolve().as_posix()}"] * 2
-    )
-    experiments = [client.get_experiment_by_name("again").experiment_id]
-    runs = client.search_runs(experiments)
-    assert [each.info.status for each in runs] == ["FINISHED"] * 3
-    assert (
-        sum(
-            len(client.get_run(each.info.run_id).outputs.model_outputs) for each in runs
-        )
-        == 2
-    )
-    assert [each.status for each in client.search_logged_models(experiments)] == [
-        "READY"
-    ] * 2
-    assert len(client.search_model_versions("name = 'again'")) == 1
+    page.get_by_role("link", name="risk", exact=True).click()
+    page.get_by_text("Boosted trees: Accuracy").wait_for()
+    page.get_by_role("tab", name="Model metrics").click()
+    first_section = page.get_by_text(re.compile(r"^(loss|result|share)\b")).first
+    assert first_section.inner_text().startswith("loss")
 
+    page.goto(f"{home}#/models/{NAME}")
+    page.get_by_text("yardstick_hp").wait_for()
+    page.get_by_role("link", name="Version 1").click()
+    link = page.get_by_role("link", name="Download model.onnx").get_attribute("href")
+    downloaded = page.request.get(home + link).body()
+    assert downloaded == (searched.run / "model.onnx").read_bytes()
 
-def test_a_store_that_was_never_completed_does_not_block_the_next(
-    searched, catneuro, monkeypatch
-):
-    run = shutil.copytree(searched.run, Path("run"))
-    with monkeypatch.context() as patch:
-        patch.setattr("mlflow.store.db.utils._upgrade_db", lambda engine: 1 / 0)
-        assert "not in MLflow" in catneuro("resume", run).err
-    assert not Path("runs/mlflow.db").exists()
-    assert "not in MLflow" not in catneuro("resume", run).err
-
-
-def test_a_slow_store_is_waited_for_and_a_silent_one_is_not(tmp_path, monkeypatch):
-    released = threading.Event()
-
-    class Slow:
-        def __init__(self, client, run, *_):
-            self.run = run
-
-        def update(self, by_generation, status):
-            for step in range(self.run.about["steps"] * (status == "FINISHED")):
-                self.run.write("mlflow.json", {"step": step})
-                released.wait(0.1)
-            released.wait(self.run.about["silence_s"])
-
-    monkeypatch.setattr(tracking, "_SILENCE_S", 2.0)
-    monkeypatch.setattr(mlflow_view, "View", Slow)
-    monkeypatch.setattr(mlflow_view, "connect", lambda: None)
-    problems = []
-    for steps, silence_s in ((25, 0), (0, 60)):
-        run = Run(
-            tmp_path,
-            {"config": {"budget_s": None}, "steps": steps, "silence_s": silence_s},
-            0,
-        )
-        (tracker := tracking.Tracker(run, TrackingSettings(), "name")).start()
-        problems.append(tracker.finish())
-    released.set()
-    assert problems == [None, "the store did not answer in 2 s"]
+    server.terminate()
+    server.wait(60)
+    socket.create_server(("127.0.0.1", port)).close()
 
 
 def test_the_ui_needs_a_store(catneuro):
