@@ -115,9 +115,12 @@ def _cell_box(
     """The box of a blueprint's node, whose operations have the lines `built`."""
     blueprint = assembly.blueprint
     cell = blueprint.cells[node]
+    title, *genes = cell.describe()
+    if built:
+        genes = [f"({gene})" for gene in genes]  # so that they look like no operation
     if not isinstance(cell, Slot):
-        return Box([*cell.describe(), *built])
-    lines = [f"module {cell.species + 1}", *cell.describe()[1:]]
+        return Box([title, *genes, *built])
+    lines = [f"module {cell.species + 1}", *genes]
     nodes_read = [each for each in blueprint.trimmed[node] if each > blueprint.output]
     if cell.join == "sum" and len(nodes_read) > 1:
         lines.append("sums modules")

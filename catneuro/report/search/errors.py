@@ -161,7 +161,7 @@ def _residual_panels(residuals: Residuals) -> list[Panel]:
 def _value_errors(page: Page, targets: list[Residuals]) -> None:
     page.paragraph(
         "Rows are grouped by their prediction, and the band holds the middle 80% of"
-        " their actual values. The outer bars of the residuals also count the few"
+        " each group. The outer bars of the residuals also count the few"
         " beyond them. All are in the target's units."
     )
     for residuals in targets[:_SHOWN_TARGETS]:
