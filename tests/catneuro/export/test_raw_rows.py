@@ -1,5 +1,6 @@
 """The command, `load`, the estimator and the served model must agree on raw rows."""
 
+import decimal
 import json
 import os
 import socket
@@ -13,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from typer.testing import CliRunner
 
@@ -237,3 +239,49 @@ def test_columns_named_by_numbers_are_matched_by_name(labels):
     if 2019 in labels:
         with pytest.raises(DataError, match="no column '2019'"):
             reader.read(frame.rename(columns={2019: 2022}))
+
+
+def typed_table():
+    """A column of each type that pandas and Arrow have, each with a gap."""
+    counts = np.arange(40) % 7
+    stamps = pd.Series(pd.to_datetime(counts * 100_000 + 1.7e9, unit="s"))
+    columns = {
+        "float32": np.float32(counts / 3),
+        "integer": pd.array(counts, "Int64"),
+        "boolean": pd.array(counts > 3, "boolean"),
+        "objects": pd.Series(counts > 3, dtype=object),
+        "category": pd.Categorical(counts),
+        "decimal": [decimal.Decimal(int(each)) / 4 for each in counts],
+        "stamp": stamps,
+        "zoned": stamps.dt.tz_localize("Asia/Tokyo"),
+        "day": stamps.dt.date,
+        "time": stamps.dt.time,
+        "period": stamps.dt.to_period("D"),
+        "duration": stamps - stamps[0],
+    }
+    frame = pd.DataFrame(columns).where(pd.Series(np.arange(40) != 5), axis=0)
+    for name in ("integer", "boolean", "decimal", "zoned", "day", "time", "duration"):
+        cells = pa.array(frame[name], from_pandas=True)
+        frame[f"arrow {name}"] = pd.arrays.ArrowExtensionArray(cells)
+    return frame
+
+
+def test_cells_of_every_type_are_read_alike_in_few_rows_and_in_many():
+    frame = typed_table()
+    training = frame.assign(y=np.arange(40) % 2)
+    schema = prepare(training, Roles(targets=["y"]), Holdout(0.2, 0, 0)).schema
+    kinds = {"boolean": "boolean", "objects": "boolean", "category": "category"}
+    kinds |= dict.fromkeys(("stamp", "zoned", "day", "period"), "date") | {
+        "time": "time"
+    }
+    assert schema.kinds == {
+        name: kinds.get(name.split()[-1], "number") for name in frame
+    }
+    reader = RowReader(schema)
+    many = reader.read(frame)
+    assert np.isnan(many).sum() == len(many) - 1
+    np.testing.assert_array_equal(reader.read(frame[:9]), many[:, :9])
+    np.testing.assert_array_equal(reader.read(frame[5:6]), many[:, 5:6])
+    np.testing.assert_array_equal(
+        reader.read(frame[:9].to_dict("records")), many[:, :9]
+    )
