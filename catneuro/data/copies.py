@@ -16,11 +16,12 @@ _MULTIPLIER = np.uint64(1_000_003)
 # Programs differ in a number's last digits, so 40 of its 52 bits are compared.
 _IGNORED_BITS = np.uint64(12)
 _FEWEST_EXAMPLES = 5
-_FEWEST_ORIGINALS = 10
-_MOST_STACKED = 10
+FEWEST_ORIGINALS = 10
+MOST_STACKED = 10
+_MOST_LEVELS = 100
 _HARDLY_REPEATS = 0.9
 # Where chance alone gives a row this many twins, its twins are no sign of copying.
-_TWINS_BY_CHANCE = 0.5
+TWINS_BY_CHANCE = 0.5
 # Copies share their target. If this share of the twins do not, they are examples.
 _DISAGREEING = 0.25
 _HARDLY_BY_CHANCE = 0.05
@@ -83,21 +84,25 @@ def _copied(
     if _is_lookup(patterns):
         return False
     measured = sum(map(is_measured, patterns))
-    is_often = np.median(counts) > _MOST_STACKED
-    if len(counts) < _FEWEST_ORIGINALS:
+    is_often = np.median(counts) > MOST_STACKED
+    if len(counts) < FEWEST_ORIGINALS:
         return measured > 1 and not is_often and len(counts) == len(sizes)
-    is_plain = len(inputs) == 1 or (not measured and _one_decides(patterns))
-    if is_often and is_plain:
+    if (
+        is_often
+        and len(counts) <= _MOST_LEVELS
+        and measured < 2
+        and one_decides(patterns)
+    ):
         return False  # such as the levels of an experiment
-    if 1 < np.gcd.reduce(sizes) <= _MOST_STACKED and len(inputs) > 1:
+    if 1 < np.gcd.reduce(sizes) <= MOST_STACKED and len(inputs) > 1:
         return True  # the whole table is there several times
     if len(sizes) - len(counts) > _DISAGREEING * (counts > 1).sum():
         # Only a measured target can tell a copy from another example of those inputs.
         return len(pd.unique(target_keys)) > _HARDLY_REPEATS * len(sizes)
     if measured:
         return True
-    unlikely = _twins_by_chance(patterns) < _TWINS_BY_CHANCE
-    if unlikely.sum() >= _FEWEST_ORIGINALS and np.median(counts[unlikely]) > 1:
+    unlikely = twins_by_chance(patterns) < TWINS_BY_CHANCE
+    if unlikely.sum() >= FEWEST_ORIGINALS and np.median(counts[unlikely]) > 1:
         return True  # most rows that chance would not repeat are repeated
     return unlikely[pattern_of_row]
 
@@ -106,7 +111,7 @@ def _rounded_alike(
     inputs: Sequence[Values], rows: np.ndarray, target_keys: np.ndarray
 ) -> Sequence[Values]:
     """The inputs, with each row rounded if a copy of it has fewer decimals."""
-    fine = [at for at, each in enumerate(inputs) if _has_fractions(each, rows)]
+    fine = [at for at, each in enumerate(inputs) if has_fractions(each, rows)]
     if len(fine) < 2:
         return inputs
     for decimals in range(_MOST_DECIMALS + 1):
@@ -118,7 +123,7 @@ def _rounded_alike(
                 break
         if len(coarse) == len(rows):
             break
-        if len(coarse) < _FEWEST_ORIGINALS:
+        if len(coarse) < FEWEST_ORIGINALS:
             continue
         rounded = list(inputs)
         for place in fine:
@@ -131,7 +136,7 @@ def _rounded_alike(
         _, first, pattern_of_row = np.unique(
             keys, return_index=True, return_inverse=True
         )
-        by_chance = _twins_by_chance([each[rows[first]] for each in rounded])
+        by_chance = twins_by_chance([each[rows[first]] for each in rounded])
         originals &= by_chance[pattern_of_row] < _HARDLY_BY_CHANCE
         inputs = list(inputs)
         for place in fine:
@@ -145,49 +150,12 @@ def _rounded(numbers: np.ndarray, decimals: int) -> np.ndarray:
         return numbers.round(decimals)
 
 
-def _has_fractions(values: Values, rows: np.ndarray) -> bool:
+def has_fractions(values: Values, rows: np.ndarray) -> bool:
+    """Whether a sample of those rows shows numbers that are not whole."""
     if not isinstance(values, np.ndarray):
         return False
     sample = values[rows[:: 1 + len(rows) // _SAMPLE_ROWS]]
     return bool((np.nan_to_num(sample) % 1 > 0).any())
-
-
-def is_stamp(values: Values, rows: np.ndarray, is_date: bool) -> bool:
-    """Whether it could have been added to each copy, like a time or a number."""
-    if not isinstance(values, np.ndarray):
-        return False
-    if not is_date and _has_fractions(values, rows):
-        return False
-    parts = (values[rows[:_SAMPLE_ROWS]], values[rows])
-    return all(len(pd.unique(part)) > _HARDLY_REPEATS * len(part) for part in parts)
-
-
-def are_copied(
-    inputs: Sequence[Values], targets: Sequence[Values], rows: np.ndarray
-) -> bool:
-    """Whether rows that agree in these inputs are copies, whatever else differs.
-
-    Chance must explain neither that they agree, nor that their targets do.
-    """
-    pattern_of_row = pd.factorize(row_keys(inputs, rows))[0]
-    counts = np.bincount(pattern_of_row)
-    repeated = counts > 1
-    if (
-        repeated.sum() < _FEWEST_ORIGINALS
-        or np.median(counts[repeated]) > _MOST_STACKED
-    ):
-        return False
-    target_of_row = pd.factorize(row_keys(targets, rows))[0]
-    shares = np.bincount(target_of_row) / len(rows)
-    would_disagree = repeated.sum() * (1 - (shares**2).sum())
-    pairs = pd.unique(pattern_of_row * len(shares) + target_of_row)
-    if would_disagree < 5 or len(pairs) - len(counts) > 0.1 * would_disagree:
-        return False
-    first = np.unique(pattern_of_row, return_index=True)[1]
-    patterns = [column[rows[first]] for column in inputs]
-    if _is_lookup(patterns):
-        return False
-    return bool(np.median(_twins_by_chance(patterns)[repeated]) < _HARDLY_BY_CHANCE)
 
 
 def is_measured(values: Values) -> bool:
@@ -195,22 +163,23 @@ def is_measured(values: Values) -> bool:
     if not isinstance(values, np.ndarray):
         return False
     numbers = np.nan_to_num(values)
-    has_fractions = bool((numbers % 1 > 0).any())
-    return has_fractions and len(np.unique(numbers)) > _HARDLY_REPEATS * len(numbers)
+    is_fine = bool((numbers % 1 > 0).any())
+    return is_fine and len(np.unique(numbers)) > _HARDLY_REPEATS * len(numbers)
 
 
 def _is_lookup(patterns: Sequence[Values]) -> bool:
     """Whether all are categories, and one decides the rest, as a town does a region."""
     if not all(isinstance(column, pd.Categorical) for column in patterns):
         return False
-    return _one_decides(patterns)
+    return one_decides(patterns)
 
 
-def _one_decides(patterns: Sequence[Values]) -> bool:
+def one_decides(patterns: Sequence[Values]) -> bool:
+    """Whether one column tells all of these distinct rows apart."""
     return any(len(pd.unique(column)) == len(column) for column in patterns)
 
 
-def _twins_by_chance(patterns: Sequence[Values]) -> np.ndarray:
+def twins_by_chance(patterns: Sequence[Values]) -> np.ndarray:
     """How often each of these distinct rows would come if columns were independent."""
     count = len(patterns[0]) if patterns else 1
     log_twins = np.full(count, np.log(count))

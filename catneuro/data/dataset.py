@@ -98,7 +98,7 @@ def build(table: Table, recipe: Recipe, notes: list[str]) -> Dataset:
     )
     sampled = np.arange(0, len(rows), math.ceil(len(rows) / _CHECKED_ROWS))
     sample = {name: cells[rows[sampled]] for name, cells in values.items()}
-    groups = None
+    groups = recipe.families
     if table.roles.group:
         groups = pd.factorize(groups_of(table, table.roles.group, rows))[0]
     return Dataset(schema, data, recipe.splits, sample, sampled, notes, recipe, groups)

@@ -32,6 +32,8 @@ class Recipe:
     # For each row, a hash of its content, by which another table's rows are known.
     fingerprints: np.ndarray
     splits: list[Split]  # of the examples
+    # For each example, a number that its near copies share. None if none has any.
+    families: np.ndarray | None = None
 
     @property
     def tested(self) -> np.ndarray:
@@ -49,6 +51,8 @@ class Recipe:
             "fold": folds[self.examples],
             "fingerprint": self.fingerprints,
         }
+        if self.families is not None:
+            columns["family"] = self.families[self.examples]
         metadata = {"version": str(VERSION), "schema": self.schema.to_json()}
         sink = pa.BufferOutputStream()
         pyarrow.parquet.write_table(pa.table(columns, metadata=metadata), sink)
@@ -77,7 +81,10 @@ class Recipe:
             train = np.flatnonzero((folds != fold) & (folds != _TEST))
             splits.append(Split(train, np.flatnonzero(folds == fold), test))
         schema = Schema.from_json(schema_text, str(path))
-        return Recipe(schema, examples, fingerprints, splits)
+        families = None
+        if "family" in table.column_names:
+            families = table["family"].to_numpy()[first_rows(examples)]
+        return Recipe(schema, examples, fingerprints, splits, families)
 
 
 def first_rows(examples: np.ndarray) -> np.ndarray:

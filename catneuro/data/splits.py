@@ -112,6 +112,20 @@ def _test_rows(
     return tested if len(tested) else candidates[:1]
 
 
+def split_families(
+    keys: np.ndarray, strata: np.ndarray, holdout: Holdout
+) -> list[Split]:
+    """As `split_rows`, but rows that share a key go to one part.
+
+    Such a family counts towards the rarest stratum among its rows.
+    """
+    rarest_first = np.argsort(np.bincount(strata)[strata], kind="stable")
+    distinct, first = np.unique(keys[rarest_first], return_index=True)
+    splits = split_rows(distinct, strata[rarest_first[first]], holdout)
+    family_of_row = np.searchsorted(distinct, keys)
+    return [_of_rows(split, family_of_row) for split in splits]
+
+
 def split_groups(
     groups: np.ndarray, holdout: Holdout, what: str = "groups"
 ) -> list[Split]:
@@ -132,5 +146,5 @@ def split_times(times: np.ndarray, holdout: Holdout) -> list[Split]:
 
 
 def _of_rows(split: Split, unit_of_row: np.ndarray) -> Split:
-    """A split of groups or times as a split of their rows."""
+    """A split of families, groups or times as a split of their rows."""
     return Split(*(np.flatnonzero(np.isin(unit_of_row, part)) for part in split))

@@ -8,7 +8,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 import onnxruntime
 
 
-class _Session(onnxruntime.InferenceSession):  # type: ignore[misc]
+class _Session(onnxruntime.InferenceSession):
     def _validate_input(self, feed_input_names: Iterable[str]) -> None:
         """It looks for each input in a list, which is slow for thousands of columns."""
         super()._validate_input(set(feed_input_names))

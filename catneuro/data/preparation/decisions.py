@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from catneuro.data.cells import Form
-from catneuro.data.copies import are_copied, example_keys, is_stamp
+from catneuro.data.copies import example_keys
 from catneuro.data.encoding import Encoding
 from catneuro.data.frames import listed
 from catneuro.data.preparation.categories import spelling_counts
@@ -16,6 +16,7 @@ from catneuro.data.preparation.held_out import split_examples
 from catneuro.data.preparation.identifiers import is_personal, without_identifiers
 from catneuro.data.preparation.leaks import leaking_columns
 from catneuro.data.preparation.missing_codes import refuse_missing_code
+from catneuro.data.preparation.near_copies import family_keys, is_stamp
 from catneuro.data.recipe import LEFT_OUT, Recipe, first_rows
 from catneuro.data.rows import DataError, Split
 from catneuro.data.schema import Schema
@@ -70,6 +71,12 @@ def decide(
     _note(notes, DROPPED_PERSONAL, personal)
 
     strata = strata_of(task, wanted.iloc[rows])
+    families = _families(table, names, wanted, examples, keys)
+    if families is not None:
+        keys = families
+        notes.append(
+            "Rows that are nearly copies of one another are held out together."
+        )
     splits = split_examples(table, names, rows, keys, strata, holdout)
     train = splits[0].train
     target = _fit_target(table, task, wanted, rows[train], robust_target)
@@ -78,7 +85,10 @@ def decide(
     outcomes = strata[train] if target.classes else targets
     _note_leaks(table, encoding, rows[train], outcomes, notes)
     schema = Schema(table.offered, encoding, target, table.roles.missing, table.unnamed)
-    return Recipe(schema, examples, table.fingerprints(schema, wanted), splits)
+    groups = None
+    if families is not None and not table.has_validation:
+        groups = pd.factorize(families)[0]
+    return Recipe(schema, examples, table.fingerprints(schema, wanted), splits, groups)
 
 
 def _without(names: list[str], others: list[str]) -> list[str]:
@@ -140,18 +150,33 @@ def _usable_rows(table: Table, wanted: pd.DataFrame, notes: list[str]) -> np.nda
 def _example_keys(
     table: Table, names: list[str], wanted: pd.DataFrame, rows: np.ndarray
 ) -> np.ndarray:
-    """Copies may differ in a column such as the time at which each was stored."""
     targets = [wanted[name].to_numpy() for name in wanted]
-    inputs = [table.values[name] for name in names]
-    unstamped = [
+    return example_keys([table.values[name] for name in names], targets, rows)
+
+
+def _families(
+    table: Table,
+    names: list[str],
+    wanted: pd.DataFrame,
+    examples: np.ndarray,
+    keys: np.ndarray,
+) -> np.ndarray | None:
+    """For a split at random, a hash for each example that its near copies share."""
+    if table.roles.group or table.roles.time:
+        return None
+    own = np.flatnonzero(examples[: table.own_rows] != LEFT_OUT)
+    inputs = [
         table.values[name]
         for name in names
-        if name == table.roles.time
-        or not is_stamp(table.values[name], rows, table.forms[name].kind == "date")
+        if not is_stamp(table.values[name], own, table.forms[name].kind == "date")
     ]
-    if 0 < len(unstamped) < len(inputs) and are_copied(unstamped, targets, rows):
-        inputs = unstamped
-    return example_keys(inputs, targets, rows)
+    targets = [wanted[name].to_numpy() for name in wanted]
+    of_rows = family_keys(inputs, targets, own, keys[examples[own]])
+    if of_rows is None:
+        return None
+    families = of_rows[first_rows(examples[own])]
+    has_kin = pd.Series(families).duplicated(keep=False).to_numpy()
+    return np.where(has_kin, families, keys) if has_kin.any() else None
 
 
 def _examples(

@@ -11,7 +11,7 @@ from catneuro.data.cells.inference import CATEGORY
 from catneuro.data.personal import quoted
 from catneuro.data.rows import DataError, Split
 from catneuro.data.spelling import MISSING, is_code_among, trimmed
-from catneuro.data.splits import Holdout, split_groups, split_rows, split_times
+from catneuro.data.splits import Holdout, split_families, split_groups, split_times
 from catneuro.data.table import Table
 
 MOST_VALIDATION_ROWS = 20_000
@@ -28,10 +28,13 @@ def split_examples(
     strata: np.ndarray,
     holdout: Holdout,
 ) -> list[Split]:
-    """The folds, given the inputs' names and the examples' rows, hashes and strata."""
+    """The folds, given the inputs' names and the examples' rows, hashes and strata.
+
+    Examples with the same hash are held out together.
+    """
     if table.has_validation:
         only_test = replace(holdout, validation_share=0)
-        split = split_rows(keys, strata[: len(keys)], only_test)[0]
+        split = split_families(keys, strata[: len(keys)], only_test)[0]
         return [split._replace(validation=np.arange(len(keys), len(rows)))]
     share = min(holdout.validation_share, MOST_VALIDATION_ROWS / len(rows))
     holdout = replace(holdout, validation_share=share)
@@ -42,7 +45,7 @@ def split_examples(
         (split,) = split_times(times, holdout)
         inputs = (table.values[name][rows] for name in names)
         return [_with_late_starters(split, times, inputs)]
-    return split_rows(keys, strata, holdout)
+    return split_families(keys, strata, holdout)
 
 
 def _with_late_starters(

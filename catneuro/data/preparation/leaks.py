@@ -52,7 +52,7 @@ def _tells(column: Values, targets: np.ndarray) -> bool:
         shares = np.bincount(targets) / len(targets)
         by_chance = 1 - (shares**2).sum()
         errors = (steps != 0).astype(float)
-        needed = np.count_nonzero(shares) - 1  # from one class to the next
+        needed = int(np.count_nonzero(shares)) - 1  # from one class to the next
     else:
         by_chance = 2 * targets.var()
         errors = steps**2

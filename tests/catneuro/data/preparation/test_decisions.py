@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from catneuro.data.dataset import prepare
-from catneuro.data.recipe import first_rows
+from catneuro.data.recipe import Recipe, first_rows
 from catneuro.data.roles import Roles
 from catneuro.data.rows import DataError
 from catneuro.data.splits import Holdout
@@ -231,23 +231,48 @@ def measurements(rows=ROWS):
     return frame.assign(y=rng.choice(["no", "yes"], rows))
 
 
-@pytest.mark.parametrize("difference", ["decimals", "time", "serial number"])
-def test_copies_are_found_though_they_were_rounded_or_stamped(difference):
+def test_copies_are_found_though_they_were_rounded():
     original = measurements()
-    copies = (
-        [original.round(each) for each in (2, 4)]
-        if difference == "decimals"
-        else [original] * 2
+    frame = pd.concat(
+        [original, original.round(2), original.round(4)], ignore_index=True
     )
-    frame = pd.concat([original, *copies], ignore_index=True)
-    if difference == "time":
-        frame["stored"] = pd.date_range("2024-01-01", periods=600, freq="min")
-    if difference == "serial number":
-        frame["ticket"] = 10**6 + 37 * np.arange(600)
     examples = prepared(frame).recipe.examples.reshape(3, ROWS)
-    # Rounding twice, a 5 in the third place may go the other way.
     assert (examples == examples[0]).all(0).mean() > 0.95
     assert len(set(examples[0])) == ROWS
+
+
+@pytest.mark.parametrize("digits", [4, 0])
+@pytest.mark.parametrize("difference", ["time", "serial number", "some labels"])
+def test_near_copies_are_kept_and_held_out_together(difference, digits, tmp_path):
+    frame = pd.concat([measurements().round(digits)] * 3, ignore_index=True)
+    if difference == "time":
+        frame["stored"] = pd.date_range("2024-01-01", periods=600, freq="min")
+    elif difference == "serial number":
+        frame["ticket"] = 10**6 + 37 * np.arange(600)
+    else:
+        frame.loc[::7, "y"] = "yes"
+    dataset = prepared(frame)
+    parts = np.empty(dataset.rows.size)
+    for number, part in enumerate(dataset.splits[0]):
+        parts[part] = number
+    part_of_copy = parts[dataset.recipe.examples].reshape(3, ROWS)
+    assert (part_of_copy == part_of_copy[0]).all()
+    assert dataset.rows.size > ROWS
+    (tmp_path / "rows").write_bytes(dataset.recipe.to_parquet())
+    np.testing.assert_array_equal(
+        Recipe.read(tmp_path / "rows").families, dataset.groups
+    )
+
+
+def test_the_days_of_one_shop_are_no_copies():
+    rng = np.random.default_rng(0)
+    shop = np.arange(600) % 60
+    days = pd.date_range("2024-01-01", periods=600)
+    frame = pd.DataFrame({"day": days, "shop": [f"s{each}" for each in shop]})
+    frame = frame.assign(area=shop * 1.37, rent=shop**1.5, y=shop % 2)
+    assert prepared(frame).groups is None
+    answers = pd.DataFrame(rng.integers(3, size=(600, 4)), columns=list("abcd"))
+    assert prepared(answers.assign(day=days, y=answers.a > answers.b)).groups is None
 
 
 def test_a_few_measured_rows_are_merged_but_the_levels_of_an_experiment_are_not():
