@@ -85,9 +85,13 @@ def _usual_judge(truth: Truth) -> str:
 
 
 def _difference(first: _Measured, second: _Measured, name: str) -> Difference | None:
-    figure = figure_of(first.samples[name] - second.samples[name])
+    gaps = first.samples[name] - second.samples[name]
+    figure = figure_of(gaps)
     if figure is None:
         return None
+    if figure.low is None and len(gaps) > 1:
+        # The same lead in every resample, as a perfect model has over a constant.
+        figure = Figure(value=figure.value, low=figure.value, high=figure.value)
     standing: Standing = "level"
     if figure.low is not None and figure.high is not None:
         if figure.high < 0:
@@ -126,6 +130,7 @@ def assess(
     part: Part = "test",
     offsets: Sequence[float] = (),
     judged_by: str | None = None,
+    is_linear: bool = False,
 ) -> Assessment:
     """A model's figures beside its baselines', with verdicts and where it errs.
 
@@ -140,6 +145,7 @@ def assess(
             likeliest class. The baselines get the same threshold.
         judged_by: The figure by which the model is held against the baselines. By
             default it is the loss, or R² for several targets.
+        is_linear: Whether the model is itself linear, and so level with that baseline.
     """
     judged_by = judged_by or _usual_judge(truth)
     predictions = _as_matrix(truth, predictions)
@@ -148,10 +154,10 @@ def assess(
     scores: dict[Predictor, Scores] = {"model": model.scores(judged_by)}
     for name, baseline in baselines.items():
         measured = _Measured(truth, baseline.predictions, offsets, bootstrap)
-        against = {
-            "training_rows": baseline.training_rows,
-            "difference": _difference(model, measured, judged_by),
-        }
+        difference = _difference(model, measured, judged_by)
+        if difference and is_linear and name == "linear":
+            difference = difference.model_copy(update={"standing": "level"})
+        against = {"training_rows": baseline.training_rows, "difference": difference}
         scores[name] = measured.scores(judged_by).model_copy(update=against)
     is_binary = truth.classifies and len(truth.names) == 2
     assessment = Assessment(

@@ -136,9 +136,9 @@ def _boosting(
     for place, values in enumerate(truth.values.T):
         has_value = ~np.isnan(values)
         if has_value.any():
-            weights = _unless_equal(truth.row_weights[has_value])
+            own_weights = _unless_equal(truth.row_weights[has_value])
             model = HistGradientBoostingRegressor(**options)
-            model.fit(known[has_value], values[has_value], sample_weight=weights)
+            model.fit(known[has_value], values[has_value], sample_weight=own_weights)
             predictions[:, place] = model.predict(unseen)
     return Baseline(predictions, len(train))
 

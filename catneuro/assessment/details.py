@@ -79,7 +79,8 @@ def residuals(truth: Truth, values: np.ndarray) -> list[Residuals]:
 def _residuals_of(name: str, actual: np.ndarray, predicted: np.ndarray) -> Residuals:
     bins = []
     for members in _bins(predicted, _RESIDUAL_BINS):
-        low, high = np.quantile(actual[members], [0.1, 0.9])
+        errors = actual[members] - predicted[members]
+        low, high = predicted[members].mean() + np.quantile(errors, [0.1, 0.9])
         bins.append(
             ResidualBin(
                 rows=len(members),

@@ -60,7 +60,8 @@ class Difference(_Record):
     Attributes:
         name: The figure that is compared, a key of `FIGURE_TITLES`.
         figure: The difference, with its interval.
-        standing: The first model's. It is "level" if the interval includes zero.
+        standing: The first model's. It is "level" if the interval includes zero, and
+            if both are the linear model.
     """
 
     name: str
@@ -163,7 +164,7 @@ class Calibration(_Record):
 class ResidualBin(_Record):
     """Rows with similar predictions, and the spread of their true values.
 
-    `low` and `high` are the 10th and 90th percentiles.
+    `low` and `high` are `predicted` plus the residuals' 10th and 90th percentiles.
     """
 
     rows: int

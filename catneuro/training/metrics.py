@@ -82,7 +82,11 @@ class Metric:
         """
         if not np.abs(outputs).max() < _LARGEST_OUTPUT:
             return math.nan
-        outputs = outputs * np.float32(self.calibration(outputs, rows))
+        factor = np.float32(self.calibration(outputs, rows))
+        return self.loss_as_is(factor * outputs, rows)
+
+    def loss_as_is(self, outputs: np.ndarray, rows: Rows) -> float:
+        """As `loss`, for outputs that need no calibration."""
         value = self.ranked(self._shifted(outputs), rows)
         loss = self.best - value if self.higher_is_better else value
         if self.tie_break:

@@ -135,6 +135,7 @@ class TableAssessor:
             self.part,
             model.schema.target.offsets,
             self._judged_by,
+            is_linear=winner.metrics["linear"],
         )
         found = {
             "verdicts": [*self._leaks(), *assessment.verdicts],

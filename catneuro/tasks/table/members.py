@@ -124,7 +124,8 @@ class FinalistTrainer:
         return self._engine.step(network, weights, self.problem.loss).predict(rows)
 
     def loss(self, outputs: np.ndarray) -> float:
-        return self.metric.loss(outputs, self.held)
+        """The loss of calibrated outputs for the validation rows."""
+        return self.metric.loss_as_is(outputs, self.held)
 
     def epoch_s(self, trained: Trained) -> float:
         """How long a pass over one fold takes: as last measured, or by a probe."""
@@ -182,13 +183,15 @@ class FinalistTrainer:
 
     def scored(self, member: Member) -> Member | None:
         """The member with the loss of its outputs, or None if they have none."""
-        loss = self.loss(member.outputs)
+        loss = self.metric.loss(member.outputs, self.held)
         if not math.isfinite(loss):
             return None
-        factor = self.metric.calibration(member.outputs, self.held)
-        return replace(
-            member, trained=replace(member.trained, loss=loss), factor=factor
-        )
+        if member.linear:  # its penalty has calibrated it
+            loss = self.loss(member.outputs)
+        else:
+            factor = self.metric.calibration(member.outputs, self.held)
+            member = replace(member, factor=factor)
+        return replace(member, trained=replace(member.trained, loss=loss))
 
     def refitted(self, member: Member, number: int, deadline: float) -> Member | None:
         """Its twin, trained on the validation rows too.
@@ -198,7 +201,8 @@ class FinalistTrainer:
         trained = member.trained
         rows = self.known_rows
         weights = self.fit(trained, member.epochs, rows, (2, number), deadline)
-        loss = self.loss(self.predict(trained.network, weights, self.held))
+        outputs = self.predict(trained.network, weights, self.held)
+        loss = self.metric.loss(outputs, self.held)
         if loss <= member.loss + _UNSOUND * abs(member.loss):
             return member.with_weights(weights)
         return None
@@ -208,6 +212,8 @@ class FinalistTrainer:
         factors = [each.factor / len(members) for each in members]
         pairs = zip(factors, members, strict=True)
         outputs = np.sum([factor * each.outputs for factor, each in pairs], axis=0)
+        if len(members) == 1:
+            return factors, outputs
         overall = self.metric.calibration(outputs, self.held)
         return [overall * factor for factor in factors], overall * outputs
 

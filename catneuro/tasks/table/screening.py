@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 from catneuro.assessment.linear import Features, LinearModel
 from catneuro.assessment.truth import Truth, at_most
 from catneuro.data.dataset import Dataset
+from catneuro.data.encoding import LARGEST
 
 _FEWEST_COLUMNS = 30
 # With more rows than this for each column, a network learns to ignore the useless.
@@ -43,7 +44,7 @@ def useful_columns(dataset: Dataset) -> tuple[str, ...] | None:
         return None
     train = at_most(split.train, _MOST_CELLS / len(columns))
     rows = np.concatenate([train, at_most(split.validation, _MOST_HELD_ROWS)])
-    matrix = np.nan_to_num(dataset.rows.dense[rows], nan=np.finfo(np.float32).max)
+    matrix = np.nan_to_num(dataset.rows.dense[rows], nan=LARGEST)
     targets = np.nan_to_num(dataset.rows.targets[rows])
     targets = targets.clip(-_FARTHEST_TARGET, _FARTHEST_TARGET)
     shares = (stats.rankdata(matrix, axis=0) / (len(rows) + 1)).astype(np.float32)

@@ -41,8 +41,8 @@ def _what_was_found(fields: Mapping[str, Any]) -> str:
     searched = f"{candidates} in {counted(fields['generations'], 'generation')}"
     if fields.get("linear"):
         return (
-            f"{fields['model']} is a linear model of {size}. No network did clearly"
-            f" better, among {searched}."
+            f"{fields['model']} is a linear model of {size}. The search tried"
+            f" {searched}, and no network did clearly better."
         )
     return f"{fields['model']} has {size}, from {searched}."
 

@@ -188,3 +188,16 @@ def test_a_stored_assessment_reads_back_and_a_newer_one_is_refused(tmp_path):
     (tmp_path / ASSESSMENT).write_text(json.dumps({"version": 99}))
     with pytest.raises(CATNeuroError, match="Upgrade CATNeuro"):
         read_assessment(tmp_path)
+
+
+def test_a_perfect_model_beats_a_constant_though_no_resample_differs():
+    values = np.eye(2)[[0, 1] * 30]
+    truth = Truth(values, ("a", "b"), True)
+    (verdict,) = against_constant(truth, values, judged_by="balanced_accuracy").verdicts
+    assert verdict.text == "This model is better than a constant guess."
+
+
+def test_a_perfect_model_has_no_band_of_residuals():
+    values = np.arange(100.0)[:, None]
+    (residuals,) = assess(Truth(values, ("y",), False), values, {}).residuals
+    assert all(each.low == each.predicted == each.high for each in residuals.bins)

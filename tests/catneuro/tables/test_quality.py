@@ -315,3 +315,15 @@ def test_a_far_smaller_model_is_taken_unless_the_most_accurate_is_asked_for():
         losses.append(metrics.root_mean_squared_error(values[500:], predicted))
     assert weights[0] < weights[1] / 3
     assert losses[0] < 1.03 * losses[1]
+
+
+def test_a_linear_winner_scores_as_the_linear_baseline_does(tmp_path):
+    frame = inputs(500)
+    labels = (frame["x0"] + frame["x1"] > 0).to_numpy()
+    starved = {"training": {"epochs": 1}, "finalists": {"trials": 0}, "test_share": 0.2}
+    quick(CATNeuroClassifier, starved, out=tmp_path).fit(frame, labels)
+    assert "is a linear model" in resume(tmp_path).text
+    scores = read_assessment(tmp_path).scores
+    ours, baseline = (scores[name].figures["log_loss"] for name in ("model", "linear"))
+    assert ours.value == pytest.approx(baseline.value, rel=1e-3)
+    assert scores["linear"].difference.standing == "level"
