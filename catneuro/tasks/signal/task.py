@@ -164,7 +164,8 @@ class SignalTask(Task[SignalConfig]):
             return "divergence"
         return "absolute" if is_absolute(self.metric.name) else "squared"
 
-    def _whole_problem(self, config: SignalConfig) -> SignalProblem:
+    def whole_problem(self, config: SignalConfig) -> SignalProblem:
+        """The problem with all of the rows, as the finalists train on it."""
         rows = self.dataset.rows
         split = self.dataset.division.folds[0]
         if self.metric.name == "balanced_accuracy":
@@ -191,7 +192,7 @@ class SignalTask(Task[SignalConfig]):
 
     def problem(self, config: SignalConfig) -> SignalProblem:
         """For sound, it holds only the rows that candidates see, to spare features."""
-        problem = self._whole_problem(config)
+        problem = self.whole_problem(config)
         settings = config.training
         train, validation, test = problem.split
         if not config.search.space.bands or len(train) <= settings.sample_rows:
@@ -226,7 +227,7 @@ class SignalTask(Task[SignalConfig]):
         self, search: Search, problem: Problem, context: Context, span: Span
     ) -> list[Finalist]:
         config = self.config
-        whole = self._whole_problem(config)
+        whole = self.whole_problem(config)
 
         def keep(trained: Trained) -> None:
             if context.run:
