@@ -68,9 +68,9 @@ class Ladder:
     def draw(self, rng: np.random.Generator, samples: Sequence[Any] = ()) -> Any:
         """Draw evenly; or, given good `samples`, at or beside one of them."""
         if not samples:
-            return self.values[rng.integers(len(self.values))]
-        sample = samples[rng.integers(len(samples))]
-        nearest = np.abs(np.array(self.values) - sample).argmin()
+            return self.values[int(rng.integers(len(self.values)))]
+        sample = rng.choice(samples)
+        nearest = int(np.abs(np.array(self.values) - sample).argmin())
         place = nearest + round(rng.normal(0, _LADDER_SPREAD))
         return self.values[min(max(place, 0), len(self.values) - 1)]
 

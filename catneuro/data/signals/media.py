@@ -126,7 +126,8 @@ def _picture(path: Path, form: SignalForm) -> np.ndarray:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))
     image = image.convert("L" if channels == 1 else "RGB")
-    pixels = np.atleast_3d(image.resize((width, height), Image.Resampling.BICUBIC))
+    image = image.resize((width, height), Image.Resampling.BICUBIC)
+    pixels = np.atleast_3d(np.asarray(image))
     return np.moveaxis(pixels, 2, 0) * (form.full_scale / _WHITE)
 
 

@@ -34,7 +34,7 @@ def _codes(column: pd.Series) -> np.ndarray:
 def _is_steady(column: pd.Series, window: int) -> bool:
     """Whether it usually keeps its value for a whole window."""
     codes = _codes(column)
-    return np.count_nonzero(np.diff(codes)) * window <= len(codes)
+    return int(np.count_nonzero(np.diff(codes))) * window <= len(codes)
 
 
 def _counts_rows(values: np.ndarray) -> bool:
@@ -57,7 +57,7 @@ def _plan(
     time = roles.time
     channels = []
     breaks = [group] if group else []
-    unread = []
+    unread: list[str] = []
     for name in (name for name in free if name != group):
         form, values = cells.read(
             name, Form("number") if name in roles.numeric else None

@@ -4,20 +4,17 @@ import math
 import statistics
 import timeit
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
 from catneuro.assessment.assess import assess
-from catneuro.assessment.baselines import fit_baselines
-from catneuro.assessment.constant import Baseline
-from catneuro.assessment.linear import Features, LinearModel
-from catneuro.assessment.record import Assessment, Cost, Predictor
+from catneuro.assessment.record import Assessment, Cost
 from catneuro.assessment.truth import at_most
 from catneuro.data.rows import Rows
 from catneuro.data.signals.dataset import SignalDataset
-from catneuro.data.signals.summaries import summaries
 from catneuro.export.onnx_graph import INPUT, to_onnx
 from catneuro.export.runtime import session_of
 from catneuro.export.signal_graph import signal_onnx
@@ -27,6 +24,7 @@ from catneuro.network.values import Weights
 from catneuro.runs.device import device_figures
 from catneuro.runs.task import Finalist
 from catneuro.runs.verify import require_agreement, torch_outputs
+from catneuro.tasks.signal.baselines import baselines_of
 from catneuro.tasks.signal.config import SignalConfig
 from catneuro.tasks.signal.finalists import Contender
 from catneuro.tasks.signal.models import whole_of
@@ -38,14 +36,10 @@ from catneuro.training.signal_problem import SignalProblem
 from catneuro.training.thresholds import with_fitted_offsets
 from catneuro.training.trainer import Engine
 
-BASELINE_SHARE = 0.005
-"""The share of the budget for each of the two baselines that learn."""
-
 _CHECKED_ROWS = 16
 _AGREEING_INT8_SHARE = 0.25
 _CHUNK_ROWS = 128
 _TIMED_CALLS = 5
-_BASELINE_ROWS = 5000
 
 
 class Measurer:
@@ -162,59 +156,21 @@ class Measurer:
             return require_agreement(actual[usual], expected[usual])
         return require_agreement(actual, expected)
 
-    def _baselines(
-        self, network: Network, scored: np.ndarray, is_test: bool
-    ) -> dict[Predictor, Baseline]:
-        """They learn from summaries of what the network reads, such as mean levels."""
-        dataset = self._dataset
-        target = dataset.schema.target
-        folds = dataset.division.folds
-        train = at_most(folds[0].train, _BASELINE_ROWS)
-        tuning = at_most(folds[0].validation, _BASELINE_ROWS // 4)
-        plans = [(np.concatenate([train, tuning]), scored)]
-        if not is_test:
-            plans = [
-                (at_most(fold.train, _BASELINE_ROWS), fold.validation)
-                for fold in folds
-                if fold.validation[0] in scored
-            ]
-        used = np.unique(
-            np.concatenate([train, tuning, *(r for p in plans for r in p)])
-        )
-        numbers = summaries(
-            self._problem.features.of(network, dataset.rows.dense[used])
-        )
-        seconds = BASELINE_SHARE * self._config.planned_s / len(plans)
-        linear = LinearModel(
-            Features(numbers), truth_of(dataset, used, own_units=False), seconds
-        )
-        penalty, _ = linear.tune(
-            [(used.searchsorted(train), used.searchsorted(tuning))]
-        )
-        fitted = [
-            fit_baselines(linear, penalty, *map(used.searchsorted, plan), seconds)
-            for plan in plans
-        ]
-        baselines = {}
-        for name, first in fitted[0].items():
-            predictions = np.vstack([each[name].predictions for each in fitted])
-            if not target.classes:
-                predictions = in_units(target, predictions)
-            baselines[name] = Baseline(predictions, first.training_rows)
-        return baselines
-
     def _assess(
         self, winner: Finalist, rows: np.ndarray, outputs: np.ndarray
     ) -> Assessment:
+        dataset = self._dataset
         model = SignalModel(winner.model)
         target = model.schema.target
-        is_test = bool(len(self._dataset.division.folds[0].test))
+        folds = [each for each in dataset.division.folds if each.validation[0] in rows]
+        folds = folds or dataset.division.folds[:1]
+        features = partial(self._problem.features.of, winner.trained.network)
         name = self._metric.name
         assessment = assess(
             truth_of(self._dataset, rows),
             in_units(target, outputs),
-            self._baselines(winner.trained.network, rows, is_test),
-            "test" if is_test else "validation",
+            baselines_of(dataset, folds, features, self._config.planned_s),
+            "test" if len(folds[0].test) else "validation",
             target.offsets,
             name if name in ("balanced_accuracy", "mae") else None,
         )

@@ -32,9 +32,10 @@ from catneuro.runs.graph_search import graph_evolution
 from catneuro.runs.pieces import Pieces
 from catneuro.runs.task import Context, Finalist, Task
 from catneuro.runs.warm_up import warm_up
+from catneuro.tasks.signal.baselines import BASELINE_SHARE
 from catneuro.tasks.signal.config import SignalConfig
 from catneuro.tasks.signal.finalists import FinalistStage
-from catneuro.tasks.signal.measuring import BASELINE_SHARE, Measurer
+from catneuro.tasks.signal.measuring import Measurer
 from catneuro.tasks.signal.models import whole_of
 from catneuro.tasks.table.kind import loss_scale
 from catneuro.tasks.table.measuring import scaling_weights
