@@ -2,12 +2,19 @@
 
 import numpy as np
 
-from catneuro.assessment.record import Predictor, Standing, Summary, Verdict
+from catneuro.assessment.record import (
+    LOWER_IS_BETTER,
+    Predictor,
+    Standing,
+    Summary,
+    Verdict,
+)
 from catneuro.assessment.text import counted, rows_of
 from catneuro.assessment.truth import Truth
 
 _FEW_ROWS = 100
 _FEW_RARE_ROWS = 20
+_FEW_GROUPS = 20
 _NAMES: dict[Predictor, str] = {
     "constant": "a constant guess",
     "linear": "a linear model",
@@ -32,7 +39,14 @@ def verdicts_on(summary: Summary, truth: Truth) -> list[Verdict]:
         if predictor != "model":
             standing = scores.difference.standing if scores.difference else "level"
             by_standing[standing].append(predictor)
-    if "constant" in summary.scores and "constant" not in by_standing["better"]:
+    if _leads_without_interval(summary):
+        text = (
+            "This model scores better than a constant guess, but with under five"
+            " independent rows or groups that may be luck. Measure it on more labelled"
+            " rows with `catneuro evaluate`."
+        )
+        verdicts = [Verdict(code="too_few_rows", warning=True, text=text)]
+    elif "constant" in summary.scores and "constant" not in by_standing["better"]:
         verdicts = [_no_better_than_constant(summary, truth)]
     else:
         verdicts = _against_the_others(summary, by_standing)
@@ -45,8 +59,20 @@ def verdicts_on(summary: Summary, truth: Truth) -> list[Verdict]:
     return verdicts
 
 
+def _leads_without_interval(summary: Summary) -> bool:
+    constant = summary.scores.get("constant")
+    difference = constant and constant.difference
+    if not difference or difference.figure.low is not None:
+        return False
+    if difference.name in LOWER_IS_BETTER:
+        return difference.figure.value < 0
+    return difference.figure.value > 0
+
+
 def _shortage(truth: Truth) -> str | None:
     """What there is too little of to see a real difference, if anything."""
+    if truth.groups is not None and len(np.unique(truth.groups)) < _FEW_GROUPS:
+        return "So few groups"
     if len(truth) < _FEW_ROWS:
         return "So few rows"
     if truth.classifies:

@@ -201,3 +201,9 @@ def test_a_perfect_model_has_no_band_of_residuals():
     values = np.arange(100.0)[:, None]
     (residuals,) = assess(Truth(values, ("y",), False), values, {}).residuals
     assert all(each.low == each.predicted == each.high for each in residuals.bins)
+
+
+def test_a_good_model_on_two_groups_is_unproven_rather_than_called_useless():
+    truth, chances = classes(np.random.default_rng(0), 300, groups=np.arange(300) % 2)
+    (verdict,) = against_constant(truth, chances).verdicts
+    assert verdict.code == "too_few_rows"
