@@ -1,3 +1,1 @@
-"""Reading tables, their fitted encodings, their splits, and rows as the trainer takes
-them.
-"""
+"""From files to cells, from cells to examples, and which examples are held out."""

@@ -9,7 +9,7 @@ import pandas as pd
 
 from catneuro.data.cells import Values
 from catneuro.data.frames import skipped_rows
-from catneuro.data.preparation.decisions import DROPPED_IDENTIFIERS, decide
+from catneuro.data.preparation.decisions import decide
 from catneuro.data.preparation.held_out import groups_of
 from catneuro.data.recipe import LEFT_OUT, Recipe, first_rows
 from catneuro.data.roles import Roles
@@ -18,8 +18,6 @@ from catneuro.data.schema import Schema
 from catneuro.data.splits import Holdout
 from catneuro.data.table import Table
 from catneuro.data.targets import target_matrix
-
-__all__ = ["DROPPED_IDENTIFIERS", "Dataset", "build", "prepare", "tested_rows"]
 
 _CHECKED_ROWS = 500
 

@@ -96,9 +96,6 @@ def is_text_file(frame: pd.DataFrame | FewRows) -> bool:
 
 def skipped_rows(frame: pd.DataFrame) -> list[str]:
     """The notes that reading its file left, such as on rows that held no example."""
-    count = frame.attrs.get("skipped_rows")
-    if count and "notes" not in frame.attrs:
-        return [f"Skipped {count:,} rows that are empty or repeat the header."]
     return list(frame.attrs.get("notes", ()))
 
 

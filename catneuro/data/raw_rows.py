@@ -20,6 +20,7 @@ from catneuro.data.frames import (
     is_counted,
     labelled_frame,
 )
+from catneuro.data.personal import quoted
 from catneuro.data.rows import DataError
 from catneuro.data.schema import Schema
 from catneuro.data.spelling import DateOrder, Decimal
@@ -47,14 +48,7 @@ class RowReader:
         missing: Sequence[str] = (),
     ) -> np.ndarray:
         """A row of doubles for each of the model's columns. Categories are codes."""
-        table = few_rows(data) or labelled_frame(data)
-        labels = tuple(table.columns)
-        is_array = not isinstance(data, pd.DataFrame) and is_counted(labels)
-        names = self._names_for(labels, is_array)
-        if isinstance(table, FewRows):
-            table.named(names)
-        else:
-            table.columns = pd.Index(names)
+        table = self._named(data)
         cells = Cells(
             table, decimal, dates, (*self._schema.missing, *missing), self._forms
         )
@@ -73,6 +67,42 @@ class RowReader:
         if matrix.size:
             self._drift.check(matrix, blank)
         return matrix
+
+    def unknown_categories(self, data: Any, missing: Sequence[str] = ()) -> list[str]:
+        """A sentence on each column in which a few rows have an unknown category.
+
+        Where most rows have one, `read` warns of it.
+        """
+        table = self._named(data)
+        cells = Cells(table, missing=(*self._schema.missing, *missing))
+        sentences = []
+        for column in self._schema.encoding.categories:
+            spellings = cells.spellings(column.name, column.form)
+            texts = spellings.cells
+            is_unknown = [
+                bool(each.strip()) and not column.code_of(each) for each in texts
+            ]
+            count = int(np.sum(spellings.spread(is_unknown)))
+            if 0 < 2 * count <= len(table.index):
+                first = texts[is_unknown.index(True)]
+                example = "" if column.has_digests else f", such as {quoted(first)}"
+                sentences.append(
+                    f"In {column.name!r}, {count:,} of {len(table.index):,} rows have a"
+                    f" category that training saw too little or nothing of{example}."
+                )
+        return sentences
+
+    def _named(self, data: Any) -> pd.DataFrame | FewRows:
+        """The data as a table, under the model's names for its columns."""
+        table = few_rows(data) or labelled_frame(data)
+        labels = tuple(table.columns)
+        is_array = not isinstance(data, pd.DataFrame) and is_counted(labels)
+        names = self._names_for(labels, is_array)
+        if isinstance(table, FewRows):
+            table.named(names)
+        else:
+            table.columns = pd.Index(names)
+        return table
 
     def _models_names(self, labels: tuple[Any, ...], is_array: bool) -> list[str]:
         """The columns that are read get the names that the model has for them."""

@@ -1,5 +1,7 @@
 """What the user says of a table's columns."""
 
+from collections import Counter
+
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -58,7 +60,8 @@ def resolved(frame: pd.DataFrame, roles: Roles) -> Roles:
         if (name := getattr(roles, key))
     }
     named = [*lists["targets"], *singles.values()]
-    if twice := [name for name in named if named.count(name) > 1]:
+    twice = [name for name, count in Counter(named).items() if count > 1]
+    if twice:
         raise DataError(
             f"The column {twice[0]!r} can be only one of a target, the weights, the"
             " group and the time."

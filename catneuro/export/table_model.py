@@ -104,6 +104,10 @@ class TableModel:
         """Probabilities or values."""
         return self._run(self._reader.read(data, decimal, dates, missing))
 
+    def unknown_categories(self, data: Any, missing: Sequence[str] = ()) -> list[str]:
+        """A sentence on each column in which a few rows have an unknown category."""
+        return self._reader.unknown_categories(data, missing)
+
     def read(
         self,
         data: Any,

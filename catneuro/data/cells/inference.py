@@ -100,7 +100,12 @@ def _common_unit(numbers: Collection[Number]) -> str | None:
     if is_known_unit(unit):
         return unit
     are_whole = all(number.by_comma == number.by_point for number in numbers)
-    is_letter = unit.isalpha() and len(unit) == 1 and unit not in _LETTER_UNITS
+    is_letter = (
+        unit.isascii()
+        and unit.isalpha()
+        and len(unit) == 1
+        and unit not in _LETTER_UNITS
+    )
     if units[unit] < _MOSTLY * len(numbers) or (is_letter and are_whole):
         return None
     return unit

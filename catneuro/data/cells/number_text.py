@@ -37,6 +37,7 @@ _FORMER_NUMBER = re.compile(
 _SAME_CURRENCY = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "Kr": "kr"}
 
 _GROUPING = " '\u2019\xa0\u202f\u2009"
+_FULL_WIDTH = {ord(each) + 0xFEE0: each for each in "0123456789.,+-%"}
 _LONGEST = 400
 # Most numbers are written so, and are then read in a tenth of the time.
 _PLAIN = re.compile(r"-?[0-9]+(\.[0-9]{1,2}|\.[0-9]{4,})?")
@@ -88,6 +89,7 @@ def parse_number(text: str, version_1: bool = False) -> Number | None:
         return Number(float(text), math.nan if plain[1] else float(text))
     text = text.replace("\N{MINUS SIGN}", "-")
     if not version_1:
+        text = text if text.isascii() else text.translate(_FULL_WIDTH)
         text = text.replace(",-", "")  # a price with no cents
     written = _WRITTEN.fullmatch(text) if len(text) <= _LONGEST else None
     if not written:

@@ -225,6 +225,11 @@ def test_a_model_says_once_which_columns_are_unlike_its_training(model_file):
         " unknown categories: 'plan'. These predictions may be poor."
     ]
     assert caught[0].filename == __file__
+    assert model.unknown_categories(odd) == []
+    assert model.unknown_categories(RECORDS) == [
+        "In 'plan', 1 of 13 rows have a category that training saw too little or"
+        " nothing of, such as 'gold'."
+    ]
 
 
 @pytest.mark.parametrize("labels", [[2019, 2020, 2021], [0, 1, 2], [2, 0, 1]])
