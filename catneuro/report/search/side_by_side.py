@@ -130,10 +130,20 @@ def _results(page: Page, group: Group) -> None:
 
 def _validation_rows(data: ReportData) -> tuple[object, ...]:
     """Equal for searches whose candidates were scored on the same rows."""
-    keys = ("seed", "validation_share", "test_share", "validation", "roles", "table")
-    if data.is_fighter and not data.config["table"]:
-        return (data.name,)
+    keys = ("seed", "validation_share", "test_share", "validation", "roles")
     return tuple(data.config.get(key) for key in keys)
+
+
+def _with_one_loss(group: Group) -> list[Group]:
+    """The sets of two or more searches whose candidates' losses can be compared.
+
+    A fighter's loss says how well it copies its own policy table, weak or strong.
+    """
+    alike: dict[tuple[str, str], list[ReportData]] = {}
+    for data in group:
+        if len(measures.trained(data.trials)):
+            alike.setdefault((data.data_key, data.loss.name), []).append(data)
+    return [searches for searches in alike.values() if len(searches) > 1]
 
 
 def _curves(page: Page, group: Group) -> None:
@@ -223,9 +233,8 @@ def side_by_side_page(searches: Sequence[ReportData]) -> str:
     for title, group in zip(_titles(groups), groups, strict=True):
         page.heading(title)
         _results(page, group)
-        begun = [each for each in group if len(measures.trained(each.trials))]
-        for loss in dict.fromkeys(each.loss.name for each in begun):
-            _curves(page, [each for each in begun if each.loss.name == loss])
+        for alike in _with_one_loss(group):
+            _curves(page, alike)
         _fights(page, group)
         _differences(page, group)
     return page.html()

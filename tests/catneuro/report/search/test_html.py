@@ -159,6 +159,8 @@ def test_only_searches_on_one_table_are_set_side_by_side(
     )
     assert best.name in page.get_by_text("the best test RMSE").inner_text()[:12]
     assert names[0][0] == best.name
+    curves = page.locator(".panels > div", has_text="The lowest loss so far")
+    assert curves.locator(".legend bdi").all_inner_texts() == ["prices", "again"]
 
 
 def test_runs_of_one_name_are_told_apart(noise, tmp_path):
