@@ -11,10 +11,21 @@ from typing import Any
 _MODULES = {
     "Controller": "controller",
     "FightEnv": "environment",
+    "FunctionPlayer": "function_player",
+    "ParallelFightEnv": "parallel_environment",
     "PyftgAgent": "client.pyftg_agent",
     "VectorFightEnv": "environment",
+    "View": "views",
 }
-__all__ = ["Controller", "FightEnv", "PyftgAgent", "VectorFightEnv"]
+# ParallelFightEnv is left out, because `import *` would then need PettingZoo.
+__all__ = [
+    "Controller",
+    "FightEnv",
+    "FunctionPlayer",
+    "PyftgAgent",
+    "VectorFightEnv",
+    "View",
+]
 
 
 def __getattr__(name: str) -> Any:

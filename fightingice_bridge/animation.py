@@ -1,5 +1,6 @@
 """Draws a round as an animated GIF, with hitboxes, HP and energy bars and actions."""
 
+import functools
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from fightingice_bridge.game.errors import GameError
 from fightingice_bridge.game.state import (
     COMPETITION_HP,
     FLOOR,
+    FRAMES_PER_SECOND,
     MAX_ENERGY,
     MOVE,
     NO_ATTACK,
@@ -32,11 +34,12 @@ _FRAME_MS = 50
 _LAST_FRAME_MS = 1500
 _BAR_WIDTH = 270
 _MARGIN = 14
-_FRAMES_PER_SECOND = 60
+_FONT = ImageFont.load_default(14)
+_LONGEST_TITLE = 60
 
-# Pillow holds every picture until the file is written: about 1 GB for this many frames.
 _GIF_COMMENT = b"A round drawn by CATNeuro"
 
+# Pillow holds every picture until the file is written: about 1 GB for this many frames.
 MAX_GIF_FRAMES = 10_800
 
 _PALETTE = (
@@ -93,6 +96,16 @@ def _draw_body(draw: ImageDraw.ImageDraw, index: int, player: dict[str, int]) ->
     draw.rectangle((eye - 2, top + 10, eye + 2, top + 14), _INK)
 
 
+@functools.lru_cache
+def _fitted(title: str) -> str:
+    """Cut the start off a title that would not fit over its bar, beside the HP."""
+    room = _BAR_WIDTH - _FONT.getlength("P1 000 HP")
+    shown = title[-_LONGEST_TITLE:]
+    while _FONT.getlength(shown) > room:
+        shown = shown[1:]
+    return title if shown == title else f"...{shown[3:]}"
+
+
 def _draw_status(
     draw: ImageDraw.ImageDraw, played: Round, index: int, player: dict[str, int]
 ) -> None:
@@ -105,7 +118,7 @@ def _draw_status(
     else:
         hp = player["hp"]
         hp_share = 1 + hp / COMPETITION_HP
-    title = f"P{index + 1} {played.characters[index].name}   {hp} HP"
+    title = f"P{index + 1} {_fitted(played.title(index))}   {hp} HP"
     draw.text((edge, 10), title, _INK, anchor=anchor)
     _bar(draw, index, 30, 12, hp_share, _BODY + index)
     _bar(draw, index, 46, 4, player["energy"] / MAX_ENERGY, _ENERGY)
@@ -125,22 +138,27 @@ def _draw_attacks(draw: ImageDraw.ImageDraw, played: Round, row: int) -> None:
             draw.rectangle(_box(attack), _ENERGY, _BODY + attack["owner"], 2)
 
 
+def draw_state(played: Round, row: int, frame: int) -> Image.Image:
+    """Draw one of a round's states, with the clock at `frame`."""
+    picture = Image.new("P", (_WIDTH, _HEIGHT), _PAPER)
+    picture.putpalette(bytes.fromhex("".join(_PALETTE)))
+    draw = ImageDraw.Draw(picture)
+    draw.font = _FONT
+    draw.rectangle((0, FLOOR * _SCALE, _WIDTH, _HEIGHT), _RULE)
+    clock = f"{frame / FRAMES_PER_SECOND:.0f} s"
+    draw.text((_WIDTH / 2, 38), clock, _INK, anchor="mm")
+    for index in range(2):
+        player = _named(PLAYER_FIELDS, played.players[row, index])
+        _draw_body(draw, index, player)
+        _draw_status(draw, played, index, player)
+    _draw_attacks(draw, played, row)
+    return picture
+
+
 def _pictures(played: Round) -> Iterator[Image.Image]:
-    font = ImageFont.load_default(14)
     last = len(played.players) - 1
     for row in [*range(0, last, _EVERY_FRAMES), last]:
-        picture = Image.new("P", (_WIDTH, _HEIGHT), _PAPER)
-        picture.putpalette(bytes.fromhex("".join(_PALETTE)))
-        draw = ImageDraw.Draw(picture)
-        draw.font = font
-        draw.rectangle((0, FLOOR * _SCALE, _WIDTH, _HEIGHT), _RULE)
-        clock = f"{row / _FRAMES_PER_SECOND:.0f} s"
-        draw.text((_WIDTH / 2, 38), clock, _INK, anchor="mm")
-        for index in range(2):
-            player = _named(PLAYER_FIELDS, played.players[row, index])
-            _draw_body(draw, index, player)
-            _draw_status(draw, played, index, player)
-        _draw_attacks(draw, played, row)
+        picture = draw_state(played, row, row)
         picture.info["duration"] = _LAST_FRAME_MS if row == last else _FRAME_MS
         yield picture
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from catneuro_base.jit import compiler, inlined, int64
 from fightingice_bridge.choices import CHOICE_COUNT
+from fightingice_bridge.function_player import FunctionPlayer
 from fightingice_bridge.game.characters import Character, Rules, roster_of
 from fightingice_bridge.game.state import (
     FIGHT,
@@ -36,6 +37,7 @@ from fightingice_bridge.planner import (
     word_in,
 )
 from fightingice_bridge.sampling import any_choice, sample_choice, uniform
+from fightingice_bridge.views import VIEW, write_views
 
 HOME = 0
 AWAY = 1
@@ -80,7 +82,7 @@ class BuiltIn(IntEnum):
     NO_DELAY = 4
 
 
-_NETWORK = 0
+_NETWORK = 0  # the kind of every player that is not built in
 # Compiled code needs an encoder for each player, even for one that observes nothing.
 _BLIND = Layout({"nothing": (Feature("distance", "scalar", (0, 1)),)})
 
@@ -95,7 +97,7 @@ class Network(Protocol):
         """Map sparse observations (rows, entries) to float32 logits (rows, choices)."""
 
 
-Player = Network | BuiltIn
+Player = Network | BuiltIn | FunctionPlayer
 
 
 class Decisions(NamedTuple):
@@ -319,6 +321,17 @@ def take_choices(bouts: np.ndarray, choices: np.ndarray) -> None:
         bouts[index].choices_left -= 1
 
 
+@compiler(_nrt=False)
+def plan_choices(
+    bouts: np.ndarray, waiting: np.ndarray, role: int, choices: np.ndarray
+) -> None:
+    """Give a choice to a role's player in each of `bouts[waiting]`."""
+    for row in range(len(waiting)):
+        plan_choice(bouts[waiting[row]].planners[role], choices[row])
+        if role == HOME:
+            bouts[waiting[row]].choices_left -= 1
+
+
 _NO_WORDS = np.empty((0, 0, 2), np.uint8)
 
 
@@ -337,7 +350,7 @@ class Arena:
         self.rosters = rosters
         self.players = players
         layouts = [
-            _BLIND if isinstance(player, BuiltIn) else player.layout
+            _BLIND if isinstance(player, BuiltIn | FunctionPlayer) else player.layout
             for player in players
         ]
         self._kinds = tuple(
@@ -375,16 +388,18 @@ class Arena:
         ]
 
     def answer(self, bouts: np.ndarray, role: int, decisions: Decisions) -> None:
-        """Let the network that plays this role make its pending decisions."""
+        """Let the player of this role make its pending decisions."""
         player = self.players[role]
-        if len(decisions.bouts) and not isinstance(player, BuiltIn):
-            _answer(
-                bouts,
-                role,
-                decisions,
-                player.logits(decisions.slots, decisions.values),
-                self._workspaces,
-            )
+        waiting = decisions.bouts
+        if not len(waiting) or isinstance(player, BuiltIn):
+            return
+        if isinstance(player, FunctionPlayer):
+            views = np.empty(len(waiting), VIEW)
+            write_views(bouts, waiting, role, self.rosters, self._workspaces, views)
+            plan_choices(bouts, waiting, role, player.choices(views))
+        else:
+            logits = player.logits(decisions.slots, decisions.values)
+            _answer(bouts, role, decisions, logits, self._workspaces)
 
     def run(
         self,

@@ -1,16 +1,17 @@
-"""Plays a model frame by frame: it takes delayed states and gives key words."""
+"""Plays a model or a function frame by frame, from delayed states to key words."""
 
 import os
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from catneuro_base.jit import compiler, int64
 from fightingice_bridge.arena import Decisions, record_decision
+from fightingice_bridge.function_player import FunctionPlayer
 from fightingice_bridge.game.characters import Character, Rules, roster_of
+from fightingice_bridge.game.errors import GameError
 from fightingice_bridge.game.state import FIGHT, new_fight
-from fightingice_bridge.model import Model
+from fightingice_bridge.model import Matchup, Model
 from fightingice_bridge.observation import Encoder
 from fightingice_bridge.planner import (
     FIRST_INFORMED_FRAME,
@@ -25,6 +26,7 @@ from fightingice_bridge.planner import (
     word_in,
 )
 from fightingice_bridge.sampling import sample_choice, uniform
+from fightingice_bridge.views import VIEW, write_view
 
 
 @compiler(_nrt=False)
@@ -72,17 +74,37 @@ def _choose(
     plan_choice(planners[0], choice)
 
 
+@compiler(_nrt=False)
+def _write_view(
+    planners: np.ndarray,
+    seen: np.ndarray,
+    rosters: np.ndarray,
+    me: int,
+    seed: int,
+    workspaces: np.ndarray,
+    views: np.ndarray,
+) -> None:
+    write_view(planners[0], seen[0], rosters[0], me, workspaces[0], views[0])
+    views[0].random = uniform(seed, 2 * planners[0].planned_until)
+
+
+@compiler(_nrt=False)
+def _plan(planners: np.ndarray, choice: int) -> None:
+    plan_choice(planners[0], choice)
+
+
 class Controller:
     """Turns a game's delayed states into a model's key presses, for any client.
 
     Call `start_game` once a game, `start_round` between rounds, and `key` once a frame.
 
     Args:
-        model: A fighter's model, or the path of its ONNX file.
+        model: A fighter's model, the path of its ONNX file, or a `FunctionPlayer`.
         seed: Makes the sampling of actions repeatable.
         characters: The move data of the game that is played, where it is known. By
             default the data that the model carries is used.
         rules: The game's version. By default it is the one that the model learned.
+        matchup: The characters and rules for a function, which carries none.
 
     Example:
         >>> from fightingice_bridge.game.state import new_fight
@@ -98,15 +120,22 @@ class Controller:
 
     def __init__(
         self,
-        model: Model | str | os.PathLike[str],
+        model: Model | FunctionPlayer | str | os.PathLike[str],
         *,
         seed: int | None = None,
         characters: Sequence[Character] = (),
         rules: Rules | None = None,
+        matchup: Matchup | None = None,
     ) -> None:
-        self.model = model if isinstance(model, Model) else Model(model)
-        matchup = self.model.matchup
-        layout = self.model.layout
+        self.model = (
+            model if isinstance(model, Model | FunctionPlayer) else Model(model)
+        )
+        if isinstance(self.model, Model):
+            matchup = self.model.matchup
+        elif matchup is None:
+            raise GameError("A controller for a function needs a matchup.")
+        self.matchup = matchup
+        layout = matchup.layout
         self.rules = rules or matchup.rules
         self._known = {
             each.name.casefold(): each
@@ -120,14 +149,25 @@ class Controller:
             *(np.zeros_like(column) for column in Decisions.empty(1, layout))
         )
 
-        # Compile now: a game in real time does not wait.
+        self._views = np.zeros(1, VIEW)
         names = matchup.character.name, matchup.opponent.name
         self.start_game(0, names)
+        self._compile()
+        self.start_game(0, names)
+
+    def _compile(self) -> None:
+        """Run the compiled code once, since a game in real time does not wait.
+
+        A user's function is not called, as it may keep state.
+        """
         fight = new_fight(self.roster)
         fight["frame"] = 1
-        self.key(fight)
-        self._choose()
-        self.start_game(0, names)
+        self._must_decide(fight)
+        if isinstance(self.model, Model):
+            self._choose()
+        else:
+            self._view()
+            _plan(self._planners, 0)
 
     def start_game(self, player_index: int, character_names: Sequence[str]) -> None:
         """Take a side: 0 for P1 and 1 for P2. `character_names` are P1's and P2's.
@@ -135,10 +175,10 @@ class Controller:
         If the opposing character is unknown, it is predicted with the moves of the one
         that the model learned against.
         """
-        self.model.matchup.require_character(character_names[player_index])
+        self.matchup.require_character(character_names[player_index])
         self.player_index = player_index
         p1, p2 = (
-            self._known.get(name.casefold(), self.model.matchup.opponent)
+            self._known.get(name.casefold(), self.matchup.opponent)
             for name in character_names
         )
         self.characters = p1, p2
@@ -167,30 +207,41 @@ class Controller:
         if delayed is None:
             self._word = 0
             return self._word
+        if self._must_decide(delayed):
+            self._choose()
+        self._answered = int(delayed["frame"]) + UNSEEN_FRAMES
+        self._word = int(self._words[self._answered % len(self._words)])
+        return self._word
+
+    def _must_decide(self, delayed: np.void) -> bool:
         self._seen[0] = delayed
-        observe: Any = _observe
-        must_decide = observe(
+        return _observe(
             self._planners,
             self._seen,
             self._rosters,
             self.player_index,
             self._answered,
             self._workspaces,
-            self.model.layout.encoder,
+            self.matchup.layout.encoder,
             self._decisions,
         )
-        if must_decide:
-            self._choose()
-        self._answered = int(delayed["frame"]) + UNSEEN_FRAMES
-        self._word = int(self._words[self._answered % len(self._words)])
-        return self._word
 
-    def _choose(self) -> None:
-        _, legal, slots, values = self._decisions
-        _choose(
+    def _view(self) -> np.ndarray:
+        _write_view(
             self._planners,
-            self.model.logits(slots, values),
-            legal,
+            self._seen,
+            self._rosters,
+            self.player_index,
             self.seed,
             self._workspaces,
+            self._views,
         )
+        return self._views
+
+    def _choose(self) -> None:
+        if isinstance(self.model, FunctionPlayer):
+            _plan(self._planners, self.model.choices(self._view()).item())
+            return
+        _, legal, slots, values = self._decisions
+        logits = self.model.logits(slots, values)
+        _choose(self._planners, logits, legal, self.seed, self._workspaces)

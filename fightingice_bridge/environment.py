@@ -5,8 +5,6 @@ can next act. The observation is the controller's, made from the delayed frame a
 and the reward is the change in HP difference.
 """
 
-import os
-from pathlib import Path
 from typing import Any
 
 import gymnasium
@@ -15,36 +13,25 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
 from fightingice_bridge import layouts
-from fightingice_bridge.arena import (
-    AWAY,
-    HOME,
-    Arena,
-    hp_of,
-    new_bouts,
-    rosters_of,
-    take_choices,
-)
+from fightingice_bridge.arena import AWAY, HOME, Arena, hp_of, new_bouts, take_choices
 from fightingice_bridge.choices import CHOICE_COUNT
-from fightingice_bridge.game.characters import Rules, load_character, require_rules
+from fightingice_bridge.environment_parts import (
+    RENDERING,
+    Agent,
+    Info,
+    Pairing,
+    PathLike,
+    checked_choices,
+    require_render_mode,
+    require_started,
+)
+from fightingice_bridge.game.characters import Rules
 from fightingice_bridge.game.errors import GameError
 from fightingice_bridge.game.state import COMPETITION_HP, ROUND_FRAMES
 from fightingice_bridge.model import Model
-from fightingice_bridge.observation import Layout, densify
-from fightingice_bridge.opponents import simulated_opponent
+from fightingice_bridge.observation import densify
+from fightingice_bridge.opponents import OpponentLike, name_of, simulated_opponent
 from fightingice_bridge.sides import Side, require_side
-
-Info = dict[str, Any]
-PathLike = str | os.PathLike[str]
-
-
-class _Agent:
-    """Stands in the arena for the user's agent, whose actions come from `step`."""
-
-    def __init__(self, layout: Layout) -> None:
-        self.layout = layout
-
-    def logits(self, slots: np.ndarray, values: np.ndarray) -> np.ndarray:
-        raise AssertionError("The arena was asked to answer for the agent.")
 
 
 class VectorFightEnv(gymnasium.vector.VectorEnv):
@@ -54,16 +41,19 @@ class VectorFightEnv(gymnasium.vector.VectorEnv):
     actions that would come out; any other only presses its keys. A knock-out terminates
     a round and the clock truncates it, and both repeat the last observation. A round
     that has ended is reset by the next step, which ignores its action.
+    `reset(options={"reset_mask": mask})` resets only the rounds that a mask marks.
 
     Args:
         num_envs: The number of rounds that run at once.
-        opponent: "random", "idle", "look-ahead", or the path of a model.
+        opponent: "random", "idle", "look-ahead" or "no-delay"; a `Model` or its path;
+            or a function from a `View` to an action's name, or its "module:function".
         game: A FightingICE folder to read the characters from. Without one, both
             players are the built-in fighter.
         character: The agent's character. In a game folder the default is ZEN.
         opponent_character: By default the opposing model's, or else the agent's.
         side: "p1", "p2", or "both" for a random side in each round.
         rules: The game's version, "7.0" or "7.1".
+        render_mode: With "rgb_array", `render` returns a picture of each round.
 
     Example:
         >>> envs = VectorFightEnv(4, opponent="random")
@@ -74,38 +64,35 @@ class VectorFightEnv(gymnasium.vector.VectorEnv):
         (4, 178)
     """
 
-    metadata: dict[str, Any] = {"autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
+    metadata: dict[str, Any] = RENDERING | {"autoreset_mode": AutoresetMode.NEXT_STEP}
 
     def __init__(
         self,
         num_envs: int,
-        opponent: PathLike = "random",
+        opponent: OpponentLike = "random",
         game: PathLike | None = None,
         character: str | None = None,
         opponent_character: str | None = None,
         side: Side = "both",
         rules: Rules = "7.1",
+        render_mode: str | None = None,
     ) -> None:
         if num_envs < 1:
             raise GameError(f"Give at least 1 environment, not {num_envs}.")
         require_side(side)
-        require_rules(rules)
-        folder = None if game is None else Path(game)
+        require_render_mode(render_mode)
         player = simulated_opponent(opponent)
-        own = load_character(folder, character)
-        usual = player.matchup.character if isinstance(player, Model) else own
-        other = load_character(folder, opponent_character or usual.name)
         if isinstance(player, Model):
-            player.matchup.require_character(other.name)
+            opponent_character = opponent_character or player.matchup.character.name
+            player.matchup.require_character(opponent_character)
+        self._pairing = Pairing.load(game, character, opponent_character, rules)
         self.num_envs = num_envs
-        self.layout = layouts.standard(own, other)
+        self.render_mode = render_mode
+        self.layout = layouts.standard(self._pairing.home, self._pairing.away)
         self._side = side
-        self._arena = Arena(
-            rosters_of(own, other, rules), (_Agent(self.layout), player), num_envs
-        )
-        self.single_observation_space = gymnasium.spaces.Box(
-            0, 1, (self.layout.width,), np.float32
-        )
+        agent = Agent(self.layout)
+        self._arena = Arena(self._pairing.rosters(), (agent, player), num_envs)
+        self.single_observation_space = agent.observation_space()
         self.single_action_space = gymnasium.spaces.Discrete(CHOICE_COUNT)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
@@ -125,6 +112,8 @@ class VectorFightEnv(gymnasium.vector.VectorEnv):
 
     def _run_to_decisions(self, bouts: np.ndarray) -> tuple[np.ndarray, Info]:
         """Advance every round until the agent must act or the round is over."""
+        # If the opponent raises, the rounds are left half advanced and need a reset.
+        self._bouts = None
         self._ended[:] = True
         while True:
             home, away = self._arena.advance(bouts)
@@ -139,6 +128,7 @@ class VectorFightEnv(gymnasium.vector.VectorEnv):
             bouts["end_frame"][home.bouts] = 0
             self._arena.answer(bouts, AWAY, away)
         bouts["end_frame"] = ROUND_FRAMES
+        self._bouts = bouts
         hp = np.stack([hp_of(bouts, HOME), hp_of(bouts, AWAY)], axis=1).clip(0)
         info = {
             "action_mask": self._legal.copy(),
@@ -154,25 +144,28 @@ class VectorFightEnv(gymnasium.vector.VectorEnv):
         self, *, seed: int | None = None, options: Info | None = None
     ) -> tuple[np.ndarray, Info]:
         super().reset(seed=seed)
-        self._bouts = self._new_rounds(self.num_envs)
-        return self._run_to_decisions(self._bouts)
+        if options is None or "reset_mask" not in options:
+            return self._run_to_decisions(self._new_rounds(self.num_envs))
+        mask = np.asarray(options["reset_mask"])
+        if mask.shape != (self.num_envs,) or mask.dtype != bool:
+            raise GameError(
+                f"reset_mask must hold {self.num_envs} booleans, not {mask.dtype} in"
+                f" the shape {mask.shape}."
+            )
+        if mask.all():
+            return self._run_to_decisions(self._new_rounds(self.num_envs))
+        bouts = require_started(self._bouts)
+        bouts[mask] = self._new_rounds(mask.sum())
+        return self._run_to_decisions(bouts)
 
     def step(
         self, actions: Any
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Info]:
-        bouts = self._bouts
-        choices = np.asarray(actions)
-        if bouts is None:
-            raise gymnasium.error.ResetNeeded("Call reset() before step().")
-        whole = choices.shape == (self.num_envs,) and choices.dtype.kind in "iu"
-        if not whole or choices.min() < 0 or choices.max() >= CHOICE_COUNT:
-            raise GameError(
-                f"Each environment takes a whole number from 0 to {CHOICE_COUNT - 1},"
-                f" not as in {actions}."
-            )
+        bouts = require_started(self._bouts)
+        choices = checked_choices(actions, self.num_envs)
         restarting = self._ended.copy()
         lead = self._lead
-        take_choices(bouts, choices.astype(np.int64))
+        take_choices(bouts, choices)
         if restarting.any():
             bouts[restarting] = self._new_rounds(restarting.sum())
         observations, info = self._run_to_decisions(bouts)
@@ -185,6 +178,18 @@ class VectorFightEnv(gymnasium.vector.VectorEnv):
             info,
         )
 
+    def action_masks(self) -> np.ndarray:
+        """Return which actions are legal now, as booleans with a row for each round."""
+        require_started(self._bouts)
+        return self._legal.astype(bool)
+
+    def render(self) -> tuple[Any, ...] | None:
+        if self.render_mode is None:
+            return None
+        names = ("agent", name_of(self._arena.players[AWAY]))
+        bouts = require_started(self._bouts)
+        return tuple(self._pairing.picture(bout, names) for bout in bouts)
+
 
 class FightEnv(gymnasium.Env):
     """A Gymnasium environment of one simulated round at a time.
@@ -193,11 +198,12 @@ class FightEnv(gymnasium.Env):
     masks and endings are as in `VectorFightEnv`.
 
     Args:
-        opponent: "random", "idle", "look-ahead", or the path of a model.
+        opponent: "random", "idle", "look-ahead" or "no-delay"; a `Model` or its path;
+            or a function from a `View` to an action's name, or its "module:function".
         game: A FightingICE folder to read the characters from. Without one, both
             players are the built-in fighter.
-        **options: `character`, `opponent_character`, `side` and `rules`, as for
-            `VectorFightEnv`.
+        **options: `character`, `opponent_character`, `side`, `rules` and `render_mode`,
+            as for `VectorFightEnv`.
 
     Example:
         >>> env = FightEnv(opponent="idle")
@@ -208,16 +214,17 @@ class FightEnv(gymnasium.Env):
         False
     """
 
-    metadata: dict[str, Any] = {"render_modes": []}  # noqa: RUF012
+    metadata: dict[str, Any] = RENDERING
 
     def __init__(
         self,
-        opponent: PathLike = "random",
+        opponent: OpponentLike = "random",
         game: PathLike | None = None,
         **options: Any,
     ) -> None:
         self._vector = VectorFightEnv(1, opponent, game, **options)
         self.layout = self._vector.layout
+        self.render_mode = self._vector.render_mode
         self.observation_space = self._vector.single_observation_space
         self.action_space = self._vector.single_action_space
 
@@ -244,6 +251,14 @@ class FightEnv(gymnasium.Env):
             bool(truncated[0]),
             self._single(info),
         )
+
+    def action_masks(self) -> np.ndarray:
+        """Return which actions are legal now, as sb3-contrib's MaskablePPO asks."""
+        return self._vector.action_masks()[0]
+
+    def render(self) -> Any:
+        pictures = self._vector.render()
+        return pictures[0] if pictures else None
 
 
 gymnasium.register(

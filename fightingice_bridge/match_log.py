@@ -92,6 +92,7 @@ class _LogWriter:
             "rules": played.rules,
             "hp_limit": played.hp_limit,
             "our_side": played.our_side,
+            "players": played.player_names,
         }
         # Described first, so that Ctrl-C cannot leave a row group with no description.
         self._rounds.append(described)
@@ -203,11 +204,16 @@ def _round(
 ) -> Round:
     p1, p2 = described["characters"]
     require_rules(described["rules"])
+    player_names = None
+    if described.get("players"):  # the logs of 0.2.0 have none
+        p1_name, p2_name = described["players"]
+        player_names = (str(p1_name), str(p2_name))
     return Round(
         characters=(characters[p1], characters[p2]),
         rules=described["rules"],
         hp_limit=int(described["hp_limit"]),
         our_side=described["our_side"],
+        player_names=player_names,
         **arrays,
     )
 

@@ -16,8 +16,10 @@ from fightingice_bridge.arena import (
     new_bouts,
     rosters_of,
 )
+from fightingice_bridge.function_player import Function, FunctionPlayer
 from fightingice_bridge.game.characters import Character, Rules
 from fightingice_bridge.game.state import COMPETITION_HP, ROUND_FRAMES
+from fightingice_bridge.opponents import name_of
 from fightingice_bridge.rounds import Round
 from fightingice_bridge.sides import Side, sides_of
 
@@ -80,11 +82,16 @@ class Group:
     homes: np.ndarray  # our player's side
     frames: np.ndarray
     words: np.ndarray
-    hp_differences: np.ndarray
+    hp: np.ndarray  # ours and the opponent's at the end, floored at 0
+
+    @property
+    def hp_differences(self) -> np.ndarray:
+        return self.hp[:, HOME] - self.hp[:, AWAY]
 
     def rounds(self) -> Iterator[Round]:
         """Replay each round from its keys, and yield it with all its states."""
         ours, theirs = self.match.characters
+        our_name, their_name = map(name_of, self.match.arena_players)
         for side, frames, words in zip(
             self.homes, self.frames, self.words, strict=True
         ):
@@ -92,7 +99,8 @@ class Group:
             played = Round.from_keys(
                 characters, self.match.rules, COMPETITION_HP, words[:frames]
             )
-            yield replace(played, our_side=int(side))
+            names = (their_name, our_name) if side else (our_name, their_name)
+            yield replace(played, our_side=int(side), player_names=names)
 
 
 @dataclass(frozen=True)
@@ -103,7 +111,8 @@ class Match:
     frames late.
 
     Args:
-        players: Our player and the opponent, each a `Model` or a `BuiltIn`.
+        players: Our player and the opponent, each a `Model`, a `BuiltIn`, or a
+            function from a `View` to an action's name.
         characters: Our character and the opponent's.
         rules: The game's version, "7.0" or "7.1".
 
@@ -117,30 +126,45 @@ class Match:
         10
     """
 
-    players: Sequence[Player]
+    players: Sequence[Player | Function]
     characters: tuple[Character, Character]
     rules: Rules
+
+    @property
+    def arena_players(self) -> list[Player]:
+        """The players, with any bare function wrapped."""
+        return [
+            FunctionPlayer(each) if callable(each) else each for each in self.players
+        ]
 
     def _play(self, homes: np.ndarray, seeds: np.ndarray) -> Group:
         rosters = rosters_of(*self.characters, self.rules)
         bouts = new_bouts(rosters, homes, seeds, COMPETITION_HP)
         words = np.zeros((len(homes), ROUND_FRAMES, 2), "u1")
-        Arena(rosters, self.players, len(bouts)).run(bouts, words=words)
-        differences = hp_of(bouts, HOME).clip(0) - hp_of(bouts, AWAY).clip(0)
-        return Group(self, homes, bouts["fight"]["frame"].copy(), words, differences)
+        Arena(rosters, self.arena_players, len(bouts)).run(bouts, words=words)
+        hp = np.column_stack([hp_of(bouts, HOME), hp_of(bouts, AWAY)]).clip(0)
+        return Group(self, homes, bouts["fight"]["frame"].copy(), words, hp)
 
     def groups(
         self, rounds: int, side: Side, seed: int, pool: Executor | None = None
     ) -> Iterator[Group]:
-        """Play the rounds, on the threads of any `pool`, and yield them in order."""
+        """Play the rounds, on the threads of any `pool`, and yield them in order.
+
+        A function that may keep state meets its rounds one after another.
+        """
+        group_rounds = _GROUP_ROUNDS
+        for player in self.arena_players:
+            if isinstance(player, FunctionPlayer) and not player.stateless:
+                group_rounds = 1
+                pool = None
         homes = sides_of(rounds, side)
         seeds = np.random.default_rng(seed).integers(2**63, size=rounds)
 
         def play_group(start: int) -> Group:
-            group = slice(start, start + _GROUP_ROUNDS)
+            group = slice(start, start + group_rounds)
             return self._play(homes[group], seeds[group])
 
-        starts = range(0, rounds, _GROUP_ROUNDS)
+        starts = range(0, rounds, group_rounds)
         map_groups = pool.map if pool else map
         for first in range(0, len(starts), _GROUPS_AT_ONCE):
             yield from map_groups(play_group, starts[first : first + _GROUPS_AT_ONCE])

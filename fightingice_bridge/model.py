@@ -118,6 +118,7 @@ class Model:
         else:
             self.name = str(source)
             content = _read_model_file(Path(source))
+        self._content = content
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.log_severity_level = 4
@@ -147,6 +148,14 @@ class Model:
                 " described beside it."
             )
         self._input = observation.name
+
+    def __deepcopy__(self, memo: object) -> Self:
+        """A model never changes, so copies of an environment can share it."""
+        return self
+
+    def __reduce__(self) -> tuple[type[Self], tuple[bytes], dict[str, str]]:
+        """Send the file's bytes to another process, since a session cannot go."""
+        return type(self), (self._content,), {"name": self.name}
 
     def logits(self, slots: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Map sparse observations (rows, entries) to logits (rows, choices)."""

@@ -48,6 +48,7 @@ class Round:
     # zeros
     projectiles: np.ndarray
     our_side: int | None = None  # of the player who made the record: 0 for P1
+    player_names: tuple[str, str] | None = None  # P1's and P2's, if they are known
 
     @classmethod
     def from_fights(
@@ -108,6 +109,14 @@ class Round:
     def player(self, field: str) -> np.ndarray:
         """One field of both players in every state."""
         return self.players[..., PLAYER_FIELDS.index(field)]
+
+    def title(self, index: int) -> str:
+        """Name a player and its character, as in "Thunder (ZEN)"."""
+        character = self.characters[index].name
+        if self.player_names is None:
+            return character
+        name = "".join(filter(str.isprintable, self.player_names[index]))
+        return f"{name} ({character})"
 
     def final_hp(self) -> np.ndarray:
         """Return P1's and P2's HP at the end. A knocked-out player has 0."""

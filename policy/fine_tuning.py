@@ -8,6 +8,7 @@ import numpy as np
 from fightingice_bridge.arena import BuiltIn, rosters_of
 from fightingice_bridge.model import Model
 from policy.exploiters import Exploiter
+from policy.league import sparring_partners
 from policy.learner import Hyperparameters, Learner, Opponent, OpponentKind
 from policy.networks import NewNetwork, Trainable, Weights, add_prefix, strip_prefix
 from policy.selection import new_selection
@@ -32,7 +33,7 @@ class FineTuner:
     Args:
         table: The policy table that the student learned from. It must have a critic.
         student: The network to start from. It must fit by the `divergence` loss.
-        settings: The settings of rollouts and episodes.
+        settings: The settings of rollouts and episodes, and any sparring partners.
         new_network: Builds the critic's network.
         seed: The entropy for the random numbers.
         exploiter: If given, the student is also hardened against it.
@@ -61,7 +62,10 @@ class FineTuner:
             Model(table.teacher),
         )
         self._rivals = [Model(file) for file in table.rivals]
-        self._threats = [Model(file) for file in table.threats]
+        self._threats = [
+            Opponent(Model(file), OpponentKind.FIXED) for file in table.threats
+        ]
+        self._threats += sparring_partners(matchup, settings)
         self._seed = seed
         self._exploiter = exploiter
         self.cycles = 0
@@ -83,7 +87,7 @@ class FineTuner:
         actors = self._exploiter.opponents(rng) if self._exploiter else []
         if threats:
             actors += [
-                Opponent(threats[index], OpponentKind.FIXED)
+                threats[index]
                 for index in rng.integers(len(threats), size=_THREAT_ACTORS)
             ]
         earlier = rng.integers(len(rivals), size=_EARLIER_ACTORS - len(actors))

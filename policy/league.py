@@ -14,7 +14,8 @@ from fightingice_bridge import layouts
 from fightingice_bridge.arena import BuiltIn, Player, rosters_of
 from fightingice_bridge.choices import CHOICE_COUNT
 from fightingice_bridge.game.characters import Character, Rules
-from fightingice_bridge.model import Matchup
+from fightingice_bridge.model import Matchup, Model
+from fightingice_bridge.opponents import simulated_opponent
 from policy.learner import Hyperparameters, Learner, Opponent, OpponentKind
 from policy.networks import NewNetwork, Trainable, Weights, add_prefix, strip_prefix
 from policy.selection import new_selection
@@ -39,6 +40,15 @@ def matchup_of(
     else:
         layout = layouts.standard(character, opponent)
     return Matchup(character, opponent, rules, layout)
+
+
+def sparring_partners(matchup: Matchup, settings: LearnSettings) -> list[Opponent]:
+    """Load the opponents that the settings name. They play the opposing character."""
+    players = [simulated_opponent(name) for name in settings.opponents]
+    for player in players:
+        if isinstance(player, Model):
+            player.matchup.require_character(matchup.opponent.name)
+    return [Opponent(player, OpponentKind.FIXED) for player in players]
 
 
 def new_learner(
@@ -72,8 +82,8 @@ class League:
         settings: How to learn.
         new_network: Builds the policy and value networks.
         seed: For all the random numbers.
-        fixed: Opponents that do not learn. If there are any, half of our side's actors
-            play against them.
+        fixed: Opponents that do not learn, besides those that the settings name. If
+            there are any, half of our side's actors play against them.
     """
 
     def __init__(
@@ -90,7 +100,7 @@ class League:
                 matchup_of(matchup.opponent, matchup.character, matchup.rules, settings)
             )
         self.settings = settings
-        self.fixed = fixed
+        self.fixed = [*fixed, *sparring_partners(matchup, settings)]
         self._seed = seed
         rng = np.random.default_rng(seed)
         self.learners = [

@@ -40,6 +40,12 @@ class LearnSettings(BaseModel):
         (96, 64),
         description="Hidden layers of the value network; [] for no such network.",
     )
+    opponents: tuple[str, ...] = Field(
+        (),
+        description=(
+            "Further sparring partners: module:function, model files or built-in names."
+        ),
+    )
     selection: SelectionName = Field(
         "policy", description="How a state's tried actions are chosen."
     )

@@ -11,6 +11,7 @@ import safetensors.numpy
 from fightingice_bridge.arena import BOUT, Arena, Decisions
 from fightingice_bridge.choices import CHOICE_COUNT
 from fightingice_bridge.model import METADATA_KEY, Matchup
+from fightingice_bridge.opponents import SimulatedOpponent
 from policy.episodes import DecisionSampler, decision_capacity, new_episodes
 from policy.league import League
 from policy.learner import Opponent
@@ -93,6 +94,8 @@ def _threats(league: League) -> tuple[bytes, ...]:
     ours = league.matchups[0]
     files = []
     for opponent in league.fixed:
+        if isinstance(opponent.player, SimulatedOpponent):
+            continue  # the settings name it, and a table holds no code
         network = cast(Trainable, opponent.player)
         theirs = Matchup(ours.opponent, ours.character, ours.rules, network.layout)
         files.append(_model_file(network, theirs))

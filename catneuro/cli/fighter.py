@@ -12,7 +12,7 @@ from catneuro.runs.stopping import stopping_promptly
 from catneuro.tasks.shadowing import require_policy_package
 
 _ROUND_LINE = (
-    "{file}, round {round}: {characters[0]} {hp[0]} HP, {characters[1]} {hp[1]} HP,"
+    "{file}, round {round}: {titles[0]} {hp[0]} HP, {titles[1]} {hp[1]} HP,"
     " {frames} frames"
 )
 
@@ -37,6 +37,13 @@ def learn(
                 "Which actions get rollouts: policy, epsilon-greedy, standard or"
                 " tactic."
             ),
+        ),
+    ] = None,
+    opponent: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME|MODEL|module:function",
+            help="Add this player to the league's sparring partners. Repeatable.",
         ),
     ] = None,
     from_matches: Annotated[
@@ -64,6 +71,7 @@ def learn(
         "workers": workers,
         "seed": seed,
         "learn.selection": selection,
+        "learn.opponents": opponent or None,
     }
     result = learn(
         learning_config(config, given, budget), out, from_matches or (), started_s()
@@ -74,17 +82,18 @@ def learn(
 def play(
     model: Annotated[Path, typer.Argument(help="A fighter's model.onnx.")],
     opponent: Annotated[
-        str,
+        list[str] | None,
         typer.Option(
-            metavar="NAME|MODEL",
+            metavar="NAME|MODEL|module:function",
             help=(
-                "A model file; in the simulator also look-ahead, no-delay, random or"
-                " idle; in the real game one of its own, such as MctsAi23i."
+                "A model file or a Python function; in the simulator also look-ahead"
+                " (the default), no-delay, random or idle; in the real game one of its"
+                " own, such as MctsAi23i. Repeatable."
             ),
         ),
-    ] = "look-ahead",
+    ] = None,
     rounds: Annotated[
-        int, typer.Option(min=1, max=10_000_000, help="Rounds to play.")
+        int, typer.Option(min=1, max=10_000_000, help="Rounds against each opponent.")
     ] = 10,
     side: Annotated[
         Literal["p1", "p2", "both"], typer.Option(help="The model's side.")
@@ -116,7 +125,7 @@ def play(
 
     match = Play(
         model=model,
-        opponent=opponent,
+        opponents=opponent or ["look-ahead"],
         rounds=rounds,
         side=side,
         game=game,
@@ -130,21 +139,7 @@ def play(
         seed=seed,
         workers=workers,
     )
-    result = play_model(match)
-    margin = ""
-    if result["margin"] is not None:
-        margin = f" (95% interval: {result['margin']:.0f} either way)"
-    text = (
-        f"{result['character']} won {result['wins']} and drew {result['draws']} of"
-        f" {result['rounds']} rounds against {opponent}. Mean HP difference"
-        f" {result['mean_hp_difference']:+.0f}{margin}."
-    )
-    if result.get("distinct_rounds", rounds) < rounds:
-        text += (
-            f" Only {result['distinct_rounds']} of the rounds differ in their result or"
-            " length."
-        )
-    show(Result(result, text), as_json)
+    show(play_model(match, each_round=as_json), as_json)
 
 
 def replay(

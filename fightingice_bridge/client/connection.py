@@ -7,6 +7,7 @@ even when this process is killed.
 """
 
 import contextlib
+import math
 import socket
 import struct
 import sys
@@ -35,7 +36,7 @@ class Connection:
     """A socket to the game, as a player or as the one who asked for a game.
 
     `opening` is sent at once and tells the game which. Every read gives up after
-    `timeout_s`.
+    `timeout_s`, which may be infinite.
     """
 
     def __init__(self, host: str, port: int, opening: bytes, timeout_s: float) -> None:
@@ -72,6 +73,12 @@ class Connection:
     def read_reply(self) -> Any:
         with self._explained():
             return wire.Reply.FromString(self._read_block())
+
+    def is_dismissed(self) -> bool:
+        """Wait for the next message, and return whether it says that all is over."""
+        with self._explained():
+            marker = self._socket.recv(1, socket.MSG_PEEK)
+        return marker == _ALL_OVER
 
     def read_state(self) -> tuple[Any, bytes] | None:
         """Return the next `State` and its bytes, or None if the game has no more."""
@@ -133,10 +140,14 @@ class Connection:
 def _connect(host: str, port: int, timeout_s: float) -> socket.socket:
     if not 0 < port < 65536:
         raise GameError(f"The port must be from 1 to 65535, not {port}.")
-    deadline = time.monotonic() + min(timeout_s, _LISTEN_WAIT_S)
+    has_limit = math.isfinite(timeout_s)
+    wait_s = min(timeout_s, _LISTEN_WAIT_S) if has_limit else math.inf
+    deadline = time.monotonic() + wait_s
     while True:
         try:
-            return socket.create_connection((host, port), timeout_s)
+            return socket.create_connection(
+                (host, port), timeout_s if has_limit else None
+            )
         except (OSError, UnicodeError) as error:
             may_be_starting = isinstance(error, ConnectionRefusedError)
             if not may_be_starting or time.monotonic() > deadline:

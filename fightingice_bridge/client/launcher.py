@@ -14,6 +14,7 @@ from pathlib import Path
 
 from fightingice_bridge.client import watchdog
 from fightingice_bridge.client.installation import Installation
+from fightingice_bridge.client.java_failures import JavaFailures
 from fightingice_bridge.game.errors import GameError
 from fightingice_bridge.game.state import COMPETITION_HP, ROUND_FRAMES
 
@@ -33,8 +34,9 @@ def _quoted(lines: deque[str]) -> str:
 class _Output:
     """Drains what the game prints, and keeps the little that explains a failure."""
 
-    def __init__(self, process: subprocess.Popen[str]) -> None:
+    def __init__(self, process: subprocess.Popen[str], failures: JavaFailures) -> None:
         self.ready = False
+        self._failures = failures
         self.settled = threading.Event()  # ready, or never going to be
         self._last_lines: deque[str] = deque(maxlen=3)
         self._exceptions: deque[str] = deque(maxlen=3)
@@ -49,6 +51,7 @@ class _Output:
             if not line:
                 continue
             self._last_lines.append(line)
+            self._failures.read(line)
             if ("Exception" in line or "Error" in line) and not line.startswith("at "):
                 self._exceptions.append(line)
             if not self.settled.is_set() and (_READY in line or _PORT_TAKEN in line):
@@ -72,15 +75,17 @@ def launch(
     rounds_per_game: int = 3,
     round_frames: int = ROUND_FRAMES,
     watch: bool = False,
+    failures: JavaFailures | None = None,
 ) -> Iterator[int]:
     """Run the game with the competition's 400 HP, and yield its port.
 
     It runs headless and in lockstep, or with `watch` in a window and in real time. The
     game writes logs where it runs, so it runs in a scratch folder, and the installation
-    is only read.
+    is only read. `failures` is given the game's output to read.
     """
     if watch:
         installation.require_pictures()
+    failures = failures or JavaFailures()
     port = _free_port()
     command = [str(installation.java())]
     if watch and sys.platform == "darwin":
@@ -98,21 +103,26 @@ def launch(
         prefix="fightingice-", ignore_cleanup_errors=True
     ) as scratch:
         _copy_data(installation.folder, Path(scratch), with_media=watch)
-        with _supervised(command, scratch) as output:
-            output.settled.wait(_START_S)
-            if not output.ready:
-                raise GameError(
-                    f"The game in {installation.folder} did not"
-                    f" start.{output.explanation()}"
-                )
-            try:
-                yield port
-            except GameError as error:
-                raise GameError(f"{error}{output.complaints()}") from None
+        try:
+            with _supervised(command, scratch, failures) as output:
+                output.settled.wait(_START_S)
+                if output.ready:
+                    yield port
+                    return
+        except GameError as error:
+            # The game has stopped by now, so all that it printed has been read.
+            if failures.found:
+                raise GameError(failures.explanation()) from None
+            raise GameError(f"{error}{output.complaints()}") from error.__cause__
+    raise GameError(
+        f"The game in {installation.folder} did not start.{output.explanation()}"
+    )
 
 
 @contextlib.contextmanager
-def _supervised(command: list[str], scratch: str) -> Iterator[_Output]:
+def _supervised(
+    command: list[str], scratch: str, failures: JavaFailures
+) -> Iterator[_Output]:
     # A process group of its own keeps Ctrl-C, and a signal to our whole group, away
     # from the watchdog.
     with subprocess.Popen(
@@ -127,7 +137,7 @@ def _supervised(command: list[str], scratch: str) -> Iterator[_Output]:
         creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
     ) as process:
         assert process.stdin is not None
-        output = _Output(process)
+        output = _Output(process, failures)
         try:
             yield output
         finally:

@@ -25,21 +25,33 @@ def _announce(result: RoundResult) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(
         description="Start the game first, with --pyftg-mode --limithp 400 400.",
-        formatter_class=argparse.ArgumentDefaultsHelpFormatter,
     )
-    parser.add_argument("--host", default=LOOPBACK, help="where the game runs")
-    parser.add_argument("--port", type=int, default=DEFAULT_PORT, help="its port")
     parser.add_argument(
-        "--side", choices=["p1", "p2", "both"], default="p1", help="our side"
+        "--host", default=LOOPBACK, help="where the game runs (%(default)s)"
     )
-    parser.add_argument("--rounds", type=int, default=3, help="rounds to play")
     parser.add_argument(
-        "--opponent", default="MctsAi23i", help="an AI in the game's data/ai"
+        "--port", type=int, default=DEFAULT_PORT, help="its port (%(default)s)"
+    )
+    parser.add_argument(
+        "--side",
+        choices=["p1", "p2", "both"],
+        help=(
+            "our side (p1; with --join, whichever the organiser gives). Give it if the"
+            " opponent is an outside program too, since joining takes its place"
+        ),
+    )
+    parser.add_argument(
+        "--rounds", type=int, default=3, help="rounds to play (%(default)s)"
+    )
+    parser.add_argument(
+        "--opponent",
+        default="MctsAi23i",
+        help="an AI in the game's data/ai (%(default)s)",
     )
     parser.add_argument(
         "--join",
         action="store_true",
-        help="ask for no game, but join one that an organiser starts",
+        help="ask for no game, but wait for one that an organiser starts",
     )
     parser.add_argument(
         "--rules",
@@ -49,18 +61,24 @@ def main() -> int:
     parser.add_argument(
         "--timeout",
         type=float,
-        default=TIMEOUT_S,
-        help="seconds to wait for a silent game",
+        help=f"seconds of silence to wait out ({TIMEOUT_S:g}; with --join, no limit)",
     )
     options = parser.parse_args()
-    if not 0 < options.port < 65536 or options.timeout <= 0:
+    timeout_is_valid = options.timeout is None or options.timeout > 0
+    if not 0 < options.port < 65536 or not timeout_is_valid:
         parser.error("the port must be from 1 to 65535, and the timeout above 0")
     try:
         controller = Controller(
             Path(__file__).with_name("model.onnx"), rules=options.rules
         )
-        opponent = None if options.join else options.opponent
-        match = RealMatch(controller, opponent, options.rounds, options.side)
+        if options.join:
+            match = RealMatch(controller, None, options.rounds, options.side or "both")
+            print(
+                f"Waiting for a game at {options.host}:{options.port}", file=sys.stderr
+            )
+        else:
+            side = options.side or "p1"
+            match = RealMatch(controller, options.opponent, options.rounds, side)
         play_connected(
             match,
             options.host,

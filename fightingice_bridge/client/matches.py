@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import itertools
+import math
 import warnings
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
@@ -10,19 +11,23 @@ from pathlib import Path
 
 from fightingice_bridge.client.connection import DEFAULT_PORT
 from fightingice_bridge.client.installation import Installation
+from fightingice_bridge.client.java_failures import JavaFailures
 from fightingice_bridge.client.launcher import LOOPBACK, launch
 from fightingice_bridge.client.player import NAME, Player
-from fightingice_bridge.client.session import GameSession, RoundResult, Server
+from fightingice_bridge.client.server import Server
+from fightingice_bridge.client.session import GameSession, RoundResult
 from fightingice_bridge.controller import Controller
 from fightingice_bridge.game.characters import BUILT_IN
 from fightingice_bridge.game.errors import GameError
 from fightingice_bridge.game.state import ROUND_FRAMES
+from fightingice_bridge.opponents import name_of
 from fightingice_bridge.rounds import Round
 from fightingice_bridge.sides import Side, sides_of
 
 TIMEOUT_S = 20.0
 
 OnRound = Callable[[RoundResult], object]
+Results = Generator[RoundResult, None, None]
 
 _MOST_GAMES_WITHOUT_A_RESULT = 3
 _STOCK_CHARACTERS = ("ZEN", "GARNET", "LUD", "NEZ")
@@ -37,7 +42,8 @@ class RealMatch:
         opponent: The name of a jar in the game's data/ai, or a second controller. With
             None we ask for no game, and join one that another program asks for.
         rounds: The number of rounds.
-        side: "p1", "p2" or "both". With "both", our rounds as P1 come first.
+        side: "p1", "p2" or "both". With "both", our rounds as P1 come first. In a game
+            that we join, it means whichever side the organiser gives us.
         opponent_character: By default the second controller's character, or else the
             one that our model learned against.
 
@@ -61,7 +67,7 @@ class RealMatch:
                 " model."
             )
         if isinstance(self.opponent, Controller):
-            self.opponent.model.matchup.require_character(self.characters[1])
+            self.opponent.matchup.require_character(self.characters[1])
 
     @property
     def controllers(self) -> list[Controller]:
@@ -74,17 +80,77 @@ class RealMatch:
     @property
     def characters(self) -> tuple[str, str]:
         """The names of our character and of the opponent's."""
-        matchup = self.controller.model.matchup
+        matchup = self.controller.matchup
         usual = matchup.opponent
         if isinstance(self.opponent, Controller):
-            usual = self.opponent.model.matchup.character
+            usual = self.opponent.matchup.character
         return matchup.character.name, self.opponent_character or usual.name
+
+    @property
+    def titles(self) -> tuple[str, str]:
+        """What a match log calls our player and the opponent."""
+        ours = name_of(self.controller.model)
+        if isinstance(self.opponent, Controller):
+            return ours, name_of(self.opponent.model)
+        return ours, self.opponent or "opponent"
 
     @property
     def rounds_by_side(self) -> tuple[int, int]:
         """The number of our rounds as P1, and as P2."""
         as_p2 = int(sides_of(self.rounds, self.side).sum())
         return self.rounds - as_p2, as_p2
+
+
+def launched_rounds(
+    match: RealMatch,
+    game: Installation | Path | str,
+    *,
+    watch: bool = False,
+    round_frames: int = ROUND_FRAMES,
+    timeout_s: float = TIMEOUT_S,
+    record: bool = False,
+) -> Results:
+    """Check the match now, and return a generator that plays it as `play_launched`."""
+    installation = game if isinstance(game, Installation) else Installation.at(game)
+    for character in match.characters:
+        installation.require_character(character)
+    if not isinstance(match.opponent, Controller):
+        match = dataclasses.replace(
+            match, opponent=installation.opponent(match.opponent or "")
+        )
+
+    def rounds() -> Results:
+        failures = JavaFailures(opponent=match.titles[1])
+        started = launch(
+            installation,
+            rounds_per_game=max(match.rounds_by_side),
+            round_frames=round_frames,
+            watch=watch,
+            failures=failures,
+        )
+        with started as port:
+            server = Server(LOOPBACK, port, timeout_s, lambda: failures.found)
+            with contextlib.closing(_counted_rounds(match, server, record)) as played:
+                yield from itertools.islice(played, match.rounds)
+
+    return rounds()
+
+
+def connected_rounds(
+    match: RealMatch,
+    host: str = LOOPBACK,
+    port: int = DEFAULT_PORT,
+    *,
+    timeout_s: float | None = None,
+    record: bool = False,
+) -> Results:
+    """Check the match now, and return a generator that plays it as `play_connected`."""
+    if match.opponent is None:
+        server = Server(host, port, timeout_s or math.inf)
+    else:
+        _require_plausible_characters(match)
+        server = Server(host, port, timeout_s or TIMEOUT_S)
+    return _counted_rounds(match, server, record)
 
 
 def play_launched(
@@ -98,28 +164,15 @@ def play_launched(
     on_round: OnRound | None = None,
 ) -> list[RoundResult]:
     """Start the game in a folder, play one game on each side, and stop it."""
-    installation = game if isinstance(game, Installation) else Installation.at(game)
-    for character in match.characters:
-        installation.require_character(character)
-    if not isinstance(match.opponent, Controller):
-        match = dataclasses.replace(
-            match, opponent=installation.opponent(match.opponent or "")
-        )
-
-    def rounds() -> Generator[RoundResult, None, None]:
-        per_game = max(match.rounds_by_side)
-        with launch(
-            installation,
-            rounds_per_game=per_game,
-            round_frames=round_frames,
-            watch=watch,
-        ) as port:
-            server = Server(LOOPBACK, port, timeout_s)
-            played = _counted_rounds(match, server, record=log is not None)
-            with contextlib.closing(played):
-                yield from itertools.islice(played, match.rounds)
-
-    return _collect(rounds(), log, on_round)
+    played = launched_rounds(
+        match,
+        game,
+        watch=watch,
+        round_frames=round_frames,
+        timeout_s=timeout_s,
+        record=log is not None,
+    )
+    return _collect(played, log, on_round)
 
 
 def play_connected(
@@ -127,19 +180,18 @@ def play_connected(
     host: str = LOOPBACK,
     port: int = DEFAULT_PORT,
     *,
-    timeout_s: float = TIMEOUT_S,
+    timeout_s: float | None = None,
     log: Path | None = None,
     on_round: OnRound | None = None,
 ) -> list[RoundResult]:
     """Play in a game that is running, and leave it ready for its next client.
 
     Its games have a length of its own choosing. Rounds beyond a side's share are
-    played, but not counted.
+    played, but not counted. By default a silent game is given up after 20 s, but an
+    organiser's game is waited for without limit.
     """
-    if match.opponent is not None:
-        _require_plausible_characters(match)
-    server = Server(host, port, timeout_s)
-    played = _counted_rounds(match, server, record=log is not None)
+    record = log is not None
+    played = connected_rounds(match, host, port, timeout_s=timeout_s, record=record)
     return _collect(played, log, on_round)
 
 
@@ -151,7 +203,7 @@ def _require_plausible_characters(match: RealMatch) -> None:
     """
     names = list(_STOCK_CHARACTERS)
     for controller in match.controllers:
-        matchup = controller.model.matchup
+        matchup = controller.matchup
         names += [matchup.character.name, matchup.opponent.name]
     known = [name for name in dict.fromkeys(names) if name != BUILT_IN]
     for name in match.characters:
@@ -167,25 +219,48 @@ def _require_plausible_characters(match: RealMatch) -> None:
             )
 
 
-def _counted_rounds(
-    match: RealMatch, server: Server, record: bool
-) -> Generator[RoundResult, None, None]:
+def _session(
+    match: RealMatch, ours: list[Player], me: int, record: bool
+) -> GameSession:
+    """Prepare a game in which our player has this index."""
+    opponent_name = match.opponent if isinstance(match.opponent, str) else f"{NAME}2"
+    p1_first = slice(None, None, -1 if me else 1)
+    return GameSession(
+        dict(zip((me, 1 - me), ours, strict=False)),
+        me,
+        match.characters[p1_first],
+        (NAME, opponent_name)[p1_first],
+        match.titles[p1_first] if record else (),
+    )
+
+
+def _one_game(
+    match: RealMatch,
+    ours: list[Player],
+    places: list[int],
+    server: Server,
+    record: bool,
+) -> Results:
+    """Ask for a game with us in the one place, or join an organiser's in any."""
+    if match.opponent is not None:
+        yield from _session(match, ours, places[0], record).rounds(server)
+        return
+    with server.await_game(places, NAME) as (me, connections):
+        yield from _session(match, ours, me, record).rounds_on(server, connections)
+
+
+def _counted_rounds(match: RealMatch, server: Server, record: bool) -> Results:
     """Play games on each side in turn, until each has had its share of rounds."""
     ours = [Player(each) for each in match.controllers]
-    opponent_name = match.opponent if isinstance(match.opponent, str) else f"{NAME}2"
-    names = (NAME, opponent_name)
+    shares = [([me], wanted) for me, wanted in enumerate(match.rounds_by_side)]
+    if match.opponent is None and match.side == "both":
+        shares = [([0, 1], match.rounds)]
     empty_games = 0
-    for me, wanted in enumerate(match.rounds_by_side):
-        players = dict(zip((me, 1 - me), ours, strict=False))
-        p1_first = slice(None, None, -1 if me else 1)
+    for places, wanted in shares:
         while wanted > 0:
-            session = GameSession(
-                players, me, match.characters[p1_first], names[p1_first], record
-            )
             empty_games += 1
-            with contextlib.closing(
-                session.rounds(server, request=match.opponent is not None)
-            ) as results:
+            results = _one_game(match, ours, places, server, record)
+            with contextlib.closing(results):
                 for result in results:
                     empty_games = 0
                     wanted -= 1
@@ -205,7 +280,7 @@ def _counted_rounds(
 
 
 def _collect(
-    played: Generator[RoundResult, None, None],
+    played: Results,
     log: Path | None,
     on_round: OnRound | None,
 ) -> list[RoundResult]:

@@ -1,15 +1,15 @@
-"""Plays one game of a running FightingICE: joins, answers frames and reports rounds."""
+"""Plays one game of a running FightingICE: answers frames and reports rounds."""
 
 import contextlib
-import selectors
 from collections.abc import Generator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from fightingice_bridge.client.connection import Connection, join, request_game
+from fightingice_bridge.client.connection import Connection, request_game
 from fightingice_bridge.client.frames import require_frame_count
 from fightingice_bridge.client.player import Player
 from fightingice_bridge.client.recorder import Recorder
+from fightingice_bridge.client.server import Server
 from fightingice_bridge.client.wire import Kind
 from fightingice_bridge.game.errors import GameError
 from fightingice_bridge.rounds import Round
@@ -28,15 +28,6 @@ class RoundResult:
     recorded: Round | None = field(default=None, repr=False, compare=False)
 
 
-@dataclass(frozen=True)
-class Server:
-    """Where a game listens, and how long to wait for it."""
-
-    host: str
-    port: int
-    timeout_s: float
-
-
 class GameSession:
     """Our side of one game, which has several rounds.
 
@@ -45,7 +36,8 @@ class GameSession:
         me: The index of the player whose results are reported.
         characters: The names of P1's and P2's characters.
         names: The names under which P1 and P2 play.
-        record: Whether results carry their frames, for a match log.
+        titles: What a match log calls P1 and P2. If they are given, results carry
+            their frames.
     """
 
     def __init__(
@@ -54,13 +46,14 @@ class GameSession:
         me: int,
         characters: Sequence[str],
         names: Sequence[str],
-        record: bool,
+        titles: Sequence[str] = (),
     ) -> None:
         self._players = players
         self._me = me
         self._characters = characters
         self._names = names
-        self._recorder = Recorder(players[me].controller) if record else None
+        self._titles = titles
+        self._recorder = Recorder(players[me].controller) if titles else None
         self._started = False
         self._frames_in_round = 0
         self._frames_in_all = 0
@@ -69,40 +62,47 @@ class GameSession:
         for index in players:
             self._start_game(index, characters)
 
-    def rounds(
-        self, server: Server, request: bool = True
-    ) -> Generator[RoundResult, None, None]:
-        """Play, and yield each round's result until the game is over.
+    def rounds(self, server: Server) -> Generator[RoundResult, None, None]:
+        """Ask for the game and play it, yielding each round's result.
 
         Leaving sooner, in any way, resets the connections, and the game goes on without
-        us. Without `request`, another program must ask for the game.
+        us.
         """
-        with contextlib.ExitStack() as stack:
-            selector = stack.enter_context(selectors.DefaultSelector())
-            host = server.host
-            port = server.port
-            timeout_s = server.timeout_s
-            if request:
-                stack.enter_context(
-                    request_game(host, port, self._characters, self._names, timeout_s)
-                )
-            for index in self._players:
-                connection = join(host, port, index, self._names[index], timeout_s)
-                stack.enter_context(connection)
-                selector.register(connection, selectors.EVENT_READ, (index, connection))
-            while selector.get_map():
-                ready = selector.select(timeout_s)
-                if not ready:
-                    raise GameError(self._explain_silence(server, request))
-                for key, _ in ready:
-                    index, connection = key.data
-                    message = connection.read_state()
-                    if message is None:
-                        selector.unregister(connection)
-                        continue
-                    result = self._handle(index, connection, *message)
-                    if result:
-                        yield result
+        request = request_game(
+            server.host, server.port, self._characters, self._names, server.timeout_s
+        )
+        with request, contextlib.ExitStack() as stack:
+            connections = {
+                index: stack.enter_context(server.join(index, self._names[index]))
+                for index in self._players
+            }
+            yield from self.rounds_on(server, connections)
+
+    def rounds_on(
+        self, server: Server, connections: Mapping[int, Connection]
+    ) -> Generator[RoundResult, None, None]:
+        """Play on connections that have joined, by index, until the game is over.
+
+        One that has no player of ours holds a place that the game should not use.
+        """
+        listening = dict(connections)
+        while listening.keys() & self._players.keys():
+            ready = server.readable(listening)
+            if not ready:
+                raise GameError(self._explain_silence(server))
+            for index in ready:
+                message = connections[index].read_state()
+                if message is None:
+                    del listening[index]
+                    continue
+                if index not in self._players:
+                    raise GameError(
+                        "The game is between two outside players, and this one took"
+                        " both places. Give it its side: --side p1 or --side p2."
+                    )
+                result = self._handle(index, connections[index], *message)
+                if result:
+                    yield result
         if not self._frames_in_all:
             raise GameError(
                 f"The game ended without sending {self._names[self._me]} a frame."
@@ -147,34 +147,33 @@ class GameSession:
         self._frames_in_round = 0
         recorded = None
         if self._recorder:
-            recorded = self._recorder.finish_round(result.current_round, frames)
+            recorded = replace(
+                self._recorder.finish_round(result.current_round, frames),
+                player_names=(self._titles[0], self._titles[1]),
+            )
         return RoundResult(
             self._me, hps[self._me], hps[1 - self._me], frames, skipped, recorded
         )
 
-    def _explain_silence(self, server: Server, requested: bool) -> str:
+    def _explain_silence(self, server: Server) -> str:
         silence = (
             f"The game at {server.host}:{server.port} sent nothing for"
             f" {server.timeout_s:g} s"
         )
-        if not self._started and not requested:
-            return (
-                f"{silence}: no other program asked it for a game with an outside"
-                " player on this side."
-            )
         if not self._started:
             return (
                 f"{silence} after agreeing to play. Either"
                 f" {self._names[1 - self._me]!r} is not exactly the name of a jar in"
-                " its data/ai, so that it waits for an outside player, or it lacks one"
-                f" of the characters ({' and '.join(self._characters)}) and needs a"
-                " restart."
+                " its data/ai, so that it waits for an outside player, or it has"
+                " crashed and needs a restart. Its console then says why: the opponent"
+                " may have failed to load, or it may lack one of the characters"
+                f" ({' and '.join(self._characters)})."
             )
         if self._frames_in_all <= 1:
             return (
-                f"{silence} at the first frame, and needs a restart. The likely cause"
-                " is that the opponent was written for the game's old interface, as"
-                " Thunder and MctsAi were, and needs an adapter."
+                f"{silence} at the first frame, and needs a restart. Its opponent has"
+                " probably failed, and the game's console says why: it may lack a Java"
+                " library, or be written for the game's old interface."
             )
         return (
             f"{silence} in the middle of a game. Its other player may have crashed or"

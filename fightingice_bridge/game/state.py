@@ -15,6 +15,7 @@ from fightingice_bridge.game.keys import KEY_HISTORY
 STAGE_WIDTH = 960
 FLOOR = 640
 MAX_ENERGY = 300
+FRAMES_PER_SECOND = 60
 ROUND_FRAMES = 3600
 # The longest round that is taken from a game or a file: about 28 minutes.
 MAX_ROUND_FRAMES = 100_000

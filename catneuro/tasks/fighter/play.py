@@ -1,8 +1,10 @@
 """Plays a model in the simulator, in a real game that we start, or in a running one."""
 
+import contextlib
+import sys
 import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Generator, Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,37 +13,47 @@ import numpy as np
 from catneuro.runs.errors import RunError
 from catneuro.runs.files import require_new_file
 from catneuro.runs.progress import progress
+from catneuro.runs.result import Result
 from catneuro.runs.workers import worker_pool
 from catneuro.tasks.fighter.game import rules_in, warn_if_changed
+from catneuro.tasks.fighter.play_results import OUTCOME, Standing, describe, figures
 from fightingice_bridge.client import matches as real
-from fightingice_bridge.client.session import RoundResult
 from fightingice_bridge.controller import Controller
+from fightingice_bridge.function_player import FunctionPlayer
 from fightingice_bridge.game.characters import (
     BUILT_IN,
     Character,
     Rules,
     load_character,
 )
-from fightingice_bridge.matches import Match, Score
+from fightingice_bridge.matches import Match
 from fightingice_bridge.model import Model
-from fightingice_bridge.opponents import names_a_model, simulated_opponent
+from fightingice_bridge.opponents import (
+    SimulatedOpponent,
+    own_player,
+    simulated_opponent,
+)
 from fightingice_bridge.rounds import Round
 from fightingice_bridge.sides import Side
+
+# Some finished rounds, as OUTCOME records and as the recordings for a log.
+_Batch = tuple[np.ndarray, Iterable[Round]]
+_Batches = Generator[_Batch, None, None]
 
 
 @dataclass(frozen=True)
 class Play:
     """The options of `catneuro play`.
 
-    `opponent` is a model file, one of the simulator's built-in players, or one of the
-    real game's own AIs.
+    Each of `opponents` is a model file, a `module:function`, one of the simulator's
+    built-in players, or one of the real game's own AIs. Each is played for `rounds`.
 
     Example:
-        >>> play_model(Play(Path("model.onnx"), "random", rounds=10))["wins"]
+        >>> play_model(Play(Path("model.onnx"), ["random"], rounds=10))["wins"]
     """
 
     model: Path
-    opponent: str
+    opponents: Sequence[str]
     rounds: int
     side: Side = "both"
     game: Path | None = None
@@ -54,6 +66,10 @@ class Play:
     log: Path | None = None
     seed: int | None = None
     workers: int | None = None
+
+    @property
+    def in_real_game(self) -> bool:
+        return self.real or self.connect is not None
 
     def __post_init__(self) -> None:
         if self.real and self.connect:
@@ -108,27 +124,15 @@ def _characters(
     return ours, theirs
 
 
-def _simulated(play: Play, match: Match) -> Score:
-    differences: list[np.ndarray] = []
-    with worker_pool(play.workers) as pool, progress("Playing") as report:
-
-        def played() -> Iterator[Round]:
-            finished = 0
-            for group in match.groups(play.rounds, play.side, play.seed or 0, pool):
-                differences.append(group.hp_differences)
-                if play.log:
-                    yield from group.rounds()
-                finished += len(group.hp_differences)
-                report(finished / play.rounds)
-
-        if play.log:
-            # pyarrow is slow to import
-            from fightingice_bridge.match_log import write_log
-
-            write_log(play.log, played())
-        else:
-            list(played())
-    return Score(np.concatenate(differences))
+def _simulated(play: Play, match: Match) -> _Batches:
+    with worker_pool(play.workers) as pool:
+        for group in match.groups(play.rounds, play.side, play.seed or 0, pool):
+            outcomes = np.zeros(len(group.homes), OUTCOME)
+            outcomes["side"] = group.homes
+            outcomes["hp"] = group.hp[:, 0]
+            outcomes["opponent_hp"] = group.hp[:, 1]
+            outcomes["frames"] = group.frames
+            yield outcomes, group.rounds() if play.log else ()
 
 
 def _address(text: str) -> tuple[str, int]:
@@ -140,70 +144,106 @@ def _address(text: str) -> tuple[str, int]:
     return host.strip("[]"), int(port)
 
 
-def _in_real_game(play: Play, match: real.RealMatch) -> list[RoundResult]:
-    results: list[RoundResult] = []
-    with progress("Playing") as report:
+def _real_results(play: Play, match: real.RealMatch) -> real.Results:
+    record = play.log is not None
+    if play.connect is not None:
+        return real.connected_rounds(match, *_address(play.connect), record=record)
+    assert play.game is not None
+    return real.launched_rounds(match, play.game, watch=play.watch, record=record)
 
-        def on_round(result: RoundResult) -> None:
-            results.append(result)
-            report(
-                len(results) / play.rounds,
-                f"round {len(results)}: {result.own_hp} HP to {result.opponent_hp}",
+
+def _one_by_one(results: real.Results) -> _Batches:
+    with contextlib.closing(results):
+        for each in results:
+            outcome = (
+                each.player_index,
+                each.own_hp,
+                each.opponent_hp,
+                each.frames,
+                each.skipped_frames,
             )
-
-        if play.connect:
-            return real.play_connected(
-                match, *_address(play.connect), log=play.log, on_round=on_round
-            )
-        assert play.game is not None
-        return real.play_launched(
-            match, play.game, watch=play.watch, log=play.log, on_round=on_round
-        )
+            yield np.array([outcome], OUTCOME), [each.recorded] if each.recorded else []
 
 
-def _real_figures(
-    play: Play,
-    model: Model,
-    other: Model | None,
-    characters: tuple[Character, Character],
-    rules: Rules,
-) -> dict[str, Any]:
-    """Play in the real game, and return the figures of the match."""
+def _prepare(
+    play: Play, model: Model, name: str, rules: Rules
+) -> tuple[Standing, _Batches]:
+    """Load and check an opponent. Its rounds are played as its batches are taken."""
+    other: SimulatedOpponent | None
+    other = own_player(name) if play.in_real_game else simulated_opponent(name)
+    characters = _characters(play, model, other if isinstance(other, Model) else None)
+    standing = Standing(name, characters[1].name)
+    if not play.in_real_game:
+        assert other is not None
+        return standing, _simulated(play, Match((model, other), characters, rules))
+
     seeds = np.random.default_rng(play.seed).integers(2**32, size=2).tolist()
     ours = Controller(model, seed=seeds[0], characters=characters, rules=rules)
-    opponent: Controller | str = play.opponent
-    if other:
-        opponent = Controller(other, seed=seeds[1], characters=characters, rules=rules)
-    match = real.RealMatch(ours, opponent, play.rounds, play.side, characters[1].name)
-    rounds = _in_real_game(play, match)
-    differences = [each.own_hp - each.opponent_hp for each in rounds]
-    outcomes = {
-        (each.player_index, each.own_hp, each.opponent_hp, each.frames)
-        for each in rounds
-    }
-    return Score(np.array(differences)).figures() | {
-        "distinct_rounds": len(outcomes),
-        "skipped_frames": sum(each.skipped_frames for each in rounds),
-        "hp_differences": differences,
-    }
+    opponent: Controller | str = name
+    if isinstance(other, Model | FunctionPlayer):
+        opponent = Controller(
+            other,
+            seed=seeds[1],
+            characters=characters,
+            rules=rules,
+            matchup=replace(
+                model.matchup, character=characters[1], opponent=characters[0]
+            ),
+        )
+    match = real.RealMatch(ours, opponent, play.rounds, play.side, standing.character)
+    return standing, _one_by_one(_real_results(play, match))
 
 
-def play_model(play: Play) -> dict[str, Any]:
-    """Play the match, and return what `catneuro play --json` prints."""
+def _recordings(
+    play: Play, matches: Sequence[tuple[Standing, _Batches]]
+) -> Generator[Round, None, None]:
+    """Play the matches in turn, filling their standings, and yield rounds for a log."""
+    finished = 0
+    with progress("Playing") as report:
+        for standing, batches in matches:
+            with contextlib.closing(batches):
+                for outcomes, recordings in batches:
+                    yield from recordings
+                    standing.batches.append(outcomes)
+                    finished += len(outcomes)
+                    last = outcomes[-1]
+                    report(
+                        finished / (play.rounds * len(matches)),
+                        f"round {finished}: {last['hp']} HP to {last['opponent_hp']}",
+                    )
+
+
+def _play_all(play: Play, model: Model, rules: Rules) -> list[Standing]:
+    """Play each opponent. All are loaded first, so that a bad one wastes no match."""
+    names = dict.fromkeys(play.opponents)
+    matches = [_prepare(play, model, name, rules) for name in names]
+    with contextlib.closing(_recordings(play, matches)) as recordings:
+        if play.log:
+            # pyarrow is slow to import
+            from fightingice_bridge.match_log import write_log
+
+            write_log(play.log, recordings)
+        else:
+            list(recordings)
+    return [standing for standing, _ in matches]
+
+
+def play_model(play: Play, each_round: bool = True) -> Result:
+    """Play the matches. Without `each_round`, the result has no list of the rounds."""
     if play.log:
         require_new_file(play.log)
     model = Model(play.model)
-    other = Model(play.opponent) if names_a_model(play.opponent) else None
-    characters = _characters(play, model, other)
     rules = play.rules or rules_in(play.game) or model.matchup.rules
-    if play.real or play.connect:
-        figures = _real_figures(play, model, other, characters, rules)
-    else:
-        opponent = other or simulated_opponent(play.opponent)
-        match = Match((model, opponent), characters, rules)
-        figures = _simulated(play, match).figures()
-    return figures | {
-        "character": characters[0].name,
-        "opponent_character": characters[1].name,
-        "rules": rules,
-    }
+    # What a user's function prints must not spoil the command's own output.
+    with contextlib.redirect_stdout(sys.stderr):
+        standings = _play_all(play, model, rules)
+    fields: dict[str, Any] = figures(standings, play.in_real_game)
+    fields["character"] = model.matchup.character.name
+    fields["rules"] = rules
+    fields["opponents"] = [
+        {"opponent": each.opponent} | figures([each], play.in_real_game)
+        for each in standings
+    ]
+    if each_round:
+        fields["results"] = [row for each in standings for row in each.rounds()]
+    return Result(fields, describe(fields))

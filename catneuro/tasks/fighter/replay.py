@@ -43,6 +43,8 @@ def replay(
                 "file": path,
                 "round": number,
                 "characters": [each.name for each in played.characters],
+                "players": played.player_names,
+                "titles": [played.title(0), played.title(1)],
                 "hp": played.final_hp().tolist(),
                 "frames": len(played.keys),
             }

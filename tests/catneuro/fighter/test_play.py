@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from packaging.requirements import Requirement
 
 from fightingice_bridge.game.characters import BUILT_IN_GAME
 from fightingice_bridge.match_log import read_rounds, write_log
@@ -138,10 +139,15 @@ def test_connecting_plays_in_a_running_game(catneuro, zen_model):
 
 def test_a_bundle_plays_with_its_own_copy_of_the_bridge(catneuro, zen_model):
     assert catneuro("bundle", zen_model, "--out", "player").status == 0
-    pins = dict(
-        line.split("==") for line in Path("player/requirements.txt").read_text().split()
-    )
-    assert sorted(pins) == ["numba", "numpy", "onnxruntime", "protobuf"]
+    lines = Path("player/requirements.txt").read_text().splitlines()
+    for python, series in (("3.13", 4), ("3.14", 7)):
+        pins = {
+            each.name: str(each.specifier)
+            for each in map(Requirement, lines)
+            if not each.marker or each.marker.evaluate({"python_version": python})
+        }
+        assert sorted(pins) == ["numba", "numpy", "onnxruntime", "protobuf"]
+        assert pins["protobuf"].startswith(f"=={series}.")
 
     with FakeGame() as fake:
         options = (
