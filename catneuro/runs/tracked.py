@@ -6,9 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
-from catneuro.assessment.record import PREDICTOR_TITLES, Summary
-from catneuro.assessment.text import figure_text, figure_title, rows_of
+from catneuro.assessment.record import (
+    FIGURE_TITLES,
+    LOWER_IS_BETTER,
+    PREDICTOR_TITLES,
+    Difference,
+    Summary,
+)
+from catneuro.assessment.text import counted, figure_text, figure_title, number, rows_of
 from catneuro.runs.folder import Run
+
+_STANDARD_ERRORS_IN_INTERVAL = 2 * 1.96
 
 
 @dataclass(frozen=True)
@@ -41,6 +49,26 @@ class Challenge:
 
     won: bool
     reason: str
+
+
+def judged(difference: Difference, count: int, noun: str = "row") -> Challenge:
+    """The outcome of a challenge on so many rows or examples.
+
+    A gain counts if it is more than its own standard error. The 95% interval would be
+    too strict: on little data no model could ever win.
+    """
+    figure = difference.figure
+    gain = -figure.value if difference.name in LOWER_IS_BETTER else figure.value
+    error = 0.0
+    if figure.low is not None and figure.high is not None:
+        error = (figure.high - figure.low) / _STANDARD_ERRORS_IN_INTERVAL
+    title = FIGURE_TITLES[difference.name]
+    ground = f"On {counted(count, noun)} that neither trained on"
+    if abs(gain) <= error:
+        return Challenge(False, f"{ground}, the two are level in {title}.")
+    standing = "better" if gain > 0 else "worse"
+    amount = f"{number(abs(gain))} (standard error {number(error)})"
+    return Challenge(gain > 0, f"{ground}, it is {standing} in {title} by {amount}.")
 
 
 class TrackedKind(ABC):

@@ -15,7 +15,6 @@ from catneuro.data.rows import Rows
 from catneuro.data.splits import Holdout, split_groups
 from catneuro.export.onnx_graph import to_onnx
 from catneuro.genome.lowering import Lowering
-from catneuro.genome.perceptron import mlp
 from catneuro.runs.budget import Span
 from catneuro.runs.device import device_figures, device_limits, require_room
 from catneuro.runs.engine import resolve_device
@@ -69,6 +68,16 @@ def outline_of(table: Path) -> Outline:
     return {"rows": pq.read_metadata(table).num_rows, "fighters": fighters}
 
 
+def _lowering(matchup: Matchup, config: FighterConfig) -> Lowering:
+    return Lowering(
+        inputs_of(matchup.layout),
+        CHOICE_COUNT,
+        config.search.space.concatenate_up_to,
+        config.max_weights,
+        device_limits(config, whole_of),
+    )
+
+
 def problem_of(
     table: PolicyTable, config: FighterConfig, began_in_format: int = FORMAT_VERSION
 ) -> Problem:
@@ -78,15 +87,8 @@ def problem_of(
         split = former_episode_split(table.episodes, holdout)
     else:
         split = split_groups(table.episodes, holdout, "episodes")[0]
-    lowering = Lowering(
-        inputs_of(table.matchup.layout),
-        CHOICE_COUNT,
-        config.search.space.concatenate_up_to,
-        config.max_weights,
-        device_limits(config, whole_of),
-    )
     data = Rows.sparse(table.slots, table.values, table.probabilities)
-    return Problem(data, split, "divergence", lowering)
+    return Problem(data, split, "divergence", _lowering(table.matchup, config))
 
 
 def _measure_learner(run: Run, league: League) -> None:
@@ -151,11 +153,10 @@ class FighterTask(Task[FighterConfig]):
 
     def check_settings(self, config: FighterConfig) -> None:
         """Find now what would otherwise stop the job after the table is learned."""
-        inputs = inputs_of(self._matchup.layout)
         search = config.search
         resolve_device(config.device)
-        lowering = Lowering(inputs, CHOICE_COUNT, search.space.concatenate_up_to)
-        graph_evolution(search, lowering, config.seed)
+        lowering = _lowering(self._matchup, config)
+        first = graph_evolution(search, lowering, config.seed).ask_generation()
         if not (config.budget_s or search.generations or search.patience):
             raise RunError(
                 "Nothing would end this search. Give budget_s, search.generations or"
@@ -166,13 +167,15 @@ class FighterTask(Task[FighterConfig]):
                 "validation_share and test_share must leave at least a tenth of the"
                 " table for training."
             )
-        smallest = mlp(inputs, [1], CHOICE_COUNT)
+        # Some first candidate, with all its widths at 1, must meet every limit.
+        narrowest = [lowering.at_scale(each.assembly, 0) for each in first]
+        smallest = max(narrowest, key=lowering.room)
         if config.max_weights and config.max_weights < smallest.weight_count:
             raise RunError(
                 f"max_weights is {config.max_weights:,}, but the smallest player needs"
                 f" {smallest.weight_count:,}."
             )
-        require_room(device_limits(config, whole_of), smallest, config.int8)
+        require_room(lowering.limits, smallest, config.int8)
 
     def prepare(self, context: Context) -> Problem:
         """Read the policy table, or learn it into the run folder."""

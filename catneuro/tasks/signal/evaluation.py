@@ -19,7 +19,7 @@ from catneuro.data.signals.files import read_examples
 from catneuro.export.signal_model import SignalModel
 from catneuro.runs.folder import MODEL
 from catneuro.runs.progress import console
-from catneuro.runs.tracked import Challenge, Registered
+from catneuro.runs.tracked import Challenge, Registered, judged
 from catneuro.tasks.signal.truth import truth_of
 from catneuro.tasks.table.evaluation import labelled_rows
 from catneuro.tasks.table.predictions import ROW, answers, free_name
@@ -95,7 +95,4 @@ def challenge(dataset: SignalDataset, winner: Path, holder: Registered) -> Chall
     offsets = (models[0].schema.target.offsets, models[1].schema.target.offsets)
     judged_by = metric if metric in FIGURE_TITLES else None
     difference = compare(truth, ours, theirs, judged_by, offsets)
-    won = difference.standing == "better"
-    verdict = "clearly better" if won else "not clearly better"
-    reason = f"On {len(test):,} test examples, it is {verdict} than the holder."
-    return Challenge(won, reason)
+    return judged(difference, len(test), "example")

@@ -11,8 +11,7 @@ import pandas as pd
 from catneuro.assessment.assess import compare
 from catneuro.assessment.bootstrap import Bootstrap
 from catneuro.assessment.figures import loss_samples
-from catneuro.assessment.record import FIGURE_TITLES, LOWER_IS_BETTER, Difference
-from catneuro.assessment.text import counted, number
+from catneuro.assessment.record import FIGURE_TITLES
 from catneuro.assessment.truth import UNKNOWN, Truth
 from catneuro.data.dataset import tested_rows
 from catneuro.data.frames import find_columns
@@ -25,7 +24,7 @@ from catneuro.data.targets import Target
 from catneuro.export.table_model import TableModel, load
 from catneuro.runs.folder import RESULT, Run, RunFolder
 from catneuro.runs.migrations.table_rows import former_recipe
-from catneuro.runs.tracked import Challenge, Registered
+from catneuro.runs.tracked import Challenge, Registered, judged
 from catneuro.tasks.table.config import TableConfig
 from catneuro.tasks.table.evaluation import labelled_rows
 from catneuro.tasks.table.files import find_table, read_frame
@@ -35,7 +34,6 @@ from catneuro_base.errors import CATNeuroError
 _FEWEST_ROWS = 10
 # Two files that share less of the smaller one are about different things.
 _LEAST_OVERLAP = 0.1
-_STANDARD_ERRORS_IN_INTERVAL = 2 * 1.96
 
 
 class TableContest:
@@ -125,7 +123,7 @@ class TableContest:
             metric if metric in FIGURE_TITLES else None,
             (offsets, target.offsets),
         )
-        return _judged(difference, len(truth))
+        return judged(difference, len(truth))
 
     def _require_same_holdout(self) -> None:
         """Rows from groups or times that the winner trained on would flatter it."""
@@ -230,22 +228,3 @@ def _roles_in(params: Mapping[str, str]) -> Roles:
         elif text != "None":
             fields[name] = text
     return Roles.model_validate(fields)
-
-
-def _judged(difference: Difference, rows: int) -> Challenge:
-    """A gain counts if it is more than its own standard error.
-
-    The 95% interval would be too strict: on a small table no model could ever win.
-    """
-    figure = difference.figure
-    gain = -figure.value if difference.name in LOWER_IS_BETTER else figure.value
-    error = 0.0
-    if figure.low is not None and figure.high is not None:
-        error = (figure.high - figure.low) / _STANDARD_ERRORS_IN_INTERVAL
-    title = FIGURE_TITLES[difference.name]
-    ground = f"On {counted(rows, 'row')} that neither trained on"
-    if abs(gain) <= error:
-        return Challenge(False, f"{ground}, the two are level in {title}.")
-    standing = "better" if gain > 0 else "worse"
-    amount = f"{number(abs(gain))} (standard error {number(error)})"
-    return Challenge(gain > 0, f"{ground}, it is {standing} in {title} by {amount}.")
