@@ -15,6 +15,7 @@ from catneuro.data.rows import Rows
 from catneuro.data.splits import Holdout, split_groups
 from catneuro.export.onnx_graph import to_onnx
 from catneuro.genome.lowering import Lowering
+from catneuro.genome.perceptron import mlp
 from catneuro.runs.budget import Span
 from catneuro.runs.device import device_figures, device_limits, require_room
 from catneuro.runs.engine import resolve_device
@@ -167,14 +168,15 @@ class FighterTask(Task[FighterConfig]):
                 "validation_share and test_share must leave at least a tenth of the"
                 " table for training."
             )
-        # Some first candidate, with all its widths at 1, must meet every limit.
-        narrowest = [lowering.at_scale(each.assembly, 0) for each in first]
-        smallest = max(narrowest, key=lowering.room)
-        if config.max_weights and config.max_weights < smallest.weight_count:
+        least = mlp(lowering.inputs, [1], CHOICE_COUNT).weight_count
+        if config.max_weights and config.max_weights < least:
             raise RunError(
                 f"max_weights is {config.max_weights:,}, but the smallest player needs"
-                f" {smallest.weight_count:,}."
+                f" {least:,}."
             )
+        # Some first candidate, with all its widths at 1, must fit the device.
+        narrowest = [lowering.at_scale(each.assembly, 0) for each in first]
+        smallest = max(narrowest, key=replace(lowering, max_weights=None).room)
         require_room(lowering.limits, smallest, config.int8)
 
     def prepare(self, context: Context) -> Problem:

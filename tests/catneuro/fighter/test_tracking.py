@@ -17,7 +17,12 @@ from fightingice_bridge.arena import BuiltIn
 from fightingice_bridge.model import Model
 
 NAME = "catneuro-TABBY-vs-TABBY"
-DIGESTS = {"TABBY": "3ef1e3414aa6", "ZEN": "80c815b062e2"}
+DIGESTS = {
+    "GARNET": "e8185aa60edf",
+    "LUD": "8cc823dcc705",
+    "TABBY": "3ef1e3414aa6",
+    "ZEN": "80c815b062e2",
+}
 
 
 @pytest.fixture
