@@ -43,7 +43,7 @@ def tables(folder):
 
 
 def test_every_arm_gets_the_same_trainings_and_leaves_its_figures_and_its_winner(
-    catneuro, frame
+    catneuro, frame, browse
 ):
     Path("<b>$few^$.yaml").write_text(
         "{max_weights: 90, seed: 5, search: {brood: 1, space: {widths: [4, 4]}}}"
@@ -59,6 +59,11 @@ def test_every_arm_gets_the_same_trainings_and_leaves_its_figures_and_its_winner
         "are not used: seed" in ended.err
         and "<b>" not in Path(result["report"]).read_text()
     )
+    page = browse(result["report"])
+    best = min(result["results"], key=lambda each: each["test_loss"])
+    assert best["arm"] in page.locator(".lead").inner_text()
+    assert page.locator("h2").last.inner_text() == "The dissertation's hypotheses"
+    assert "The loss is RMSE" in page.locator("header").inner_text()
     trials = made["trials"]
     searches = made["searches"].set_index(["arm", "run"])
     trained = trials[
