@@ -1,8 +1,8 @@
-"""The hand-made designs from which a search on signals starts."""
+"""The standard designs from which a search on signals starts."""
 
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,7 +10,12 @@ import numpy as np
 
 from catneuro.genome.graph import Edge, Graph, Recipe, Reduction, Stage
 from catneuro.genome.signal_genes import SignalSpaceSettings
-from catneuro.genome.signal_lowering import AUGMENTATION_NODE, HEAD_NODE, SOUND_NODE
+from catneuro.genome.signal_lowering import (
+    AUGMENTATION_NODE,
+    HEAD_NODE,
+    SOUND_NODE,
+    SignalLowering,
+)
 from catneuro.network.values import Shape
 from catneuro.ops.cell import Cell
 from catneuro.ops.signal_cells import Augmentation, Convolution, Head, Sound, Summary
@@ -19,11 +24,33 @@ from catneuro.ops.signal_cells import Augmentation, Convolution, Head, Sound, Su
 _FULL, _FILTER_FIRST, _SEPARABLE, _LONG, _OTHER = range(5)
 
 _WIDTH = 16
-_LEARNING_RATE = 0.02
-_WEIGHT_DECAY = 0.03
+_LEARNING_RATE = 0.035
+_WEIGHT_DECAY = 0.02
+_BOTTLENECK = 12
+_MANY_OUTPUTS = 20
+_LIGHT_AUGMENTATION = 0.4
 # About how many positions along each axis reach the head.
 _LAST_SERIES_LENGTH = 7
 _LAST_PICTURE_LENGTH = 3.5
+_USUAL_AMOUNTS = {
+    "shift": 0.1,
+    "stretch": 0.1,
+    "warp": 0.015,
+    "rotation": 10.0,
+    "gain": 0.1,
+    "offset": 0.1,
+}
+_HEAVY_AMOUNTS = {
+    "shift": 0.15,
+    "stretch": 0.2,
+    "warp": 0.03,
+    "rotation": 15.0,
+    "gain": 0.2,
+    "offset": 0.2,
+    "noise": 0.1,
+    "mask": 0.2,
+    "mixup": 0.4,
+}
 
 
 class _Design(NamedTuple):
@@ -80,18 +107,19 @@ def path_of(
     return Graph(1, cells, edges_between(itertools.pairwise([0, *cells, 1])))
 
 
+def _allowed(space: SignalSpaceSettings, amounts: Mapping[str, Any]) -> Augmentation:
+    names = amounts.keys() & set(space.augmentations or ())
+    return Augmentation(**{name: amounts[name] for name in names})
+
+
 def usual_augmentation(space: SignalSpaceSettings) -> Augmentation:
     """Moderate amounts of the variations that help on most data."""
-    usual: dict[str, Any] = {
-        "shift": 0.1,
-        "stretch": 0.1,
-        "warp": 0.015,
-        "rotation": 10.0,
-        "gain": 0.1,
-        "offset": 0.1,
-    }
-    allowed = space.augmentations or ()
-    return Augmentation(**{name: usual[name] for name in usual if name in allowed})
+    return _allowed(space, _USUAL_AMOUNTS)
+
+
+def heavy_augmentation(space: SignalSpaceSettings) -> Augmentation:
+    """What helps a network that would else learn its few examples by heart."""
+    return _allowed(space, _HEAVY_AMOUNTS)
 
 
 def _strides(design: _Design, lengths: Shape) -> list[int]:
@@ -115,8 +143,7 @@ class Designs:
 
     Args:
         space: The settings, fitted to the data.
-        shape: The shape of a raw row.
-        sample_rate: The samples in a second, if there are sound features.
+        lowering: Knows the shapes of a row and of the output.
         species_count: How many species of modules there are.
         most_stages: How many stages a blueprint has room for.
     """
@@ -124,14 +151,14 @@ class Designs:
     def __init__(
         self,
         space: SignalSpaceSettings,
-        shape: Shape,
-        sample_rate: int,
+        lowering: SignalLowering,
         species_count: int,
         most_stages: int,
     ) -> None:
         self._space = space
-        self._shape = shape
-        self._sample_rate = sample_rate
+        self._shape = lowering.inputs[0].shape
+        self._sample_rate = lowering.sample_rate
+        self._outputs = lowering.outputs
         self._species_count = species_count
         self._most_stages = most_stages
 
@@ -188,16 +215,18 @@ class Designs:
         return stages[: self._most_stages]
 
     def blueprint(self, place: int) -> Graph:
-        """The designs in turn: first lightly augmented, then more or not at all."""
+        """The designs in turn: first with the usual augmentation, then with less."""
         space = self._space
         turn, number = divmod(place, len(_DESIGNS))
         design = _DESIGNS[number]
-        strength = (place + turn) % 2 if turn else 0.5
+        strength = _LIGHT_AUGMENTATION * (number % 3 > 0) if turn else 1
         augmentation = usual_augmentation(space).times(strength)
         if "flip" in (space.augmentations or ()) and turn and number % 4 > 1:
             augmentation = replace(augmentation, flip=True)
         sound = self._sound(place + turn)
         summary = design.summary if design.summary in space.heads else space.heads[0]
+        # With many outputs, the last layer would take most of the weights.
+        hidden = _BOTTLENECK if self._outputs >= _MANY_OUTPUTS and number % 2 else 0
         stages = self._stages(design, self._lengths(sound))
         recipe = None
         if space.recipes:
@@ -207,7 +236,7 @@ class Designs:
                 schedule=space.recipes.schedules[0],
             )
         return replace(
-            path_of(sound, augmentation, stages, Head(summary)),
+            path_of(sound, augmentation, stages, Head(summary, hidden=hidden)),
             learning_rate=_within(space.learning_rates, _LEARNING_RATE),
             recipe=recipe,
         )

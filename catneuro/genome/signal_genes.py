@@ -67,10 +67,12 @@ class SignalSpaceSettings(SpaceSettings):
         (8, 32), description="Range of a layer's channels, before it is widened to fit."
     )
     activations: tuple[Activation, ...] = Field(
-        ("relu",), min_length=1, description="Activations of convolutions."
+        ("silu", "relu"),
+        min_length=1,
+        description="Activations of convolutions. Default: only relu for a device.",
     )
     learning_rates: tuple[PositiveFloat, PositiveFloat] = Field(
-        (0.005, 0.05), description="Range of learning rates."
+        (0.008, 0.08), description="Range of learning rates."
     )
     scales: tuple[PositiveFloat, PositiveFloat] = Field(
         (0.3, 3.0), description="Range of a stage's factor on its module's widths."

@@ -91,13 +91,7 @@ class SignalSpace(GraphSpace):
             lowering, settings, blueprint, modules, True, keep_module_probability
         )
         self._most_stages = blueprint.max_nodes - FIXED_NODES
-        self._designs = Designs(
-            settings,
-            lowering.inputs[0].shape,
-            lowering.sample_rate,
-            len(modules),
-            self._most_stages,
-        )
+        self._designs = Designs(settings, lowering, len(modules), self._most_stages)
         self.species = [
             _Modules(settings, modules, species, self._designs)
             for species in range(len(modules))

@@ -28,17 +28,29 @@ _GRU_WIDTH = 12
 _LOG_FLOOR = 1e-3  # of the mean square sample, times the frame's length
 
 
+def _pooling_stride(length: int, wanted: int) -> int:
+    """Windows cover every position, unless they would then overlap a great deal.
+
+    That is so beside a strided convolution, whose positions are then matched.
+    """
+    stride = length // wanted
+    overlap = length - wanted * stride
+    if overlap > stride + 1 and (wanted - 1) * (stride + 1) < length:
+        return stride + 1
+    return stride
+
+
 def pooled_to(
     builder: Builder, name: str, part: str, lengths: Shape, function: Pooling
 ) -> Parts:
-    """The value pooled to lengths that are at most its own. No position is lost."""
+    """The value pooled to lengths that are at most its own."""
     own = builder.types[part].shape[1:]
     if own == lengths:
         return (part,)
-    stride = tuple(have // want for have, want in zip(own, lengths, strict=True))
+    stride = tuple(map(_pooling_stride, own, lengths))
     kernel = tuple(
-        have - (want - 1) * step
-        for have, want, step in zip(own, lengths, stride, strict=True)
+        length - (wanted - 1) * step
+        for length, wanted, step in zip(own, lengths, stride, strict=True)
     )
     return builder.add(Pool(name, (part,), function, kernel, stride))
 

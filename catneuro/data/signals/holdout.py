@@ -16,6 +16,7 @@ _SHORTEST_BLOCK_WINDOWS = 3
 _FEW_GROUPS = 8
 _FOLDS_FOR_FEW_GROUPS = 3
 _ENOUGH_VALIDATION_ROWS = 600
+_ENOUGH_OF_A_CLASS = 40
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,8 @@ def _split_units(
     wanted = _FOLDS_FOR_FEW_GROUPS if are_few else 1
     held_rows = held * len(units) / len(unit_keys)
     wanted = max(wanted, math.ceil(_ENOUGH_VALIDATION_ROWS / held_rows))
+    rarest_held = np.bincount(strata).min() * held / len(unit_keys)
+    wanted = max(wanted, math.ceil(_ENOUGH_OF_A_CLASS / max(rarest_held, 1)))
     holdout = replace(holdout, folds=min(holdout.folds, wanted))
     return [
         Split(*(np.flatnonzero(np.isin(units, part)) for part in split))

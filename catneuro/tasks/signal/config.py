@@ -152,6 +152,9 @@ class SignalConfig(RunConfig):
         is_long = form.kind == "series" and form.shape[0] == 1
         is_long = is_long and form.shape[1] >= _LONG_SERIES_STEPS
         space = self.search.space.fitted(form.shape, is_sound, is_long)
+        is_for_device = self.int8 or self.max_flash or self.max_ram
+        if is_for_device and "activations" not in space.model_fields_set:
+            space = space.model_copy(update={"activations": ("relu",)})
         rows = {"validation_rows": int(min(1000 + 10 * self.planned_s, 20_000))}
         if space.bands:  # each set of sound features must be computed for them all
             rows["sample_rows"] = int(1000 + 30 * self.planned_s)

@@ -8,7 +8,7 @@ The winner then has a last course on all training rows.
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -16,17 +16,15 @@ from pydantic import TypeAdapter
 from catneuro.data.rows import Rows
 from catneuro.data.signals.holdout import Division
 from catneuro.genome.lowering import Assembly
-from catneuro.genome.signal_designs import usual_augmentation
-from catneuro.genome.signal_lowering import augmentation_of, with_augmentation
 from catneuro.network.values import Weights
 from catneuro.network.weights import packed, unpacked
-from catneuro.ops.signal_cells import Augmentation
 from catneuro.runs.budget import Span
 from catneuro.runs.evolve import Search, Trained
 from catneuro.runs.pieces import Pieces
 from catneuro.runs.task import Context
 from catneuro.runs.workers import worker_count
 from catneuro.tasks.signal.config import SignalConfig
+from catneuro.tasks.signal.contenders import ROUNDS, Contender
 from catneuro.tasks.signal.courses import Allowance, CourseTrainer
 from catneuro.training.metrics import Metric
 from catneuro.training.signal_problem import SignalProblem
@@ -34,50 +32,22 @@ from catneuro.training.signal_problem import SignalProblem
 # Each round's share of the stage's time. The last is the winner's course.
 _SHARES = (0.2, 0.2, 0.3, 0.3)
 _EPOCH_FACTORS = (0.5, 0.5, 1.0, 1.5)
-_LEADERS = 2
-_STRONGER = 1.7
-_WEAKER = 0.5
 # Without a budget: the stage's time for each generation, in candidates' trainings.
 _TRAININGS_PER_GENERATION = 9
 _EPOCHS_FOR_A_FOLD = 40
 _LEAST_TRAINING = 0.4  # of a candidate's; a new schedule that is shorter only harms
 _CHEAPER = 0.9
-_OVERTRAINED = 1.15  # times the loss of an earlier round
+_OVERTRAINED = 0.15  # a rise of the loss, from one round to a later one
 _NOTE = TypeAdapter(list[tuple[int, Assembly, float]])
 
 
-@dataclass(frozen=True)
-class Contender:
-    """A finalist, as far as it has trained.
-
-    Attributes:
-        trained: The candidate, with the augmentation that it now trains with.
-        weights: Its weights on each fold that it has trained on.
-        epochs: The passes that it has made so far.
-        outputs: Its outputs for those folds' validation rows, one after the other.
-        loss: Their loss.
-        final: Its weights after a last course on the validation rows too.
-    """
-
-    trained: Trained
-    weights: list[Weights]
-    epochs: float
-    outputs: np.ndarray
-    loss: float
-    final: Weights | None = None
-
-
-def _varied(contender: Contender, augmentation: Augmentation) -> Contender:
-    assembly = with_augmentation(contender.trained.assembly, augmentation)
-    return replace(contender, trained=replace(contender.trained, assembly=assembly))
-
-
-def _distinct(contenders: Sequence[Contender]) -> list[Contender]:
-    by_key: dict[object, Contender] = {}
-    for each in contenders:
-        key = (each.trained.number, augmentation_of(each.trained.assembly))
-        by_key.setdefault(key, each)
-    return list(by_key.values())
+def _before_overtraining(winners: Sequence[Contender]) -> Contender | None:
+    """The winner of an earlier round, if the last round's is clearly worse."""
+    if not winners:
+        return None
+    best = min(winners, key=lambda each: each.loss)
+    harm = winners[-1].loss - best.loss
+    return best if harm > _OVERTRAINED * abs(best.loss) else None
 
 
 class FinalistStage:
@@ -115,7 +85,7 @@ class FinalistStage:
         self._span = Span(0, math.inf)
         self._untimed_s = 0.0
 
-    def held_rows(self, folds: int) -> Rows:
+    def _held_rows(self, folds: int) -> Rows:
         """The targets of the first folds' validation rows."""
         held = np.concatenate(
             [each.validation for each in self._division.folds[:folds]]
@@ -145,37 +115,16 @@ class FinalistStage:
         ranked = [self._scored(each, [each.weights], 0.0) for each in candidates]
         earlier: list[Contender] = []
         with self._context.progress("Training the finalists") as report:
-            for number, entrants in enumerate((self._wide, self._tuned, self._leaders)):
-                if finished := self._round(number, entrants(ranked)):
+            for number, entrants in enumerate(ROUNDS):
+                finished = self._round(number, entrants(ranked, config.search.space))
+                if finished:
                     ranked = finished
                     earlier.append(ranked[0])
                     self._keep(replace(ranked[0].trained, weights=ranked[0].weights[0]))
                 report(sum(_SHARES[: number + 1]), f"best loss {ranked[0].loss:.4f}")
-            alike = [
-                each for each in earlier if len(each.weights) == len(ranked[0].weights)
-            ]
-            best = min(alike, key=lambda each: each.loss, default=ranked[0])
-            if ranked[0].loss - best.loss > (_OVERTRAINED - 1) * abs(best.loss):
+            if best := _before_overtraining(earlier):
                 return self._last_course([best], afresh=True)
-            return self._last_course(self._leaders(ranked), afresh=False)
-
-    def _wide(self, ranked: Sequence[Contender]) -> list[Contender]:
-        """All as they are, and the best also with the usual augmentation."""
-        usual = usual_augmentation(self._config.search.space)
-        varied = [_varied(each, usual) for each in ranked[:_LEADERS]]
-        return _distinct([ranked[0], varied[0], *ranked[1:3], *varied[1:], *ranked[3:]])
-
-    def _tuned(self, ranked: Sequence[Contender]) -> list[Contender]:
-        """The best, each also with more and with less augmentation."""
-        varied = [
-            _varied(each, augmentation_of(each.trained.assembly).times(factor))
-            for factor in (1, _STRONGER, _WEAKER)
-            for each in ranked[:_LEADERS]
-        ]
-        return _distinct(varied)
-
-    def _leaders(self, ranked: Sequence[Contender]) -> list[Contender]:
-        return list(ranked[:_LEADERS])
+            return self._last_course(ranked[:2], afresh=False)
 
     def _scored(
         self, trained: Trained, weights: list[Weights], epochs: float
@@ -187,7 +136,7 @@ class FinalistStage:
                 for own, fold in folds
             ]
         )
-        loss = self._metric.loss(outputs, self.held_rows(len(weights)))
+        loss = self._metric.loss(outputs, self._held_rows(len(weights)))
         return Contender(trained, weights, epochs, outputs, loss)
 
     def _work_s(self, number: int) -> float:
@@ -204,13 +153,13 @@ class FinalistStage:
         return Allowance(self._work_s(number) / trainings, by_clock, epochs)
 
     def _folds(self, number: int, entrants: Sequence[Contender]) -> int:
-        """As many as the time allows, and no more than the round before had."""
+        """The first round has as many as its time allows, and the others the same."""
+        if entrants[0].epochs:
+            return len(entrants[0].weights)
         problem = self._problem
         rows = _EPOCHS_FOR_A_FOLD * len(problem.split.train)
         needed_s = max(problem.candidate_s, rows * problem.usual_row_s)
         affordable = int(self._work_s(number) / (len(entrants) * needed_s))
-        if entrants[0].epochs:
-            return len(entrants[0].weights)
         return max(1, min(affordable, len(self._division.folds)))
 
     def _round(self, number: int, entrants: list[Contender]) -> list[Contender]:

@@ -26,7 +26,7 @@ from catneuro.runs.task import Finalist
 from catneuro.runs.verify import require_agreement, torch_outputs
 from catneuro.tasks.signal.baselines import baselines_of
 from catneuro.tasks.signal.config import SignalConfig
-from catneuro.tasks.signal.finalists import Contender
+from catneuro.tasks.signal.contenders import Contender
 from catneuro.tasks.signal.models import whole_of
 from catneuro.tasks.signal.truth import truth_of
 from catneuro.tasks.table.measuring import scaling_weights

@@ -48,6 +48,9 @@ from catneuro.training.signal_problem import SignalProblem
 
 _REFERENCE_ROWS = 1000
 _REFERENCE_VALUES = 4_000_000
+# These jump with every example, so networks are ranked by some log-loss as well.
+_COUNTING_METRICS = ("accuracy", "balanced_accuracy", "f1")
+_LOG_LOSS_SHARE = 0.3
 _INT8_S = 3.0
 _NOMINAL_RATE = 8000  # for a long series of which no rate is known
 # This share of the budget must be able to train any network on so many rows.
@@ -292,6 +295,8 @@ def signal_task(
     target = dataset.schema.target
     held = dataset.rows.take(dataset.division.folds[0].validation)
     resolved = resolve_metric(metric, target, held)
+    if resolved.name in _COUNTING_METRICS:
+        resolved = replace(resolved, tie_break=_LOG_LOSS_SHARE)
     config = config.sized(dataset.schema.form, holdout)
     config = config.model_copy(update={"metric": resolved.name})
     return SignalTask(config, dataset, resolved, given)

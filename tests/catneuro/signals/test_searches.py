@@ -77,6 +77,15 @@ def test_the_command_learns_within_its_limits(searched):
     assert predicted == catneuro.load(folder / "run").predict(x).tolist()
 
 
+def test_the_report_gives_the_figures_and_draws_the_shapes(searched, browse):
+    page = browse(searched[0] / "run" / "report.html")
+    assert "for a constant guess" in page.locator(".lead").inner_text()
+    sections = page.locator("h2").all_inner_texts()
+    assert sections[:3] == ["Where it errs", "Size and speed", "Using it"]
+    lines = page.locator(".graph text").all_text_contents()
+    assert {"3 \N{MULTIPLICATION SIGN} 32", "dense 3"} <= set(lines)
+
+
 def test_the_file_takes_raw_values_and_stores_only_its_weights(searched):
     folder, _, result = searched
     graph = onnx.load(folder / "run/model.onnx").graph
