@@ -28,7 +28,8 @@ _CONTACT = re.compile(
             rf"\b\d{{1,6}}[a-z]?,? (\S+ ){{1,3}}({_STREET})\b",
             r"(stra(ss|ß)e|str\.|weg|platz|gasse|allee|straat|gatan|vej) \d",
             r"\b(rue|calle|rua|avenida|via|piazza) \D{3,40}\d|\d,? (rue|avenue) ",
-            r"\bp\.?o\.? box \d",
+            r"\b(p\.?o\.? box|apt\.?|suite) \d+,? \w|^p\.?o\.? box \d",
+            r"\d.{0,60}, (\d{4,5} [^\W\d]{3}|[a-z]{2} \d{5}\b)",  # a number, then a postcode
             r"^/(home|users)/|:\\users\\",  # a home folder
         )
     ),

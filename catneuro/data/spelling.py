@@ -29,7 +29,9 @@ NO_VALUE = FORMER_NO_VALUE | {
 
 _RARE = 0.1
 _LONGEST_CODE = 6
-_BOUND = re.compile(r"([<>]=?|[≤≥])\s*\S{0,3}\d[\d.,]*\s*\D{0,8}|\d[\d.,]*\+\s*\D{0,8}")
+_BOUND = re.compile(
+    r"([<>]=?|[≤≥~≈])\s*\S{0,3}\d[\d.,]*\s*\D{0,8}|\d[\d.,]*\+\s*\D{0,8}"
+)
 _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))\.0+")
 _PADDED = re.compile(r"0+(\d+?)(?:\.0+)?")
 _TRUTHS = {"true": "1", "false": "0"}

@@ -37,9 +37,10 @@ _DAYS = [
         rf"{_WEEKDAY}{_NAME} (?P<day>\d\d?)[a-z]*,?[ -]{_YEAR}",
     )
 ]
-_LONGER_PERIODS = [
+_SINCE_VERSION_2 = [
     re.compile(pattern, re.IGNORECASE | re.ASCII)
     for pattern in (
+        rf"(?P<day>\d\d?)/?{_NAME}/?{_YEAR}{_TIME}",
         rf"{_LONG_YEAR}(?:[-/]|-?M)(?P<month>0?[1-9]|1[0-2])",
         rf"(?P<month>0?[1-9]|1[0-2])[-/]{_LONG_YEAR}",
         rf"{_NAME},?(?:[-/]| '| (?=\d{{4}})){_YEAR}",
@@ -113,7 +114,7 @@ def parse_date(text: str, version_1: bool = False) -> Date | None:
     """
     if len(text) > _LONGEST or _RELEASE_NUMBER.fullmatch(text):
         return None
-    for pattern in _DAYS if version_1 else _DAYS + _LONGER_PERIODS:
+    for pattern in _DAYS if version_1 else _DAYS + _SINCE_VERSION_2:
         if match := pattern.fullmatch(text):
             parts = match.groupdict()
             return _former_date(parts) if version_1 else _date(parts, _time_s)

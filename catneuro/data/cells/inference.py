@@ -60,8 +60,12 @@ def _prevail(read: set[str], counts: Counts) -> bool:
     rows = sum(counts[text] for text in read)
     if rows >= _MOSTLY * sum(counts.values()):
         return True
-    is_mostly_read = len(read) > len(others) and len(others) <= FEW_VALUES
-    return is_mostly_read and (len(read) > FEW_VALUES or all(map(is_word, others)))
+    are_words = all(map(is_word, others))
+    if len(read) <= len(others):
+        return False
+    if len(others) > FEW_VALUES:
+        return are_words and len(read) > 2 * len(others)
+    return are_words or len(read) > FEW_VALUES
 
 
 def _as_numbers(name: str, numbers: dict[str, Number], counts: Counts) -> Form | None:
@@ -117,7 +121,7 @@ def _as_dates_or_times(name: str, counts: Counts) -> Form | None:
     real = {
         text
         for text, date in dates.items()
-        if not all(map(math.isnan, date.seconds(2000)))
+        if not all(map(math.isnan, date._replace(time_s=0).seconds(2000)))
     }
     # 13.01.24 could be either, but a column of times soon shows a minute that is no
     # month, or a zero.

@@ -27,9 +27,13 @@ _SIGNS = (
 )
 _CODES = (
     "USD|EUR|GBP|CHF|JPY|CNY|RMB|INR|BRL|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|RUB|ZAR"
-    "|MXN|KRW|SGD|HKD|TRY|AED|IDR|THB|NGN"
+    "|MXN|KRW|SGD|HKD|TRY|AED|IDR|THB|NGN|PHP|MYR|VND|TWD|ILS|SAR|EGP|KES|PKR|BDT|ARS"
+    "|CLP|COP|PEN|RON|UAH|ISK"
 )
-_CURRENCY = rf"[A-Z]{{0,2}}{_SIGNS}|(?:{_CODES}|[kK]r|Rs|Rp|RM|Fr|zł|Kč|Ft)\.?"
+_CURRENCY = (
+    rf"[A-Z]{{0,2}}{_SIGNS}|(?:{_CODES}|[kK]r|Rs|Rp|RM|Fr|zł|Kč|Ft|S/)\.?"
+    r"|R(?= |\d+[.,]\d\d$)"  # the rand, but not a code such as R12
+)
 _FORMER_NUMBER = re.compile(
     rf"({_SIGNS}|\b(USD|EUR|GBP|CHF)\b|(?i:inf(inity)?|(?<=[\d.,])e(?=[+-]?\d))"
     r"|[\d\s.,'\u2019()%+-])+"
@@ -46,7 +50,7 @@ _WRITTEN = re.compile(
     rf"(?P<digits>[.,]?[0-9](?:[.,{_GROUPING}]?[0-9])*[.,]?(?:[eE][+-]?[0-9]+)?"
     r"|(?i:inf(?:inity)?\b))"
     r"(?P<close>\)|-(?!\w)|)\s*"
-    rf"(?P<unit>%|(?:[^\W\d_]|[°‰\"']|{_SIGNS})[^\s\d()+-]{{0,11}}[23]?"
+    rf"(?P<unit>%|(?:[^\W\d_]|[°‰\"']|/(?=[a-z])|{_SIGNS})[^\s\d()+-]{{0,11}}[23]?"
     r"(?: [a-z]{1,8})?)?"
     r"(?P<end>[)-]?)"
 )
@@ -133,7 +137,7 @@ def _plain_unit(unit: str) -> str:
 
 
 def is_currency(unit: str) -> bool:
-    return re.fullmatch(_CURRENCY, unit) is not None
+    return unit == "R" or re.fullmatch(_CURRENCY, unit) is not None
 
 
 def is_known_unit(unit: str) -> bool:

@@ -10,6 +10,8 @@ from catneuro.data.spelling import MISSING, NONE, is_code_among, plainly, slips
 
 _PERSONAL_SHARE = 0.2
 _FEW_VALUES = 4
+_MANY_PHRASES = 10
+_PHRASE_WORDS = 5
 
 
 def _counted(values: pd.Categorical) -> pd.Series:
@@ -95,6 +97,10 @@ def _without_personal_text(name: str, texts: list[str]) -> dict[str, str]:
     prose = set(filter(is_free_text, texts))
     hides_all = len(contacts | prose) > _PERSONAL_SHARE * len(texts)
     hides_all |= names_free_text(name) and len(texts) > _FEW_VALUES
+    if len(texts) >= _MANY_PHRASES:
+        hides_all |= bool(
+            np.median([len(text.split()) for text in texts]) >= _PHRASE_WORDS
+        )
     stored = {}
     for text in texts:
         is_hidden = text in prose or (hides_all and text not in MISSING)

@@ -123,6 +123,8 @@ def many(pattern, count=30):
         (["1 year", "2 years", "6 months"], "year", [1, 2, 0.5]),
         (["-3.5 °C", "21°C"], "°c", [-3.5, 21]),
         (["\uff16\uff13\uff0e\uff15円", "7円"], "円", [63.5, 7]),
+        (["$13/mo", "$9.50/mo"], "$/mo", [13, 9.5]),
+        (["R 12", "R7.50"], "R", [12, 7.5]),
         (["54 m²", "71 m²"], "m²", [54, 71]),
         (["1200 sq ft", "950 sq ft"], "sq ft", [1200, 950]),
     ],
@@ -179,6 +181,16 @@ def test_numbers_are_kept_however_often_a_word_stands_among_them(word, count):
     np.testing.assert_array_equal(read([word], form)[1], [NAN])
 
 
+def test_numbers_are_kept_among_many_different_words():
+    words = [f"see note {letter}" for letter in "abcdefghijklmn"]
+    assert np.isnan(read([*many("{}.5"), *words])[1]).sum() == len(words)
+
+
+def test_a_date_in_an_unknown_zone_is_refused():
+    with pytest.raises(DataError, match="in row 0 of the column 'c' is not a date"):
+        read(["2022-02-13 10:00 IST"])
+
+
 def test_a_mistyped_number_is_no_word():
     with pytest.raises(DataError, match=r"'1O5' in row 30 .*--missing.*--categorical"):
         read([*many("{}"), "1O5"])
@@ -220,6 +232,7 @@ def test_whole_numbers_below_a_thousand_show_that_a_mark_groups_thousands():
         ("2/13/2022 12:05 AM", (2022, 2, 13, 0, 5)),
         *((month, (2015, 4, 1)) for month in ("2015-04", "4/2015", "April 2015")),
         *((month, (2015, 4, 1)) for month in ("Apr-15", "2015M04", "2015-Q2")),
+        ("13JAN2024", (2024, 1, 13)),
         ("2015-W01", (2014, 12, 29)),
         (pd.Period("2015-04"), (2015, 4, 1)),
     ],

@@ -164,6 +164,7 @@ PERSONAL = {
     "bare url": "example.org/secret{}",
     "street": "{}1 Secret Hill Road, Leeds",
     "german street": "Secretstraße {}",
+    "postcode": "Am Secret {}, 12345 Ulm",
     "phone": "+44 20 7946 09{}1",
     "ip": "192.0.2.{}",
     "prose": "Born in Secret {}, she studied law and has lived in Leeds since then",
@@ -191,11 +192,12 @@ def test_names_and_stray_addresses_are_not_stored_but_plain_labels_are():
         name=cycled(*(f"Ann Secret{letter}" for letter in "abcdefg")),
         phone=cycled(*range(5551230001, 5551230020)).astype(int),
         source=cycled(*plain, "secret@example.org"),
+        motto=cycled(*(f"Loves secret {each} and good coffee" for each in range(12))),
         email=cycled("yes", "no"),
     )
     dataset = prepared(frame)
     assert "secret" not in dataset.schema.to_json().lower()
-    assert list(dataset.schema.kinds) == ["x", "name", "source", "email"]
+    assert list(dataset.schema.kinds) == ["x", "name", "source", "motto", "email"]
     assert set(column(dataset, "source").codes) == set(plain)
     assert column(dataset, "name").code_of(" ann secretA") > 0
 
