@@ -29,7 +29,7 @@ _CONTACT = re.compile(
             r"(stra(ss|ß)e|str\.|weg|platz|gasse|allee|straat|gatan|vej) \d",
             r"\b(rue|calle|rua|avenida|via|piazza) \D{3,40}\d|\d,? (rue|avenue) ",
             r"\b(p\.?o\.? box|apt\.?|suite) \d+,? \w|^p\.?o\.? box \d",
-            r"\d.{0,60}, (\d{4,5} [^\W\d]{3}|[a-z]{2} \d{5}\b)",  # a number, then a postcode
+            r"\d.{0,60}, (\d{4,5} [^\W\d]{3}|[a-z]{2} \d{5}\b)",  # a postcode
             r"^/(home|users)/|:\\users\\",  # a home folder
         )
     ),
