@@ -1,5 +1,6 @@
 """Giving a search's winner an alias by hand."""
 
+import os
 from pathlib import Path
 
 from catneuro.runs.errors import RunError
@@ -31,6 +32,7 @@ def promote(path: Path, alias: str | None = None) -> Result:
     store = Store.choose(local_file_of(run))
     if not Link(run).get("finalists") or (store.file and not store.file.exists()):
         raise _not_registered(run, store)
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "15")  # MLflow's own is 120 s
     try:
         prepare(store)
         return _move(connect(store), run, store, alias)

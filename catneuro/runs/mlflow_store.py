@@ -86,7 +86,7 @@ def without_passwords(text: str) -> str:
 
 def earlier_links(run: RunFolder) -> list[dict[str, Any]]:
     """The `mlflow.json` of each result that the search had before it was extended."""
-    links = []
+    links: list[dict[str, Any]] = []
     while (folder := run / f"earlier-{len(links) + 1}").is_dir():
         links.append(RunFolder(folder).read(MLFLOW_LINK) or {})
     return links

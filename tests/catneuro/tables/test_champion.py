@@ -12,6 +12,7 @@ import pytest
 
 from catneuro import CATNeuroRegressor
 from catneuro.kinds import resume
+from catneuro.runs.files import digest
 from catneuro.runs.folder import existing_run
 from catneuro.runs.mlflow_client import connect
 from catneuro.runs.mlflow_store import Store
@@ -147,6 +148,8 @@ def test_the_rows_of_an_older_releases_holder_are_found_again(capsys):
 def test_mlflow_has_the_assessment_and_losses_in_the_targets_units():
     summary = json.loads(Path("runs/weak/result.json").read_text())["summary"]
     (run,) = client().search_runs(["1"], "attributes.run_name = 'weak'")
+    (data,) = run.inputs.dataset_inputs
+    assert data.dataset.digest == digest(Path("weak.csv"))[:8]
     metrics = run.data.metrics
     assert metrics["test_rows"] == summary["assessment"]["rows"]
     assert metrics["test_r2_low"] < metrics["test_r2"] < metrics["boosting_r2"]
