@@ -108,8 +108,10 @@ def _add_columns(macros: _Macros, columns: Sequence[Mapping[str, Any]]) -> None:
     macros.comment("Each column's place in the input. A missing number is NAN.")
     for place, column in enumerate(columns):
         note = c_string(column["name"])
-        if "codes" in column:
+        if "codes" in column or "numbers" in column:
             note += ": one of the codes below"
+        elif "unit" in column:
+            note += f": in {c_string(column['unit'])}"
         elif column["kind"] in _OF_KIND:
             note += f": {_OF_KIND[column['kind']]}"
         macros.define(["IN", column["name"]], place, note)
@@ -118,6 +120,13 @@ def _add_columns(macros: _Macros, columns: Sequence[Mapping[str, Any]]) -> None:
             macros.lines += ["", f"/* {c_string(column['name'])}. Any other is 0. */"]
             for text, code in column["codes"].items():
                 macros.define([column["name"], text], code, c_string(text))
+        elif "numbers" in column:
+            macros.lines += ["", f"/* {c_string(column['name'])}: its own numbers. */"]
+            for number in column["numbers"]:
+                text = repr(number).removesuffix(".0")
+                macros.define(
+                    [column["name"], text.replace("-", "minus ")], f"({text})"
+                )
 
 
 def _add_outputs(macros: _Macros, model: WholeModel) -> None:

@@ -1,10 +1,11 @@
 """A table's model as MLflow loads and serves it: raw rows, read as `load` reads them.
 
-This module is the model's `loader_module`. Stored models name it, so it must keep its
-place and `_load_pyfunc`.
+Stored models import `_load_pyfunc` from this module, so both must keep their places.
 """
 
-from importlib.metadata import version
+import functools
+import io
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,28 @@ from catneuro.data.schema import METADATA_KEY
 from catneuro.data.targets import Target
 from catneuro.export.ports import LABEL, PREDICTION, PROBABILITIES
 from catneuro.export.table_model import TableModel, load
+
+_LOADER_NAME = "catneuro_model"
+_LOADER = '''\
+"""Loads the model with the installed CATNeuro, or else with the copy beside this."""
+
+import sys
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).with_name("catneuro.zip")))
+
+from catneuro.export.served import _load_pyfunc
+'''
+# What predicting needs of our own source, and of others' packages.
+_SOURCES = (
+    "catneuro/__init__.py",
+    "catneuro/errors.py",
+    "catneuro/data/**/*.py",
+    "catneuro/export/*.py",
+    "catneuro/network/*.py",
+    "catneuro_base/*.py",
+)
+_REQUIREMENTS = ["lazy-loader", "onnx", "onnxruntime", "pandas", "pyarrow", "pydantic"]
 
 
 class ServedModel:
@@ -66,6 +89,17 @@ def is_table_model(model: Path) -> bool:
     return any(each.key == METADATA_KEY for each in onnx.load(model).metadata_props)
 
 
+@functools.cache
+def _zipped_sources() -> bytes:
+    root = Path(__file__).parents[2]
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        for pattern in _SOURCES:
+            for file in sorted(root.glob(pattern)):
+                archive.writestr(file.relative_to(root).as_posix(), file.read_bytes())
+    return content.getvalue()
+
+
 def save_served_model(model: Path, folder: Path) -> None:
     """Write a table's ONNX file into a new folder, as an MLflow model.
 
@@ -84,11 +118,18 @@ def save_served_model(model: Path, folder: Path) -> None:
         mlflow_model=description,
         signature=ModelSignature(outputs=_output_schema(schema.target)),
         metadata={"columns": schema.kinds},
-        pip_requirements=[f"catneuro=={version('catneuro')}"],
+        pip_requirements=_REQUIREMENTS,
         onnx_execution_providers=["CPUExecutionProvider"],
         save_as_external_data=False,
     )
-    description.flavors["python_function"]["loader_module"] = __name__
+    # The model carries the code that reads rows, so that it serves where CATNeuro is
+    # not installed, and MLflow never looks for that name on a package index.
+    code = folder / "code"
+    code.mkdir()
+    (code / f"{_LOADER_NAME}.py").write_text(_LOADER, "utf-8")
+    (code / "catneuro.zip").write_bytes(_zipped_sources())
+    flavor = description.flavors["python_function"]
+    flavor |= {"loader_module": _LOADER_NAME, "code": code.name}
     description.save(folder / "MLmodel")
 
 

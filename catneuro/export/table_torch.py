@@ -72,7 +72,9 @@ def describe_torch_inputs(schema: Schema) -> dict[str, Any]:
         facts: dict[str, Any] = {"name": name, "kind": "unread"}
         if column := read.get(name):
             facts["kind"] = column.form.kind
-            if column.codes and not _numbered_categories(column):
+            if numbered := _numbered_categories(column):
+                facts["numbers"] = [each for each in numbered if math.isfinite(each)]
+            elif column.codes:
                 facts["codes"] = column.codes
             if column.form.unit:
                 facts["unit"] = column.form.unit

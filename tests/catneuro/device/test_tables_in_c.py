@@ -55,6 +55,7 @@ def test_c_gives_the_estimators_answers(classifies, tmp_path, compiled):
     }
     assert macros["FLASH_BYTES"] == model.flash_
     assert (macros["INPUTS"], macros["IN_SIZE"]) == (6, 1)
+    assert "#define MODEL_SHOP_205 (205)" in header
 
     codes = {"Ayr": "TOWN_AYR", "Ély": "TOWN_ELY", 'R"ye': "TOWN_R_YE"}
     rows = FRAME.assign(
