@@ -14,6 +14,9 @@ from fightingice_bridge.client.wire import Kind
 from fightingice_bridge.game.errors import GameError
 from fightingice_bridge.rounds import Round
 
+_REQUEST = -1  # stands beside the players' indices for the connection that asked
+_MOST_REQUESTS = 3
+
 
 @dataclass(frozen=True)
 class RoundResult:
@@ -55,6 +58,9 @@ class GameSession:
         self._titles = titles
         self._recorder = Recorder(players[me].controller) if titles else None
         self._started = False
+        self._request_is_over = False
+        # Until the game announces itself or a round ends, we may have joined late.
+        self._may_be_late = True
         self._frames_in_round = 0
         self._frames_in_all = 0
         # Do not wait for the game's announcement: it can go to a connection that an
@@ -67,25 +73,44 @@ class GameSession:
 
         Leaving sooner, in any way, resets the connections, and the game goes on without
         us.
+
+        Joining disconnects whoever holds a place, so we ask first. But if an earlier
+        client abandoned that place, the game begins at once, and may be over before we
+        have joined. It is then known to be idle, so we join first and ask again.
         """
-        request = request_game(
-            server.host, server.port, self._characters, self._names, server.timeout_s
-        )
-        with request, contextlib.ExitStack() as stack:
-            connections = {
-                index: stack.enter_context(server.join(index, self._names[index]))
-                for index in self._players
-            }
-            yield from self.rounds_on(server, connections)
+        for attempt in range(_MOST_REQUESTS):
+            with contextlib.ExitStack() as stack:
+                connections = {}
+                if attempt == 0:
+                    connections[_REQUEST] = stack.enter_context(self._request(server))
+                for index in self._players:
+                    joined = server.join(index, self._names[index])
+                    connections[index] = stack.enter_context(joined)
+                if attempt > 0:
+                    connections[_REQUEST] = stack.enter_context(self._request(server))
+                yield from self._play(server, connections)
+            if self._frames_in_all or not self._request_is_over:
+                break
+        self._require_frames()
 
     def rounds_on(
         self, server: Server, connections: Mapping[int, Connection]
     ) -> Generator[RoundResult, None, None]:
-        """Play on connections that have joined, by index, until the game is over.
+        """Play an organiser's game, on the connections that hold places in it."""
+        yield from self._play(server, connections)
+        self._require_frames()
 
-        One that has no player of ours holds a place that the game should not use.
-        """
+    def _request(self, server: Server) -> Connection:
+        return request_game(
+            server.host, server.port, self._characters, self._names, server.timeout_s
+        )
+
+    def _play(
+        self, server: Server, connections: Mapping[int, Connection]
+    ) -> Generator[RoundResult, None, None]:
+        """Answer the game until it is over. `connections` are by index or _REQUEST."""
         listening = dict(connections)
+        self._request_is_over = False
         while listening.keys() & self._players.keys():
             ready = server.readable(listening)
             if not ready:
@@ -94,15 +119,18 @@ class GameSession:
                 message = connections[index].read_state()
                 if message is None:
                     del listening[index]
-                    continue
-                if index not in self._players:
+                    self._request_is_over |= index == _REQUEST
+                elif index not in self._players:
                     raise GameError(
                         "The game is between two outside players, and this one took"
                         " both places. Give it its side: --side p1 or --side p2."
                     )
-                result = self._handle(index, connections[index], *message)
-                if result:
+                elif result := self._handle(index, connections[index], *message):
                     yield result
+            if self._request_is_over and not self._started:
+                return
+
+    def _require_frames(self) -> None:
         if not self._frames_in_all:
             raise GameError(
                 f"The game ended without sending {self._names[self._me]} a frame."
@@ -124,6 +152,8 @@ class GameSession:
         self._started = True
         if state.kind == Kind.GAME_START:
             self._start_game(index, _pair(state.game.character_names))
+            if index == self._me:
+                self._may_be_late = False
         elif state.kind == Kind.FRAME:
             word = self._players[index].key(state.delayed)
             connection.send_keys(word)
@@ -139,12 +169,19 @@ class GameSession:
                 return self._finish_round(state.result)
         return None
 
-    def _finish_round(self, result: Any) -> RoundResult:
+    def _finish_round(self, result: Any) -> RoundResult | None:
+        """Return a round's result, unless the round began before we had joined."""
         hps = _pair(result.remaining_hps)
         frames = result.elapsed_frame
         require_frame_count(frames)
         skipped = max(0, frames - self._frames_in_round)
         self._frames_in_round = 0
+        began_without_us = self._may_be_late and skipped > 0
+        self._may_be_late = False
+        if began_without_us:
+            if self._recorder:
+                self._recorder.start_game()
+            return None
         recorded = None
         if self._recorder:
             recorded = replace(

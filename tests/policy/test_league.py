@@ -1,5 +1,7 @@
 import dataclasses
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -114,3 +116,29 @@ def test_sparring_that_is_restored_between_terms_equals_unbroken_sparring(
 def test_in_a_mirror_match_the_first_rival_is_the_teacher(new_league, pool):
     table = build_table(new_league(), pool)
     assert table.rivals[0] == table.teacher
+
+
+def test_a_function_spars_in_learning_and_in_tuning(new_league, pool, monkeypatch):
+    views = []
+
+    def jumper(view):
+        views.append(view)
+        return "JUMP" if "JUMP" in view.legal else view.legal[0]
+
+    monkeypatch.setitem(sys.modules, "mine", SimpleNamespace(jumper=jumper))
+    league = new_league(opponents=["mine:jumper", "idle"])
+    league.run_iteration(0, pool)
+    assert {view.side for view in views} == {"p1", "p2"}
+    assert 0 < min(view.me.hp for view in views) < max(view.me.hp for view in views)
+    assert max(view.me.hp for view in views) == 400
+
+    table = build_table(league, pool)
+    teacher = league.learners[0].policy
+    student = NetworkPlayer(
+        teacher.layout, teacher.network, teacher.weights(), "divergence"
+    )
+    views.clear()
+    tuner = FineTuner(table, student, league.settings, NetworkPlayer.untrained, [0])
+    for _ in range(3):
+        tuner.cycle(0, pool)
+    assert views and not table.threats

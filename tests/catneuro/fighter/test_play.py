@@ -202,3 +202,62 @@ def test_logged_matches_prepare_a_table_and_its_finalists(
         "search", tiny_config(finalists={"rounds": 2}), "--table", "table", "--json"
     ).json
     assert result["rounds"] == 2 * (len(table.rivals) + 1)
+
+
+@pytest.fixture
+def my_players(monkeypatch):
+    """A module in the working folder, with a player that talks."""
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    Path("my_players.py").write_text(
+        "def talker(view):\n    print('hello')\n    return view.legal[0]\n"
+    )
+    yield
+    sys.modules.pop("my_players", None)
+
+
+def test_several_opponents_give_one_table_one_log_and_each_round(
+    catneuro, model_file, my_players
+):
+    names = ["my_players:talker", "look-ahead"]
+    command = ["play", model_file, "--rounds", 2]
+    command += ["--opponent", names[0], "--opponent", names[1]]
+    result = catneuro(*command, "--log", "log", "--json").json
+    logged = list(read_rounds(Path("log")))
+    assert result["rounds"] == len(result["results"]) == len(logged) == 4
+    for row, played in zip(result["results"], logged, strict=True):
+        me = played.our_side
+        hp = played.final_hp()
+        assert row == {
+            "opponent": played.player_names[1 - me],
+            "side": f"p{me + 1}",
+            "hp": hp[me],
+            "opponent_hp": hp[1 - me],
+            "frames": len(played.keys),
+            "knock_out_s": None if hp.all() else len(played.keys) / 60,
+        }
+    assert result["results"][-1]["knock_out_s"]
+    assert [each["opponent"] for each in result["opponents"]] == names
+    assert [each["wins"] for each in result["opponents"]] == [2, 0]
+
+    table = catneuro(*command).out.splitlines()
+    assert table[1].split()[:4] == [names[0], "2", "0", "0"]
+    assert table[2].split()[:4] == [names[1], "0", "0", "2"]
+    listed = catneuro("replay", "log").out.splitlines()
+    assert listed[3].startswith("log, round 4: look-ahead (TABBY) ")
+
+
+def test_a_bad_opponent_is_found_before_any_is_played(catneuro, model_file):
+    opponents = ["--opponent", "idle", "--opponent", "absent:player"]
+    ended = catneuro("play", model_file, *opponents, "--log", "log")
+    assert (ended.status, Path("log").exists()) == (2, False)
+
+
+def test_a_function_plays_in_a_running_game(catneuro, zen_model, my_players):
+    opponents = ["--opponent", "my_players:talker", "--opponent", SPARRING]
+    with FakeGame(rounds_per_game=1) as fake:
+        options = ["--connect", f"127.0.0.1:{fake.port}", "--rounds", 1, "--log", "log"]
+        ended = catneuro("play", zen_model, *opponents, *options, "--json")
+    assert "hello" in ended.err
+    assert [row["opponent"] for row in ended.json["results"]] == opponents[1::2]
+    logged = [played.player_names[1] for played in read_rounds(Path("log"))]
+    assert logged == opponents[1::2]

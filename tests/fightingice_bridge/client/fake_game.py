@@ -134,6 +134,9 @@ class FakeGame:
         self.freezes_at = faults.pop("freezes_at", None)
         self.dies_at = faults.pop("dies_at", None)
         self.p2_handicap = faults.pop("p2_handicap", 0)
+        # the first game begins at once, as on a connection that was abandoned, and our
+        # player joins it at this frame, or "never"
+        self.joined_at = faults.pop("joined_at", None)
         self.blind = faults.pop("blind", False)
         self.jars = faults.pop("jars", [SPARRING])
         self.undelayed = faults.pop(
@@ -143,6 +146,7 @@ class FakeGame:
         self._roster = roster_of(*[load_character(None, BUILT_IN)] * 2)
         self.rounds = []
         self.requests = []
+        self.joins = threading.Semaphore(0)
         self.frozen = self.probed = False
         self._listener = socket.create_server((HOST, 0))
         self.port = self._listener.getsockname()[1]
@@ -176,9 +180,12 @@ class FakeGame:
             if self.probed or self.frozen:
                 continue
             if purpose == b"\x01":
-                self._players[
-                    0 if wire.Join.FromString(read_block(client)).is_p1 else 1
-                ] = client
+                index = 0 if wire.Join.FromString(read_block(client)).is_p1 else 1
+                if index in self._players:
+                    with contextlib.suppress(OSError):
+                        self._players[index].sendall(b"\x00")
+                self._players[index] = client
+                self.joins.release()
             else:
                 self._answer_request(client)
             if self._pending:
@@ -198,6 +205,11 @@ class FakeGame:
     def _start_if_all_have_joined(self, requester, run):
         names = [run.player_1, run.player_2]
         outside = [index for index, name in enumerate(names) if name not in self.jars]
+        if self.joined_at == "never":
+            self.joined_at = None
+            self._pending = None
+            requester.sendall(b"\x00")
+            return
         if not self._players or any(index not in self._players for index in outside):
             return
         self._pending = None
@@ -217,10 +229,9 @@ class FakeGame:
 
     def _play(self, players, names, characters):
         game = {"max_hps": [400, 400], "character_names": characters, "ai_names": names}
-        self._send(
-            players,
-            wire.State(kind=wire.Kind.GAME_START, game=game).SerializeToString(),
-        )
+        if self.joined_at is None:
+            start = wire.State(kind=wire.Kind.GAME_START, game=game)
+            self._send(players, start.SerializeToString())
         # as in the real game, a round's last keys stay down for the next one's first
         # frame
         words = [0, 0]
@@ -257,7 +268,9 @@ class FakeGame:
             frames[-1].current_round = round_number
             if SPARRING in names and number % 4 == 0:
                 words[names.index(SPARRING)] = int(rng.integers(128))
-            if number not in self.skipped:
+            if number == self.joined_at:
+                self.joined_at = None
+            if number not in self.skipped and self.joined_at is None:
                 delayed = {"current_round": -1} if self.blind else frames[number]
                 state = wire.State(kind=wire.Kind.FRAME, delayed=delayed)
                 self._send(

@@ -1,6 +1,7 @@
 """Game folders and Java, with a script in Java's place."""
 
 import json
+import math
 import os
 import signal
 import subprocess
@@ -11,10 +12,12 @@ from pathlib import Path
 
 import pytest
 
+from fightingice_bridge.client import launcher
 from fightingice_bridge.client.installation import Installation
 from fightingice_bridge.client.launcher import launch
 from fightingice_bridge.client.matches import RealMatch, play_launched
 from fightingice_bridge.game.errors import GameError
+from tests.fightingice_bridge.client.fake_game import FakeGame
 
 pytestmark = pytest.mark.skipif(
     sys.platform == "win32", reason="a script cannot stand in for java.exe"
@@ -251,3 +254,19 @@ def test_the_game_goes_when_our_process_is_killed(folder, install_java):
     while not is_gone(last_run()) and time.monotonic() < deadline:
         time.sleep(0.02)
     assert is_gone(last_run())
+
+
+def test_an_opponent_that_cannot_load_ends_even_an_endless_wait(
+    folder, install_java, controller, monkeypatch
+):
+    lines = [
+        "INFO: Waiting to launch a game",
+        'Exception in thread "main" java.lang.NoClassDefFoundError: org/lib/Part',
+        "\tat aiinterface.AIController.initialize(AIController.java:1)",
+    ]
+    install_java(says="\n".join(lines))
+    match = RealMatch(controller, "MctsAi23i", 1)
+    with FakeGame() as silent:  # it has no such jar, so it waits for a player
+        monkeypatch.setattr(launcher, "_free_port", lambda: silent.port)
+        with pytest.raises(GameError, match=r"MctsAi23i needs .* org\.lib\.Part"):
+            play_launched(match, folder, timeout_s=math.inf)

@@ -1,12 +1,13 @@
 import dataclasses
 import socket
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
-from fightingice_bridge.client import wire
-from fightingice_bridge.client.connection import request_game
+from fightingice_bridge.client import matches, wire
+from fightingice_bridge.client.connection import join, request_game
 from fightingice_bridge.client.frames import MoveDataWarning
 from fightingice_bridge.client.matches import RealMatch, play_connected
 from fightingice_bridge.controller import Controller
@@ -100,6 +101,67 @@ def test_a_game_that_another_program_asked_for_is_joined(controller):
     ):
         (result,) = play(game, controller, opponent=None, side="p2")
     assert (result.player_index, len(game.requests)) == (1, 1)
+
+
+def test_a_joining_player_waits_and_takes_the_side_that_each_game_gives_it(
+    controller, monkeypatch
+):
+    monkeypatch.setattr(matches, "TIMEOUT_S", 0.01)
+    with FakeGame(rounds_per_game=1) as game, ThreadPoolExecutor(1) as pool:
+        joined = pool.submit(play, game, controller, None, rounds=2, side="both")
+        for players in ([SPARRING, "Entrant"], ["Entrant", SPARRING]):
+            assert game.joins.acquire(timeout=20) and game.joins.acquire(timeout=20)
+            with pytest.raises(TimeoutError):
+                joined.result(timeout=0.3)
+            request_game(HOST, game.port, ["ZEN"] * 2, players, 5).close()
+        results = joined.result(timeout=20)
+    assert [each.player_index for each in results] == [1, 0]
+    assert game.rounds[0]["keys"][:, 1].any() and game.rounds[1]["keys"][:, 0].any()
+
+
+def test_a_joining_player_keeps_the_place_that_another_program_leaves_it(
+    controller, fake_zen_model
+):
+    other = Controller(fake_zen_model, seed=1)
+    with FakeGame(rounds_per_game=1) as game, ThreadPoolExecutor(2) as pool:
+        joined = pool.submit(play, game, controller, None, side="both")
+        assert game.joins.acquire(timeout=20) and game.joins.acquire(timeout=20)
+        rival = pool.submit(play, game, other, None, side="p1")
+        assert game.joins.acquire(timeout=20)
+        with request_game(HOST, game.port, ["ZEN"] * 2, ["One", "Two"], 5):
+            results = [*joined.result(timeout=20), *rival.result(timeout=20)]
+    assert [each.player_index for each in results] == [1, 0]
+
+
+def test_a_joining_player_does_not_play_both_sides(controller):
+    with (
+        FakeGame(rounds_per_game=1) as game,
+        request_game(HOST, game.port, ["ZEN"] * 2, ["One", "Two"], 5),
+        pytest.raises(GameError, match="--side p1 or --side p2"),
+    ):
+        play(game, controller, None, side="both")
+
+
+def test_a_joining_player_that_loses_its_place_says_so(controller):
+    with FakeGame() as game, ThreadPoolExecutor(1) as pool:
+        joined = pool.submit(play, game, controller, None, side="p2")
+        assert game.joins.acquire(timeout=20)
+        with (
+            join(HOST, game.port, 1, "Other", 5),
+            pytest.raises(GameError, match="did not use CATNeuro as P2"),
+        ):
+            joined.result(timeout=20)
+
+
+@pytest.mark.parametrize("joined_at", [25, "never"])
+def test_rounds_that_began_without_us_are_played_again(controller, joined_at, tmp_path):
+    with FakeGame(rounds_per_game=2, joined_at=joined_at) as game:
+        results = play(game, controller, rounds=2, log=tmp_path / "log")
+    assert [each.skipped_frames for each in results] == [0, 0]
+    assert len(game.requests) == 2
+    for played in read_rounds(tmp_path / "log"):
+        assert played.first_difference() is None
+        assert played.player_names[1] == SPARRING
 
 
 def test_skipped_frames_are_counted_survived_and_marked_in_the_log(

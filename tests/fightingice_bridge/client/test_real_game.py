@@ -1,9 +1,12 @@
 """Short rounds in the game that FIGHTINGICE_HOME names."""
 
+import time
+
 import pytest
 
 from fightingice_bridge.client.launcher import LOOPBACK, launch
 from fightingice_bridge.client.matches import RealMatch, play_connected, play_launched
+from fightingice_bridge.client.server import Server
 from fightingice_bridge.controller import Controller
 from fightingice_bridge.game.characters import load_character
 from fightingice_bridge.game.errors import GameError
@@ -60,6 +63,10 @@ def test_the_game_is_usable_after_ctrl_c_and_after_a_misspelt_opponent(
     def interrupt(delayed):
         raise KeyboardInterrupt
 
+    def join_late(*arguments, join=Server.join):
+        time.sleep(1)
+        return join(*arguments)
+
     controller = controller_for("ZEN", "ZEN")
     with launch(real_game, rounds_per_game=2, round_frames=60) as port:
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
@@ -71,9 +78,10 @@ def test_the_game_is_usable_after_ctrl_c_and_after_a_misspelt_opponent(
         )
         with pytest.raises(GameError, match="'Keybord' is not exactly the name"):
             play_connected(
-                RealMatch(controller, "Keybord", 1), LOOPBACK, port, timeout_s=1
+                RealMatch(controller, "Keybord", 1), LOOPBACK, port, timeout_s=4
             )
-        assert (
-            len(play_connected(RealMatch(controller, "Keyboard", 3), LOOPBACK, port))
-            == 3
-        )
+        # The game now begins on the abandoned connection, as soon as it is asked. On a
+        # busy machine that is long before we join.
+        monkeypatch.setattr(Server, "join", join_late)
+        results = play_connected(RealMatch(controller, "Keyboard", 3), LOOPBACK, port)
+        assert [each.skipped_frames for each in results] == [0, 0, 0]
