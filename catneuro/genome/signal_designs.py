@@ -24,8 +24,8 @@ from catneuro.ops.signal_cells import Augmentation, Convolution, Head, Sound, Su
 _FULL, _FILTER_FIRST, _SEPARABLE, _LONG, _OTHER = range(5)
 
 _WIDTH = 16
-_LEARNING_RATE = 0.035
-_WEIGHT_DECAY = 0.02
+_LEARNING_RATE = 0.03
+_WEIGHT_DECAY = 0.005
 _BOTTLENECK = 12
 _MANY_OUTPUTS = 20
 _LIGHT_AUGMENTATION = 0.4

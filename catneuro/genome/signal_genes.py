@@ -80,7 +80,7 @@ class SignalSpaceSettings(SpaceSettings):
     recipes: Recipes | None = Field(
         Recipes(
             dropouts=(0.0, 0.1, 0.25),
-            weight_decays=(0.005, 0.2),
+            weight_decays=(0.001, 0.1),
             schedules=("anneal",),
             bin_steps=(1,),
             bin_widths=(4, 4),
