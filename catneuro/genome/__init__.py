@@ -1,3 +1,1 @@
-"""Graphs, their five operations and distance, assembly, and lowering to a list of
-operations.
-"""
+"""Blueprints and modules: how they are varied, and the networks that they make."""

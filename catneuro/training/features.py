@@ -12,7 +12,7 @@ from catneuro.network.values import Input, Weights
 from catneuro.ops.sound import SoundFeature
 
 _BLOCK_VALUES = 250_000
-_CACHE_BYTES = 600_000_000
+_CACHE_BYTES = 400_000_000
 _LEAST_SCALE_SHARE = 1e-6  # of a channel's mean; less is a constant channel's rounding
 
 
@@ -70,9 +70,16 @@ class Features:
         features = _computed(ops, values)
         with self._lock:
             self._cache[key] = (raw, features)
-            while sum(each.nbytes for _, each in self._cache.values()) > _CACHE_BYTES:
-                self._cache.popitem(last=False)
+            self._evict()
         return features
+
+    def _evict(self) -> None:
+        """However large the data, two finalists' features stay."""
+        sizes = [features.nbytes for _, features in self._cache.values()]
+        room = _CACHE_BYTES + 2 * max(sizes)
+        while sum(sizes) > room:
+            self._cache.popitem(last=False)
+            del sizes[0]
 
     def standard(self, network: Network) -> Weights:
         """The arrays "means" and "scales" of the network's standardising."""

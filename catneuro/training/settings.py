@@ -8,6 +8,13 @@ from catneuro.genome.graph import Schedule
 
 
 class TrainingSettings(BaseModel):
+    """The `training` section of a run's config. Each field has its description.
+
+    Example:
+        >>> TrainingSettings(epochs=10, racing=False).batch_size
+        256
+    """
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     sample_rows: int = Field(

@@ -59,20 +59,11 @@ class SignalStep:
             rng or np.random.default_rng(0),
         )
         self._chunk_rows = max(1, _CHUNK_VALUES // learned.inputs[0].width)
-        self._last_read: tuple[np.ndarray, np.ndarray] | None = None
-
-    def _values(self, data: Rows) -> np.ndarray:
-        """It holds on to the features, which may be too large for their cache."""
-        read = self._last_read
-        if read is None or read[0] is not data.dense:
-            read = (data.dense, self._features.of(self.network, data.dense))
-            self._last_read = read
-        return read[1]
 
     def train(
         self, data: Rows, batches: np.ndarray, rates: np.ndarray, weight_decay: float
     ) -> None:
-        values = self._values(data)
+        values = self._features.of(self.network, data.dense)
         labels = data._replace(dense=data.values)
         batch_size = batches.shape[1]
         count = max(1, self._chunk_rows // batch_size)
@@ -84,7 +75,7 @@ class SignalStep:
             self._step.train(chunk, in_order, own_rates, weight_decay)
 
     def _chunks(self, data: Rows, rows: np.ndarray) -> Iterator[Rows]:
-        values = self._values(data)
+        values = self._features.of(self.network, data.dense)
         labels = data._replace(dense=data.values)
         by_channel = (-1, *[1] * (values.ndim - 2))
         for start in range(0, len(rows), self._chunk_rows):

@@ -15,6 +15,8 @@ from catneuro.data.signals.schema import SignalSchema
 from catneuro.data.splits import Holdout
 from catneuro.data.targets import fit_target, strata_of, target_matrix
 
+_FEWEST_SAMPLES = 64
+
 
 @dataclass(frozen=True)
 class SignalDataset:
@@ -74,6 +76,12 @@ def prepare(
 ) -> SignalDataset:
     """Read the targets, leave out examples that have none, and divide the rest."""
     assert examples.labels is not None
+    form = examples.form
+    if form.kind == "sound" and form.shape[1] < _FEWEST_SAMPLES:
+        raise DataError(
+            f"Clips of {form.shape[1]} samples are too short for sound features. If"
+            " these are no raw samples, leave out the sample rate."
+        )
     task, wanted = read_labels(examples.labels, roles, examples.task)
     weights = _weights(examples)
     usable = wanted.notna().any(axis=1).to_numpy() & (weights > 0)

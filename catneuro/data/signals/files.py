@@ -4,9 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from catneuro.data.files import read_table
-from catneuro.data.frames import as_frame, skipped_rows
+from catneuro.data.frames import as_frame, find_columns, skipped_rows
 from catneuro.data.rows import DataError
-from catneuro.data.signals.examples import Examples, Request
+from catneuro.data.signals.examples import LABEL, Examples, Request
 from catneuro.data.signals.folders import has_media, read_folder
 from catneuro.data.signals.media import SUFFIXES, read_media
 from catneuro.data.signals.npz import read_npz
@@ -28,6 +28,11 @@ def _read_table(path: Path, request: Request, wants_labels: bool) -> Examples:
     plan = request.form.windows if request.form else None
     wanted = [*request.roles.targets, *(plan.columns if plan else ())]
     frame = as_frame(read_table(path, wanted, request.encoding))
+    if not request.form and request.roles.targets == (LABEL,):
+        try:
+            find_columns(frame, [LABEL])
+        except DataError as error:
+            raise DataError(f"{error} Name the labels with --target COLUMN.") from None
     if plan or (request.reading.window and not request.form):
         examples = read_windows(frame, request, wants_labels)
     else:

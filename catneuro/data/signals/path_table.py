@@ -71,8 +71,8 @@ def read_path_table(
     if column is None:
         raise DataError(
             f"{table} has no column of paths to files of sound or pictures. Its columns"
-            f" are {listed(list(frame))}. To cut a long table of readings into"
-            " examples, search with --window ROWS."
+            f" are {listed(list(frame))}. A long table of readings suits only a"
+            " search with --window ROWS, and its model."
         )
     names = _paths_in(frame[column])
     if (names == "").any():
