@@ -29,6 +29,7 @@ _REACHES = {"step": 0.1, "leap": 0.4}
 # Where values are discrete, no trials are needed for fine steps, so more can explore.
 _DISCRETE_CURIOSITY = 0.5
 
+_FARTHEST = 2.0
 _KEPT_FEATURES = 500
 _NORMS = 10  # the best genomes from which `norms` draws each value
 
@@ -127,7 +128,8 @@ class ParameterSpace(NumericSpace[Point]):
         values = np.array(genomes)
         absent = np.isnan(values)
         centred = (self.axes.positions(values) - self._lowest) / self._extent - 0.5
-        centred[absent] = 0.0
+        # A value from far outside the range must not swamp the others.
+        centred = np.where(absent, 0.0, centred.clip(-_FARTHEST, _FARTHEST))
         columns = [(centred * self._weights)[:, ~self._is_category]]
         choices = np.where(absent | ~self._is_category, -1, values).astype(int)
         for column, encoding in self._encodings.items():

@@ -94,7 +94,8 @@ class Evolution(Generic[Genome, Assembled]):
     def front(self) -> list[Trial[Assembled]]:
         """The trials so far that no other dominates, the lowest loss first."""
         trials = [*self._state.front, *self._new_trials()]
-        return [trials[index] for index in undominated([each.score for each in trials])]
+        scores = [each.score for each in trials]
+        return [trials[index] for index in undominated(scores, len(self._state.front))]
 
     @property
     def outstanding(self) -> list[Candidate[Assembled]]:

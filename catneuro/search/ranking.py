@@ -81,14 +81,24 @@ def _keys(scores: Sequence[Score], ranking: Ranking) -> list[tuple[float, ...]]:
     ]
 
 
-def undominated(scores: Sequence[Score]) -> list[int]:
+def undominated(scores: Sequence[Score], known: int = 0) -> list[int]:
     """The indices of the Pareto front, the lowest loss first.
 
-    Only the scores with the least violation can be on it.
+    Only the scores with the least violation can be on it. The first `known` scores are
+    taken to be a front already, which saves comparing them with each other.
     """
-    keys = _keys(scores, "pareto")
-    order = sorted(range(len(keys)), key=keys.__getitem__)
-    return [index for index in order if keys[index][:2] == keys[order[0]][:2]]
+    if not scores:
+        return []
+    keys = np.array([score.key for score in scores])
+    is_beaten = keys[:, 0] > keys[:, 0].min()
+    for index in range(known, len(scores)):
+        if not is_beaten[index]:
+            no_worse = (keys <= keys[index]).all(1)
+            no_better = (keys >= keys[index]).all(1)
+            is_beaten |= no_better & ~no_worse
+            is_beaten[index] = (no_worse & ~no_better).any()
+    order = np.lexsort(keys.T[::-1])
+    return order[~is_beaten[order]].tolist()
 
 
 def fitness(scores: Sequence[Score | None], ranking: Ranking) -> list[float]:

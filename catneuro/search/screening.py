@@ -60,7 +60,7 @@ def fitting_steps(observations: int, fresh: int) -> int:
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """Matrices this small are slower on several threads, and would round otherwise."""
+    """On several threads, matrices this small are slower and round differently."""
     with _limiting, _threads.limit(limits=1, user_api="blas"):
         yield
 
@@ -177,13 +177,7 @@ class ValueScreen(Screen):
             [self._scores[index] for index in np.flatnonzero(unmeasured)], "loss-first"
         )
 
-        self._limits = []
-        for number, column in enumerate(values.T[aims:]):
-            if (column > 0).any():
-                warp = Warp(column, order, at_least=column[column > 0].min())
-                name = f"constraint {number}"
-                forecast = self._forecast(name, warp.targets, dimensions)
-                self._limits.append((forecast, _limit(column, warp)))
+        self._limits = self._constraint_forecasts(values.T[aims:], order, dimensions)
 
         # Until some result is feasible, only the constraints count.
         self._aims = []
@@ -191,7 +185,7 @@ class ValueScreen(Screen):
         if front[0].violation:
             return
         points = np.array([score.aims for score in front])
-        pairs = zip(values.T, reference_point(points), strict=False)
+        pairs = zip(values.T[:aims], reference_point(points), strict=True)
         warps = [Warp(column, order, at_least=worst) for column, worst in pairs]
         for number, warp in enumerate(warps):
             self._aims.append(self._forecast(f"aim {number}", warp.targets, dimensions))
@@ -199,6 +193,19 @@ class ValueScreen(Screen):
         self._best = self._aims[0].smoothed[feasible].min()
         if aims > 1:
             self._hypervolume = HypervolumeGain(points, warps, rng)
+
+    def _constraint_forecasts(
+        self, amounts: np.ndarray, order: np.ndarray, dimensions: int
+    ) -> list[tuple[Forecast, float]]:
+        """A forecast and its limit for each constraint that has ever been violated."""
+        limits = []
+        for number, column in enumerate(amounts):
+            if (column > 0).any():
+                warp = Warp(column, order, at_least=column[column > 0].min())
+                name = f"constraint {number}"
+                forecast = self._forecast(name, warp.targets, dimensions)
+                limits.append((forecast, _limit(column, warp)))
+        return limits
 
     def _merit(self, rows: np.ndarray, curiosity: float) -> np.ndarray:
         merit = np.zeros(len(rows))

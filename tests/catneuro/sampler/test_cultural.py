@@ -283,3 +283,9 @@ def test_it_imports_neither_torch_nor_mlflow():
     )
     printed = subprocess.check_output([sys.executable, "-c", check], text=True)
     assert printed.strip() == "set()"
+
+
+def test_trials_from_far_outside_a_new_range_do_no_harm():
+    study = optimised(lambda trial: trial.suggest_float("x", 0, 1e12), 12)
+    study.optimize(lambda trial: (trial.suggest_float("x", 0, 1) - 0.3) ** 2, 20)
+    assert min(trial.value for trial in study.trials[12:]) < 1e-3

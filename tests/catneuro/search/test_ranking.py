@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -51,3 +52,18 @@ def test_fitness_tells_negative_and_huge_scores_apart_and_puts_failures_last():
     losses = [-5.0, 1e30, -0.5, -5.0, 0.0]
     scores = [Score((loss,)) for loss in losses]
     assert fitness([*scores, None], "loss-first") == [1, 0.25, 0.75, 1, 0.5, 0]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_front_is_the_same_when_it_is_extended_bit_by_bit(seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.integers(4, size=(30, 2 + seed % 3)).tolist()
+    scores = [Score(tuple(aims), violation) for violation, *aims in rows]
+    least = [each for each in scores if each.violation == min(row[0] for row in rows)]
+    numbers = fronts(*np.array([each.aims for each in least]).T)
+    expected = [each for each, number in zip(least, numbers, strict=True) if not number]
+    front = []
+    for start in range(0, 30, 3):
+        both = front + scores[start : start + 3]
+        front = [both[index] for index in undominated(both, known=len(front))]
+    assert front == sorted(expected, key=lambda each: each.key)
