@@ -119,7 +119,7 @@ def _add_columns(macros: _Macros, columns: Sequence[Mapping[str, Any]]) -> None:
         if "codes" in column:
             macros.lines += ["", f"/* {c_string(column['name'])}. Any other is 0. */"]
             for text, code in column["codes"].items():
-                macros.define([column["name"], text], code, c_string(text))
+                macros.define([column["name"], text or "missing"], code, c_string(text))
         elif "numbers" in column:
             macros.lines += ["", f"/* {c_string(column['name'])}: its own numbers. */"]
             for number in column["numbers"]:
