@@ -29,6 +29,9 @@ from catneuro.assessment.record import (
 from catneuro.assessment.truth import Truth
 from catneuro.assessment.verdicts import verdicts_on
 
+# Fewer rows may hold none of the hard cases that tell two good models apart.
+_FEWEST_ROWS_TO_RANK = 20
+
 
 class _Measured:
     """One predictor's figures, on the rows and on each resample."""
@@ -155,7 +158,9 @@ def assess(
     for name, baseline in baselines.items():
         measured = _Measured(truth, baseline.predictions, offsets, bootstrap)
         difference = _difference(model, measured, judged_by)
-        if difference and is_linear and name == "linear":
+        is_itself = is_linear and name == "linear"
+        is_unclear = name != "constant" and len(truth) < _FEWEST_ROWS_TO_RANK
+        if difference and (is_itself or is_unclear):
             difference = difference.model_copy(update={"standing": "level"})
         against = {"training_rows": baseline.training_rows, "difference": difference}
         scores[name] = measured.scores(judged_by).model_copy(update=against)

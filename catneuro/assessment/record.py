@@ -60,8 +60,8 @@ class Difference(_Record):
     Attributes:
         name: The figure that is compared, a key of `FIGURE_TITLES`.
         figure: The difference, with its interval.
-        standing: The first model's. It is "level" if the interval includes zero, and
-            if both are the linear model.
+        standing: The first model's. It is "level" if the interval includes zero, if
+            both are the linear model, or if very few rows rank two fitted models.
     """
 
     name: str
