@@ -37,6 +37,7 @@ _C_SLIDE = Routine(
     const void *bias;
     const float *multipliers; /* from sums of bytes to the output's steps */
     const void *zeros; /* one position of padding */
+    float rounder; /* 2^23 plus the zero of the output */
     int height;
     int width;
     int out_height;
@@ -53,7 +54,6 @@ _C_SLIDE = Routine(
     uint16_t padding_down;
     uint16_t padding_across;
     uint8_t number_bytes;
-    uint8_t out_zero;
     """,
     code="""
     /* Lists where each tap of the kernel reads, for one position after another. */
@@ -97,10 +97,10 @@ _C_FOUR_AT_ONCE = """
                 $products
             } while ((x = (const $value *)*++tap));
             const float *m = $multipliers;
-            const int zero = a->out_zero;
+            const float r = a->rounder;
             $value *out = ($value *)y + c;
-            out[0] = $finish(s0, m, 0, zero), out[1] = $finish(s1, m, 1, zero);
-            out[2] = $finish(s2, m, 2, zero), out[3] = $finish(s3, m, 3, zero);
+            out[0] = $finish(s0, m, 0, r), out[1] = $finish(s1, m, 1, r);
+            out[2] = $finish(s2, m, 2, r), out[3] = $finish(s3, m, 3, r);
             if (c == last) return;
         }
     }
@@ -138,16 +138,18 @@ _C_ONE_AT_A_TIME = """
                 const $value *x = (const $value *)*tap + c / fan;
                 for (int i = 0; i < reads; i++) sum += x[i] * *w++;
             }
-            (($value *)y)[c] = $finish(sum, a->multipliers, c, a->out_zero);
+            (($value *)y)[c] = $finish(sum, a->multipliers, c, a->rounder);
         }
     }
 """
 _C_FINISH = {
-    "float": "#define finish_float(sum, m, i, zero) ((void)m, (void)zero, sum)",
+    "float": "#define finish_float(sum, m, i, r) ((void)m, (void)r, sum)",
     "int8": """
-    HELPER uint8_t finish_int8(int32_t sum, const float *multipliers, int i, int zero)
+    /* From 2^23 on a float has no fraction, so its low bits are the rounded byte. */
+    HELPER uint8_t finish_int8(int32_t sum, const float *m, int i, float rounder)
     {
-        return saturate(nearest((float)sum * multipliers[i]) + zero);
+        float_bits shifted = {(float)sum * m[i] + rounder};
+        return saturate(shifted.bits - 0x4B000000);
     }
     """,
 }
@@ -452,6 +454,6 @@ class Convolve(Op):
             channels=self.channels,
             reads=kernel.shape[1],
             number_bytes=zeros.itemsize,
-            out_zero=y.coding.zero,
+            rounder=2.0**23 + y.coding.zero,
             **geometry,
         )
