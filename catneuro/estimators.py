@@ -278,11 +278,15 @@ class _Search(BaseEstimator):
         self.model_ = TableModel(fitted.found.finalists[0].model)
         self.task_ = "table"
         self.n_features_in_ = given.shape[1]
-        if not given.attrs["unnamed"]:
-            self.feature_names_in_ = given.columns.to_numpy(object)
+        self._name_features(None if given.attrs["unnamed"] else given.columns)
+        return fitted
+
+    def _name_features(self, names: pd.Index | None) -> None:
+        """Without names, scikit-learn wants the attribute to be absent."""
+        if names is not None:
+            self.feature_names_in_ = names.to_numpy(object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
-        return fitted
 
     def _fit_signal(
         self,
@@ -311,7 +315,7 @@ class _Search(BaseEstimator):
         self.model_ = SignalModel(fitted.found.finalists[0].model)
         self.task_ = "signal"
         self.n_features_in_ = examples.form.shape[0]
-        vars(self).pop("feature_names_in_", None)
+        self._name_features(None)
         return fitted
 
     def _outputs(self, X: Any) -> np.ndarray:

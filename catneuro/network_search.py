@@ -109,7 +109,7 @@ class _Saved(BaseModel):
 def _default_space(max_weights: Any) -> dict[str, Any]:
     # A user's loop may pass single rows, which batch normalisation cannot take.
     space: dict[str, Any] = {"norm_probability": 0.0}
-    if isinstance(max_weights, numbers.Integral) and max_weights > 0:
+    if isinstance(max_weights, int | np.integer) and max_weights > 0:
         # If every candidate had to be shrunk, all would have the size of the limit.
         widest = min(max(math.isqrt(int(max_weights)), 4), _WIDEST)
         space["widths"] = (max(widest // 8, 2), widest)

@@ -105,6 +105,20 @@ def test_the_environments_example_runs():
     assert names["observations"].shape == (256, len(names["observation"])) == (256, 178)
 
 
+def test_the_arenas_examples_and_commands_run():
+    pytest.importorskip("pettingzoo")
+    Path("my_players.py").write_text(blocks("arena.md", "python")[0])
+    sys.path.append(str(Path.cwd()))
+    names = run("arena.md")
+    assert names["score"].rounds == 20
+    assert names["picture"].ndim == 3
+    assert names["infos"]["p1"]["hp"].min() < 400
+    for arguments in commands("arena.md"):
+        if arguments[0] == "play" and "--real" not in arguments:
+            assert not COMMANDS(arguments, standalone_mode=False)
+    del sys.modules["my_players"]
+
+
 def test_the_automata_learn():
     assert run("tactic-based-learning.md")["automaton"].belief("Katze").best == "die"
 

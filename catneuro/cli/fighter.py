@@ -39,13 +39,7 @@ def learn(
             ),
         ),
     ] = None,
-    opponent: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="NAME|MODEL|module:function",
-            help="Add this player to the league's sparring partners. Repeatable.",
-        ),
-    ] = None,
+    opponent: options.SparringPartners = None,
     from_matches: Annotated[
         list[Path] | None,
         typer.Option(

@@ -33,7 +33,8 @@ _ROLES = (
 )
 _FOR_TABLE = ("metric", "validation", "encoding", "sheet", "header")
 _FOR_SIGNALS = ("window", "stride", "sample_rate", "channels")
-_FOR_FIGHTER = ("game", "character", "opponent_character", "rules", "table")
+_FIGHTER_SETTINGS = ("game", "character", "opponent_character", "rules", "table")
+_FOR_FIGHTER = (*_FIGHTER_SETTINGS, "opponent")
 _LIMITS = ("max_weights", "max_flash", "max_ram", "max_macs")
 _COMMON = (*_LIMITS, "int8", "workers", "device", "seed")
 
@@ -84,7 +85,9 @@ def job_config(parameters: Mapping[str, Any]) -> tuple["SearchKind[Any]", Any]:
     from catneuro.tasks.registry import search_kind
 
     kind = search_kind(name)
-    options = {key: given.get(key) for key in (*_COMMON, *_FOR_TABLE, *_FOR_FIGHTER)}
+    settings = (*_COMMON, *_FOR_TABLE, *_FIGHTER_SETTINGS)
+    options = {key: given.get(key) for key in settings}
+    options["learn.opponents"] = given.get("opponent")
     options["search.distribution"] = given.get("distribution")
     config_file = given["source"]
     if name != "fighter":

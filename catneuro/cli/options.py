@@ -64,6 +64,13 @@ OpponentCharacter = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="The character that it plays against."),
 ]
+SparringPartners = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME|MODEL|module:function",
+        help="Add this player to a fighter's sparring partners. Repeatable.",
+    ),
+]
 Rules = Annotated[
     Literal["7.0", "7.1"] | None,
     typer.Option(help="The game's version, if its folder does not tell."),

@@ -43,6 +43,7 @@ def search(
     game: options.Game = None,
     character: options.Character = None,
     opponent_character: options.OpponentCharacter = None,
+    opponent: options.SparringPartners = None,
     rules: options.Rules = None,
     table: options.PolicyTable = None,
     budget: options.Budget = None,

@@ -76,7 +76,7 @@ def simplified(network: Network, weights: Weights) -> tuple[Network, Weights]:
         if isinstance(op, Dropout | Normalise) and _can_go(op, network):
             network = _without(op, network, arrays)
     ops = []
-    folded = {}
+    folded: Weights = {}
     for op in network.ops:
         op, own = op.for_predictions(arrays[op.name])
         ops.append(op)
