@@ -21,7 +21,7 @@ pytestmark = pytest.mark.usefixtures("my_plugins")
 
 
 def play(distributor, fitness, sources, generations=1, rng=None):
-    """The deal of the last generation, when fitness and sources are the same in each."""
+    """The last generation's deal, when fitness and sources are the same in each."""
     rng = rng or np.random.default_rng(0)
     return [distributor.distribute(fitness, sources, rng) for _ in range(generations)][
         -1

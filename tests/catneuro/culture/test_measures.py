@@ -47,7 +47,7 @@ def test_diffusion_is_2_between_opposite_corners():
 
 
 def mined(sources):
-    """Each individual's communities, by listing every itemset of every neighbourhood."""
+    """Each individual's communities, from every itemset of every neighbourhood."""
     baskets = [
         sorted(Counter(sources[[i, *NETWORK[i]]].tolist()).items()) for i in range(36)
     ]

@@ -1,4 +1,4 @@
-"""Verdicts on a study whose numbers are planted, so that the right answers are known."""
+"""Verdicts on a study whose numbers are planted, so the right answers are known."""
 
 import itertools
 
