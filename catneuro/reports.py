@@ -77,14 +77,18 @@ def _searches(paths: Sequence[Path]) -> list[Path]:
 
 
 def _recorded_fights(logs: Sequence[Path], game: Path | None) -> dict[str, Fights]:
-    from catneuro.tasks.fighter.analysis import fights_of
+    """The rounds of each log, apart for each opponent if it has several."""
+    from catneuro.tasks.fighter.analysis import fights_by_opponent
     from fightingice_bridge.match_log import read_rounds
 
     logs = _distinct(logs)
-    return {
-        f"the opponent in {name}": fights_of(read_rounds(log, game))
-        for name, log in zip(_names(logs), logs, strict=True)
-    }
+    fights = {}
+    for name, log in zip(_names(logs), logs, strict=True):
+        by_opponent = fights_by_opponent(read_rounds(log, game))
+        for opponent, each in by_opponent.items():
+            title = shortened(opponent) if len(by_opponent) > 1 else "the opponent"
+            fights[f"{title} in {name}"] = each
+    return fights
 
 
 @contextmanager

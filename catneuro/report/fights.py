@@ -1,6 +1,7 @@
 """Waris's measures of play (9.7): hits, score, the mix of actions, and combos."""
 
 import itertools
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,8 @@ import pandas as pd
 
 KINDS = ("offence", "defence", "tactical")
 COMBO_FRAMES = 30
+# A spell without damage is flagged from this length on. It is a sixth of a round.
+LONG_LULL_S = 10
 
 # A combo's class spells the initials of its three actions' kinds.
 _SPELLINGS = np.array(["".join(each) for each in itertools.product("ODT", repeat=3)])
@@ -20,7 +23,8 @@ class Fights(NamedTuple):
 
     Attributes:
         rounds: A row for each, with `round`, `side` (0 if ours is P1), `frames`,
-            `own_hp` and `opponent_hp`.
+            `own_hp`, `opponent_hp`, and `lull_s`, its longest spell in which neither
+            player lost HP.
         actions: A row for each time that a player's action changes, in order of round,
             player and frame. It has `round`, `ours`, `frame`, the categorical `action`
             and `kind`, and the `hits` that the player lands before its next row.
@@ -46,6 +50,22 @@ def by_round(fights: Fights) -> pd.DataFrame:
         hits_taken=hits(ours=False),
         relative_score=rounds.own_hp - rounds.opponent_hp,
     )
+
+
+def lull_warnings(fights: Mapping[str, Fights]) -> list[str]:
+    """A sentence for each opponent against which no damage was done for long."""
+    sentences = []
+    for opponent, (rounds, _) in fights.items():
+        long = rounds[rounds.lull_s >= LONG_LULL_S]
+        if long.empty:
+            continue
+        longest = long.loc[long.lull_s.idxmax()]
+        sentences.append(
+            f"Against {opponent}, {len(long):,} of {len(rounds):,} rounds had a spell"
+            f" of {LONG_LULL_S} s or more without damage. The longest lasted"
+            f" {longest.lull_s:.0f} s, in round {longest['round']:.0f}."
+        )
+    return sentences
 
 
 def action_counts(fights: Fights, ours: bool = True) -> pd.Series:

@@ -23,6 +23,7 @@ from catneuro.report.fights import (
     by_round,
     combos,
     higher_action_count,
+    lull_warnings,
     relative_distribution,
 )
 from catneuro.report.page import COLORS, Noted, Page
@@ -56,13 +57,15 @@ def results(page: Page, fights: Mapping[str, Fights], heading: str) -> None:
                 "Relative score": _with_margin(rounds.relative_score, "+.1f"),
                 "Hits landed": _with_margin(rounds.hits_landed),
                 "Hits taken": _with_margin(rounds.hits_taken),
+                "Longest lull": Noted(f"{rounds.lull_s.max():.0f} s"),
             }
         )
     page.table(
         pd.DataFrame(rows),
         "Means for a round, with 95% intervals. The relative score is the player's HP"
         " less the opponent's at the end. Hits are as the game counts them, guarded"
-        " ones included.",
+        " ones included. The longest lull is the longest spell without damage in any"
+        " round.",
     )
 
 
@@ -148,6 +151,8 @@ def _combos(page: Page, fights: Fights) -> None:
 
 def play(page: Page, fights: Mapping[str, Fights]) -> None:
     """The analysis of a player's rounds, which are given by opponent."""
+    for warning in lull_warnings(fights):
+        page.warning(warning)
     results(page, fights, "Opponent")
     for name, each in fights.items():
         page.heading(f"Against {name}", 3)

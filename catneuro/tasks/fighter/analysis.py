@@ -1,5 +1,6 @@
 """Turns simulated and recorded rounds into the data frames of a fighter's report."""
 
+import itertools
 from collections.abc import Iterable
 from concurrent.futures import Executor
 
@@ -9,6 +10,7 @@ import pandas as pd
 from catneuro.report.fights import KINDS, Fights
 from fightingice_bridge.arena import Player
 from fightingice_bridge.game.actions import Action
+from fightingice_bridge.game.state import FRAMES_PER_SECOND
 from fightingice_bridge.matches import Match
 from fightingice_bridge.model import Matchup
 from fightingice_bridge.rounds import Round
@@ -40,14 +42,23 @@ def _changes(played: Round, index: int) -> np.ndarray:
     return np.column_stack([starts, action[starts], hits])
 
 
+def _longest_lull_s(played: Round) -> float:
+    """The longest time for which neither player's HP changes."""
+    changes = np.flatnonzero(np.diff(played.player("hp"), axis=0).any(axis=1))
+    edges = np.concatenate([[-1], changes, [len(played.keys)]])
+    return float(np.diff(edges).max() - 1) / FRAMES_PER_SECOND
+
+
 def fights_of(rounds: Iterable[Round]) -> Fights:
     """Tabulate one or more rounds. Where a round does not name our side, it is P1."""
     results = []
+    lulls_s = []
     changes = []
     for number, played in enumerate(rounds, 1):
         side = played.our_side or 0
         hp = played.final_hp()
         results.append((number, side, len(played.keys), hp[side], hp[1 - side]))
+        lulls_s.append(_longest_lull_s(played))
         for index in (side, 1 - side):
             rows = _changes(played, index)
             labels = np.tile([number, int(index == side)], (len(rows), 1))
@@ -62,9 +73,23 @@ def fights_of(rounds: Iterable[Round]) -> Fights:
         "hits": hits,
     }
     columns = ["round", "side", "frames", "own_hp", "opponent_hp"]
-    return Fights(
-        pd.DataFrame(results, columns=columns, dtype=np.int64), pd.DataFrame(actions)
-    )
+    table = pd.DataFrame(results, columns=columns, dtype=np.int64)
+    return Fights(table.assign(lull_s=lulls_s), pd.DataFrame(actions))
+
+
+def _opponent_of(played: Round) -> str:
+    if played.player_names is None:
+        return "the opponent"
+    return played.title(1 - (played.our_side or 0))
+
+
+def fights_by_opponent(rounds: Iterable[Round]) -> dict[str, Fights]:
+    """Tabulate a log's rounds, in which those against one opponent are in a row."""
+    fights: dict[str, Fights] = {}
+    for name, group in itertools.groupby(rounds, _opponent_of):
+        title = f"{name}, match {len(fights) + 1}," if name in fights else name
+        fights[title] = fights_of(group)
+    return fights
 
 
 def play_fights(

@@ -22,6 +22,7 @@ from catneuro.tasks.fighter.players import inputs_of
 from catneuro.tasks.fighter.task import TABLE, FighterTask, outline_of
 from fightingice_bridge.arena import BuiltIn, Player
 from fightingice_bridge.model import Matchup, Model
+from fightingice_bridge.scripted import one_move_player
 from policy.errors import PolicyError
 from policy.table import read_teacher_and_rival
 
@@ -29,7 +30,7 @@ _REPORT_ROUNDS = 30  # against each opponent, as Waris played each model
 
 
 def _opponents(run: RunFolder, matchup: Matchup) -> dict[str, Player]:
-    """The look-ahead opponent, and the teacher if the table is still at hand."""
+    """The look-ahead opponent, the teacher if its table is at hand, and a staller."""
     about = run.read_about()
     opponents: dict[str, Player] = {"the look-ahead opponent": BuiltIn.LOOK_AHEAD}
     with suppress(RunError, PolicyError):
@@ -41,6 +42,7 @@ def _opponents(run: RunFolder, matchup: Matchup) -> dict[str, Player]:
             opponents["its teacher"] = Model(teacher)
         else:
             opponents["its teacher's rival"] = Model(rival)
+    opponents["a player that only jumps"] = one_move_player("JUMP")
     return opponents
 
 

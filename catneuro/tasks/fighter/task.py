@@ -45,7 +45,7 @@ from catneuro.training.problem import Problem, Scorer
 from catneuro.training.trainer import Engine
 from fightingice_bridge.choices import CHOICE_COUNT
 from fightingice_bridge.model import METADATA_KEY, Matchup, Model
-from policy.league import League
+from policy.league import League, sparring_partners
 from policy.table import PolicyTable, read_matchup, read_table
 
 TABLE = "table.parquet"
@@ -156,6 +156,7 @@ class FighterTask(Task[FighterConfig]):
         """Find now what would otherwise stop the job after the table is learned."""
         search = config.search
         resolve_device(config.device)
+        sparring_partners(self._matchup, config.learn)
         lowering = _lowering(self._matchup, config)
         first = graph_evolution(search, lowering, config.seed).ask_generation()
         if not (config.budget_s or search.generations or search.patience):

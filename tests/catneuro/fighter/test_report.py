@@ -4,10 +4,14 @@ import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
 
 from catneuro.runs import delivery, reporting
+from fightingice_bridge.arena import BuiltIn
+from fightingice_bridge.match_log import write_log
+from fightingice_bridge.matches import Match
 
 STORED = Path(__file__).parent / "stored" / "1"
 SECTIONS = [
@@ -51,6 +55,7 @@ def test_a_search_ends_with_a_report_that_its_moved_folder_rebuilds(
     assert headings(run / "report.html", 3) == [
         "Against the look-ahead opponent",
         "Against its teacher",
+        "Against a player that only jumps",
     ]
     assert Image.open(run / "architecture.png").width > 1000
 
@@ -61,10 +66,13 @@ def test_the_command_to_play_runs_as_pasted(run, catneuro):
     assert catneuro(*shlex.split(command), "--json").json["rounds"] == 100
 
 
-def test_without_its_table_a_fighter_plays_only_the_look_ahead_opponent(run, catneuro):
+def test_without_its_table_a_fighter_does_not_play_its_teacher(run, catneuro):
     (run / "table.parquet").unlink()
     page = catneuro("report", run, "--json").json["report"]
-    assert headings(page, 3) == ["Against the look-ahead opponent"]
+    assert headings(page, 3) == [
+        "Against the look-ahead opponent",
+        "Against a player that only jumps",
+    ]
     assert ">dense 43<" in Path(page).read_text("utf-8")
 
 
@@ -151,6 +159,27 @@ def test_match_logs_are_analysed_alone_or_with_a_run(run, catneuro):
     assert headings(run / "report.html", 3)[0] == "Against the opponent in a.parquet"
 
 
+def test_long_spells_without_damage_are_flagged_for_each_opponent(catneuro, tabby):
+    def late_starter(view):
+        return view.legal[
+            0 if view.frame < 1500 else int(view.random * len(view.legal))
+        ]
+
+    rounds = []
+    for players in ((late_starter, BuiltIn.IDLE), (BuiltIn.LOOK_AHEAD, BuiltIn.RANDOM)):
+        match = Match(players, (tabby, tabby), "7.1")
+        rounds += next(match.groups(1, "p1", 0)).rounds()
+    write_log(Path("log"), rounds)
+    assert catneuro("report", "--log", "log", "--out", "o.html").status == 0
+    first_hit_s = np.argmax(rounds[0].player("hp")[:, 1] < 400) / 60
+    page = Path("o.html").read_text("utf-8")
+    assert re.findall(r"Against [^<]* without damage[^<]*", page) == [
+        "Against idle (TABBY) in log, 1 of 1 rounds had a spell of 10 s or more without"
+        f" damage. The longest lasted {first_hit_s:.0f} s, in round 1."
+    ]
+    assert "Against random (TABBY) in log" in headings("o.html", 3)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -193,7 +222,7 @@ def test_in_a_browser_reports_and_mlflow_compare_two_searches(
     lead = own.locator(".lead").inner_text()
     assert f"{second['weights']:,} weights" in lead
     assert f"the yardstick it scores {second['yardstick_hp']:+.0f} ±" in lead
-    assert own.get_by_text("The higher-action count is").count() == 2
+    assert own.get_by_text("The higher-action count is").count() == 3
     both = browse(catneuro("report", *Path("runs").iterdir(), "--json").json["report"])
     assert both.locator("h1").inner_text() == "2 searches side by side"
     assert {"stag-hunt", "majority"} < set(
