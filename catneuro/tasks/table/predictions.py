@@ -91,6 +91,8 @@ def predict_file(
     kept = named[list(dict.fromkeys(find_columns(named, keep)))]
     with printing_drift():
         result = answers(model, model.outputs(frame, decimal, dates, missing))
+    for note in model.unknown_categories(frame, missing):
+        console.print(note)
     result[ROW] = frame.index.to_numpy()
     for name, cells in kept.items():
         result[free_name(str(name), result)] = cells.array
