@@ -4,7 +4,7 @@ A copy on the other side of a split would be remembered, not predicted. But in a
 of few values, different examples are alike by nature, and must stay apart.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -183,7 +183,35 @@ def twins_by_chance(patterns: Sequence[Values]) -> np.ndarray:
     """How often each of these distinct rows would come if columns were independent."""
     count = len(patterns[0]) if patterns else 1
     log_twins = np.full(count, np.log(count))
-    for column in patterns:
-        codes = pd.factorize(cell_keys(column))[0]
+    columns = _joined_dummies(pd.factorize(cell_keys(each))[0] for each in patterns)
+    for codes in _without_derived(columns) if count <= _MOST_LEVELS else columns:
         log_twins += np.log(np.bincount(codes)[codes] / count)
     return np.exp(log_twins)
+
+
+def _joined_dummies(columns: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    """Flags that are never set together become the one category that they stand for."""
+    joined = None
+    for codes in columns:
+        if codes.max() != 1:
+            yield codes
+            continue
+        is_set = codes == np.bincount(codes).argmin()
+        if joined is not None and joined[is_set].any():
+            yield joined
+            joined = None
+        if joined is None:
+            joined = np.zeros(len(codes), int)
+        joined[is_set] = joined.max() + 1
+    if joined is not None:
+        yield joined
+
+
+def _without_derived(columns: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    """Leave out a flag that the others decide, such as a dummy of a category."""
+    groups = np.zeros(1, int)
+    for codes in sorted(columns, key=np.max, reverse=True):
+        finer = pd.factorize(groups * len(codes) + codes)[0]
+        if finer.max() > groups.max() or codes.max() > 1:
+            yield codes
+        groups = finer

@@ -79,7 +79,9 @@ def require_plain_classes(frame: pd.DataFrame, name: str, labels: pd.Series) -> 
                 f"{first(text)}, which may be missing or may be a class. Say which"
                 f" with --missing {text!r} or --task classification."
             )
-    for rare, usual in slips(counts).items():
+    # Letter case may well tell short labels apart, such as Aa and AA.
+    words = {text: count for text, count in counts.items() if len(text) > 2}
+    for rare, usual in (slips(counts) | slips(words, rare=1)).items():
         raise DataError(
             f"{first(rare)}, and mostly {quoted(usual)}. Spell them alike; or, if they"
             " are two classes, give --task classification."

@@ -68,13 +68,17 @@ def loosely(text: str) -> str:
     return padded[1] if padded else _TRUTHS.get(text, text)
 
 
-def slips(counts: Mapping[str, int]) -> dict[str, str]:
-    """The rare spellings that differ from a common one in case, each with that one."""
+def slips(counts: Mapping[str, int], rare: float = _RARE) -> dict[str, str]:
+    """The rare spellings that differ from a common one in case, each with that one.
+
+    A spelling is rare if it has at most that share of the common one's rows.
+    """
     usual = {text.casefold(): text for text in sorted(counts, key=counts.__getitem__)}
     return {
         text: usual[text.casefold()]
         for text in counts
-        if counts[text] < _RARE * counts[usual[text.casefold()]]
+        if text != usual[text.casefold()]
+        and counts[text] <= rare * counts[usual[text.casefold()]]
     }
 
 

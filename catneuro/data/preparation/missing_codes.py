@@ -10,8 +10,10 @@ from catneuro.data.rows import DataError
 _FEWEST_ROWS = 3
 _LEAST_SHARE = 0.005
 _MANY_VALUES = 10
+_DENSE_VALUES = 30
+_MOST_CODES = 3
 _NINES = re.compile(
-    r"-9+(\.9+)?|99+[78]?(\.9+)?|-?(32767|32768|65535|2147483647|2147483648)"
+    r"-9+(\.9+)?|99+[78]?(\.9+)?|9[78]|7777+|8888+|-?(32767|32768|65535|2147483647|2147483648)"
 )
 
 
@@ -19,26 +21,50 @@ def refuse_missing_code(name: str, numbers: np.ndarray, rows: pd.Index) -> None:
     """Refuse a target whose least or greatest value repeats, and looks like a code."""
     values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
     fewest = max(_FEWEST_ROWS, _LEAST_SHARE * counts.sum())
-    for end, others in ((0, values[1:]), (-1, values[:-1])):
-        if len(others) < 3 or counts[end] < fewest:
-            continue
-        is_spike = counts[0] > 2 * counts[1]
-        if _is_code(values[end], others, is_spike):
-            code = f"{values[end]:.15g}"
-            row = rows[(numbers == values[end]).argmax()]
-            raise DataError(
-                f"The target {name!r} is {code} in {counts[end]:,} rows, first in row"
-                f" {row}, and else from {others[0]:.6g} to {others[-1]:.6g}. If that"
-                f" stands for no value, give --missing {code}. If it is real, give"
-                f" --numeric {name!r}."
-            )
+    is_spike = len(counts) > 1 and counts[0] > 2 * counts[1]
+    # Several codes, such as -8 and -9 or 98 and 99, hide one another.
+    for taken in range(1, _MOST_CODES + 1):
+        for ends, others in (
+            (slice(None, taken), values[taken:]),
+            (slice(-taken, None), values[:-taken]),
+        ):
+            if len(others) < 3 or counts[ends].min() < fewest:
+                continue
+            if taken > 1 and not any(map(_is_nines, values[ends])):
+                continue
+            if all(_is_code(value, others, is_spike) for value in values[ends]):
+                raise _refusal(name, numbers, rows, values[ends], others)
+
+
+def _refusal(
+    name: str,
+    numbers: np.ndarray,
+    rows: pd.Index,
+    codes: np.ndarray,
+    others: np.ndarray,
+) -> DataError:
+    texts = [f"{code:.15g}" for code in codes]
+    is_code = np.isin(numbers, codes)
+    options = " ".join(f"--missing {text}" for text in texts)
+    return DataError(
+        f"The target {name!r} is {' or '.join(texts)} in {is_code.sum():,} rows, first"
+        f" in row {rows[is_code.argmax()]}, and else from {others[0]:.6g} to"
+        f" {others[-1]:.6g}. If that stands for no value, give {options}. If it is"
+        f" real, give --numeric {name!r}."
+    )
+
+
+def _is_nines(value: float) -> bool:
+    return _NINES.fullmatch(f"{value:.15g}") is not None
 
 
 def _is_code(value: float, others: np.ndarray, is_spike: bool) -> bool:
     """A run of nines far from the others is one, and so is a lone negative number."""
     gap = np.abs(others - value).min()
     width = others[-1] - others[0]
-    if _NINES.fullmatch(f"{value:.15g}") and gap > 2 * width:
+    # Many values fill their range, so that a smaller gap already stands out.
+    is_far = gap > (0.5 if len(others) > _DENSE_VALUES else 2) * width
+    if _is_nines(value) and is_far:
         return True
     if value >= 0 or value != round(value):
         return False

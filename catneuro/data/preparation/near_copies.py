@@ -1,4 +1,4 @@
-"""Examples that are nearly copies: they differ in the target, or in a stamp.
+"""Examples that are nearly copies: they differ in the target, or in a few cells.
 
 They are not merged, since each may have something to teach. But they are held out
 together, or a model would be scored on inputs that it has learned by heart.
@@ -20,6 +20,7 @@ from catneuro.data.copies import (
     row_keys,
     twins_by_chance,
 )
+from catneuro.data.preparation.disguised_copies import agree, undisguised
 
 _FEWEST_PATTERNS = 30
 _SAMPLE_ROWS = 2000
@@ -48,6 +49,17 @@ def family_keys(
 
     `inputs` are without the stamps. A row that is on its own keeps its own key.
     """
+    loose = undisguised(inputs, targets, rows)
+    families = _families(loose, targets, rows, own_keys) if loose else None
+    return _families(inputs, targets, rows, own_keys) if families is None else families
+
+
+def _families(
+    inputs: Sequence[Values],
+    targets: Sequence[Values],
+    rows: np.ndarray,
+    own_keys: np.ndarray,
+) -> np.ndarray | None:
     keys = pd.util.hash_array(row_keys(inputs, rows))
     pattern_of_row = pd.factorize(keys)[0]
     counts = np.bincount(pattern_of_row)
@@ -60,7 +72,7 @@ def family_keys(
         return None  # rows of one shop or town, which is what the model should learn
     measured = sum(map(is_measured, patterns))
     are_replicates = measured > 1 and np.median(counts[repeated]) <= MOST_STACKED
-    if not are_replicates and not _agree(pattern_of_row, row_keys(targets, rows)):
+    if not are_replicates and not agree(keys, row_keys(targets, rows)):
         return None
     together = twins_by_chance(patterns) < TWINS_BY_CHANCE
     if measured or (
@@ -71,12 +83,3 @@ def family_keys(
     return (
         np.where(together[pattern_of_row], keys, own_keys) if together.any() else None
     )
-
-
-def _agree(pattern_of_row: np.ndarray, target_keys: np.ndarray) -> bool:
-    """Whether twins differ in their targets at most half as often as any rows do."""
-    order = np.argsort(pattern_of_row, kind="stable")
-    are_twins = np.diff(pattern_of_row[order]) == 0
-    differ = np.diff(target_keys[order]) != 0
-    shares = np.unique(target_keys, return_counts=True)[1] / len(target_keys)
-    return bool(differ[are_twins].mean() <= (1 - (shares**2).sum()) / 2)

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -23,7 +24,7 @@ _FEWEST_ROWS = 3
 _FEWEST_ROWS_FOR_A_GUESS = 10
 _MOST_ROWS_TO_ADD = 200_000
 _MOST_COLUMNS_TO_ADD = 8
-_MOST_TOTALS_AT_THE_END = 3
+_MOST_TOTALS_AT_THE_END = 7
 _ROUNDING = 0.002
 _LARGEST_TO_ADD = 1e100
 
@@ -38,14 +39,57 @@ def total_rows(table: pa.Table) -> list[int]:
         values = np.column_stack(list(amounts.values()))
     places = np.delete(np.arange(table.num_rows), _subtotals(values, labels))
 
-    for count in range(_MOST_TOTALS_AT_THE_END, 0, -1):
-        above = places[:-count]
-        if all(_is_total(place, above, values, labels) for place in places[-count:]):
-            places = above
+    for count in range(min(_MOST_TOTALS_AT_THE_END, len(places)), 0, -1):
+        if _are_totals(places[-count:], places[:-count], values, labels):
+            places = places[:-count]
             break
     if len(places) and _is_total(places[0], places[1:], values, labels):
         places = places[1:]
+    places = _without_sorted_total(places, values)
     return np.delete(np.arange(table.num_rows), places).tolist()
+
+
+def _are_totals(
+    last: np.ndarray, examples: np.ndarray, values: np.ndarray, labels: pa.Table
+) -> bool:
+    """Whether those rows are totals, or a total and statistics such as the least."""
+    has_total = False
+    for place in last:
+        if _is_total(place, examples, values, labels):
+            has_total = True
+        elif not _is_statistic(place, examples, values, labels):
+            return False
+    return has_total
+
+
+def _is_statistic(
+    place: int, examples: np.ndarray, values: np.ndarray, labels: pa.Table
+) -> bool:
+    """Whether it has a label of its own, and one statistic of each column."""
+    if len(examples) < _FEWEST_ROWS_FOR_A_GUESS or not any(
+        _is_new(column, place, examples) and _stands_out(column, place)
+        for column in labels.columns
+    ):
+        return False
+    filled = ~np.isnan(values[place])
+    if not filled.any():
+        return False
+    others = pd.DataFrame(values[examples][:, filled])
+    statistics = others.agg(["min", "max", "median", "std", "count"])
+    is_close = np.isclose(statistics, values[place, filled], rtol=0.01)
+    return bool(is_close.all(axis=1).any())
+
+
+def _without_sorted_total(places: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """A table that was sorted along with its total may have that anywhere."""
+    if len(places) <= 2 * _FEWEST_ROWS_FOR_A_GUESS or not values.size:
+        return places
+    for largest in np.unique(np.nan_to_num(np.abs(values[places])).argmax(axis=0)):
+        others = np.delete(places, largest)
+        figures = _Figures.of(values[places[largest]], values[others])
+        if (figures.is_exact & figures.is_huge).sum() * 2 > len(figures.is_exact):
+            return others
+    return places
 
 
 def _amounts(table: pa.Table) -> dict[str, np.ndarray]:
@@ -103,10 +147,13 @@ def _is_total(
         return False
     may_guess = len(examples) >= _FEWEST_ROWS_FOR_A_GUESS
     figures = _Figures.of(values[place], values[examples])
+    has_gap = bool(np.isnan(values[place]).any())
+    is_ordinary = len(figures.is_inside) and figures.is_inside.all() and not has_gap
     for column in labels.columns:
         cell = column[int(place)].as_py()
         says_mean = figures.is_mean.any() and _MEAN_WORD.fullmatch(cell)
-        says_so = says_mean or _TOTAL_WORD.fullmatch(cell)
+        # Total is also a company, whose numbers are like the others'.
+        says_so = says_mean or (_TOTAL_WORD.fullmatch(cell) and not is_ordinary)
         if may_guess and says_so and _is_new(column, place, examples):
             return True
 
@@ -119,7 +166,6 @@ def _is_total(
 
     # The arithmetic alone could be chance, so the row must also look different.
     new = [column for column in labels.columns if _is_new(column, place, examples)]
-    has_gap = bool(np.isnan(values[place]).any())
     if not may_guess:
         return bool((new or has_gap) and figures.is_exact.sum() > 1 and fits.all())
     if has_gap or any(_stands_out(column, place) for column in new):
@@ -137,6 +183,7 @@ class _Figures(NamedTuple):
     is_huge: np.ndarray  # far beyond any of them, as a sum is
     is_near_sum: np.ndarray  # huge, and within a factor of two of their sum
     is_mean: np.ndarray
+    is_inside: np.ndarray  # no larger than the largest of them, and not their mean
 
     @classmethod
     def of(cls, row: np.ndarray, others: np.ndarray) -> "_Figures":
@@ -153,12 +200,19 @@ class _Figures(NamedTuple):
         # In a column that hardly varies, every number is near the mean.
         varies = np.nanstd(others, axis=0) > 0.1 * size
         means = np.nanmean(others, axis=0)
+        # A mean may be shown with one decimal.
+        is_shortened = (row % 1 > 0) & np.isclose(
+            row, means.round(1), rtol=1e-9, atol=0
+        )
+        is_near = np.isclose(row, means, rtol=_ROUNDING, atol=0)
+        is_mean = varies & (is_near | (is_shortened & (len(row) > 1)))
         return cls(
             is_exact=is_exact,
             is_sum=is_exact | is_rounded_sum,
             is_huge=is_huge,
             is_near_sum=is_huge & (size < 2 * np.abs(sums)),
-            is_mean=varies & np.isclose(row, means, rtol=_ROUNDING, atol=0),
+            is_mean=is_mean,
+            is_inside=(size <= largest) & ~np.isclose(row, means, rtol=0.05, atol=0),
         )
 
 
