@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Sequence
 
 from catneuro.data.spelling import trimmed
 
@@ -11,6 +12,8 @@ _DIGEST_LETTERS = 16
 _LONGEST_LABEL = 60
 _MOST_LABEL_WORDS = 8
 _LONGEST_QUOTE = 30
+_FEW_VALUES = 4
+_FEW_DIGITS = 5
 _SEARCHED_LETTERS = 2000
 
 _STREET = (
@@ -41,15 +44,28 @@ _HARMLESS = re.compile(
     r"|\d wheel drive"
 )
 _SENTENCE = re.compile(
-    r"(^|[.,] )(I|I'm|My|He|She) \w+ \w|\b(my|his|her) \w|\w{3}\. \w+ "
+    r"(^|[.,] )(I|I'm|My|He|She|Ich|Je|Soy|Ik) \w+ \w|\b(my|his|her) \w|\w{3}\. \w+ "
+    # Scripts that put no spaces between words.
+    r"|[\u3002\uff01\uff1f]|[\u0e00-\u0e7f\u3000-\u9fff\uff0c]{20}"
 )
+_HOST = re.compile(r"(?i)([\w-]+\.){2,}(com|org|net|edu|gov|io|me|info|de|fr)/?")
+_FULL_NAME = re.compile(r"\w[\w.'-]*(,? \w[\w.'-]*){1,3}")
 _CONTACT_COLUMN = re.compile(
     r"\b(e ?mail|address|street|phone|telephone|mobile|ssn|passport|iban|password"
     r"|(first|last|full|given|family|sur|nick|user|customer|client|patient|employee"
-    r"|contact) ?name)( (number|no|line))?( ?\d)?$"
+    r"|contact) ?name|(vor|nach|familien)name|adresse|anschrift|telefon|tel[eé]fono"
+    r"|pr[eé]nom|apellidos?|direcci[oó]n)( (number|no|line))?( ?\d)?$"
+)
+_PHONE_COLUMN = re.compile(r"\b(phone|mobile)$")
+_VERSION_COLUMN = re.compile(r"\b(version|firmware)( (number|no))?$")
+_PEOPLE_COLUMN = re.compile(
+    r"\b(owner|customer|client|patient|employee|manager|agent|rep|salesperson|doctor"
+    r"|physician|teacher|student|driver|assignee|contact|user|member|guest|buyer|seller"
+    r"|by|kunde|mitarbeiter|cliente|nom|nombre|nome|naam)( name)?$"
 )
 _FREE_TEXT_COLUMN = re.compile(
     r"^(name|author|person)$|\b(bio|biography|about( me)?|comments?|notes?|remarks?)$"
+    r"|\b(kommentar|bemerkung|commentaire|comentario|biogra(ph|f)[ií][ae])$"
 )
 
 
@@ -61,6 +77,33 @@ def _words(name: str) -> str:
 def names_contacts(column: str) -> bool:
     """Whether a column's name says that it holds people's names or addresses."""
     return _CONTACT_COLUMN.search(_words(column)) is not None
+
+
+def names_versions(column: str) -> bool:
+    """Whether a column's name says that its 1.2.0.4 is no IP address."""
+    return _VERSION_COLUMN.search(_words(column)) is not None
+
+
+def holds_contacts(column: str, texts: Sequence[str]) -> bool:
+    """Whether a column with those categories holds contact details."""
+    if names_versions(column):
+        return False
+    if 2 * sum(map(is_contact, texts)) > len(texts):
+        return True
+    if _PHONE_COLUMN.search(_words(column)):
+        numbers = sum(sum(map(str.isdigit, text)) > _FEW_DIGITS for text in texts)
+        return 2 * numbers > len(texts)  # and not makes of phone
+    return names_contacts(column) and len(texts) > _FEW_VALUES
+
+
+def holds_full_names(column: str, texts: Sequence[str]) -> bool:
+    """Whether a column is named for people, and its categories read as their names."""
+    if not _PEOPLE_COLUMN.search(_words(column)):
+        return False
+    names = sum(
+        text[:1].isupper() and bool(_FULL_NAME.fullmatch(text)) for text in texts
+    )
+    return len(texts) > _FEW_VALUES and 2 * names > len(texts)
 
 
 def names_free_text(column: str) -> bool:
@@ -76,10 +119,10 @@ def is_contact(text: str) -> bool:
 
 
 def is_free_text(text: str) -> bool:
-    """Whether it reads as prose, not as a label."""
+    """Whether it reads as prose or as a site's name, not as a label."""
     if len(text) > _LONGEST_LABEL or len(text.split()) > _MOST_LABEL_WORDS:
         return True
-    return _SENTENCE.search(text) is not None
+    return bool(_SENTENCE.search(text) or _HOST.fullmatch(text))
 
 
 def digest(text: str) -> str:

@@ -26,8 +26,8 @@ _WORD = re.compile(r"[^\W\d_]{3,}")
 _CLOCKS = [
     (re.compile(pattern), usual)
     for pattern, usual in (
-        (r"\b(\d\d)h(\d\d)$", r"\1:\2"),
-        (r"\b(\d\d?)[:.](\d\d(?::\d\d)?) ?(?:Uhr|uur|h)$", r"\1:\2"),
+        (r"\b(\d\d?)h([0-5]\d)$", r"\1:\2"),
+        (r"\b(\d\d?)[:.](\d\d(?::\d\d)?) ?(?:Uhr|uur)$", r"\1:\2"),
         (r"(\d\d?)[時时] ?(\d\d)分$", r"\1:\2"),
     )
 ]
@@ -56,7 +56,6 @@ _DATES = [
         (r"(?<=\d\d) (?:at|um|à|-) (?=\d\d?:\d\d)", " "),
     )
 ]
-_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[\d:.+Z-]*)?")
 
 
 def as_usual_clock(text: str) -> str:
@@ -66,6 +65,7 @@ def as_usual_clock(text: str) -> str:
         >>> as_usual_clock("13h30"), as_usual_clock("9.05 Uhr")
         ('13:30', '9:05')
     """
+    text = text.replace("\N{NARROW NO-BREAK SPACE}", " ")
     for pattern, usual in _CLOCKS:
         text = pattern.sub(usual, text)
     return text
@@ -78,10 +78,8 @@ def in_usual_form(text: str) -> str:
         >>> in_usual_form("13 de enero de 2024"), in_usual_form("13JAN2024")
         ('13 jan 2024', '13 JAN 2024')
     """
-    if _ISO_DAY.fullmatch(text):
-        return text
     text = _WORD.sub(lambda word: _ENGLISH.get(word[0].lower(), word[0]), text)
-    text = as_usual_clock(text.replace("\N{NARROW NO-BREAK SPACE}", " "))
+    text = as_usual_clock(text)
     for pattern, usual in _DATES:
         text = pattern.sub(usual, text)
     return text.rstrip()

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from catneuro.data.cells.date_spellings import as_usual_clock, in_usual_form
 from catneuro.data.spelling import DateOrder
 
 DATE_ORDERS: tuple[DateOrder, DateOrder] = ("dmy", "mdy")
@@ -50,6 +51,7 @@ _SINCE_VERSION_2 = [
         rf"{_LONG_YEAR}-?W(?P<week>\d\d)",
     )
 ]
+_DATES = _DAYS + _SINCE_VERSION_2
 _RELEASE_NUMBER = re.compile(r"(\d\.\d+|\d+\.\d)\.\d\d")
 _CLOCK = re.compile(
     r"(?P<hours>\d{1,3})"
@@ -67,7 +69,9 @@ _ZONES = (
     | {"BST": 1, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "MSK": 3}
     | {"SGT": 8, "HKT": 8, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11}
     | {"EDT": -4, "EST": -5, "CDT": -5, "CST": -6, "MDT": -6, "MST": -7}
-    | {"PDT": -7, "PST": -8}
+    | {"PDT": -7, "PST": -8, "AKDT": -8, "AKST": -9, "HST": -10, "BRT": -3}
+    | {"MEZ": 1, "MESZ": 2, "WAT": 1, "SAST": 2, "EAT": 3, "WIB": 7, "AWST": 8}
+    | {"NZST": 12, "NZDT": 13}
 )
 
 
@@ -114,10 +118,21 @@ def parse_date(text: str, version_1: bool = False) -> Date | None:
     """
     if len(text) > _LONGEST or _RELEASE_NUMBER.fullmatch(text):
         return None
-    for pattern in _DAYS if version_1 else _DAYS + _SINCE_VERSION_2:
+    if version_1:
+        parts = _parts(text, _DAYS)
+        return _former_date(parts) if parts else None
+    if parts := _parts(text, _DATES):
+        date = _date(parts, _time_s)
+        if not math.isnan(date.time_s):
+            return date
+    parts = _parts(in_usual_form(text), _DATES) or parts
+    return _date(parts, _time_s) if parts else None
+
+
+def _parts(text: str, patterns: list[re.Pattern[str]]) -> dict[str, str] | None:
+    for pattern in patterns:
         if match := pattern.fullmatch(text):
-            parts = match.groupdict()
-            return _former_date(parts) if version_1 else _date(parts, _time_s)
+            return match.groupdict()
     return None
 
 
@@ -196,7 +211,7 @@ def parse_clock(text: str) -> float | None:
         >>> parse_clock("1:30 pm"), parse_clock("13.30.00")
         (48600.0, 48600.0)
     """
-    clock = _CLOCK.fullmatch(text) if len(text) <= _LONGEST else None
+    clock = _CLOCK.fullmatch(as_usual_clock(text)) if len(text) <= _LONGEST else None
     if not clock or (clock["zone"] or "").upper() not in _ZONES:
         return None
     if clock["sign"] and not clock["zone"] and len(clock["zone_hours"]) < 2:

@@ -29,13 +29,27 @@ PADDED = r"^\s*0\d+\s*$"
 
 _MOSTLY = 0.8
 _MOST_PHRASES = 3
+_YEARS_DUE = 30
 _LETTER_UNITS = "ACFJNVW"
 _POSTAL_NAME = re.compile(r"(?i)(\b|_)(zip|postal|post(?=.?code)|plz|fips)(.?code)?$")
-_BIRTH_NAME = re.compile(r"(?i)birth|born|(\b|_)dob(\b|_)")
+_BIRTH_NAME = re.compile(
+    r"(?i)birth|born|(\b|_)dob(\b|_)|geburt|geboren|geboorte|naissance|nacimiento|nasci"
+)
+_DUE_NAME = re.compile(r"(?i)expir|maturity|(\b|_)(due|until|deadline)(\b|_)")
+_QUANTITY_NAME = re.compile(
+    r"(?i)(\b|_)(amount|amt|price|cost|salary|income|balance|total|count|qty|quantity"
+    r"|age|weight|height|length|distance|duration|speed|score|temp|temperature"
+    r"|dir|direction|degree|hour|minute|day|doy|week|year)s?$"
+)
 
 
 def names_postal_codes(name: str) -> bool:
     return _POSTAL_NAME.search(name) is not None
+
+
+def names_quantities(name: str) -> bool:
+    """Whether zeros in front of the column's numbers only fill a fixed width."""
+    return _QUANTITY_NAME.search(name) is not None
 
 
 def guess_form(name: str, counts: Counts, kind: Kind | None = None) -> Form:
@@ -69,10 +83,10 @@ def _prevail(read: set[str], counts: Counts) -> bool:
 
 
 def _as_numbers(name: str, numbers: dict[str, Number], counts: Counts) -> Form | None:
-    if not numbers or any(re.match(PADDED, text) for text in numbers):
-        return None  # Codes have zeros in front, and quantities do not.
-    if names_postal_codes(name):
+    if not numbers or names_postal_codes(name):
         return None
+    if any(re.match(PADDED, text) for text in numbers) and not names_quantities(name):
+        return None  # Codes have zeros in front, and quantities seldom do.
     unit = _common_unit(numbers.values())
     if unit is None:
         return None
@@ -131,6 +145,8 @@ def _as_dates_or_times(name: str, counts: Counts) -> Form | None:
         return None
     is_past = _BIRTH_NAME.search(name) is not None
     this_year = dt.datetime.now(dt.UTC).year
+    if _DUE_NAME.search(name) and not is_past:
+        this_year += _YEARS_DUE
     first_year = first_year_of([dates[text] for text in real], this_year, is_past)
     return Form("date", first_year=first_year)
 

@@ -15,6 +15,7 @@ _QUANTITIES: tuple[dict[str, float], ...] = (
     | {"in": 0.0254, "ft": 0.3048, "mi": 1609.344},
     {"ml": 1e-3, "cl": 0.01, "dl": 0.1, "l": 1},
     {"ms": 1e-3, "s": 1, "sec": 1, "min": 60, "h": 3600, "hr": 3600, "hour": 3600}
+    | {"second": 1, "minute": 60, "yr": 31_556_952}
     | {"day": 86_400, "week": 604_800, "month": 2_629_746, "year": 31_556_952},
     {"kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12},
     {"": 1, "k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9, "bn": 1e9},
@@ -30,8 +31,9 @@ _CODES = (
     "|MXN|KRW|SGD|HKD|TRY|AED|IDR|THB|NGN|PHP|MYR|VND|TWD|ILS|SAR|EGP|KES|PKR|BDT|ARS"
     "|CLP|COP|PEN|RON|UAH|ISK"
 )
+_SHORT_NAMES = "[kK]r|Rs|Rp|RM|S?Fr|zł|Kč|Ft|S/|K[sS]h|Tk|Php|Dhs"
 _CURRENCY = (
-    rf"[A-Z]{{0,2}}{_SIGNS}|(?:{_CODES}|[kK]r|Rs|Rp|RM|Fr|zł|Kč|Ft|S/)\.?"
+    rf"[A-Z]{{0,3}}{_SIGNS}|(?:{_CODES}|{_SHORT_NAMES})\.?"
     r"|R(?= |\d+[.,]\d\d$)"  # the rand, but not a code such as R12
 )
 _FORMER_NUMBER = re.compile(
@@ -50,9 +52,22 @@ _WRITTEN = re.compile(
     rf"(?P<digits>[.,]?[0-9](?:[.,{_GROUPING}]?[0-9])*[.,]?(?:[eE][+-]?[0-9]+)?"
     r"|(?i:inf(?:inity)?\b))"
     r"(?P<close>\)|-(?!\w)|)\s*"
-    rf"(?P<unit>%|(?:[^\W\d_]|[°‰\"']|/(?=[a-z])|{_SIGNS})[^\s\d()+-]{{0,11}}[23]?"
-    r"(?: [a-z]{1,8})?)?"
+    rf"(?P<unit>%|(?:[^\W\d_]|[°‰\"']|/ ?(?=[a-zA-Z])|{_SIGNS})[^\s\d()+-]{{0,11}}[23]?"
+    r"(?:(?<=/)100 ?[a-zA-Z]{1,2})?(?: (?:[a-z]{1,8}\.?|Hg|[CF]|/)){0,2})?"
     r"(?P<end>[)-]?)"
+)
+
+_NO_CENTS = re.compile(r"(?<=\d)[,./]-")
+# What keeps a spreadsheet from changing a number.
+_SHIELDED = re.compile(r"'(-?\d*[.,]\d+|-\d+)|=\"(-?\d*[.,]\d+|-\d+)\"")
+_TWO_UNITS = re.compile(
+    r"(\d{1,4}) ?([a-z]{1,7}|['\u2019\u2032])\.?,? ?"
+    r"(\d\d?) ?([a-z]{1,7}|[\"\u201d\u2033]|'')\.?"
+)
+_UNIT_MARKS = (
+    dict.fromkeys("'\u2019\u2032", "ft")
+    | dict.fromkeys(('"', "\u201d", "\u2033", "''"), "in")
+    | {"m": "min", "d": "day"}
 )
 
 
@@ -94,14 +109,18 @@ def parse_number(text: str, version_1: bool = False) -> Number | None:
     text = text.replace("\N{MINUS SIGN}", "-")
     if not version_1:
         text = text if text.isascii() else text.translate(_FULL_WIDTH)
-        text = text.replace(",-", "")  # a price with no cents
+        text = _NO_CENTS.sub("", text)
+        if shielded := _SHIELDED.fullmatch(text):
+            text = shielded[1] or shielded[2]
+        if number := _in_two_units(text):
+            return number
     written = _WRITTEN.fullmatch(text) if len(text) <= _LONGEST else None
     if not written:
         return None
     signs = "".join(written.group("open", "sign", "close", "end"))
     currency = written["currency"] or ""
     unit = written["unit"] or ""
-    if signs not in ("", "+", "-", "()"):
+    if signs not in ("", "+", "-", "()") or unit == "Uhr":
         return None
     if version_1 and not _FORMER_NUMBER.fullmatch(text):
         return None
@@ -119,6 +138,20 @@ def parse_number(text: str, version_1: bool = False) -> Number | None:
     if math.isnan(by_point) and math.isnan(by_comma):
         return None
     return Number(by_point, by_comma, _plain_unit(currency) + _plain_unit(unit))
+
+
+def _in_two_units(text: str) -> Number | None:
+    """Such as "5 ft 11 in" or "1h 30m", in the smaller of its units."""
+    parts = _TWO_UNITS.fullmatch(text)
+    if not parts:
+        return None
+    larger = _UNIT_MARKS.get(parts[2], _plain_unit(parts[2]))
+    smaller = _UNIT_MARKS.get(parts[4], _plain_unit(parts[4]))
+    factor = conversion(larger, smaller)
+    if not factor or factor <= 1:
+        return None
+    value = float(round(factor) * int(parts[1]) + int(parts[3]))
+    return Number(value, value, smaller)
 
 
 def _value(digits: str, mark: Decimal) -> float:
@@ -152,5 +185,7 @@ def conversion(unit: str, wanted: str) -> float | None:
     """
     if unit in (wanted, "") or (not wanted and is_currency(unit)):
         return 1.0
+    if unit == "m" and wanted == "min":
+        return 1.0  # as 45m is, beside 1h 30m
     sizes = _SIZES.get(unit, {})
     return sizes[unit] / sizes[wanted] if wanted in sizes else None

@@ -22,7 +22,13 @@ from catneuro.data.cells.conventions import (
     settle,
 )
 from catneuro.data.cells.forms import Form, Kind, Values
-from catneuro.data.cells.inference import CATEGORY, guess_form, not_of_kind, with_words
+from catneuro.data.cells.inference import (
+    CATEGORY,
+    guess_form,
+    names_quantities,
+    not_of_kind,
+    with_words,
+)
 from catneuro.data.cells.one_cell import GAP, read_cell
 from catneuro.data.cells.whole_columns import ODD_CONTENT, converted, kind_of
 from catneuro.data.frames import FewRows, is_text_file
@@ -153,7 +159,8 @@ class Cells:
         held = kind_of(name, column, kind)
         if held:
             return self.read(name, Form(held))
-        if plain := self._at_once(column, Form(), may_be_codes=kind is None):
+        may_be_codes = kind is None and not names_quantities(name)
+        if plain := self._at_once(column, Form(), may_be_codes):
             return plain
         distinct = self._distinct(name)
         try:

@@ -4,7 +4,14 @@ import numpy as np
 import pandas as pd
 
 from catneuro.data.limits import MAX_CATEGORIES
-from catneuro.data.personal import digest, is_contact, is_free_text, names_free_text
+from catneuro.data.personal import (
+    digest,
+    holds_full_names,
+    is_contact,
+    is_free_text,
+    names_free_text,
+    names_versions,
+)
 from catneuro.data.rows import DataError
 from catneuro.data.spelling import MISSING, NONE, is_code_among, plainly, slips
 
@@ -93,10 +100,11 @@ def _without_personal_text(name: str, texts: list[str]) -> dict[str, str]:
 
     Where much of a column is personal, the rest may be so in ways that no rule sees.
     """
-    contacts = set(filter(is_contact, texts))
+    contacts = set() if names_versions(name) else set(filter(is_contact, texts))
     prose = set(filter(is_free_text, texts))
     hides_all = len(contacts | prose) > _PERSONAL_SHARE * len(texts)
     hides_all |= names_free_text(name) and len(texts) > _FEW_VALUES
+    hides_all |= holds_full_names(name, texts)
     if len(texts) >= _MANY_PHRASES:
         hides_all |= bool(
             np.median([len(text.split()) for text in texts]) >= _PHRASE_WORDS

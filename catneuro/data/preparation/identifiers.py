@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 
 from catneuro.data.cells import Form, Values
-from catneuro.data.personal import is_contact, names_contacts
+from catneuro.data.personal import holds_contacts, names_contacts
 from catneuro.data.preparation.categories import spelling_counts
 from catneuro.data.table import Table
 
-_FEW_VALUES = 4
 _JUDGED_CATEGORIES = 1000
 _SHORTEST_PHONE = 1e6
 _IDENTIFIERS_FROM_ROWS = 20
@@ -67,6 +66,4 @@ def is_personal(table: Table, name: str) -> bool:
     texts = [
         text for text in spelling_counts(values).index[:_JUDGED_CATEGORIES] if text
     ]
-    if names_contacts(name) and len(texts) > _FEW_VALUES:
-        return True
-    return 2 * sum(map(is_contact, texts)) > len(texts)
+    return holds_contacts(name, texts)

@@ -148,7 +148,8 @@ def _is_total(
     may_guess = len(examples) >= _FEWEST_ROWS_FOR_A_GUESS
     figures = _Figures.of(values[place], values[examples])
     has_gap = bool(np.isnan(values[place]).any())
-    is_ordinary = len(figures.is_inside) and figures.is_inside.all() and not has_gap
+    is_full = all(column[int(place)].as_py().strip() for column in labels.columns)
+    is_ordinary = values.size and figures.is_inside.all() and is_full and not has_gap
     for column in labels.columns:
         cell = column[int(place)].as_py()
         says_mean = figures.is_mean.any() and _MEAN_WORD.fullmatch(cell)
