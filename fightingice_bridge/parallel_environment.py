@@ -82,7 +82,7 @@ class ParallelFightEnv(ParallelEnv):
         }
         self._arena = Arena(self._pairing.rosters(), list(players.values()), 1)
         self.possible_agents = list(_ROLES)
-        self.agents = []
+        self.agents: list[str] = []
         self.observation_spaces = {
             agent: player.observation_space() for agent, player in players.items()
         }

@@ -77,8 +77,9 @@ def main() -> int:
                 f"Waiting for a game at {options.host}:{options.port}", file=sys.stderr
             )
         else:
-            side = options.side or "p1"
-            match = RealMatch(controller, options.opponent, options.rounds, side)
+            match = RealMatch(
+                controller, options.opponent, options.rounds, options.side or "p1"
+            )
         play_connected(
             match,
             options.host,

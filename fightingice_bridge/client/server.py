@@ -1,7 +1,7 @@
 """A running game as its clients see it: where it listens, and waiting for it."""
 
 import contextlib
-import select
+import selectors
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -36,14 +36,17 @@ class Server:
     def readable(self, connections: Mapping[int, Connection]) -> list[int]:
         """Wait for the game to send, and return on which connections, if on any."""
         deadline = time.monotonic() + self.timeout_s
-        while True:
-            ready, _, _ = select.select(list(connections.values()), [], [], _POLL_S)
-            if self.has_failed and self.has_failed():
-                # Java is given a moment to print the rest of the cause.
-                time.sleep(_LAST_WORDS_S)
-                raise GameError("The game has failed.")
-            if ready or time.monotonic() > deadline:
-                return [index for index, each in connections.items() if each in ready]
+        with selectors.DefaultSelector() as selector:
+            for index, connection in connections.items():
+                selector.register(connection, selectors.EVENT_READ, index)
+            while True:
+                ready = selector.select(_POLL_S)
+                if self.has_failed and self.has_failed():
+                    # Java is given a moment to print the rest of the cause.
+                    time.sleep(_LAST_WORDS_S)
+                    raise GameError("The game has failed.")
+                if ready or time.monotonic() > deadline:
+                    return sorted(key.data for key, _ in ready)
 
     @contextlib.contextmanager
     def await_game(

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from fightingice_bridge import match_log
-from fightingice_bridge.animation import write_gif
+from fightingice_bridge.animation import draw_state, write_gif
 from fightingice_bridge.arena import BuiltIn
 from fightingice_bridge.game.errors import GameError
 from fightingice_bridge.match_log import read_rounds, write_log
@@ -95,3 +95,16 @@ def test_a_gif_lasts_as_long_as_its_round(tabby, played, tmp_path):
         ]
     assert len(durations) > 40
     assert sum(durations) == 4000 + 1500
+
+
+def test_players_names_are_logged_and_drawn_and_may_be_absent(tabby, tmp_path):
+    match = Match((BuiltIn.LOOK_AHEAD, BuiltIn.RANDOM), (tabby, tabby), "7.1")
+    (played,) = next(match.groups(1, "p2", 0)).rounds()
+    names = [played.player_names, ("long " * 99, "\x1b[2J"), None]
+    variants = [dataclasses.replace(played, player_names=each) for each in names]
+    write_log(tmp_path / "log", variants)
+    logged = list(read_rounds(tmp_path / "log"))
+    assert [each.player_names for each in logged] == names
+    titles = [each.title(1) for each in logged]
+    assert titles == ["look-ahead (TABBY)", "[2J (TABBY)", "TABBY"]
+    assert len({draw_state(each, 0, 0).tobytes() for each in logged}) == 3

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from fightingice_bridge.client import matches, wire
+from fightingice_bridge.client import connection, matches, wire
 from fightingice_bridge.client.connection import join, request_game
 from fightingice_bridge.client.frames import MoveDataWarning
 from fightingice_bridge.client.matches import RealMatch, play_connected
@@ -362,3 +362,20 @@ def test_a_damaged_undelayed_frame_is_explained_and_leaves_the_game_running(
     ):
         play(game, controller, log=tmp_path / "match.parquet")
     assert not game.frozen
+
+
+def test_a_joining_player_waits_for_the_game_to_listen(controller, monkeypatch):
+    refusals = [ConnectionRefusedError()] * 3
+
+    def connect(*arguments, connect=socket.create_connection):
+        if refusals:
+            raise refusals.pop()
+        return connect(*arguments)
+
+    monkeypatch.setattr(connection, "_LISTEN_WAIT_S", 0)
+    with (
+        FakeGame(rounds_per_game=1) as game,
+        request_game(HOST, game.port, ["ZEN"] * 2, [SPARRING, "Entrant"], 5),
+    ):
+        monkeypatch.setattr(socket, "create_connection", connect)
+        assert len(play(game, controller, opponent=None, side="p2")) == 1
