@@ -42,6 +42,8 @@ _FRONT_MEMBERS = 6
 _RETRAINED_MEMBERS = 3
 _RETRAINING_STREAM = 1 << 30  # beyond the number of every tuning trial
 _LINEAR_SHARE = 0.03  # of the budget
+# Where reading took most of the budget, the baselines are sized for at least this.
+_LEAST_PLAN_S = 10.0
 
 
 def _spread(items: Sequence[Item], count: int) -> list[Item]:
@@ -96,12 +98,13 @@ class FinalistStage:
         context = self._context
         dataset = self._dataset
         # These come first, so that the tuning gives way if they take long.
-        seconds = _LINEAR_SHARE * config.planned_s
+        planned_s = min(config.planned_s, max(span.seconds, _LEAST_PLAN_S))
+        seconds = _LINEAR_SHARE * planned_s
         linear = LinearFinalist(self._problem, dataset.splits, seconds)
         assessor = None
         if context.run:
             assessor = TableAssessor(
-                dataset, self._raw, linear, self._metric, config.planned_s
+                dataset, self._raw, linear, self._metric, planned_s
             )
         candidates = search.best(config.finalists.count)
         self._fit_threshold(candidates[0])
