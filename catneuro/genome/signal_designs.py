@@ -34,11 +34,11 @@ _LAST_SERIES_LENGTH = 7
 _LAST_PICTURE_LENGTH = 3.5
 _USUAL_AMOUNTS = {
     "shift": 0.1,
-    "stretch": 0.1,
+    "stretch": 0.15,
     "warp": 0.015,
     "rotation": 10.0,
     "gain": 0.1,
-    "offset": 0.1,
+    "offset": 0.15,
 }
 _HEAVY_AMOUNTS = {
     "shift": 0.15,

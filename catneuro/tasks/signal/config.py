@@ -20,7 +20,7 @@ _DEFAULTS: dict[str, Any] = {
     "search": {
         "population": 16,
         "brood": 8,
-        "keep_best": 8,
+        "keep_best": 24,
         "keep_module_probability": 0.9,
         "blueprint": {"max_nodes": 13},
         "modules": [{"max_nodes": 5}] * 5,

@@ -1,10 +1,12 @@
 """Who enters each round of the finalists. Each function takes them best first."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from catneuro.genome.signal_breeder import stages_of
 from catneuro.genome.signal_designs import heavy_augmentation, usual_augmentation
 from catneuro.genome.signal_genes import SignalSpaceSettings
 from catneuro.genome.signal_lowering import augmentation_of, with_augmentation
@@ -12,6 +14,7 @@ from catneuro.network.values import Weights
 from catneuro.ops.signal_cells import Augmentation
 from catneuro.runs.evolve import Trained
 
+_MOST_OF_A_LAYOUT = 2
 _STRONGER = 1.7
 _WEAKER = 0.4
 _STRONGER_STILL = 1.4
@@ -55,6 +58,25 @@ def _distinct(contenders: Sequence[Contender]) -> list[Contender]:
     return list(by_key.values())
 
 
+def _layout(trained: Trained) -> tuple[object, ...]:
+    """What close relatives have in common."""
+    stages = stages_of(trained.assembly.blueprint).values()
+    return tuple((stage.species, stage.reduction) for stage in stages)
+
+
+def shortlist(best: Sequence[Trained], count: int) -> list[Trained]:
+    """The best candidates, but no third of one layout while there are other layouts.
+
+    Close relatives share their luck on the validation rows, so more would add little.
+    """
+    seen: Counter[object] = Counter()
+    is_surplus = {}
+    for each in best:
+        seen[_layout(each)] += 1
+        is_surplus[each.number] = seen[_layout(each)] > _MOST_OF_A_LAYOUT
+    return sorted(best, key=lambda each: is_surplus[each.number])[:count]
+
+
 def first_round(
     ranked: Sequence[Contender], space: SignalSpaceSettings
 ) -> list[Contender]:
@@ -78,10 +100,8 @@ def second_round(
     entrants = [best, _varied(best, stronger)]
     rivals = [each for each in ranked if each.trained.number != best.trained.number]
     for rival in rivals[:1]:
-        entrants.append(_varied(rival, own) if own != rival.augmentation else rival)
-        entrants.append(
-            _varied(rival, stronger) if own == rival.augmentation else rival
-        )
+        other = stronger if rival.augmentation == own else own
+        entrants += [rival, _varied(rival, other)]
     entrants.append(_varied(best, own.times(_WEAKER)))
     if "flip" in (space.augmentations or ()):
         entrants.append(_varied(best, replace(own, flip=not own.flip)))

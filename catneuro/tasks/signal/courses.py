@@ -17,7 +17,10 @@ from catneuro.training.trainer import Engine, Trainer
 _STREAM = 1 << 30  # beyond the number of every candidate
 _MEASURED_CHUNKS = 12
 _BATCHES_PER_CHUNK = 8
+# On many rows, a long course gains from larger batches and more decay than a short one.
 _LARGER_BATCH_FROM_ROWS = 3000
+_DECAY_FACTOR = 5
+_MOST_DECAY = 0.04
 
 
 @dataclass(frozen=True)
@@ -89,7 +92,9 @@ class CourseTrainer:
             seconds=allowance.seconds if allowance.by_clock else None,
         )
         if len(rows) >= _LARGER_BATCH_FROM_ROWS:
-            plan = replace(plan, batch_size=2 * plan.batch_size)
+            decay = min(_DECAY_FACTOR * plan.weight_decay, _MOST_DECAY)
+            decay = max(decay, plan.weight_decay)
+            plan = replace(plan, batch_size=2 * plan.batch_size, weight_decay=decay)
         weights = weights or initial_weights(network, rng)
         step = problem.step(self._engine, network, weights, plan, rng)
         trainer = Trainer(step, problem.data, rows, plan, rng, self._engine.stop)

@@ -24,7 +24,7 @@ from catneuro.runs.pieces import Pieces
 from catneuro.runs.task import Context
 from catneuro.runs.workers import worker_count
 from catneuro.tasks.signal.config import SignalConfig
-from catneuro.tasks.signal.contenders import ROUNDS, Contender
+from catneuro.tasks.signal.contenders import ROUNDS, Contender, shortlist
 from catneuro.tasks.signal.courses import Allowance, CourseTrainer
 from catneuro.training.metrics import Metric
 from catneuro.training.signal_problem import SignalProblem
@@ -111,7 +111,9 @@ class FinalistStage:
             self._span = Span.until(span.end)
         trainings = _TRAININGS_PER_GENERATION * search.evolution.generation
         self._untimed_s = trainings * config.candidate_s
-        candidates = search.best(config.finalists.count)
+        candidates = shortlist(
+            search.best(config.search.keep_best), config.finalists.count
+        )
         ranked = [self._scored(each, [each.weights], 0.0) for each in candidates]
         earlier: list[Contender] = []
         with self._context.progress("Training the finalists") as report:
