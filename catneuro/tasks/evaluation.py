@@ -12,7 +12,7 @@ from catneuro.export.signal_model import SignalModel
 from catneuro.export.table_model import TableModel
 from catneuro.runs.result import Result
 from catneuro.tasks.table.evaluation import evaluate_model
-from catneuro.tasks.table.predictions import read_for
+from catneuro.tasks.table.predictions import printing_drift, read_for
 
 
 @dataclass(frozen=True)
@@ -61,9 +61,10 @@ def _of_table(
     model: TableModel, data: Path, reading: Reading
 ) -> tuple[Assessment, list[str]]:
     frame = read_for(model, data, reading.encoding, reading.sheet, reading.header)
-    assessment, notes = evaluate_model(
-        model, frame, reading.weight, reading.group, reading.decimal, reading.dates
-    )
+    with printing_drift():
+        assessment, notes = evaluate_model(
+            model, frame, reading.weight, reading.group, reading.decimal, reading.dates
+        )
     return assessment, [*frame.attrs.get("notes", ()), *notes]
 
 

@@ -130,7 +130,10 @@ def test_predictions_line_up_with_the_table_and_labels_stay_text(result):
     assert (
         shown["prediction"] == customers()["risk"].replace("=high", "'=high")
     ).mean() > 0.95
-    assert "'new'" in err
+    assert err == ""  # one new category is ordinary, but a whole column of them is not
+    customers().assign(plan="new").to_csv("strange.csv", index=False)
+    for command in ("predict", "evaluate"):
+        assert "'plan'" in catneuro(command, "run", "strange.csv")[2]
     assert (
         json.loads(catneuro("predict", "run", "t.csv", "--json")[1])["prediction"]
         == load("run").predict(customers()).tolist()
