@@ -130,7 +130,7 @@ def test_predictions_line_up_with_the_table_and_labels_stay_text(result):
     assert (
         shown["prediction"] == customers()["risk"].replace("=high", "'=high")
     ).mean() > 0.95
-    assert err == ""  # one new category is ordinary, but a whole column of them is not
+    assert "'new'" in err
     customers().assign(plan="new").to_csv("strange.csv", index=False)
     for command in ("predict", "evaluate"):
         assert "'plan'" in catneuro(command, "run", "strange.csv")[2]
