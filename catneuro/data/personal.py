@@ -57,7 +57,11 @@ _CONTACT_COLUMN = re.compile(
     r"|pr[eé]nom|apellidos?|direcci[oó]n)( (number|no|line))?( ?\d)?$"
 )
 _PHONE_COLUMN = re.compile(r"\b(phone|mobile)$")
-_VERSION_COLUMN = re.compile(r"\b(version|firmware)( (number|no))?$")
+_CODE_COLUMN = re.compile(
+    r"\b(version|firmware|sku|product|item|article|part|model|isbn|ean|upc|ndc|lot"
+    r"|batch)( (number|no|id|code))?$"
+)
+_DIGITS = re.compile(r"[\d ./-]+")
 _PEOPLE_COLUMN = re.compile(
     r"\b(owner|customer|client|patient|employee|manager|agent|rep|salesperson|doctor"
     r"|physician|teacher|student|driver|assignee|contact|user|member|guest|buyer|seller"
@@ -79,16 +83,19 @@ def names_contacts(column: str) -> bool:
     return _CONTACT_COLUMN.search(_words(column)) is not None
 
 
-def names_versions(column: str) -> bool:
-    """Whether a column's name says that its 1.2.0.4 is no IP address."""
-    return _VERSION_COLUMN.search(_words(column)) is not None
+def contacts_among(column: str, texts: Sequence[str]) -> set[str]:
+    """Those of a column's categories that are contact details.
+
+    The version 1.2.0.4 is no IP address, and the article 100-200-3001 no phone number.
+    """
+    if _CODE_COLUMN.search(_words(column)):
+        texts = [text for text in texts if not _DIGITS.fullmatch(text)]
+    return set(filter(is_contact, texts))
 
 
 def holds_contacts(column: str, texts: Sequence[str]) -> bool:
     """Whether a column with those categories holds contact details."""
-    if names_versions(column):
-        return False
-    if 2 * sum(map(is_contact, texts)) > len(texts):
+    if 2 * len(contacts_among(column, texts)) > len(texts):
         return True
     if _PHONE_COLUMN.search(_words(column)):
         numbers = sum(sum(map(str.isdigit, text)) > _FEW_DIGITS for text in texts)

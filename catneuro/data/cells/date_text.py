@@ -63,6 +63,8 @@ _CLOCK = re.compile(
     r"(?: \(.*\)| [a-z]{3,4}|\[.*\])?",
     re.IGNORECASE | re.ASCII,
 )
+# A duration as Python and pandas write it.
+_DAYS_AND_CLOCK = re.compile(r"(?P<days>-?[0-9]+) days?,? \+?(?P<clock>[\d:.]+)")
 # Hours ahead of UTC. IST stands for three zones, and is left out.
 _ZONES = (
     dict.fromkeys(("", "Z", "UT", "UTC", "GMT", "WET"), 0)
@@ -211,7 +213,12 @@ def parse_clock(text: str) -> float | None:
         >>> parse_clock("1:30 pm"), parse_clock("13.30.00")
         (48600.0, 48600.0)
     """
-    clock = _CLOCK.fullmatch(as_usual_clock(text)) if len(text) <= _LONGEST else None
+    if len(text) > _LONGEST:
+        return None
+    if duration := _DAYS_AND_CLOCK.fullmatch(text):
+        rest_s = parse_clock(duration["clock"])
+        return None if rest_s is None else int(duration["days"]) * DAY_S + rest_s
+    clock = _CLOCK.fullmatch(as_usual_clock(text))
     if not clock or (clock["zone"] or "").upper() not in _ZONES:
         return None
     if clock["sign"] and not clock["zone"] and len(clock["zone_hours"]) < 2:

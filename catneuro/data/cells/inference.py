@@ -141,7 +141,7 @@ def _as_dates_or_times(name: str, counts: Counts) -> Form | None:
     # month, or a zero.
     if len(times) > len(real) and _prevail(times, counts):
         return Form("time")
-    if not real or not _prevail(set(dates), counts):
+    if not real or not _prevail(set(dates), counts) or all(map(_is_season, counts)):
         return None
     is_past = _BIRTH_NAME.search(name) is not None
     this_year = dt.datetime.now(dt.UTC).year
@@ -149,6 +149,12 @@ def _as_dates_or_times(name: str, counts: Counts) -> Form | None:
         this_year += _YEARS_DUE
     first_year = first_year_of([dates[text] for text in real], this_year, is_past)
     return Form("date", first_year=first_year)
+
+
+def _is_season(text: str) -> bool:
+    """Whether it may be a year and the next, as 2010-11 is."""
+    years = re.fullmatch(r"(\d{4})[-/](\d\d)", text)
+    return years is not None and (int(years[1]) + 1) % 100 == int(years[2])
 
 
 def with_words(form: Form, unread: Counts, way_on: str) -> Form:

@@ -5,12 +5,11 @@ import pandas as pd
 
 from catneuro.data.limits import MAX_CATEGORIES
 from catneuro.data.personal import (
+    contacts_among,
     digest,
     holds_full_names,
-    is_contact,
     is_free_text,
     names_free_text,
-    names_versions,
 )
 from catneuro.data.rows import DataError
 from catneuro.data.spelling import MISSING, NONE, is_code_among, plainly, slips
@@ -100,7 +99,7 @@ def _without_personal_text(name: str, texts: list[str]) -> dict[str, str]:
 
     Where much of a column is personal, the rest may be so in ways that no rule sees.
     """
-    contacts = set() if names_versions(name) else set(filter(is_contact, texts))
+    contacts = contacts_among(name, texts)
     prose = set(filter(is_free_text, texts))
     hides_all = len(contacts | prose) > _PERSONAL_SHARE * len(texts)
     hides_all |= names_free_text(name) and len(texts) > _FEW_VALUES

@@ -12,6 +12,7 @@ from catneuro.data.table import Table
 
 _JUDGED_CATEGORIES = 1000
 _SHORTEST_PHONE = 1e6
+_LONG_PHONE = 1e8
 _IDENTIFIERS_FROM_ROWS = 20
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|index|key|uuid)$|^id[\W_]|^unnamed)|[a-z]I[dD]$"
@@ -60,7 +61,11 @@ def is_personal(table: Table, name: str) -> bool:
     if table.forms[name].kind == "number" and names_contacts(name):
         known = values[np.isfinite(values)]
         is_whole = len(known) and (known == known.round()).all()
-        return bool(is_whole and np.median(known) >= _SHORTEST_PHONE)
+        if not is_whole:
+            return False
+        # Phone numbers are long and of about one length, unlike sales by phone.
+        low, high = np.quantile(known, [0.1, 0.9])
+        return bool(low >= _SHORTEST_PHONE and (high < 10 * low or low > _LONG_PHONE))
     if table.forms[name].kind != "category":
         return False
     texts = [

@@ -12,6 +12,7 @@ _LEAST_SHARE = 0.005
 _MANY_VALUES = 10
 _DENSE_VALUES = 30
 _MOST_CODES = 3
+_FILL_VALUE_WIDTHS = 10
 _NINES = re.compile(
     r"-9+(\.9+)?|99+[78]?(\.9+)?|9[78]|7777+|8888+|-?(32767|32768|65535|2147483647|2147483648)"
 )
@@ -28,9 +29,10 @@ def refuse_missing_code(name: str, numbers: np.ndarray, rows: pd.Index) -> None:
             (slice(None, taken), values[taken:]),
             (slice(-taken, None), values[:-taken]),
         ):
-            if len(others) < 3 or counts[ends].min() < fewest:
+            if len(others) < 2 or counts[ends].min() < fewest:
                 continue
-            if taken > 1 and not any(map(_is_nines, values[ends])):
+            needs_nines = taken > 1 or len(others) == 2
+            if needs_nines and not any(map(_is_nines, values[ends])):
                 continue
             if all(_is_code(value, others, is_spike) for value in values[ends]):
                 raise _refusal(name, numbers, rows, values[ends], others)
@@ -66,6 +68,8 @@ def _is_code(value: float, others: np.ndarray, is_spike: bool) -> bool:
     is_far = gap > (0.5 if len(others) > _DENSE_VALUES else 2) * width
     if _is_nines(value) and is_far:
         return True
+    if value and len(others) > _DENSE_VALUES and gap > _FILL_VALUE_WIDTHS * width:
+        return True  # such as 255, -999.25 or 1e20
     if value >= 0 or value != round(value):
         return False
     is_only_negative = others[0] >= 0 and len(others) > _MANY_VALUES

@@ -74,6 +74,7 @@ def test_few_categories_as_dummies_repeat_by_nature():
         ("x", "1h 30m", 90),
         ("x", "9h30", 34_200),
         ("x", "9.30 Uhr", 34_200),
+        ("x", "1 days 02:00:00", 93_600),
         ("amount", "000450", 450),
     ],
 )
@@ -104,7 +105,12 @@ def test_dates_of_other_languages_and_programs_are_read(text, moment):
     assert values.tolist() == [pd.Timestamp(moment).timestamp()]
 
 
-@pytest.mark.parametrize("codes", [[-9999, -8888], [-99]])
+def test_seasons_are_no_months():
+    seasons = [f"{year}-{(year + 1) % 100:02}" for year in range(2000, 2014)]
+    assert Cells(pd.DataFrame({"x": seasons})).read("x")[0].kind == "category"
+
+
+@pytest.mark.parametrize("codes", [[-9999, -8888], [-99], [2047]])
 def test_codes_in_a_target_are_named(codes):
     frame = with_column("x", ["u", "v"])
     frame["y"] *= 12
@@ -120,6 +126,7 @@ def test_codes_in_a_target_are_named(codes):
         ("x", "blog{}.example.org", False),
         ("x", "東京の会社員です。趣味は旅行{}", False),
         ("version", "1.2.0.{}", True),
+        ("sku", "100-200-300{}", True),
         ("phone", "Galaxy S{}", True),
     ],
 )
