@@ -204,10 +204,12 @@ class Search:
         deadline: float,
         report: Report,
         on_generation: Callable[[], object] = lambda: None,
+        loss_scale: float = 1.0,
     ) -> None:
         """Search until the generations, patience, trainings or time run out.
 
         `deadline` is on `time.monotonic`. It is ignored until there is some result.
+        `loss_scale` puts the loss that is reported into the target's units.
         """
         began = time.monotonic()
         first = self.evolution.generation
@@ -217,7 +219,7 @@ class Search:
             on_generation()
             by_clock = (time.monotonic() - began) / max(deadline - began, 1e-9)
             by_count = (self.evolution.generation - first) / max(last - first, 1)
-            report(max(by_clock, by_count), self._status())
+            report(max(by_clock, by_count), self._status(loss_scale))
         if self._run:
             trials = _trials(self.records)
             write_frame(self._run / TRIALS, trials, {"version": FORMAT_VERSION})
@@ -237,11 +239,12 @@ class Search:
             return finished or time.monotonic() >= deadline
         return finished or evolution.generation >= _HOPELESS_GENERATIONS
 
-    def _status(self) -> str:
+    def _status(self, loss_scale: float) -> str:
         generation = self.evolution.generation
         status = f"generation {generation}, {self.evaluated:,} candidates"
         if best := self.evolution.best:
-            status += f", best loss {best[0].loss:.4f} with {best[0].size:,} weights"
+            loss = loss_scale * best[0].loss
+            status += f", best loss {loss:.5g} with {best[0].size:,} weights"
         return status
 
     def generation(self, deadline: float) -> None:

@@ -100,7 +100,8 @@ def run_task(
         span = task.span(context, resumed=bool(search.records))
         deadline = task.search_deadline(context, span)
         with display("Searching") as report:
-            search.run(deadline, report, _Follower(task, search, run, tracker))
+            follower = _Follower(task, search, run, tracker)
+            search.run(deadline, report, follower, task.loss_scale or 1.0)
         finalists = task.finish(search, problem, context, span)
     if run:
         deliver(run, search, finalists, task.summary(finalists))
