@@ -4,6 +4,7 @@
 
 Each seed is searched with and without inheritance. The candidates that finished their
 race are then trained again from fresh weights, which shows their architectures' worth.
+The best two are also trained for long, as finalists are.
 """
 
 import argparse
@@ -24,6 +25,8 @@ from catneuro.tasks.registry import search_kind
 from catneuro.training.evaluator import Evaluator
 
 TRAININGS = 96
+FINALISTS = 2
+LONG_TRAINING = {"sample_rows": 100_000, "epochs": 10}
 
 
 def changed(model: Any, **fields: Any) -> Any:
@@ -70,7 +73,16 @@ def finishers(
             "lineage": [lineages[each.number] for each in trials],
         }
     )
-    return frame.sort_values("loss")
+    frame = frame.sort_values("loss", ignore_index=True)
+
+    long = changed(afresh, inheritance=True, cache=False, **LONG_TRAINING)
+    evaluator = Evaluator(problem, long, context.engine, context.pool, seed)
+    for place, best in enumerate(search.best(FINALISTS)):
+        evaluator.weights[best.number] = best.weights
+        for column, donor in (("long_fresh", None), ("long_continued", best.number)):
+            finalist = Candidate(20_000 + place, best.assembly, donor, "")
+            frame.loc[place, column] = evaluator.evaluate([finalist])[0].loss
+    return frame
 
 
 def figures(frame: pd.DataFrame, population: int) -> dict[str, float]:
@@ -83,6 +95,8 @@ def figures(frame: pd.DataFrame, population: int) -> dict[str, float]:
         "fresh loss of the first generation's": frame.fresh[
             frame.number < population
         ].mean(),
+        "long training from fresh weights": frame.long_fresh.mean(),
+        "long training from their own weights": frame.long_continued.mean(),
     }
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from catneuro.cli import options, tables
+from catneuro.cli import options, signals, tables
 from catneuro.cli.job_options import Source, job_config
 from catneuro.cli.options import show
 from catneuro.runs.stopping import stopping_promptly
@@ -70,6 +70,10 @@ def compare(
     header: tables.Header = None,
     decimal: tables.Decimal = None,
     dates: tables.Dates = None,
+    window: signals.Window = None,
+    stride: signals.Stride = None,
+    sample_rate: signals.SampleRate = None,
+    channels: signals.Channels = None,
     config: tables.Config = None,
     game: options.Game = None,
     character: options.Character = None,
