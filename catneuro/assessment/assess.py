@@ -30,6 +30,7 @@ from catneuro.assessment.truth import Truth
 from catneuro.assessment.verdicts import verdicts_on
 
 # Fewer rows may hold none of the hard cases that tell two good models apart.
+_NEGLIGIBLE_LOG_LOSS = 0.003
 _FEWEST_ROWS_TO_RANK = 20
 
 
@@ -104,6 +105,12 @@ def _difference(first: _Measured, second: _Measured, name: str) -> Difference | 
     return Difference(name=name, figure=figure, standing=standing)
 
 
+def _is_negligible(difference: Difference) -> bool:
+    """Two models that are nearly sure of every row differ surely, but by nothing."""
+    is_worse = difference.name == "log_loss" and difference.standing == "worse"
+    return is_worse and difference.figure.value < _NEGLIGIBLE_LOG_LOSS
+
+
 def compare(
     truth: Truth,
     first: np.ndarray,
@@ -160,7 +167,7 @@ def assess(
         difference = _difference(model, measured, judged_by)
         is_itself = is_linear and name == "linear"
         is_unclear = name != "constant" and len(truth) < _FEWEST_ROWS_TO_RANK
-        if difference and (is_itself or is_unclear):
+        if difference and (is_itself or is_unclear or _is_negligible(difference)):
             difference = difference.model_copy(update={"standing": "level"})
         against = {"training_rows": baseline.training_rows, "difference": difference}
         scores[name] = measured.scores(judged_by).model_copy(update=against)

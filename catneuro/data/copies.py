@@ -183,8 +183,12 @@ def twins_by_chance(patterns: Sequence[Values]) -> np.ndarray:
     """How often each of these distinct rows would come if columns were independent."""
     count = len(patterns[0]) if patterns else 1
     log_twins = np.full(count, np.log(count))
-    columns = _joined_dummies(pd.factorize(cell_keys(each))[0] for each in patterns)
-    for codes in _without_derived(columns) if count <= _MOST_LEVELS else columns:
+    columns: Iterable[np.ndarray] = (
+        pd.factorize(cell_keys(each))[0] for each in patterns
+    )
+    if count <= _MOST_LEVELS:
+        columns = _without_derived(columns)
+    for codes in _joined_dummies(columns):
         log_twins += np.log(np.bincount(codes)[codes] / count)
     return np.exp(log_twins)
 

@@ -18,6 +18,10 @@ _FARTHEST_LOGIT = 6.0
 _PRIOR_POWERS = np.linspace(0, 1.2, 13)
 # The best single score on so few rows is partly luck, so neighbours are averaged.
 _SMOOTHING_STEPS = 1.5
+_ENOUGH_RARE_ROWS = 100
+_RARE_ROWS_TO_FIT = 300
+_MOST_DRAWN_ROWS = 20_000
+_STEADYING = 1000
 _SURE_LOGIT = 12.0
 # The likeliest class is already the best guess for these, or they need no guess.
 _NEED_NONE = ("log_loss", "roc_auc", "accuracy", "balanced_accuracy")
@@ -29,12 +33,11 @@ def with_fitted_offsets(metric: Metric, logits: np.ndarray, rows: Rows) -> Metri
     It has none if it scores probabilities, or if no offsets help.
     """
     metric = replace(metric, offsets=())
-    if not metric.classifies or metric.name in _NEED_NONE:
-        return metric
-    if not _scores_labels(metric, logits, rows) or _is_one_sided(metric, rows):
+    if not _takes_offsets(metric, logits, rows):
         return metric
     sign = 1 if metric.higher_is_better else -1
     candidates = _candidates(logits, rows)
+    logits, rows = _with_drawn_labels(logits, rows)
     scores = sign * np.array([metric.measure(logits + row, rows) for row in candidates])
     if not np.isfinite(scores).any():
         return metric
@@ -43,6 +46,50 @@ def with_fitted_offsets(metric: Metric, logits: np.ndarray, rows: Rows) -> Metri
     if scores[best] <= sign * metric.measure(logits, rows):
         return metric
     return replace(metric, offsets=tuple(candidates[best].round(4).tolist()))
+
+
+def steadied(metric: Metric, logits: np.ndarray, rows: Rows) -> Metric:
+    """The metric, ranking mostly by log-loss if it would count only a few rare rows.
+
+    Such a count is largely luck. With a fitted threshold, the best probabilities also
+    give the best labels.
+    """
+    if _rare_rows(rows) >= _ENOUGH_RARE_ROWS or not _takes_offsets(
+        metric, logits, rows
+    ):
+        return metric
+    return replace(metric, tie_break=_STEADYING * metric.tie_break)
+
+
+def _takes_offsets(metric: Metric, logits: np.ndarray, rows: Rows) -> bool:
+    if not metric.classifies or metric.name in _NEED_NONE:
+        return False
+    metric = replace(metric, offsets=())
+    return _scores_labels(metric, logits, rows) and not _is_one_sided(metric, rows)
+
+
+def _rare_rows(rows: Rows) -> float:
+    """How many rows are outside the commonest class."""
+    counts = rows.targets.sum(0)
+    return float(counts.sum() - counts.max())
+
+
+def _with_drawn_labels(logits: np.ndarray, rows: Rows) -> tuple[np.ndarray, Rows]:
+    """The rows, and copies with labels drawn from the logits until enough are rare.
+
+    The best threshold for a few rare rows is mostly luck, and calibrated probabilities
+    tell what more rows would show.
+    """
+    wanted = int(_RARE_ROWS_TO_FIT / max(_rare_rows(rows), 1))
+    copies = min(wanted, _MOST_DRAWN_ROWS // len(logits))
+    if copies < 2:
+        return logits, rows
+    places = np.tile(np.arange(len(logits)), copies)
+    noise = np.random.default_rng(0).gumbel(size=logits[places].shape)
+    labels = (logits[places] + noise).argmax(1)
+    targets = np.eye(logits.shape[1], dtype=rows.targets.dtype)[labels]
+    targets[: len(logits)] = rows.targets
+    return logits[places], rows.take(places)._replace(targets=targets)
 
 
 def _candidates(logits: np.ndarray, rows: Rows) -> np.ndarray:

@@ -63,6 +63,7 @@ _CLOCK = re.compile(
     r"(?: \(.*\)| [a-z]{3,4}|\[.*\])?",
     re.IGNORECASE | re.ASCII,
 )
+LAP_TIME = re.compile(r"(?P<minutes>[0-9]{1,3}):(?P<seconds>[0-5][0-9][.,][0-9]+)")
 # A duration as Python and pandas write it.
 _DAYS_AND_CLOCK = re.compile(r"(?P<days>-?[0-9]+) days?,? \+?(?P<clock>[\d:.]+)")
 # Hours ahead of UTC. IST stands for three zones, and is left out.
@@ -215,6 +216,8 @@ def parse_clock(text: str) -> float | None:
     """
     if len(text) > _LONGEST:
         return None
+    if lap := LAP_TIME.fullmatch(text):
+        return 60 * int(lap["minutes"]) + float(lap["seconds"].replace(",", "."))
     if duration := _DAYS_AND_CLOCK.fullmatch(text):
         rest_s = parse_clock(duration["clock"])
         return None if rest_s is None else int(duration["days"]) * DAY_S + rest_s

@@ -8,7 +8,12 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from catneuro.data.cells.conventions import CellProblem
-from catneuro.data.cells.date_text import first_year_of, parse_clock, parse_date
+from catneuro.data.cells.date_text import (
+    LAP_TIME,
+    first_year_of,
+    parse_clock,
+    parse_date,
+)
 from catneuro.data.cells.forms import Form, Kind
 from catneuro.data.cells.number_text import (
     Number,
@@ -140,7 +145,9 @@ def _as_dates_or_times(name: str, counts: Counts) -> Form | None:
     # 13.01.24 could be either, but a column of times soon shows a minute that is no
     # month, or a zero.
     if len(times) > len(real) and _prevail(times, counts):
-        return Form("time")
+        # Beside 1:23.4, which has minutes first, 1:23 would not be an hour and more.
+        are_laps = {bool(LAP_TIME.fullmatch(x)) for x in times if x.count(":") == 1}
+        return Form("time") if len(are_laps) < 2 else None
     if not real or not _prevail(set(dates), counts) or all(map(_is_season, counts)):
         return None
     is_past = _BIRTH_NAME.search(name) is not None

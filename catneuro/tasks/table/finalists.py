@@ -34,7 +34,7 @@ from catneuro.tasks.table.refit import Refit
 from catneuro.tasks.table.tuning import Tuning
 from catneuro.training.metrics import Metric
 from catneuro.training.problem import Problem
-from catneuro.training.thresholds import with_fitted_offsets
+from catneuro.training.thresholds import steadied, with_fitted_offsets
 
 Item = TypeVar("Item")
 
@@ -153,7 +153,7 @@ class FinalistStage:
         outputs = self._trainer.predict(best.network, best.weights, rows)
         outputs = outputs * self._metric.calibration(outputs, rows)
         self._metric = with_fitted_offsets(self._metric, outputs, rows)
-        self._trainer.metric = self._metric
+        self._trainer.metric = steadied(self._metric, outputs, rows)
 
     def _smaller(self, members: Sequence[Member], size: int) -> list[Model]:
         """Models of the Pareto front that have fewer weights than that."""

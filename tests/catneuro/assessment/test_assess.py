@@ -134,6 +134,17 @@ def test_a_model_of_noise_is_called_no_better_than_a_constant():
     assert "Do not use it" in text
 
 
+def test_a_negligible_gap_in_log_loss_is_no_warning():
+    truth, _ = classes(np.random.default_rng(0), 500)
+    certain = np.eye(len(truth.names))[truth.labels]
+    sure = softmax(12 * certain, 1)
+    baselines = {
+        "constant": constant_guess(truth, 500),
+        "linear": Baseline(softmax(14 * certain, 1), 500),
+    }
+    assert not any(each.warning for each in assess(truth, sure, baselines).verdicts)
+
+
 def test_the_verdicts_name_each_baseline_by_how_the_model_stands():
     rng = np.random.default_rng(0)
     truth, chances = classes(rng, 2000)

@@ -75,6 +75,7 @@ def test_few_categories_as_dummies_repeat_by_nature():
         ("x", "9h30", 34_200),
         ("x", "9.30 Uhr", 34_200),
         ("x", "1 days 02:00:00", 93_600),
+        ("x", "1:23.5", 83.5),
         ("amount", "000450", 450),
     ],
 )

@@ -6,7 +6,7 @@ from sklearn.metrics import f1_score
 from catneuro.data.rows import Rows
 from catneuro.data.targets import Target
 from catneuro.training.metrics import resolve_metric
-from catneuro.training.thresholds import with_fitted_offsets
+from catneuro.training.thresholds import steadied, with_fitted_offsets
 
 
 def rare(classes, seed=0, rows=3000):
@@ -30,6 +30,24 @@ def test_a_fitted_rule_scores_better_on_new_rows(asked, classes):
     fitted = with_fitted_offsets(metric, logits, rows)
     _, *unseen = rare(classes, seed=1, rows=20_000)
     assert fitted.measure(*unseen) > metric.measure(*unseen) + 0.05
+
+
+def test_a_few_rare_rows_still_give_a_good_threshold():
+    target, *unseen = rare(2, seed=99, rows=20_000)
+    metric = resolve_metric(f1_score, target)
+    best = with_fitted_offsets(metric, *unseen).measure(*unseen)
+    for seed in range(8):
+        _, *few = rare(2, seed, rows=200)
+        assert with_fitted_offsets(metric, *few).measure(*unseen) > best - 0.05
+
+
+def test_with_few_rare_rows_the_truer_probabilities_rank_first():
+    for seed in range(8):
+        target, logits, rows = rare(2, seed, rows=600)
+        metric = with_fitted_offsets(resolve_metric("f1", target), logits, rows)
+        metric = steadied(metric, logits, rows)
+        noise = np.random.default_rng(seed).normal(size=logits.shape)
+        assert metric.loss(logits, rows) < metric.loss(logits + noise, rows)
 
 
 def test_a_users_costs_give_the_threshold_of_decision_theory():
