@@ -58,6 +58,7 @@ def run(
     deadline: float,
     report: Any,
     on_generation: Any,
+    loss_scale: float,
     real: Any = evolve.Search.run,
 ) -> None:
     def after() -> None:
@@ -67,7 +68,7 @@ def run(
             pages * os.sysconf("SC_PAGE_SIZE") / 1e6
         )
 
-    real(search, deadline, report, after)
+    real(search, deadline, report, after, loss_scale)
 
 
 if __name__ == "__main__":
