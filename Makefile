@@ -10,7 +10,7 @@ TORCH := torch==2.13.0
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 GAME_OPTION = $(if $(GAME),--game "$(patsubst ~/%,$(HOME)/%,$(GAME))")
 BENCH := $(BIN)/python benchmarks
-BENCHES := $(addprefix bench-,speed runs scaling fighter tables compare catgame automata)
+BENCHES := $(addprefix bench-,speed runs scaling fighter tables signals devices sampler compare catgame automata)
 RESULTS := runs/bench-$(shell $(PYTHON) -c "import time; print(time.strftime('%Y%m%d-%H%M%S'))")
 
 .PHONY: search test lint ui bench $(BENCHES)
@@ -39,6 +39,10 @@ $(BENCHES): $(VENV)/.installed-bench
 bench-speed:
 	$(BENCH)/simulator.py $(GAME_OPTION)
 	$(BENCH)/evaluator.py
+	$(BENCH)/convolution.py
+	$(BENCH)/reading.py speed
+	$(BENCH)/reading.py limits
+	$(BENCH)/predict.py
 	$(BENCH)/reports.py
 	$(BENCH)/commands.py
 
@@ -64,6 +68,16 @@ bench-tables:
 	$(BENCH)/table_scale.py --rows 10000 --columns 12 --budget 20
 	$(BENCH)/table_scale.py --rows 1000000 --columns 50 --budget 30
 	$(if $(TABLES),mkdir -p runs && $(BENCH)/tables.py $(RESULTS).jsonl $(TABLES),@echo 'Name the tables to compare on with TABLES="FILE..."')
+
+bench-signals:
+	$(if $(SIGNALS),$(BENCH)/signals.py "$(SIGNALS)",@echo 'Name the folder of data sets with SIGNALS=FOLDER')
+
+bench-devices:
+	$(if $(SIGNALS),$(BENCH)/device.py "$(SIGNALS)"/*.npz,@echo 'Name the folder of data sets with SIGNALS=FOLDER')
+	$(if $(TABLES),$(BENCH)/small_tables.py $(TABLES),@echo 'Name the tables with TABLES="FILE..."')
+
+bench-sampler:
+	$(BENCH)/sampler.py
 
 COMPARE := $(BIN)/catneuro compare --runs 10 --no-inheritance
 bench-compare:
