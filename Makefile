@@ -70,21 +70,21 @@ bench-tables:
 	$(if $(TABLES),mkdir -p runs && $(BENCH)/tables.py $(RESULTS).jsonl $(TABLES),@echo 'Name the tables to compare on with TABLES="FILE..."')
 
 bench-signals:
-	$(if $(SIGNALS),$(BENCH)/signals.py "$(SIGNALS)",@echo 'Name the folder of data sets with SIGNALS=FOLDER')
+	$(if $(SIGNALS),$(BENCH)/signals.py "$(SIGNALS)" --sets words:2000 words:10000 har:2000:60000 mnist:2000 cricket:10000,@echo 'Name the folder of data sets with SIGNALS=FOLDER')
 
 bench-devices:
 	$(if $(SIGNALS),$(BENCH)/device.py "$(SIGNALS)"/*.npz,@echo 'Name the folder of data sets with SIGNALS=FOLDER')
 	$(if $(TABLES),$(BENCH)/small_tables.py $(TABLES),@echo 'Name the tables with TABLES="FILE..."')
 
 bench-sampler:
-	$(BENCH)/sampler.py
+	$(BENCH)/sampler.py tpe gp hypervolume times ablation
 
-COMPARE := $(BIN)/catneuro compare --runs 10 --no-inheritance
+COMPARE := $(BIN)/catneuro compare --runs 8 --trainings 96 --no-inheritance
 bench-compare:
 	$(BIN)/catneuro learn $(GAME_OPTION) --out $(RESULTS).parquet
-	$(COMPARE) benchmarks/comparison.yaml --table $(RESULTS).parquet --trainings 504 --variant benchmarks/unscreened.yaml
-	$(if $(LETTER),$(COMPARE) "$(LETTER)" --target letter --trainings 180,@echo 'Name the letter table with LETTER=FILE')
-	$(if $(HOUSING),$(COMPARE) "$(HOUSING)" --target median_house_value --trainings 180,@echo 'Name the housing table with HOUSING=FILE')
+	$(COMPARE) benchmarks/comparison.yaml --table $(RESULTS).parquet --distribution stag-hunt --rounds 2
+	$(BENCH)/lineage.py benchmarks/comparison.yaml $(RESULTS).parquet
+	$(if $(LETTER),$(COMPARE) "$(LETTER)" --target letter --config benchmarks/comparison_table.yaml --variant benchmarks/unscreened.yaml,@echo 'Name the letter table with LETTER=FILE')
 
 bench-catgame:
 	$(BENCH)/optimize_functions.py
