@@ -31,6 +31,7 @@ Counts = Mapping[str, int]
 CATEGORY = Form("category")
 FEW_VALUES = 10
 PADDED = r"^\s*0\d+\s*$"
+POINTED_MONTH = r"^(0[1-9]|1[0-2])\.(19|20)\d\d$"
 
 _MOSTLY = 0.8
 _MOST_PHRASES = 3
@@ -89,6 +90,10 @@ def _prevail(read: set[str], counts: Counts) -> bool:
 
 def _as_numbers(name: str, numbers: dict[str, Number], counts: Counts) -> Form | None:
     if not numbers or names_postal_codes(name):
+        return None
+    if all(re.match(POINTED_MONTH, text) for text in numbers) and any(
+        text.startswith("0") for text in numbers
+    ):
         return None
     if any(re.match(PADDED, text) for text in numbers) and not names_quantities(name):
         return None  # Codes have zeros in front, and quantities seldom do.

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from catneuro.data.cells.forms import Form, Kind
-from catneuro.data.cells.inference import PADDED, names_postal_codes
+from catneuro.data.cells.inference import PADDED, POINTED_MONTH, names_postal_codes
 from catneuro.data.spelling import FORMER_NO_VALUE, NONE
 
 ODD_CONTENT = ("mixed", "unknown", "bytes", "complex")
@@ -112,9 +112,12 @@ def _from_text(
         return None  # Arrow takes text such as "nan(1)" for a number
     if may_be_codes and _has(text, PADDED):
         return None
+    head = text[:_SAMPLE_CELLS]
+    if may_be_codes and pc.all(pc.match_substring_regex(head, POINTED_MONTH)).as_py():
+        return None
     if not is_marked:
         return form, values
-    is_proved = _has(text[:_SAMPLE_CELLS], _DECIMAL_POINT) or _has(text, _DECIMAL_POINT)
+    is_proved = _has(head, _DECIMAL_POINT) or _has(text, _DECIMAL_POINT)
     if not (told_mark or is_proved):
         return None
     return replace(form, decimal=mark), values  # type: ignore[arg-type]
