@@ -95,24 +95,15 @@ def _labels(
         if len(names) != labels.shape[1]:
             names = [f"{names[0]}{place}" for place in range(labels.shape[1])]
         return pd.DataFrame(labels, columns=names), None
-    column = labels[:, 0]
-    classes = arrays.get("classes")
-    if request.roles.task == "regression":
-        return pd.DataFrame({names[0]: column}), None
-    if classes is not None and classes.ndim == 1 and column.dtype.kind in "iu":
-        if classes.dtype.kind == "S":
-            classes = classes.astype(str)
-        if column.min() >= 0 and column.max() < len(classes):
-            column = classes[column]
-        return pd.DataFrame({names[0]: column}), "classification"
-    return pd.DataFrame({names[0]: column}), None
+    frame = pd.DataFrame(labels, columns=names[:1])
+    return frame, "classification" if "classes" in arrays else None
 
 
 def read_npz(path: Path, request: Request) -> Examples:
     """It holds `x` and `y`; or `x_train`, `y_train`, `x_test` and so on.
 
-    `groups` or `groups_train` name each example's subject, `classes` the labels'
-    numbers, and `sample_rate` makes it sound.
+    `groups` or `groups_train` name each example's subject, `classes` says that the
+    labels are classes, and `sample_rate` makes it sound.
     """
     arrays = _load(path)
     counts = {}

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from catneuro.data.signals.examples import Examples
 from catneuro.data.signals.files import read_examples
+from catneuro.data.signals.labels import read_labels
 from catneuro.tasks.signal.config import SignalConfig
 from catneuro.tasks.signal.task import SignalTask, outline_of, signal_task
 
@@ -15,7 +16,12 @@ def read_data(config: SignalConfig) -> Examples:
     if config.validation is None:
         return examples
     request = replace(config.request, form=examples.form)
-    return examples.with_validation(read_examples(config.validation, request))
+    held = read_examples(config.validation, request)
+    if examples.form.windows and held.labels is not None:
+        # The labels of the first table had to be read before it was cut.
+        _, labels = read_labels(held.labels, config.roles, examples.task)
+        held = replace(held, labels=labels)
+    return examples.with_validation(held)
 
 
 def read_task(config: SignalConfig) -> SignalTask:

@@ -22,10 +22,12 @@ from catneuro.runs.graph_search import graph_evolution
 from catneuro.runs.tracked import Registered
 from catneuro.tasks.signal.config import SignalConfig
 from catneuro.tasks.signal.evaluation import challenge
+from catneuro.tasks.signal.files import read_task
 from catneuro.tasks.signal.task import signal_task
 from catneuro.training.evaluator import Evaluator
 from catneuro.training.trainer import Engine
 
+NAMES = np.array(["low", "mid", "top"])
 TINY = {"sized_for_s": 2, "search": {"population": 4, "brood": 2}}
 
 
@@ -56,7 +58,7 @@ def config(tmp_path_factory):
 def searched(tmp_path_factory, config):
     folder = tmp_path_factory.mktemp("waves")
     x, y = waves()
-    np.savez(folder / "waves.npz", x=x, y=y, classes=["low", "mid", "top"])
+    np.savez(folder / "waves.npz", x=x, y=NAMES[y])
     options = ["--config", config, "--max-weights", 500, "--max-macs", 9000]
     command = ["search", folder / "waves.npz", *options]
     result = run(*command, "--generations", 2, "--out", folder / "run", "--workers", 2)
@@ -69,7 +71,7 @@ def test_the_command_learns_within_its_limits(searched):
     assert result["macs"] <= 9000
     assert (folder / "run/report.html").is_file()
     x, y = waves(seed=1)
-    np.savez(folder / "new.npz", x=x, y=np.array(["low", "mid", "top"])[y])
+    np.savez(folder / "new.npz", x=x, y=NAMES[y])
     figures = run("evaluate", folder / "run", folder / "new.npz")
     assert figures["rows"] == 120
     assert figures["accuracy"] > 0.9
@@ -103,7 +105,7 @@ def test_an_extended_run_on_one_worker_ends_as_an_unbroken_one(searched):
     run(*command, "--generations", 1, "--out", folder / "short", "--workers", 1)
     moved = folder / "moved.npz"
     x, y = waves()
-    np.savez(moved, x=x + 1, y=y, classes=["low", "mid", "top"])
+    np.savez(moved, x=x + 1, y=NAMES[y])
     with pytest.raises(CATNeuroError, match="no longer holds"):
         run("resume", folder / "short", "--generations", 2, "--table", moved)
     moved.write_bytes((folder / "waves.npz").read_bytes())
@@ -122,6 +124,17 @@ def test_a_limit_that_nothing_meets_is_refused_before_any_folder(searched):
 def task_on(folder):
     config = SignalConfig(data=folder / "waves.npz", max_weights=300, **TINY)
     return signal_task(config, read_examples(config.data, config.request), {})
+
+
+def test_a_second_long_table_can_be_the_validation_data(tmp_path):
+    for seed, name in enumerate(("first.csv", "second.csv")):
+        readings = np.random.default_rng(seed).normal(size=200)
+        frame = pd.DataFrame({"label": np.arange(200) // 50, "x": readings})
+        frame.to_csv(tmp_path / name, index=False)
+    files = {"data": tmp_path / "first.csv", "validation": tmp_path / "second.csv"}
+    dataset = read_task(SignalConfig(**files, reading={"window": 10})).dataset
+    assert dataset.schema.target.classes == (0, 1, 2, 3)
+    assert dataset.division.folds[0].validation.tolist() == list(range(36, 72))
 
 
 def test_a_model_does_not_beat_itself(searched):

@@ -94,7 +94,7 @@ def test_infinity_is_refused_with_its_row(bad):
         array_examples(x, request())
 
 
-def test_an_npz_keeps_its_parts_groups_and_class_names(tmp_path):
+def test_an_npz_keeps_its_parts_groups_and_labels(tmp_path):
     rng = np.random.default_rng(0)
     np.savez(
         tmp_path / "a.npz",
@@ -107,7 +107,7 @@ def test_an_npz_keeps_its_parts_groups_and_class_names(tmp_path):
     )
     examples = read_examples(tmp_path / "a.npz", request())
     dataset = prepare(examples, request().roles, HOLDOUT)
-    assert dataset.schema.target.classes == ("run", "sit")
+    assert dataset.schema.target.classes == (0, 1)
     train, validation, test = dataset.division.folds[0]
     assert test.tolist() == [30, 31, 32, 33]
     assert not set(train // 5) & set(validation // 5)
