@@ -1,5 +1,6 @@
 import re
 import shutil
+import signal
 import socket
 from pathlib import Path
 
@@ -10,6 +11,9 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=30, database=None
 )
 settings.load_profile("seeded")
+
+# A suite that is started in the background would ignore Ctrl-C, which some tests send.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -72,6 +72,7 @@ def customers():
 def test_the_readmes_example_learns_and_exports():
     names = run("README.md")
     assert names["model"].n_weights_ <= 2000
+    assert names["small"].flash_ <= 6000 and Path("rhythms/model.c").is_file()
     assert list(names["load"]("wine.onnx").classes_) == [0, 1, 2]
 
 
@@ -97,7 +98,15 @@ def test_a_tables_model_runs_in_onnx_runtime(customers):
     CATNeuroClassifier(generations=1, settings=BRIEF, random_state=0).fit(
         customers[["age", "plan"]], customers["churned"]
     ).export("model.onnx")
-    assert list(run("tables.md")["label"]) == ["yes"]
+    assert list(run("serving.md")["label"]) == ["yes"]
+
+
+def test_the_page_on_signals_runs():
+    assert run("signals.md")["model"].n_weights_ <= 1000
+
+
+def test_the_samplers_example_finds_a_good_classifier():
+    assert run("sampler.md")["study"].best_value > 0.97
 
 
 def test_the_environments_example_runs():
@@ -159,13 +168,11 @@ def test_every_command_is_one_that_the_cli_takes(page):
 def test_the_commands_for_a_table_run(customers):
     Path("brief.yaml").write_text(yaml.safe_dump(BRIEF))
     customers.to_csv("customers.csv", index=False)
+    customers.tail(50).to_csv("labelled.csv", index=False)
     customers.head().drop(columns="churned").to_csv("new.csv", index=False)
     for arguments in commands("tables.md"):
-        # The last of an option counts. So short a search may have a front of one
-        # member.
         limits = {
             "search": ["--config", "brief.yaml", "--generations", "2"],
-            "export": ["--member", "1"],
         }
         COMMANDS([*arguments, *limits.get(arguments[0], [])], standalone_mode=False)
     assert len(pd.read_csv("predictions.csv")) == 5 and Path("small.onnx").is_file()

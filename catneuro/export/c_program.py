@@ -58,6 +58,27 @@ def _codings(network: Network) -> dict[str, Coding]:
     return codings
 
 
+class CProgram(CWriter):
+    """The finished steps of a network that is ready for predictions."""
+
+    def __init__(self, network: Network, weights: Weights) -> None:
+        super().__init__(
+            network.inputs,
+            network.shapes,
+            network.readers,
+            weights,
+            _codings(network),
+            sparse=network.kept is not None,
+        )
+        self.network = network
+        for op in network.ops:
+            if not self.has(op.name):  # or the one before has covered it
+                self.about = op.label
+                op.write_c(self)
+        self.about = "output"
+        self.finish(network.ops[-1].name)
+
+
 def _within(given: Any) -> Iterator[Any]:
     """All that a field refers to, each after what it needs, and then the field."""
     if isinstance(given, Arguments):
@@ -99,7 +120,7 @@ def _stack(code: CWriter) -> int:
     return _ENTRY_STACK_BYTES + max(depths)
 
 
-def cost_of(code: CWriter) -> DeviceCost:
+def cost_of(code: CProgram) -> DeviceCost:
     network = code.network
     macs = sum(op.macs(inputs) for op, inputs in network.typed_ops())
     if network.kept is not None:
@@ -108,7 +129,7 @@ def cost_of(code: CWriter) -> DeviceCost:
     return DeviceCost(_flash(code), ram, macs)
 
 
-def c_program(network: Network, weights: Weights, probabilities: bool) -> CWriter:
+def c_program(network: Network, weights: Weights, probabilities: bool) -> CProgram:
     """A pruned network is stored sparse, unless that is the larger.
 
     Args:
@@ -120,9 +141,8 @@ def c_program(network: Network, weights: Weights, probabilities: bool) -> CWrite
     if probabilities:
         softmax = Softmax("probabilities", (network.ops[-1].name,))
         network = replace(network, ops=(*network.ops, softmax))
-    codings = _codings(network)
-    code = CWriter(network, weights, codings)
+    code = CProgram(network, weights)
     if network.kept is None:
         return code
-    dense = CWriter(replace(network, kept=None), weights, codings)
+    dense = CProgram(replace(network, kept=None), weights)
     return min(code, dense, key=_flash)

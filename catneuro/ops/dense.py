@@ -189,7 +189,7 @@ class Linear(Op):
         scales = None
         if self.int8:
             matrix, scales = Grid.of(matrix, 1)
-        storage = "dense" if code.network.kept is None else "sparse"
+        storage = "sparse" if code.sparse else "dense"
         sources = [code.source(name) for name in self.sources]
         y = code.target(self)
         start = 0

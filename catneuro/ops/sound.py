@@ -229,8 +229,8 @@ class PowerSpectrum(SoundFeature):
     def write_c(self, code: "CWriter") -> None:
         """Bands that follow are summed frame by frame, so no spectrum is kept."""
         x = code.as_it_lies(*self.sources)
-        frequencies, frames = code.network.shapes[self.name]
-        readers = code.network.readers[self.name]
+        frequencies, frames = code.shapes[self.name]
+        readers = code.readers[self.name]
         if len(readers) == 1 and isinstance(readers[0], _FixedMix):
             matrix = code.array(readers[0], "matrix")
             y = code.target(readers[0])

@@ -54,9 +54,7 @@ def _try_export(network: Network) -> None:
 
 
 @functools.cache
-def _require_exportable(
-    name: str, cls: Any, inputs: tuple[Input, ...]
-) -> None:
+def _require_exportable(name: str, cls: Any, inputs: tuple[Input, ...]) -> None:
     """The class is part of the cache's key, since a later one may take its name."""
     for network in require_usable_layers(SpaceSettings(layers=(name,)), inputs):
         try:

@@ -1,9 +1,9 @@
 """The steps of a C model, which operations add to."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -12,16 +12,20 @@ from catneuro.network.c.basics import SCALE_CHANNELS
 from catneuro.network.c.routine import Routine
 from catneuro.network.errors import NetworkError
 from catneuro.network.int8 import Coding
-from catneuro.network.values import FLOAT_BYTES, Shape, Weights
-
-if TYPE_CHECKING:
-    from catneuro.network.network import Network
-    from catneuro.network.operation import Op
+from catneuro.network.values import FLOAT_BYTES, Input, Shape, Weights
 
 FLOATS = Coding(0.0, 0)
 """The coding of a value that is not stored in bytes."""
 
 _LARGEST = {"uint8_t": 0xFF, "uint16_t": 0xFFFF}
+
+
+class Named(Protocol):
+    """What the writer needs of an operation."""
+
+    @property
+    def name(self) -> str: ...
+    def key(self, part: str) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -96,45 +100,51 @@ class CWriter:
     """Collects the steps that compute a network for one row.
 
     Args:
-        network: The whole model, ready for predictions.
-        weights: Its arrays.
+        inputs: The model's inputs, which lie side by side in the caller's memory.
+        shapes: The shape of every value, by name.
+        readers: For every value, the operations that read it.
+        weights: The model's arrays.
         codings: The values that are stored in bytes, by name.
+        sparse: Whether dense layers store only the connections that pruning kept.
 
     Attributes:
+        about: The comment on the steps that are added next.
         steps: The calls, in order.
-        arena_bytes: The size of the working memory.
+        arena_bytes: The size of the working memory, once it is finished.
         pointer_count: The length of the array of pointers.
     """
 
     def __init__(
-        self, network: "Network", weights: Weights, codings: Mapping[str, Coding]
+        self,
+        inputs: Sequence[Input],
+        shapes: Mapping[str, Shape],
+        readers: Mapping[str, Sequence[Named]],
+        weights: Weights,
+        codings: Mapping[str, Coding],
+        sparse: bool,
     ) -> None:
-        self.network = network
+        self.shapes = shapes
+        self.readers = readers
         self.weights = weights
+        self.sparse = sparse
+        self.about = ""
         self.steps: list[Step] = []
+        self.arena_bytes = 0
         self.pointer_count = 0
         self._codings = codings
         self._values: dict[str, Value] = {}
         self._buffers: list[Buffer] = []
-        self._about = "input"
-        self._add_inputs()
-        for op in network.ops:
-            if op.name not in self._values:  # or the one before has covered it
-                self._about = op.label
-                op.write_c(self)
-        self._about = "output"
-        self._finish()
-        self.arena_bytes = place(self._buffers)
-
-    def _add_inputs(self) -> None:
         given = Buffer(0, "input")
         start = 0
-        for each in self.network.inputs:
+        for each in inputs:
             first = each.shape[0] not in (1, each.width)
             self._values[each.name] = Value(given, each.shape, FLOATS, start, first)
             start += each.width
 
-    def array(self, op: "Op", part: str) -> np.ndarray:
+    def has(self, name: str) -> bool:
+        return name in self._values
+
+    def array(self, op: Named, part: str) -> np.ndarray:
         return self.weights[op.key(part)]
 
     def as_it_lies(self, name: str) -> Value:
@@ -159,15 +169,15 @@ class CWriter:
         self.pointer_count = max(self.pointer_count, count)
         return Value(Buffer(0, "pointers"), (count,))
 
-    def target(self, op: "Op") -> Value:
+    def target(self, op: Named) -> Value:
         """New memory for an operation's value."""
-        shape = self.network.shapes[op.name]
+        shape = self.shapes[op.name]
         return self.define(op, self.scratch(shape, self.coding_of(op)))
 
-    def coding_of(self, op: "Op") -> Coding:
+    def coding_of(self, op: Named) -> Coding:
         return self._codings.get(op.name, FLOATS)
 
-    def define(self, op: "Op", value: Value) -> Value:
+    def define(self, op: Named, value: Value) -> Value:
         """Say that an operation's value is that one."""
         self._values[op.name] = value
         return value
@@ -175,7 +185,7 @@ class CWriter:
     def call(self, routine: Routine, *operands: Value, **fields: Any) -> None:
         for each in operands:
             each.buffer.use(len(self.steps))
-        self.steps.append(Step(self._about, arguments(routine, **fields), operands))
+        self.steps.append(Step(self.about, arguments(routine, **fields), operands))
 
     def copy(
         self,
@@ -209,9 +219,9 @@ class CWriter:
         swapped = replace(x, shape=(x.positions, x.channels), channels_first=True)
         return self.copy(swapped, self.scratch((x.size,)))
 
-    def _finish(self) -> None:
+    def finish(self, output: str) -> None:
         """Have the last value made in the caller's memory, and share what can be."""
-        result = self.flattened(self._values[self.network.ops[-1].name])
+        result = self.flattened(self._values[output])
         if result.buffer.pointer:
             result = self.copy(result, self.scratch(result.shape))
         for number, step in enumerate(self.steps):
@@ -220,6 +230,7 @@ class CWriter:
                 y.buffer.shares = x.buffer
                 x.buffer.owner.last = y.buffer.last
         result.buffer.owner.pointer = "output"
+        self.arena_bytes = place(self._buffers)
 
 
 def _may_overwrite(step: Step) -> bool:
