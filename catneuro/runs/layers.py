@@ -69,7 +69,8 @@ def _require_exportable(name: str, cls: Any, inputs: tuple[Input, ...]) -> None:
 def require_exportable_layers(space: SpaceSettings, inputs: Sequence[Input]) -> None:
     """Refuse, before a search, a layer that it could not train or hand over."""
     for name in space.layers:
-        _require_exportable(name, layer_class(name), tuple(inputs))
+        cls: Any = layer_class(name)
+        _require_exportable(name, cls, tuple(inputs))
 
 
 def _digest(cls: type[nn.Module]) -> str | None:
