@@ -3,7 +3,10 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from catneuro.network.errors import NetworkError
 from catneuro.network.network import Network
+
+_BEYOND_MEASURE = 10**15
 
 
 class Limit(NamedTuple):
@@ -26,8 +29,15 @@ class Limit(NamedTuple):
     most: int
     measure: Callable[[Network], int]
 
+    def cost(self, network: Network) -> int:
+        """A network that cannot be measured, as one too large for C, exceeds any."""
+        try:
+            return self.measure(network)
+        except NetworkError:
+            return _BEYOND_MEASURE
+
     def allows(self, network: Network) -> bool:
-        return self.measure(network) <= self.most
+        return self.cost(network) <= self.most
 
     def refusal(self, smallest: int) -> str:
         return (

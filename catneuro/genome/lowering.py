@@ -185,7 +185,7 @@ class Lowering:
 
     def room(self, network: Network) -> float:
         """By what factor its costs may grow; below 1 if it exceeds a limit."""
-        rooms = (each.most / max(each.measure(network), 1) for each in self.all_limits)
+        rooms = (each.most / max(each.cost(network), 1) for each in self.all_limits)
         return min(rooms, default=math.inf)
 
     def unlimited(self, assembly: Assembly) -> Network:

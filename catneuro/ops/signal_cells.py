@@ -23,6 +23,7 @@ from catneuro.ops.sound import Cepstrum, Log, MelBands, PowerSpectrum
 ConvolutionForm = Literal["full", "separable", "depthwise", "pointwise"]
 Summary = Literal["mean", "max", "mean and max", "flatten", "gru"]
 
+_MOST_FILTERS = 512
 _GRU_STEPS = 12
 _GRU_WIDTH = 12
 _LOG_FLOOR = 1e-3  # of the mean square sample, times the frame's length
@@ -97,6 +98,8 @@ class Convolution(Cell):
         if self.form in ("separable", "depthwise"):
             activated = self.inner_activation or self.form == "depthwise"
             multiplier = min(self.multiplier, scaled(self.multiplier, 4 * scale))
+            # Multipliers in a row would else multiply one another without bound.
+            multiplier = max(1, min(multiplier, _MOST_FILTERS // channels))
             depthwise = Convolve.padded(
                 f"{name}.depthwise",
                 value,

@@ -157,7 +157,7 @@ class Evaluator:
             fingerprint=hashlib.sha256(identity.encode()).hexdigest()[:16],
             size=network.weight_count,
             failure=OUT_OF_TIME if lowering.fits(network) else TOO_LARGE,
-            costs={limit.name: limit.measure(network) for limit in lowering.limits},
+            costs={limit.name: limit.cost(network) for limit in lowering.limits},
         )
         return _Racer(entrant, network, outcome)
 

@@ -3,6 +3,7 @@ import pytest
 
 from catneuro.genome.limits import Limit, macs_of
 from catneuro.genome.signal_lowering import STANDARDISED, SignalLowering
+from catneuro.network.errors import NetworkError
 from catneuro.network.values import Input
 from catneuro.runs.graph_search import graph_evolution
 from catneuro.search.ranking import Score
@@ -46,3 +47,16 @@ def test_the_first_designs_are_widened_to_fill_a_limit_and_no_further():
     evolution, lowering = search((6, 50), limits=(Limit("macs", "", 9000, macs_of),))
     for candidate in evolution.ask_generation():
         assert 6500 < macs_of(lowering(candidate.assembly)) <= 9000
+
+
+def test_a_network_that_cannot_be_measured_is_only_too_large():
+    def measure(network):
+        if network.weight_count > 900:
+            raise NetworkError("It is too large for the C export.")
+        return 1
+
+    evolution, lowering = search((6, 50), limits=(Limit("flash", "", 9, measure),))
+    for _ in range(2):
+        for candidate in evolution.ask_generation():
+            assert lowering(candidate.assembly).weight_count <= 900
+            evolution.tell(candidate.number, Score((candidate.number, 1)))
