@@ -256,6 +256,8 @@ def test_in_a_browser_reports_and_mlflow_compare_two_searches(
         searched.run.name: "stag-hunt",
     }
     page.get_by_text("report.html").dispatch_event("click")
+    # Each frame appears when its file has loaded, so the second may come first.
+    page.locator("iframe").nth(1).wait_for()
     for place, name in enumerate(names):
         weights = (second if name == "second" else searched.result)["weights"]
         assert (
