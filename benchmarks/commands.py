@@ -41,7 +41,7 @@ CASES = {
     "`predict`, 100,000 rows": (
         "predict table1/model.onnx new{n}.csv --out predictions{n}.csv"
     ),
-    "`export`": "export table{n} --float-inputs --out exported{n}.onnx",
+    "`export --float-inputs`": "export table{n} --float-inputs --out exported{n}.onnx",
     "`export --format torch`": "export table{n} --format torch --out torch{n}",
     "`export --format c`": "export table{n} --format c --out c{n}",
     "`evaluate`, 5,000 rows": "evaluate table1/model.onnx t{n}.csv",

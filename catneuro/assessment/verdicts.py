@@ -121,7 +121,7 @@ def _against_the_others(
     if level := by_standing["level"]:
         text = (
             f"It is no better than {_listed(level)}, as far as {rows_of(summary)} can"
-            " tell. To gain more, add rows or columns, or search for longer."
+            " tell. To gain more, give it more data, or search for longer."
         )
         verdicts.append(Verdict(code="level_with_baseline", warning=False, text=text))
     return verdicts
