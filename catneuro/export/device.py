@@ -38,8 +38,9 @@ def device_cost(
         probabilities: Whether it is a classifier.
         known: Those of its arrays that were fitted to the data already.
     """
-    network, weights = simplified(network, _placeholders(network, known or {}))
+    weights = _placeholders(network, known or {})
     if int8:
+        network, weights = simplified(network, weights)
         network, weights = in_int8(network, weights, lambda name: (0.0, 1.0))
     code = c_program(network, weights, probabilities)
     cost = cost_of(code)

@@ -2,7 +2,10 @@
 
 import os
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
+
+from catneuro.data.rows import DataError
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 import onnxruntime
@@ -20,3 +23,20 @@ def session_of(model: bytes) -> Any:
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
     return _Session(model, options, providers=["CPUExecutionProvider"])
+
+
+def opened(content: bytes, source: str) -> tuple[Any, dict[str, str]]:
+    """The session and the metadata of a user's file, which messages call `source`."""
+    try:
+        session = session_of(content)
+    except Exception as error:  # ONNX Runtime's errors share no base class
+        raise DataError(f"{source} is not an ONNX model, or is damaged.") from error
+    return session, session.get_modelmeta().custom_metadata_map
+
+
+def model_file(path: str | os.PathLike[str]) -> Path:
+    """The ONNX file at that path, or in the run folder there."""
+    file = Path(path, "model.onnx") if Path(path).is_dir() else Path(path)
+    if not file.is_file():
+        raise DataError(f"There is no model {file}.")
+    return file

@@ -13,7 +13,6 @@ import numpy as np
 import onnx
 
 from catneuro.data.rows import DataError
-from catneuro.data.schema import METADATA_KEY
 from catneuro.data.targets import Target
 from catneuro.export.ports import LABEL, PREDICTION, PROBABILITIES
 from catneuro.export.table_model import TableModel, load
@@ -82,11 +81,6 @@ def _unwrapped(data: Any) -> Any:
 
 def _load_pyfunc(path: str) -> ServedModel:
     return ServedModel(load(path))
-
-
-def is_table_model(model: Path) -> bool:
-    """Whether that ONNX file is a table's model."""
-    return any(each.key == METADATA_KEY for each in onnx.load(model).metadata_props)
 
 
 @functools.cache

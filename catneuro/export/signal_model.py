@@ -11,7 +11,7 @@ from catneuro.data.signals.arrays import array_examples
 from catneuro.data.signals.examples import Examples, Request
 from catneuro.data.signals.schema import METADATA_KEY, SignalSchema
 from catneuro.export.onnx_graph import INPUT
-from catneuro.export.runtime import session_of
+from catneuro.export.runtime import opened
 
 _CHUNK_VALUES = 500_000
 
@@ -39,11 +39,7 @@ class SignalModel:
 
     def __init__(self, content: bytes, source: str = "The model") -> None:
         self.content = content
-        try:
-            self._session = session_of(content)
-        except Exception as error:  # ONNX Runtime's errors share no base class
-            raise DataError(f"{source} is not an ONNX model, or is damaged.") from error
-        metadata = self._session.get_modelmeta().custom_metadata_map
+        self._session, metadata = opened(content, source)
         if METADATA_KEY not in metadata:
             raise DataError(f"{source} is not CATNeuro's model of signals.")
         self.schema = SignalSchema.from_json(metadata[METADATA_KEY], source)

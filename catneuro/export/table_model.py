@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from catneuro.data.raw_rows import RowReader
 from catneuro.data.rows import DataError
 from catneuro.data.schema import FORM_KEY, METADATA_KEY, Schema
 from catneuro.data.spelling import DateOrder, Decimal
-from catneuro.export.runtime import session_of
+from catneuro.export.runtime import model_file, opened
 
 _CHUNK_ROWS = 2048
 # With whole vectors of rows, not even the rounding of one row's result depends on the
@@ -43,11 +42,7 @@ class TableModel:
 
     def __init__(self, content: bytes, source: str = "The model") -> None:
         self.content = content
-        try:
-            self._session = session_of(content)
-        except Exception as error:  # ONNX Runtime's errors share no base class
-            raise DataError(f"{source} is not an ONNX model, or is damaged.") from error
-        metadata = self._session.get_modelmeta().custom_metadata_map
+        self._session, metadata = opened(content, source)
         if METADATA_KEY not in metadata:
             raise DataError(
                 f"{source} is not CATNeuro's model of a table. A fighter's is for"
@@ -163,7 +158,5 @@ def _spelling_of_each_code(column: Column) -> np.ndarray:
 
 def load(path: str | os.PathLike[str]) -> TableModel:
     """A model from its ONNX file, or from the run folder that holds it."""
-    file = Path(path, "model.onnx") if Path(path).is_dir() else Path(path)
-    if not file.is_file():
-        raise DataError(f"There is no model {file}.")
+    file = model_file(path)
     return TableModel(file.read_bytes(), str(file))
