@@ -257,3 +257,9 @@ def load_config(
     fields = overlaid(fields, _with_configs_lists(options, fields))
     fields = with_limits(fields, budget_s, generations)
     return validated(model, fields, name or "the search")
+
+
+def stored_config(config: RunConfig, files: Mapping[str, Path]) -> dict[str, Any]:
+    """The settings as `run.json` keeps them, with the paths of `files` absolute."""
+    paths = {key: path.resolve() for key, path in files.items()}
+    return config.model_copy(update=paths).model_dump(mode="json")

@@ -21,6 +21,7 @@ from catneuro.genome.lowering import Assembly
 from catneuro.genome.signal_lowering import SignalLowering
 from catneuro.network.values import Input
 from catneuro.runs.budget import Span
+from catneuro.runs.config import stored_config
 from catneuro.runs.device import device_limits, require_room
 from catneuro.runs.engine import resolve_device
 from catneuro.runs.errors import RunError
@@ -88,9 +89,8 @@ class SignalTask(Task[SignalConfig]):
         return loss_scale(self.metric.name, self.dataset.schema.target)
 
     def about(self) -> dict[str, Any]:
-        paths = {key: path.resolve() for key, path in self.config.files.items()}
-        config = self.config.model_copy(update=paths)
-        return {"config": config.model_dump(mode="json"), "given": self.given}
+        config = stored_config(self.config, self.config.files)
+        return {"config": config, "given": self.given}
 
     @property
     def notes(self) -> list[str]:

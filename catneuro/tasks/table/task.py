@@ -14,7 +14,7 @@ from catneuro.data.rows import Loss
 from catneuro.export.encoder import encoded
 from catneuro.export.table_graph import table_onnx
 from catneuro.runs.budget import Span
-from catneuro.runs.config import validated
+from catneuro.runs.config import stored_config, validated
 from catneuro.runs.engine import resolve_device
 from catneuro.runs.errors import RunError
 from catneuro.runs.evolve import Search, Trained
@@ -67,9 +67,8 @@ class TableTask(Task[TableConfig]):
         return loss_scale(self.metric.name, self.dataset.schema.target)
 
     def about(self) -> dict[str, Any]:
-        paths = {key: path.resolve() for key, path in self.config.files.items()}
-        config = self.config.model_copy(update=paths)
-        return {"config": config.model_dump(mode="json"), "given": self.given}
+        config = stored_config(self.config, self.config.files)
+        return {"config": config, "given": self.given}
 
     @property
     def notes(self) -> list[str]:
