@@ -2,7 +2,7 @@
 
 import json
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -18,7 +18,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 import onnxruntime
 
 METADATA_KEY = "fightingice"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_MODEL_BYTES = 256 * 2**20
 
 
@@ -28,9 +28,10 @@ class Matchup:
 
     Args:
         character: The character that it plays.
-        opponent: The character that it learned against.
+        opponent: The character that it learned against, or the first of several.
         rules: The game's version, "7.0" or "7.1".
         layout: How a state is encoded as its observation.
+        further_opponents: The other characters that it learned against.
 
     Example:
         >>> Model("model.onnx").matchup.character.name
@@ -41,6 +42,40 @@ class Matchup:
     opponent: Character
     rules: Rules
     layout: Layout
+    further_opponents: tuple[Character, ...] = ()
+
+    def __post_init__(self) -> None:
+        names: dict[int, str] = {}
+        for opponent in self.opponents:
+            if opponent.identity in names:
+                raise GameError(
+                    f"A model cannot tell the opponents {names[opponent.identity]} and"
+                    f" {opponent.name} apart by their names. Leave one out, or rename"
+                    " its folder."
+                )
+            names[opponent.identity] = opponent.name
+
+    @property
+    def opponents(self) -> tuple[Character, ...]:
+        """All the characters that it learned against, with `opponent` first."""
+        return self.opponent, *self.further_opponents
+
+    @property
+    def opponent_names(self) -> str:
+        """The opposing characters in words, such as "ZEN, GARNET and LUD"."""
+        *others, last = (opponent.name for opponent in self.opponents)
+        return f"{', '.join(others)} and {last}" if others else last
+
+    def against(self, character: Character) -> Self:
+        """The matchup with that one opponent, and the same layout."""
+        return replace(self, opponent=character, further_opponents=())
+
+    def opponent_named(self, name: str) -> Character | None:
+        """The opposing character of that name in any letter case, if there is one."""
+        for opponent in self.opponents:
+            if opponent.name.casefold() == name.casefold():
+                return opponent
+        return None
 
     def to_json(self) -> str:
         return json.dumps(
@@ -60,11 +95,13 @@ class Matchup:
                 source, "fighter", fields["version"], FORMAT_VERSION, GameError
             )
             require_rules(fields["rules"])
+            further = fields.get("further_opponents", ())  # version 1 has none
             return cls(
                 Character.from_json(fields["character"]),
                 Character.from_json(fields["opponent"]),
                 fields["rules"],
                 Layout.from_json(fields["layout"]),
+                tuple(Character.from_json(each) for each in further),
             )
         except GameError:
             raise

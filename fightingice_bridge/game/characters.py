@@ -2,6 +2,7 @@
 
 import csv
 import io
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,7 @@ Rules = Literal["7.0", "7.1"]
 BUILT_IN = "TABBY"
 BUILT_IN_GAME = Path(__file__).parent
 MAX_NUMBER = 100_000
+MAX_IDENTITY = 9999
 MAX_FILE_BYTES = 2**20  # the game's own files have 7 kB
 
 _COLUMNS: tuple[str, ...] = MOVE.names or ()
@@ -70,6 +72,15 @@ class Character:
         return character
 
     @property
+    def identity(self) -> int:
+        """A number from 1 to 9,999 that stands for the name, in any letter case.
+
+        Stored models hold these numbers, so the formula must never change.
+        """
+        name = self.name.casefold().encode(errors="replace")
+        return 1 + zlib.crc32(name) % MAX_IDENTITY
+
+    @property
     def _sprite(self) -> tuple[int, ...]:
         return self.width, self.pivot, *self.start_offsets
 
@@ -102,7 +113,8 @@ def roster_of(p1: Character, p2: Character, rules: Rules = "7.1") -> np.void:
     for index, character in enumerate((p1, p2)):
         moves = np.array(list(character.moves), MOVE)
         offset = character.start_offsets[index]
-        roster["builds"][index] = (moves, character.width, character.pivot, offset)
+        sprite = (character.width, character.pivot, offset)
+        roster["builds"][index] = (moves, *sprite, character.identity)
     roster["rules_7_0"] = rules == "7.0"
     return roster
 

@@ -41,8 +41,12 @@ MOVE = np.dtype(
 )
 
 # A build is one character's frame data: its moves and the size of its sprite.
+# `identity` is `Character.identity`, by which a model tells its opponents apart.
 BUILD = np.dtype(
-    [("moves", MOVE, ACTION_COUNT), *integer_fields("width pivot start_offset")],
+    [
+        ("moves", MOVE, ACTION_COUNT),
+        *integer_fields("width pivot start_offset identity"),
+    ],
     align=True,
 )
 

@@ -1,12 +1,15 @@
+import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import onnx
 import pytest
 
 from fightingice_bridge.controller import Controller
+from fightingice_bridge.game.characters import roster_of
 from fightingice_bridge.game.errors import GameError
-from fightingice_bridge.model import METADATA_KEY, Model
+from fightingice_bridge.model import METADATA_KEY, Matchup, Model
 
 
 @pytest.mark.parametrize(
@@ -15,7 +18,7 @@ from fightingice_bridge.model import METADATA_KEY, Model
         (lambda text: {}, "not a FightingICE player"),
         (lambda text: {METADATA_KEY: text[:100]}, "damaged"),
         (
-            lambda text: {METADATA_KEY: text.replace('"version": 1', '"version": 9')},
+            lambda text: {METADATA_KEY: text.replace('"version": 2', '"version": 9')},
             "format 9.*Upgrade",
         ),
         (
@@ -65,3 +68,33 @@ def test_playing_needs_only_the_bundles_libraries(model_file):
     ).split()
     assert "onnxruntime" in loaded
     assert heavy.isdisjoint(loaded)
+
+
+def test_a_matchup_keeps_all_its_opponents(model_file, tabby):
+    others = (replace(tabby, name="Tom"), replace(tabby, name="Felix", width=300))
+    matchup = replace(Model(model_file).matchup, further_opponents=others)
+    read = Matchup.from_json(matchup.to_json(), "a file")
+    assert read.opponents == (tabby, *others)
+    assert read.opponent_names == "TABBY, Tom and Felix"
+    assert read.against(others[1]).opponents == (others[1],)
+    assert read.against(others[1]).layout == matchup.layout
+
+
+def test_a_matchup_of_version_1_has_one_opponent(model_file, tabby):
+    fields = json.loads(Model(model_file).matchup.to_json())
+    del fields["further_opponents"]
+    read = Matchup.from_json(json.dumps(fields | {"version": 1}), "a file")
+    assert read.opponents == (tabby,)
+
+
+def test_opponents_that_a_model_could_not_tell_apart_are_refused(model_file, tabby):
+    with pytest.raises(GameError, match="TABBY and tabby apart"):
+        replace(
+            Model(model_file).matchup, further_opponents=(replace(tabby, name="tabby"),)
+        )
+
+
+def test_a_characters_identity_is_fixed_by_its_name(tabby):
+    zen = replace(tabby, name="Zen")
+    assert zen.identity == replace(tabby, name="ZEN").identity == 2668
+    assert list(roster_of(tabby, zen)["builds"]["identity"]) == [tabby.identity, 2668]
