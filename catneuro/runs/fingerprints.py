@@ -3,7 +3,7 @@
 import math
 import zlib
 from collections.abc import Callable, Iterator
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -105,6 +105,22 @@ def differences(was: Outline, now: Outline) -> str:
     return "; ".join(found)
 
 
+def places_of(path: Path, run: Path) -> list[Path]:
+    """Where the data that was at `path` may be: still there, or moved with the run."""
+    home = run.resolve()
+    # A run may come from another system. Windows' paths take either separator.
+    parts = PureWindowsPath(path).parts
+    tails = [Path(*parts[start:]) for start in range(1, len(parts))]
+    moved = [folder / tail for tail in tails for folder in (home, *home.parents)]
+    present = [place for place in dict.fromkeys([path, *moved]) if place.exists()]
+    if not present:
+        raise RunError(
+            f"This run needs {path}, which is no longer there. Put it back, or in the"
+            " run folder, to go on."
+        )
+    return present
+
+
 def find_again(
     path: Path,
     known: Outline,
@@ -112,18 +128,10 @@ def find_again(
     outline_of: Callable[[Path], Outline] | None = None,
 ) -> Path:
     """The file or folder that was at `path`: still there, or moved with the run."""
-    home = run.resolve()
-    tails = [Path(*path.parts[start:]) for start in range(1, len(path.parts))]
-    moved = [folder / tail for tail in tails for folder in (home, *home.parents)]
-    present = [place for place in dict.fromkeys([path, *moved]) if place.exists()]
+    present = places_of(path, run)
     for place in present:
         if digest(place) == known["sha256"]:
             return place
-    if not present:
-        raise RunError(
-            f"This run needs {path}, which is no longer there. Put it back, or in the"
-            " run folder, to go on."
-        )
     what = "table" if outline_of else "file"
     how = differences(known, outline_of(present[0])) if outline_of else ""
     raise RunError(

@@ -12,6 +12,7 @@ from catneuro.data.signals.schema import METADATA_KEY, SignalSchema
 from catneuro.report.search.data import ReportData
 from catneuro.runs.engine import resolve_device
 from catneuro.runs.errors import RunError
+from catneuro.runs.fingerprints import places_of
 from catneuro.runs.folder import MODEL, RESULT, Run, RunFolder
 from catneuro.runs.pipeline import SearchKind
 from catneuro.runs.tracked import Challenge, Registered
@@ -62,12 +63,8 @@ class SignalKind(SearchKind[SignalConfig]):
                 f"{run.path} was begun by an estimator, on data that is in no file. To"
                 f" go on: {how_to_fit_again(run)}"
             )
-        for path in config.files.values():
-            if not path.exists():
-                raise RunError(
-                    f"This run needs {path}, which is no longer there. Put it back, or"
-                    " say where it is now with --table or --validation."
-                )
+        found = {key: places_of(at, run.path)[0] for key, at in config.files.items()}
+        config = config.model_copy(update=found)
         task = self.new_task(config)
         if task.given != run.about["given"]:
             raise RunError(

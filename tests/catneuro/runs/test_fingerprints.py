@@ -1,4 +1,5 @@
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -78,3 +79,10 @@ def test_a_file_is_found_by_its_content_where_it_moved_with_the_run(tmp_path):
     was.unlink()
     with pytest.raises(RunError, match="no longer there"):
         find_again(was, known, tmp_path / "new/runs/run")
+
+
+def test_a_run_that_began_on_windows_finds_its_file_here(tmp_path):
+    now = tmp_path / "t.csv"
+    now.write_text("same")
+    was = Path(r"C:\Users\me\t.csv")
+    assert find_again(was, {"sha256": digest(now)}, tmp_path / "runs/run") == now
