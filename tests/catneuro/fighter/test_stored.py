@@ -21,7 +21,10 @@ def samples(name):
 
 @pytest.fixture
 def stored():
-    return shutil.copytree(STORED, Path("stored"))
+    copy = shutil.copytree(STORED, Path("stored"))
+    # Both runs have the same table, which is stored once.
+    shutil.copy(copy / "3/tuning/table.parquet", copy / "3/searching")
+    return copy
 
 
 @pytest.mark.parametrize("sample", samples("model.onnx"))
