@@ -26,7 +26,7 @@ ROUNDS = 400
 
 FIT = """
 import json, sys, time
-time.monotonic = time.process_time
+time.monotonic = time.perf_counter = time.process_time
 import pandas as pd
 from sklearn.metrics import log_loss, root_mean_squared_error
 from sklearn.model_selection import train_test_split

@@ -16,14 +16,13 @@ decay. Each winner, and the fixed network, is then trained afresh on that many r
 import argparse
 import math
 import statistics
-import time
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
-from unittest import mock
 
 import numpy as np
+from cpu_clock import cpu_clock
 
 from catneuro.export.signal_model import SignalModel
 from catneuro.genome.signal_lowering import STANDARDISED
@@ -169,7 +168,7 @@ def main() -> None:
         help="count the budget in CPU time of one worker, for a busy machine",
     )
     options = parser.parse_args()
-    clock = mock.patch("time.monotonic", time.process_time)
+    clock = cpu_clock()
     errors: dict[str, list[float]] = {method: [] for method in options.methods}
     for name in options.sets:
         for method in options.methods:

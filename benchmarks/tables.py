@@ -16,12 +16,12 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import numpy as np
 import pandas as pd
 import table_peers
 import torch
+from cpu_clock import cpu_clock
 from sklearn.model_selection import train_test_split
 from table_peers import Problem
 from threadpoolctl import threadpool_limits
@@ -59,7 +59,7 @@ def tuned_mlp(problem: Problem) -> Result:
 def ours(problem: Problem, **options: Any) -> Result:
     kind = CATNeuroClassifier if problem.classes else CATNeuroRegressor
     model = kind(random_state=problem.seed, **options)
-    with mock.patch("time.monotonic", time.process_time):
+    with cpu_clock():
         began = time.monotonic()
         model.fit(problem.x, problem.y)
         took_s = time.monotonic() - began

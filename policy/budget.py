@@ -1,7 +1,8 @@
 """Measures the progress of learning, by the clock or by a count of rows."""
 
 import math
-import time
+
+from catneuro_base import clock
 
 
 class LearningBudget:
@@ -9,7 +10,7 @@ class LearningBudget:
 
     Args:
         rows: The number of rows to learn from, if there is no deadline.
-        deadline: When to stop, on the clock of `time.monotonic`.
+        deadline: When to stop, on `clock.now`.
         done: The share that was finished before a resume.
     """
 
@@ -19,7 +20,7 @@ class LearningBudget:
         self._rows = rows
         self._deadline = deadline
         self._done = done
-        self._began = time.monotonic()
+        self._began = clock.now()
         self.rows_done = 0
 
     def progress(self, rows_done: int) -> float:
@@ -27,7 +28,7 @@ class LearningBudget:
         self.rows_done = rows_done
         if self._deadline == math.inf:
             return min(rows_done / self._rows, 1.0)
-        now = time.monotonic()
+        now = clock.now()
         if now >= self._deadline:
             return 1.0
         elapsed_s = now - self._began

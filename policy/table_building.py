@@ -1,13 +1,13 @@
 """Fills a policy table with the teacher's states and distributions in play."""
 
 import math
-import time
 from concurrent.futures import Executor
 from typing import NamedTuple, cast
 
 import numpy as np
 import safetensors.numpy
 
+from catneuro_base import clock
 from fightingice_bridge.arena import BOUT, Arena, Decisions
 from fightingice_bridge.choices import CHOICE_COUNT
 from fightingice_bridge.model import METADATA_KEY, Matchup
@@ -60,7 +60,7 @@ def _gather(league: League, pool: Executor, deadline: float) -> TableRows:
     filled = 0
     episodes = 0
     while filled < rows:
-        if filled and time.monotonic() >= deadline:
+        if filled and clock.now() >= deadline:
             break
         opponents = league.opponents(0, rng)
         actors = len(opponents)

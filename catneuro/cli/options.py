@@ -1,14 +1,14 @@
 """Options that several commands share, and the printing of results."""
 
-import time
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from catneuro.runs.result import Result
+from catneuro_base import clock
 
-_STARTED = time.monotonic()
+_STARTED = clock.now()
 
 Layers = Annotated[
     list[str] | None,
@@ -90,4 +90,4 @@ def started_s() -> float:
 
     Call it after the imports, which a budget must count.
     """
-    return time.monotonic() - _STARTED
+    return clock.now() - _STARTED

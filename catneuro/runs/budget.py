@@ -1,14 +1,15 @@
 """A job's budget of wall time, and its division into stages."""
 
 import math
-import time
 from dataclasses import dataclass
 from typing import Self
+
+from catneuro_base import clock
 
 
 @dataclass(frozen=True)
 class Span:
-    """A stretch of time on `time.monotonic`, of which each stage takes a share.
+    """A stretch of time on `clock.now`, of which each stage takes a share.
 
     Without a budget the end is infinite, and so is the deadline of every stage.
     """
@@ -19,7 +20,7 @@ class Span:
     @classmethod
     def until(cls, end: float) -> Self:
         """The time from now to `end`."""
-        return cls(time.monotonic(), end)
+        return cls(clock.now(), end)
 
     @property
     def seconds(self) -> float:
@@ -43,11 +44,11 @@ class Budget:
 
     def __init__(self, total_s: float | None, spent_s: float = 0.0) -> None:
         self.total_s = total_s
-        self._origin = time.monotonic() - spent_s
+        self._origin = clock.now() - spent_s
 
     @property
     def spent_s(self) -> float:
-        return time.monotonic() - self._origin
+        return clock.now() - self._origin
 
     def excuse(self, seconds: float) -> None:
         """Do not count that much of the time spent."""

@@ -30,6 +30,7 @@ from catneuro.runs.pools import (
     unwanted,
 )
 from catneuro.runs.progress import console
+from catneuro_base import clock
 
 try:
     import cloudpickle
@@ -230,7 +231,7 @@ class ClusterPool(TaskPool):
             future.cancel()
 
     def _watch(self) -> None:
-        if (now := time.monotonic()) - self._counted < _COUNT_EVERY_S:
+        if (now := clock.now()) - self._counted < _COUNT_EVERY_S:
             return
         self._counted = now
         if self.size:

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
@@ -27,6 +26,7 @@ from catneuro.search.state import Trial
 from catneuro.training.evaluator import DIVERGED, OUT_OF_TIME, Evaluator, Outcome
 from catneuro.training.problem import Problem
 from catneuro.training.trainer import Engine
+from catneuro_base import clock
 
 TRIALS = "trials.parquet"
 
@@ -208,16 +208,16 @@ class Search:
     ) -> None:
         """Search until the generations, patience, trainings or time run out.
 
-        `deadline` is on `time.monotonic`. It is ignored until there is some result.
+        `deadline` is on `clock.now`. It is ignored until there is some result.
         `loss_scale` puts the loss that is reported into the target's units.
         """
-        began = time.monotonic()
+        began = clock.now()
         first = self.evolution.generation
         last = self._config.search.generations or math.inf
         while not self._is_over(deadline):
             self.generation(deadline)
             on_generation()
-            by_clock = (time.monotonic() - began) / max(deadline - began, 1e-9)
+            by_clock = (clock.now() - began) / max(deadline - began, 1e-9)
             by_count = (self.evolution.generation - first) / max(last - first, 1)
             report(max(by_clock, by_count), self._status(loss_scale))
         if self._run:
@@ -236,7 +236,7 @@ class Search:
                 self.trainings >= self._most_trainings or barren >= _BARREN_GENERATIONS
             )
         if evolution.best:
-            return finished or time.monotonic() >= deadline
+            return finished or clock.now() >= deadline
         return finished or evolution.generation >= _HOPELESS_GENERATIONS
 
     def _status(self, loss_scale: float) -> str:

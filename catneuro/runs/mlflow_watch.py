@@ -2,11 +2,11 @@
 
 import functools
 import math
-import time
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from catneuro.runs.errors import RunError
+from catneuro_base import clock
 
 Client = TypeVar("Client")
 
@@ -29,7 +29,7 @@ class Watch:
         patience_s: How long the store may take over one call.
 
     Attributes:
-        overdue_at: When the call in progress will be overdue, on `time.monotonic`.
+        overdue_at: When the call in progress will be overdue, on `clock.now`.
         given_up: Whether nobody waits for the store any more.
 
     Example:
@@ -47,7 +47,7 @@ class Watch:
         patience_s = self.patience_s
         if function.__name__ in _SLOW_CALLS:
             patience_s *= _SLOW_FACTOR
-        self.overdue_at = time.monotonic() + patience_s
+        self.overdue_at = clock.now() + patience_s
         try:
             answer = function(*given, **named)
         finally:

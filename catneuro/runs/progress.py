@@ -1,12 +1,13 @@
 """What a job tells the user while it runs. All of it goes to standard error."""
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Protocol
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+from catneuro_base import clock
 
 console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 
@@ -38,13 +39,13 @@ def progress(title: str) -> Iterator[Report]:
         console=console,
         disable=not console.is_terminal,
     )
-    logged = time.monotonic()
+    logged = clock.now()
     # The pace is counted from the first report, after any compiling or resuming.
     first: tuple[float, float] | None = None
 
     def report(fraction: float, status: str = "") -> None:
         nonlocal logged, first
-        now = time.monotonic()
+        now = clock.now()
         fraction = min(fraction, 1.0)
         first = first or (now, fraction)
         began, done_before = first

@@ -4,7 +4,6 @@ A store that is slow, locked or absent therefore never holds up a search.
 """
 
 import threading
-import time
 from typing import TYPE_CHECKING
 
 from catneuro.runs.config import TrackingSettings
@@ -14,6 +13,7 @@ from catneuro.runs.mlflow_watch import Watch
 from catneuro.runs.progress import console
 from catneuro.runs.session import resume_command
 from catneuro.runs.tracked import TrackedKind
+from catneuro_base import clock
 
 if TYPE_CHECKING:
     from catneuro.runs.mlflow_view import View
@@ -106,7 +106,7 @@ class Tracker:
         """Wait for the thread, and return what went wrong, if anything did."""
         watch = self._watch
         while self._thread and self._thread.is_alive():
-            if time.monotonic() > watch.overdue_at:
+            if clock.now() > watch.overdue_at:
                 watch.give_up()
                 return f"the store did not answer in {watch.patience_s:.0f} s."
             self._thread.join(_POLL_S)

@@ -1,6 +1,5 @@
 """Compiling a kernel before a budget is shared out, so a first search is whole."""
 
-import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,6 +11,7 @@ from catneuro.network.values import Input
 from catneuro.network.weights import initial_weights
 from catneuro.runs.budget import Budget
 from catneuro.training.kernel.step import KernelStep
+from catneuro_base import clock
 
 _COMPILING_FROM_S = 3.0  # loading what is already compiled takes less
 _LEFT_S = 10.0
@@ -28,13 +28,13 @@ def _compile() -> None:
 
 def warm_up(budget: Budget, compile_kernel: Callable[[], None] = _compile) -> None:
     """Compiling counts against the budget, as far as that leaves ten seconds."""
-    began = time.monotonic()
+    began = clock.now()
     compiler = ThreadPoolExecutor(1, "catneuro-compiler")
     # Ctrl-C in the compiling thread itself could leave LLVM broken
     compiling = compiler.submit(compile_kernel)
     compiler.shutdown(wait=False)
     compiling.result()
-    taken_s = time.monotonic() - began
+    taken_s = clock.now() - began
     if taken_s > _COMPILING_FROM_S:
         affordable_s = max(budget.deadline() - began - _LEFT_S, 0)
         budget.excuse(max(taken_s - affordable_s, 0))

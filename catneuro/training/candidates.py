@@ -2,7 +2,6 @@
 
 import gc
 import math
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -17,6 +16,7 @@ from catneuro.training.problem import Problem, Scorer
 from catneuro.training.settings import TrainingSettings
 from catneuro.training.step import DeviceFullError
 from catneuro.training.trainer import Engine, GroupTrainer, TrainingPlan
+from catneuro_base import clock
 
 SHORTEST_S = 0.3
 """The least time that a hurried training gets."""
@@ -90,7 +90,7 @@ class CandidateTrainer:
         self, engine: Engine, requests: Sequence[TrainingRequest], left_s: float
     ) -> list[TrainingResult]:
         """Train on another machine, whose clock is not ours."""
-        deadline = time.monotonic() + left_s
+        deadline = clock.now() + left_s
         results: list[TrainingResult] = []
         for result in self.train(engine, requests, deadline, lambda: bool(results)):
             results.append(result)
@@ -110,7 +110,7 @@ class CandidateTrainer:
         together = [each for each in requests if engine.groups(each.network)]
         alone = [each for each in requests if not engine.groups(each.network)]
         while together or alone:
-            if time.monotonic() > deadline and may_stop():
+            if clock.now() > deadline and may_stop():
                 return
             waiting = together or alone
             size = (self._largest_group or engine.together) if together else 1
@@ -153,7 +153,7 @@ class CandidateTrainer:
             )
         left_s = None
         if self._settings.hurry and deadline < math.inf:
-            left_s = max(deadline - time.monotonic(), SHORTEST_S)
+            left_s = max(deadline - clock.now(), SHORTEST_S)
         plans = [replace(request.plan, seconds=left_s) for request in requests]
         trainer = GroupTrainer(
             steps, problem.data, self._sample, plans, rngs, engine.stop

@@ -6,7 +6,6 @@ So the workers' timing changes nothing.
 
 import hashlib
 import math
-import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
@@ -25,6 +24,7 @@ from catneuro.training.candidates import (
 from catneuro.training.problem import Problem, learning_rate_of
 from catneuro.training.settings import TrainingSettings
 from catneuro.training.trainer import Cluster, Engine
+from catneuro_base import clock
 
 __all__ = ["Evaluator", "Outcome", "learning_rate_of"]
 
@@ -116,7 +116,7 @@ class Evaluator:
         """The outcome of each entrant.
 
         Once there is some result, training that has not begun by `deadline`, on
-        `time.monotonic`, is left out.
+        `clock.now`, is left out.
         """
         racers = [self._enter(entrant) for entrant in entrants]
         if not self._settings.cache:
@@ -229,16 +229,15 @@ class Evaluator:
         """
 
         def waiting() -> None:
-            if self.weights and time.monotonic() > deadline + 2 * SHORTEST_S:
+            if self.weights and clock.now() > deadline + 2 * SHORTEST_S:
                 raise _LateError
 
-        if not requests or (self.weights and time.monotonic() > deadline):
+        if not requests or (self.weights and clock.now() > deadline):
             return
         ordered = sorted(requests, key=lambda each: -each.effort)
         count = cluster.shares(len(requests))
         tasks = [
-            (ordered[start::count], deadline - time.monotonic())
-            for start in range(count)
+            (ordered[start::count], deadline - clock.now()) for start in range(count)
         ]
         with suppress(_LateError):
             for _, results in cluster.finished(self._trainer, tasks, waiting):

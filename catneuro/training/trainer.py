@@ -2,7 +2,6 @@
 
 import math
 import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -18,6 +17,7 @@ from catneuro.ops.signal_cells import Augmentation
 from catneuro.training.kernel.choice import kernel_for
 from catneuro.training.pruning import prune
 from catneuro.training.step import Step
+from catneuro_base import clock
 
 _WARM_UP_SHARE = 0.03
 _PLATEAU_FALL_SHARE = 0.4
@@ -186,7 +186,7 @@ class GroupTrainer:
         self._batches = plan.epochs * self._batches_per_epoch
         if plan.rows is not None:
             self._batches = math.ceil(plan.rows / self._batch_size)
-        self._started = time.monotonic()
+        self._started = clock.now()
         self._chunk_batches = _FIRST_CHUNK_BATCHES
         self._batch_s = 0.0
         pairs = zip(steps, plans, strict=True)
@@ -210,7 +210,7 @@ class GroupTrainer:
         by_count = (self.batches_done + batches_ahead) / self._batches
         if self._seconds is None:
             return by_count
-        elapsed_s = time.monotonic() - self._started + batches_ahead * self._batch_s
+        elapsed_s = clock.now() - self._started + batches_ahead * self._batch_s
         grace_s = min(_GRACE_S, self._seconds / 5)
         by_clock = (elapsed_s - grace_s) / max(self._seconds - grace_s, 1e-9)
         return np.maximum(by_count, by_clock)
@@ -237,7 +237,7 @@ class GroupTrainer:
 
     def _train(self, chunk: np.ndarray) -> None:
         """Train on those batches, and time them to size the next chunk."""
-        began = time.monotonic()
+        began = clock.now()
         progress = self._progress_at(np.arange(len(chunk)) + 0.5)
         rates = [each.rates(progress) for each in self._plans]
         decays = [each.weight_decay for each in self._plans]
@@ -245,7 +245,7 @@ class GroupTrainer:
             self._group.train(self._data, chunk, np.stack(rates, 1), decays)
         else:
             self._steps[0].train(self._data, chunk[:, 0], rates[0], decays[0])
-        self._batch_s = max(time.monotonic() - began, 1e-6) / len(chunk)
+        self._batch_s = max(clock.now() - began, 1e-6) / len(chunk)
         chunk_s = min(_CHUNK_S, (self._seconds or math.inf) / _CHUNKS_WHEN_HURRIED)
         self._chunk_batches = math.ceil(chunk_s / self._batch_s)
         self.batches_done += len(chunk)

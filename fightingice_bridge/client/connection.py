@@ -17,6 +17,7 @@ from typing import Any, Self
 
 from google.protobuf.message import DecodeError
 
+from catneuro_base import clock
 from fightingice_bridge.client import wire
 from fightingice_bridge.game.errors import GameError
 
@@ -142,7 +143,7 @@ def _connect(host: str, port: int, timeout_s: float) -> socket.socket:
         raise GameError(f"The port must be from 1 to 65535, not {port}.")
     has_limit = math.isfinite(timeout_s)
     wait_s = min(timeout_s, _LISTEN_WAIT_S) if has_limit else math.inf
-    deadline = time.monotonic() + wait_s
+    deadline = clock.now() + wait_s
     while True:
         try:
             return socket.create_connection(
@@ -150,7 +151,7 @@ def _connect(host: str, port: int, timeout_s: float) -> socket.socket:
             )
         except (OSError, UnicodeError) as error:
             may_be_starting = isinstance(error, ConnectionRefusedError)
-            if not may_be_starting or time.monotonic() > deadline:
+            if not may_be_starting or clock.now() > deadline:
                 raise GameError(
                     f"No game is listening at {host}:{port} ({error}). Start"
                     f" FightingICE with --pyftg-mode --limithp 400 400 --port {port}."
@@ -188,7 +189,7 @@ def request_game(
         player_2=players[1],
         games=1,
     )
-    deadline = time.monotonic() + timeout_s
+    deadline = clock.now() + timeout_s
     while True:
         with contextlib.ExitStack() as unless_accepted:
             connection = unless_accepted.enter_context(
@@ -204,7 +205,7 @@ def request_game(
                 f"The game at {connection.address} takes no requests. Start it with"
                 " --pyftg-mode."
             )
-        if time.monotonic() > deadline:
+        if clock.now() > deadline:
             raise GameError(
                 f"The game at {connection.address} refused to start for {timeout_s:g}"
                 f" s, saying {reply.text!r} Let the game that it is playing finish, or"

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from catneuro_base import clock
 from fightingice_bridge.client.connection import Connection, join
 from fightingice_bridge.game.errors import GameError
 
@@ -35,7 +36,7 @@ class Server:
 
     def readable(self, connections: Mapping[int, Connection]) -> list[int]:
         """Wait for the game to send, and return on which connections, if on any."""
-        deadline = time.monotonic() + self.timeout_s
+        deadline = clock.now() + self.timeout_s
         with selectors.DefaultSelector() as selector:
             for index, connection in connections.items():
                 selector.register(connection, selectors.EVENT_READ, index)
@@ -45,7 +46,7 @@ class Server:
                     # Java is given a moment to print the rest of the cause.
                     time.sleep(_LAST_WORDS_S)
                     raise GameError("The game has failed.")
-                if ready or time.monotonic() > deadline:
+                if ready or clock.now() > deadline:
                     return sorted(key.data for key, _ in ready)
 
     @contextlib.contextmanager

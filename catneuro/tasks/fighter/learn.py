@@ -4,7 +4,6 @@ import itertools
 import json
 import math
 import os
-import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from pathlib import Path
@@ -27,6 +26,7 @@ from catneuro.tasks.fighter.config import (
     stored_matchup,
 )
 from catneuro.tasks.fighter.players import NetworkPlayer
+from catneuro_base import clock
 from fightingice_bridge.game.characters import BUILT_IN
 from fightingice_bridge.match_log import read_rounds
 from fightingice_bridge.model import Matchup
@@ -92,18 +92,18 @@ def learn_table(
         done = _begin(league, pool, run)
         filling_s = 0.0
         if deadline < math.inf:
-            filling_s = _FILLING_SHARE * max(deadline - time.monotonic(), 0)
+            filling_s = _FILLING_SHARE * max(deadline - clock.now(), 0)
         budget = LearningBudget(league.settings.rows, deadline - filling_s, done)
         while True:
             if on_iteration:
                 on_iteration(league)
             done = budget.progress(league.rows)
             report(done, f"{league.rows:,} states tried")
-            save_is_due = done == 1 or time.monotonic() - last_saved > _SAVE_EVERY_S
+            save_is_due = done == 1 or clock.now() - last_saved > _SAVE_EVERY_S
             if run and save_is_due:
                 run.save(LEARNER, league.state(), {"done": str(done)})
                 run.note_time()
-                last_saved = time.monotonic()
+                last_saved = clock.now()
             if done == 1:
                 return build_table(league, pool, deadline - filling_s / 4)
             league.run_iteration(done, pool)

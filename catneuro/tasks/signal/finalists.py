@@ -6,7 +6,6 @@ The winner then has a last course on all training rows.
 """
 
 import math
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -28,6 +27,7 @@ from catneuro.tasks.signal.contenders import ROUNDS, Contender, shortlist
 from catneuro.tasks.signal.courses import Allowance, CourseTrainer
 from catneuro.training.metrics import Metric
 from catneuro.training.signal_problem import SignalProblem
+from catneuro_base import clock
 
 # Each round's share of the stage's time. The last is the winner's course.
 _SHARES = (0.2, 0.2, 0.3, 0.3)
@@ -146,7 +146,7 @@ class FinalistStage:
         if self._span.end == math.inf:
             return _SHARES[number] * self._untimed_s
         end = self._span.at(sum(_SHARES[: number + 1]))
-        return self._workers * (end - time.monotonic())
+        return self._workers * (end - clock.now())
 
     def _allowance(self, number: int, trainings: int, epochs: float) -> Allowance:
         by_clock = self._span.end < math.inf

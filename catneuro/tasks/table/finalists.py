@@ -1,7 +1,6 @@
 """The last stage of a search on a table: tune, choose a model, refit it, export it."""
 
 import math
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeVar
@@ -35,6 +34,7 @@ from catneuro.tasks.table.tuning import Tuning
 from catneuro.training.metrics import Metric
 from catneuro.training.problem import Problem
 from catneuro.training.thresholds import steadied, with_fitted_offsets
+from catneuro_base import clock
 
 Item = TypeVar("Item")
 
@@ -235,7 +235,7 @@ class FinalistStage:
             return trainer.adopt(trained, epochs_of(trained))
 
         def train(trained: Trained) -> Member | None:
-            if time.monotonic() >= deadline:
+            if clock.now() >= deadline:
                 return None
             stream = _RETRAINING_STREAM + trained.number
             return trainer.train(trained, epochs_of(trained), stream, deadline)

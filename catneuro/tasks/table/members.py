@@ -1,7 +1,6 @@
 """Networks that are trained in full on a table, alone or joined as an ensemble."""
 
 import math
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -18,6 +17,7 @@ from catneuro.training.metrics import Metric
 from catneuro.training.problem import Problem
 from catneuro.training.settings import TrainingSettings
 from catneuro.training.trainer import Engine, Trainer, TrainingPlan
+from catneuro_base import clock
 
 _PROBE_BATCHES = 8
 # A refitted network that is worse than its twin by this share has gone wrong.
@@ -145,7 +145,7 @@ class FinalistTrainer:
     ) -> Weights:
         """Train from scratch, hurrying if need be. `stream` picks its random draws."""
         rng = np.random.default_rng([self._seed, _FINALISTS_STREAM, *stream])
-        began = time.monotonic()
+        began = clock.now()
         start = initial_weights(trained.network, rng)
         step = self._engine.step(trained.network, start, self.problem.loss)
         plan = TrainingPlan(
@@ -156,7 +156,7 @@ class FinalistTrainer:
         ).following(trained.assembly.blueprint)
         trainer = Trainer(step, self.problem.data, rows, plan, rng, self._engine.stop)
         weights = trainer.run()
-        row_s = (time.monotonic() - began) / trainer.rows_trained
+        row_s = (clock.now() - began) / trainer.rows_trained
         self._epoch_s[_timing_key(trained)] = row_s * len(self.splits[0].train)
         return weights
 
@@ -167,7 +167,7 @@ class FinalistTrainer:
         by_fold = []
         outputs = []
         for fold, split in enumerate(self.splits):
-            now = time.monotonic()
+            now = clock.now()
             end = now + (deadline - now) / (len(self.splits) - fold)
             weights = self.fit(trained, epochs, split.train, (1, number, fold), end)
             by_fold.append(weights)

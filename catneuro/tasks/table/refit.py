@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import time
 from collections.abc import Sequence
 from concurrent.futures import Executor
 
@@ -13,6 +12,7 @@ from catneuro.tasks.table.config import TableConfig
 from catneuro.tasks.table.linear import LinearFinalist
 from catneuro.tasks.table.members import FinalistTrainer, Fits, Member, ensemble_of
 from catneuro.training.ensemble import blend
+from catneuro_base import clock
 
 # The refit's share of the budget.
 _ENSEMBLE_SHARE = 0.32
@@ -115,4 +115,4 @@ class Refit:
             return True
         growth = len(trainer.known_rows) / len(trainer.splits[0].train)
         needed_s = growth * member.epochs * trainer.epoch_s(member.trained)
-        return _LEAST_TIME_SHARE * needed_s < deadline - time.monotonic()
+        return _LEAST_TIME_SHARE * needed_s < deadline - clock.now()

@@ -5,7 +5,6 @@ a wave has a fixed size, so the number of workers changes nothing.
 """
 
 import math
-import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import contextmanager
@@ -32,6 +31,7 @@ from catneuro.tasks.table.choice import front_of
 from catneuro.tasks.table.config import TableConfig
 from catneuro.tasks.table.members import FinalistTrainer, Member
 from catneuro.training.evaluator import learning_rate_of
+from catneuro_base import clock
 
 Params = dict[str, Any]
 
@@ -310,13 +310,13 @@ class Tuning:
     def run(self, deadline: float, report: Report) -> None:
         """Run waves until the trials or the time are used up."""
         trials = self._config.finalists.trials or 0
-        began = time.monotonic()
-        while len(self.attempts) < trials and time.monotonic() < deadline:
+        began = clock.now()
+        while len(self.attempts) < trials and clock.now() < deadline:
             left = trials - len(self.attempts)
-            wave = self._next_wave(left, deadline - time.monotonic())
+            wave = self._next_wave(left, deadline - clock.now())
             if not wave:
                 return
             self._run_wave(wave, deadline)
-            by_clock = (time.monotonic() - began) / (deadline - began)
+            by_clock = (clock.now() - began) / (deadline - began)
             by_count = len(self.attempts) / trials
             report(max(by_clock, by_count), f"{len(self.attempts)} of {trials} trials")

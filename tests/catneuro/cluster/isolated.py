@@ -35,6 +35,7 @@ from catneuro.runs.errors import RunError
 from catneuro.runs.evolve import Search
 from catneuro.runs.workers import Stop, on_cluster, task_pool
 from catneuro.training.evaluator import OUT_OF_TIME, Evaluator
+from catneuro_base import clock
 
 pytestmark = pytest.mark.skipif(
     [name for _, name in socket.if_nameindex()] != ["lo"],
@@ -351,7 +352,7 @@ def test_at_the_deadline_what_is_not_back_is_given_up_and_stopped(cluster):
         evaluator, field = evaluator_on(engine, pool, config)
         evaluator.weights[-1] = {}  # as after an earlier generation
         assert {
-            each.failure for each in evaluator.evaluate(field, time.monotonic() + 0.3)
+            each.failure for each in evaluator.evaluate(field, clock.now() + 0.3)
         } == {OUT_OF_TIME}
         until(lambda: not cluster.busy())
 

@@ -1,6 +1,5 @@
 import pickle
 import random
-import time
 import weakref
 
 import numpy as np
@@ -207,7 +206,7 @@ def test_search_tuning_and_refit_all_end_within_the_budget(monkeypatch, row_s):
         train(step, data, batches, *rest)
 
     monkeypatch.setattr(KernelStep, "train", slow)
-    monkeypatch.setattr(time, "monotonic", lambda: clock[0])
+    monkeypatch.setattr("catneuro_base.clock.now", lambda: clock[0])
     quick(
         CATNeuroRegressor,
         {"trials": 1000, "networks": 8},

@@ -2,7 +2,6 @@
 
 import json
 import re
-import time
 from pathlib import Path
 from unittest import mock
 
@@ -148,7 +147,7 @@ def test_a_search_on_noise_with_too_little_time_says_both(tmp_path, monkeypatch)
         train(step, data, batches, *rest)
 
     monkeypatch.setattr(KernelStep, "train", slow)
-    monkeypatch.setattr(time, "monotonic", lambda: clock[0])
+    monkeypatch.setattr("catneuro_base.clock.now", lambda: clock[0])
     labels = np.random.default_rng(1).random(600) < 0.3
     options = {"generations": None, "budget_s": 3, "out": tmp_path}
     model = quick(CATNeuroClassifier, {"test_share": 0.25}, **options)

@@ -172,7 +172,7 @@ def test_a_plan_with_seconds_hurries_to_end_in_time(monkeypatch):
         train(data, batches, *rest)
 
     monkeypatch.setattr(step, "train", slow)
-    monkeypatch.setattr(trainer.time, "monotonic", lambda: clock[0])
+    monkeypatch.setattr(trainer.clock, "now", lambda: clock[0])
     Trainer(
         step,
         DATA,
