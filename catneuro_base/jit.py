@@ -15,9 +15,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import numba
 import numpy as np
+from numba.core import config
 from numba.core.caching import FunctionCache, NullCache
+
+from catneuro_base.callees import Dispatcher
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -26,9 +28,11 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 int64 = cast(Callable[[Any], int], np.int64)
 
 _OPTIONS: dict[str, Any] = {
+    "nopython": True,
     "nogil": True,
     "no_cfunc_wrapper": True,
     "error_model": "numpy",
+    "forceinline": False,  # or it would be inherited from an inlined caller
 }
 _NO_CACHE = (
     "No folder can keep compiled code, so every start compiles anew. Name one in"
@@ -76,9 +80,10 @@ def compiler(**options: Any) -> Callable[[Function], Function]:
     """A decorator like `compiled`, with further options for `numba.njit`."""
 
     def decorate(function: Function) -> Function:
-        dispatcher: Any = numba.njit(**_OPTIONS | options)(function)
-        if dispatcher is not function:  # as it is under NUMBA_DISABLE_JIT
-            dispatcher._cache = _cache_for(function)
+        if config.DISABLE_JIT:  # type: ignore[attr-defined]
+            return function
+        dispatcher = Dispatcher(function, targetoptions=_OPTIONS | options)
+        dispatcher._cache = _cache_for(function)
         return cast(Function, dispatcher)
 
     return decorate

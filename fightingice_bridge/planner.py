@@ -87,10 +87,9 @@ def catch_up(planner: Any, frame: int) -> None:
 @inlined
 def step_as(fight: Any, roster: Any, me: int, own_word: int, other_word: int) -> None:
     """Run one frame, with the key words given from the side of player `me`."""
-    if me:
-        step(fight, roster, other_word, own_word)
-    else:
-        step(fight, roster, own_word, other_word)
+    p1_word = other_word if me else own_word
+    p2_word = own_word if me else other_word
+    step(fight, roster, p1_word, p2_word)
 
 
 @inlined
