@@ -26,6 +26,28 @@ from fightingice_bridge.sides import Side, sides_of
 _GROUP_ROUNDS = 128  # the rounds that step together in one batch
 _GROUPS_AT_ONCE = 64  # bounds the memory of a long match
 
+_NORMAL_QUANTILE = 1.959964
+_FIRST_T_QUANTILES = (12.70620, 4.302653, 3.182446, 2.776445, 2.570582)
+
+
+def t_quantile(freedom: int) -> float:
+    """The 97.5% quantile of Student's t with that many degrees of freedom.
+
+    SciPy is not among the libraries that playing needs. Beyond the listed values, the
+    series of Abramowitz and Stegun (26.7.5) is right to four digits.
+    """
+    if freedom <= len(_FIRST_T_QUANTILES):
+        return _FIRST_T_QUANTILES[freedom - 1]
+    z = _NORMAL_QUANTILE
+    terms = (
+        z,
+        (z**3 + z) / 4,
+        (5 * z**5 + 16 * z**3 + 3 * z) / 96,
+        (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
+        (79 * z**9 + 776 * z**7 + 1482 * z**5 - 1920 * z**3 - 945 * z) / 92160,
+    )
+    return sum(term / freedom**power for power, term in enumerate(terms))
+
 
 @dataclass(frozen=True)
 class Score:
@@ -64,7 +86,7 @@ class Score:
         if self.rounds < 2:
             return None
         deviation = float(self.hp_differences.std(ddof=1))
-        return 1.96 * deviation / self.rounds**0.5
+        return t_quantile(self.rounds - 1) * deviation / self.rounds**0.5
 
     def figures(self) -> dict[str, Any]:
         """Return the summary as plain numbers, for JSON."""

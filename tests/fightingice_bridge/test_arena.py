@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 
 from fightingice_bridge.arena import Arena, BuiltIn, new_bouts, rosters_of
 from fightingice_bridge.controller import Controller
@@ -109,4 +110,11 @@ def test_a_score_counts_wins_and_draws():
         1,
         10,
     )
-    assert score.margin == pytest.approx(1.96 * np.sqrt(1000 / 3) / 2)
+
+
+@pytest.mark.parametrize("rounds", [2, 3, 4, 5, 6, 7, 8, 24, 1000])
+def test_a_scores_margin_is_that_of_students_t(rounds):
+    differences = np.random.default_rng(rounds).integers(-400, 400, rounds)
+    interval = stats.ttest_1samp(differences, 0).confidence_interval()
+    half_width = (interval.high - interval.low) / 2
+    assert Score(differences).margin == pytest.approx(half_width, rel=1e-4)
