@@ -16,10 +16,10 @@ import numpy as np
 
 from fightingice_bridge import FunctionPlayer, View
 from fightingice_bridge.choices import CHOICES
-from fightingice_bridge.game.state import FRAMES_PER_SECOND, STAGE_WIDTH
+from fightingice_bridge.game.state import FRAMES_PER_SECOND
 from fightingice_bridge.matches import Match
 from fightingice_bridge.model import Model
-from fightingice_bridge.scripted import first_legal, one_move_player
+from fightingice_bridge.scripted import first_legal, one_move_player, runner
 
 AIR_ACTIONS = [each.name for each in CHOICES if each.name.startswith("AIR")]
 GROUND_ACTIONS = [each.name for each in CHOICES if each.name not in AIR_ACTIONS]
@@ -28,20 +28,12 @@ DISTANCE_EDGES = (100, 180, 300, 500)
 SITUATIONS = list(
     itertools.product((False, True), (False, True), range(len(DISTANCE_EDGES) + 1))
 )
-CORNER_PIXELS = 120
 SEARCH_ROUNDS = 16
 CHILDREN = 4
 
 
 def is_ahead(view: View) -> bool:
     return view.me.hp > view.opponent.hp
-
-
-def runner(view: View) -> str:
-    """Backs away, and jumps out of a corner."""
-    behind = view.me.x if view.me.facing_right else STAGE_WIDTH - view.me.x
-    action = "FOR_JUMP" if behind < CORNER_PIXELS else "BACK_STEP"
-    return first_legal(view, action, "AIR_GUARD")
 
 
 def guard(view: View) -> str:

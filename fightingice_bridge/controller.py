@@ -2,16 +2,25 @@
 
 import os
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from catneuro_base.jit import compiler, int64
 from fightingice_bridge.arena import Decisions, record_decision
+from fightingice_bridge.competition import show_as_competition
 from fightingice_bridge.function_player import FunctionPlayer
 from fightingice_bridge.game.characters import Character, Rules, roster_of
 from fightingice_bridge.game.errors import GameError
-from fightingice_bridge.game.state import FIGHT, new_fight
-from fightingice_bridge.model import Matchup, Model
+from fightingice_bridge.game.state import FIGHT, ROUND_FRAMES, new_fight
+from fightingice_bridge.measures import measure
+from fightingice_bridge.model import (
+    Matchup,
+    Model,
+    ModelLike,
+    load_models,
+    require_learned,
+)
 from fightingice_bridge.observation import Encoder
 from fightingice_bridge.planner import (
     FIRST_INFORMED_FRAME,
@@ -36,6 +45,7 @@ def _observe(
     rosters: np.ndarray,
     me: int,
     answered: int,
+    round_frames: int,
     workspaces: np.ndarray,
     encoder: Encoder,
     decisions: Decisions,
@@ -56,9 +66,13 @@ def _observe(
     if not is_due(planner, seen[0], me, frame):
         return False
     legal = predict(planner, seen[0], rosters[0], me, workspaces[0])
-    if legal:
-        record_decision(decisions, int64(0), int64(0), legal, workspaces[0], encoder)
-    return legal != 0
+    if not legal:
+        return False
+    predicted = workspaces[0].predicted
+    if show_as_competition(predicted, seen[0], round_frames):
+        measure(predicted, rosters[0], me, workspaces[0].measures)
+    record_decision(decisions, int64(0), int64(0), legal, workspaces[0], encoder)
+    return True
 
 
 @compiler(_nrt=False)
@@ -93,18 +107,42 @@ def _plan(planners: np.ndarray, choice: int) -> None:
     plan_choice(planners[0], choice)
 
 
+class _Entrant(NamedTuple):
+    player: Model | FunctionPlayer
+    matchup: Matchup
+
+
+def _entrants(
+    given: ModelLike | Sequence[ModelLike] | FunctionPlayer, matchup: Matchup | None
+) -> list[_Entrant]:
+    if isinstance(given, FunctionPlayer):
+        if matchup is None:
+            raise GameError("A controller for a function needs a matchup.")
+        return [_Entrant(given, matchup)]
+    if isinstance(given, Model | str | bytes | os.PathLike):
+        given = [given]
+    return [_Entrant(model, model.matchup) for model in load_models(given)]
+
+
 class Controller:
     """Turns a game's delayed states into a model's key presses, for any client.
 
     Call `start_game` once a game, `start_round` between rounds, and `key` once a frame.
 
     Args:
-        model: A fighter's model, the path of its ONNX file, or a `FunctionPlayer`.
+        model: A fighter's model, the path of its ONNX file, or a `FunctionPlayer`. It
+            may also be a list of models or paths, each for another character. Each
+            game is then played by the model of the character that it gives us.
         seed: Makes the sampling of actions repeatable.
         characters: The move data of the game that is played, where it is known. By
             default the data that the model carries is used.
         rules: The game's version. By default it is the one that the model learned.
         matchup: The characters and rules for a function, which carries none.
+        round_frames: The length of the game's rounds, which the game does not tell.
+
+    Attributes:
+        model: The model or function that plays now. At first it is the first.
+        matchup: What that model was learned for.
 
     Example:
         >>> from fightingice_bridge.game.state import new_fight
@@ -120,39 +158,27 @@ class Controller:
 
     def __init__(
         self,
-        model: Model | FunctionPlayer | str | os.PathLike[str],
+        model: ModelLike | Sequence[ModelLike] | FunctionPlayer,
         *,
         seed: int | None = None,
         characters: Sequence[Character] = (),
         rules: Rules | None = None,
         matchup: Matchup | None = None,
+        round_frames: int = ROUND_FRAMES,
     ) -> None:
-        self.model = (
-            model if isinstance(model, Model | FunctionPlayer) else Model(model)
-        )
-        if isinstance(self.model, Model):
-            matchup = self.model.matchup
-        elif matchup is None:
-            raise GameError("A controller for a function needs a matchup.")
-        self.matchup = matchup
-        layout = matchup.layout
-        self.rules = rules or matchup.rules
-        self._known = {
-            each.name.casefold(): each
-            for each in (matchup.opponent, matchup.character, *characters)
-        }
+        self._entrants = _entrants(model, matchup)
+        self._given_characters = characters
+        self._given_rules = rules
+        self.round_frames = round_frames
         self._rng = np.random.default_rng(seed)
         self._planners = np.zeros(1, PLANNER)
         self._seen = np.zeros(1, FIGHT)
         self._workspaces = np.zeros(1, WORKSPACE)
-        self._decisions = Decisions(
-            *(np.zeros_like(column) for column in Decisions.empty(1, layout))
-        )
-
         self._views = np.zeros(1, VIEW)
-        names = matchup.character.name, matchup.opponent.name
-        self.start_game(0, names)
-        self._compile()
+        for entrant in reversed(self._entrants):
+            names = entrant.matchup.character.name, entrant.matchup.opponent.name
+            self.start_game(0, names)
+            self._compile()
         self.start_game(0, names)
 
     def _compile(self) -> None:
@@ -169,16 +195,38 @@ class Controller:
             self._view()
             _plan(self._planners, 0)
 
+    def select_character(self, name: str) -> None:
+        """Take up the model that plays this character, or refuse if there is none."""
+        learned = [entrant.matchup.character for entrant in self._entrants]
+        names = [character.name.casefold() for character in learned]
+        require_learned(learned, name)
+        self.model, self.matchup = self._entrants[names.index(name.casefold())]
+        self.rules: Rules = self._given_rules or self.matchup.rules
+        empty = Decisions.empty(1, self.matchup.layout)
+        self._decisions = Decisions(*(np.zeros_like(column) for column in empty))
+
+    def known_characters(self) -> dict[str, Character]:
+        """The move data at hand, by case-folded name.
+
+        The game's own comes first, then the playing model's, and then the others'.
+        """
+        known: list[Character] = []
+        for matchup in (*(each.matchup for each in self._entrants), self.matchup):
+            known += [*matchup.opponents, matchup.character]
+        known += self._given_characters
+        return {character.name.casefold(): character for character in known}
+
     def start_game(self, player_index: int, character_names: Sequence[str]) -> None:
         """Take a side: 0 for P1 and 1 for P2. `character_names` are P1's and P2's.
 
-        If the opposing character is unknown, it is predicted with the moves of the one
-        that the model learned against.
+        If the opposing character is unknown, it is taken for the first that the model
+        learned against.
         """
-        self.matchup.require_character(character_names[player_index])
+        self.select_character(character_names[player_index])
         self.player_index = player_index
+        known = self.known_characters()
         p1, p2 = (
-            self._known.get(name.casefold(), self.matchup.opponent)
+            known.get(name.casefold(), self.matchup.opponent)
             for name in character_names
         )
         self.characters = p1, p2
@@ -221,6 +269,7 @@ class Controller:
             self._rosters,
             self.player_index,
             self._answered,
+            self.round_frames,
             self._workspaces,
             self.matchup.layout.encoder,
             self._decisions,

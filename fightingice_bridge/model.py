@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -20,6 +21,23 @@ import onnxruntime
 METADATA_KEY = "fightingice"
 FORMAT_VERSION = 2
 MAX_MODEL_BYTES = 256 * 2**20
+
+
+def names_in_words(characters: Iterable[Character]) -> str:
+    """Name one or more characters, as in "ZEN, GARNET and LUD"."""
+    *others, last = (character.name for character in characters)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def require_learned(learned: Sequence[Character], name: str) -> None:
+    """Refuse to play a character that is not among those that there are models for."""
+    if name.casefold() in (character.name.casefold() for character in learned):
+        return
+    subject = "The model was" if len(learned) == 1 else "The models were"
+    raise GameError(
+        f"{subject} learned for {names_in_words(learned)} and cannot play as {name}."
+        f" Learn one with: catneuro search fighter --game DIR --character {name}"
+    )
 
 
 @dataclass(frozen=True)
@@ -63,8 +81,7 @@ class Matchup:
     @property
     def opponent_names(self) -> str:
         """The opposing characters in words, such as "ZEN, GARNET and LUD"."""
-        *others, last = (opponent.name for opponent in self.opponents)
-        return f"{', '.join(others)} and {last}" if others else last
+        return names_in_words(self.opponents)
 
     def against(self, character: Character) -> Self:
         """The matchup with that one opponent, and the same layout."""
@@ -76,6 +93,15 @@ class Matchup:
             if opponent.name.casefold() == name.casefold():
                 return opponent
         return None
+
+    def require_opponent(self, name: str) -> Character:
+        """Return the opposing character of that name, and refuse any other name."""
+        opponent = self.opponent_named(name)
+        if opponent is None:
+            raise GameError(
+                f"The model was learned against {self.opponent_names}, not {name}."
+            )
+        return opponent
 
     def to_json(self) -> str:
         return json.dumps(
@@ -112,12 +138,7 @@ class Matchup:
 
     def require_character(self, name: str) -> None:
         """Refuse any character but the one that was learned."""
-        if name.casefold() != self.character.name.casefold():
-            raise GameError(
-                f"The model was learned for {self.character.name} and cannot play as"
-                f" {name}. Learn one with: catneuro search fighter --game DIR"
-                f" --character {name}"
-            )
+        require_learned([self.character], name)
 
 
 def _read_model_file(path: Path) -> bytes:
@@ -198,3 +219,23 @@ class Model:
         """Map sparse observations (rows, entries) to logits (rows, choices)."""
         observations = densify(slots, values, self._width)
         return self._session.run(None, {self._input: observations})[0]
+
+
+ModelLike = Model | str | os.PathLike[str] | bytes
+
+
+def load_models(sources: Iterable[ModelLike]) -> list[Model]:
+    """Load one or more models, which must each play another character."""
+    models: dict[str, Model] = {}
+    for source in sources:
+        model = source if isinstance(source, Model) else Model(source)
+        character = model.matchup.character.name
+        if other := models.get(character.casefold()):
+            raise GameError(
+                f"{other.name} and {model.name} both play {character}. Give one model"
+                " for each character."
+            )
+        models[character.casefold()] = model
+    if not models:
+        raise GameError("Give at least one model.")
+    return list(models.values())

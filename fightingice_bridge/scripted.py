@@ -1,7 +1,10 @@
 """Simple players that find the holes in a learned one."""
 
 from fightingice_bridge.function_player import FunctionPlayer
+from fightingice_bridge.game.state import STAGE_WIDTH
 from fightingice_bridge.views import View
+
+_CORNER_PIXELS = 120
 
 
 def first_legal(view: View, *actions: str) -> str:
@@ -21,3 +24,10 @@ def one_move_player(action: str) -> FunctionPlayer:
     return FunctionPlayer(
         lambda view: first_legal(view, *preferred), f"only {action}", stateless=True
     )
+
+
+def runner(view: View) -> str:
+    """Backs away, and jumps out of a corner."""
+    behind = view.me.x if view.me.facing_right else STAGE_WIDTH - view.me.x
+    action = "FOR_JUMP" if behind < _CORNER_PIXELS else "BACK_STEP"
+    return first_legal(view, action, "AIR_GUARD")

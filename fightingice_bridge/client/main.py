@@ -1,4 +1,4 @@
-"""Plays the model.onnx beside this file in a running FightingICE.
+"""Plays the model.onnx beside this file, or those in models/, in a running FightingICE.
 
 `python main.py --help` lists the options.
 """
@@ -13,6 +13,7 @@ from fightingice_bridge.client.launcher import LOOPBACK
 from fightingice_bridge.client.matches import TIMEOUT_S, RealMatch, play_connected
 from fightingice_bridge.client.session import RoundResult
 from fightingice_bridge.controller import Controller
+from fightingice_bridge.game.state import MAX_ROUND_FRAMES, ROUND_FRAMES
 
 
 def _announce(result: RoundResult) -> None:
@@ -22,7 +23,7 @@ def _announce(result: RoundResult) -> None:
     )
 
 
-def main() -> int:
+def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description="Start the game first, with --pyftg-mode --limithp 400 400.",
     )
@@ -49,6 +50,19 @@ def main() -> int:
         help="an AI in the game's data/ai (%(default)s)",
     )
     parser.add_argument(
+        "--character", help="our character (the first model's; not with --join)"
+    )
+    parser.add_argument(
+        "--opponent-character",
+        help="the opponent's (the first that the model learned; not with --join)",
+    )
+    parser.add_argument(
+        "--round-frames",
+        type=int,
+        default=ROUND_FRAMES,
+        help="the game's -f, which it does not tell (%(default)s)",
+    )
+    parser.add_argument(
         "--join",
         action="store_true",
         help="ask for no game, but wait for one that an organiser starts",
@@ -67,18 +81,39 @@ def main() -> int:
     timeout_is_valid = options.timeout is None or options.timeout > 0
     if not 0 < options.port < 65536 or not timeout_is_valid:
         parser.error("the port must be from 1 to 65535, and the timeout above 0")
+    if not 0 < options.round_frames <= MAX_ROUND_FRAMES:
+        parser.error(f"--round-frames must be from 1 to {MAX_ROUND_FRAMES:,}")
+    if options.join and (options.character or options.opponent_character):
+        parser.error("with --join, the organiser chooses the characters")
+    return options
+
+
+def _match(options: argparse.Namespace) -> RealMatch:
+    folder = Path(__file__).parent
+    models = sorted(folder.glob("models/*.onnx")) or [folder / "model.onnx"]
+    controller = Controller(
+        models, rules=options.rules, round_frames=options.round_frames
+    )
+    if options.join:
+        return RealMatch(controller, None, options.rounds, options.side or "both")
+    if options.character:
+        controller.select_character(options.character)
+    return RealMatch(
+        controller,
+        options.opponent,
+        options.rounds,
+        options.side or "p1",
+        options.opponent_character,
+    )
+
+
+def main() -> int:
+    options = _options()
     try:
-        controller = Controller(
-            Path(__file__).with_name("model.onnx"), rules=options.rules
-        )
+        match = _match(options)
         if options.join:
-            match = RealMatch(controller, None, options.rounds, options.side or "both")
             print(
                 f"Waiting for a game at {options.host}:{options.port}", file=sys.stderr
-            )
-        else:
-            match = RealMatch(
-                controller, options.opponent, options.rounds, options.side or "p1"
             )
         play_connected(
             match,

@@ -45,7 +45,7 @@ class RealMatch:
         side: "p1", "p2" or "both". With "both", our rounds as P1 come first. In a game
             that we join, it means whichever side the organiser gives us.
         opponent_character: By default the second controller's character, or else the
-            one that our model learned against.
+            first that our model learned against.
 
     Example:
         >>> match = RealMatch(Controller("model.onnx"), "MctsAi23i", rounds=5)
@@ -120,6 +120,8 @@ def launched_rounds(
         )
 
     def rounds() -> Results:
+        for controller in match.controllers:
+            controller.round_frames = round_frames
         failures = JavaFailures(opponent=match.titles[1])
         started = launch(
             installation,
@@ -203,8 +205,7 @@ def _require_plausible_characters(match: RealMatch) -> None:
     """
     names = list(_STOCK_CHARACTERS)
     for controller in match.controllers:
-        matchup = controller.matchup
-        names += [matchup.character.name, matchup.opponent.name]
+        names += [each.name for each in controller.known_characters().values()]
     known = [name for name in dict.fromkeys(names) if name != BUILT_IN]
     for name in match.characters:
         if name == BUILT_IN:

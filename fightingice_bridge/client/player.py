@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from fightingice_bridge.client.frames import FrameReader
+from fightingice_bridge.competition import ended_by_clock
 from fightingice_bridge.controller import Controller
 
 NAME = "CATNeuro"
@@ -25,7 +26,10 @@ class Player:
             self.controller.roster, character_names, warn=self._reader.may_warn
         )
 
-    def start_round(self) -> None:
+    def finish_round(self, result: Any) -> None:
+        """Prepare for the next round. One that the clock ended tells their length."""
+        if ended_by_clock(*result.remaining_hps):
+            self.controller.round_frames = result.elapsed_frame
         self.controller.start_round()
 
     def key(self, delayed_frame: Any) -> int:

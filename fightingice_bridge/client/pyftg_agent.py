@@ -4,14 +4,14 @@ pyftg checks no types, so it is not imported.
 """
 
 import logging
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from fightingice_bridge.client import wire
 from fightingice_bridge.client.player import NAME, Player
 from fightingice_bridge.controller import Controller
 from fightingice_bridge.game.errors import GameError
+from fightingice_bridge.model import ModelLike
 
 logger = logging.getLogger(__name__)
 
@@ -24,7 +24,8 @@ class PyftgAgent:
     the rest of that game, and `close` raises the error at the end.
 
     Args:
-        model: The path of a fighter's ONNX file, or a `Controller`.
+        model: The path of a fighter's ONNX file, a list of such paths with one for each
+            character, or a `Controller`.
         name: The name that the agent gives the game.
 
     Example:
@@ -34,7 +35,9 @@ class PyftgAgent:
         >>> gateway.register_ai("CATNeuro", agent)  # doctest: +SKIP
     """
 
-    def __init__(self, model: Controller | Path | str, name: str = NAME) -> None:
+    def __init__(
+        self, model: Controller | ModelLike | Sequence[ModelLike], name: str = NAME
+    ) -> None:
         self.error: Exception | None = None
         self._name = name
         self._player = Player(
@@ -74,7 +77,7 @@ class PyftgAgent:
         return wire.keys_message(self._word)
 
     def round_end(self, round_result: Any) -> None:
-        self._attempt(self._player.start_round)
+        self._attempt(self._player.finish_round, round_result)
 
     def game_end(self) -> None:
         """pyftg has called `round_end` already."""

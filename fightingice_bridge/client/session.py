@@ -20,7 +20,10 @@ _MOST_REQUESTS = 3
 
 @dataclass(frozen=True)
 class RoundResult:
-    """A finished round, from our player's side. HP is floored at 0."""
+    """A finished round, from our player's side.
+
+    HP is floored at 0, unless the game has no HP limit.
+    """
 
     player_index: int  # 0 for P1
     own_hp: int
@@ -164,16 +167,17 @@ class GameSession:
             if self._recorder:
                 self._recorder.note(index, payload, word)
         elif state.kind in (Kind.ROUND_END, Kind.GAME_END):
-            self._players[index].start_round()
+            _pair(state.result.remaining_hps)
+            require_frame_count(state.result.elapsed_frame)
+            self._players[index].finish_round(state.result)
             if index == self._me:
                 return self._finish_round(state.result)
         return None
 
     def _finish_round(self, result: Any) -> RoundResult | None:
         """Return a round's result, unless the round began before we had joined."""
-        hps = _pair(result.remaining_hps)
+        hps = result.remaining_hps
         frames = result.elapsed_frame
-        require_frame_count(frames)
         skipped = max(0, frames - self._frames_in_round)
         self._frames_in_round = 0
         began_without_us = self._may_be_late and skipped > 0

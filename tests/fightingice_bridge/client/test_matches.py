@@ -103,6 +103,26 @@ def test_a_game_that_another_program_asked_for_is_joined(controller):
     assert (result.player_index, len(game.requests)) == (1, 1)
 
 
+def test_a_joining_player_takes_the_model_of_the_character_that_it_is_given(
+    fake_zen_model, make_model, tabby
+):
+    lud_model = make_model(dataclasses.replace(tabby, name="LUD"))
+    controller = Controller([fake_zen_model, lud_model])
+    with (
+        FakeGame(rounds_per_game=1) as game,
+        request_game(HOST, game.port, ["ZEN", "LUD"], [SPARRING, "Entrant"], 5),
+    ):
+        play(game, controller, opponent=None, side="p2")
+    assert controller.model.name == str(lud_model)
+    assert game.rounds[0]["keys"][:, 1].any()
+
+
+def test_a_round_that_the_clock_ends_tells_the_length_of_the_next(controller):
+    with FakeGame(rounds_per_game=1, frames=77) as game:
+        play(game, controller)
+    assert controller.round_frames == 77
+
+
 def test_a_joining_player_waits_and_takes_the_side_that_each_game_gives_it(
     controller, monkeypatch
 ):
