@@ -60,7 +60,7 @@ def learn(
     given = {
         "game": game,
         "character": character,
-        "opponent_character": opponent_character,
+        "opponent_character": opponent_character or None,
         "rules": rules,
         "workers": workers,
         "seed": seed,
@@ -124,7 +124,7 @@ def play(
         side=side,
         game=game,
         character=character,
-        opponent_character=opponent_character,
+        opponent_characters=opponent_character or (),
         rules=rules,
         real=real,
         watch=watch,
@@ -177,7 +177,10 @@ def replay(
 
 
 def bundle(
-    model: Annotated[Path, typer.Argument(help="A fighter's model.onnx.")],
+    models: Annotated[
+        list[Path],
+        typer.Argument(help="A fighter's model.onnx, or one for each character."),
+    ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
     as_json: options.Json = False,
 ) -> None:
@@ -185,7 +188,7 @@ def bundle(
     from catneuro.tasks.fighter.bundle import bundle
 
     text = f"In {out}: pip install -r requirements.txt, then python main.py --help"
-    show(Result(bundle(model, out), text), as_json)
+    show(Result(bundle(models, out), text), as_json)
 
 
 def exploit(

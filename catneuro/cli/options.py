@@ -61,8 +61,10 @@ Character = Annotated[
     str | None, typer.Option(metavar="NAME", help="The character that the model plays.")
 ]
 OpponentCharacter = Annotated[
-    str | None,
-    typer.Option(metavar="NAME", help="The character that it plays against."),
+    list[str] | None,
+    typer.Option(
+        metavar="NAME", help="The character that it plays against. Repeatable."
+    ),
 ]
 SparringPartners = Annotated[
     list[str] | None,

@@ -23,8 +23,8 @@ class Fights(NamedTuple):
 
     Attributes:
         rounds: A row for each, with `round`, `side` (0 if ours is P1), `frames`,
-            `own_hp`, `opponent_hp`, and `lull_s`, its longest spell in which neither
-            player lost HP.
+            `own_hp`, `opponent_hp`, `timed_out` if the clock ended it, and `lull_s`,
+            its longest spell in which neither player lost HP.
         actions: A row for each time that a player's action changes, in order of round,
             player and frame. It has `round`, `ours`, `frame`, the categorical `action`
             and `kind`, and the `hits` that the player lands before its next row.
@@ -60,11 +60,14 @@ def lull_warnings(fights: Mapping[str, Fights]) -> list[str]:
         if long.empty:
             continue
         longest = long.loc[long.lull_s.idxmax()]
-        sentences.append(
+        sentence = (
             f"Against {opponent}, {len(long):,} of {len(rounds):,} rounds had a spell"
             f" of {LONG_LULL_S} s or more without damage. The longest lasted"
             f" {longest.lull_s:.0f} s, in round {longest['round']:.0f}."
         )
+        if time_outs := long.timed_out.sum():
+            sentence += f" The clock ended {time_outs:,} of those rounds."
+        sentences.append(sentence)
     return sentences
 
 

@@ -54,6 +54,7 @@ def results(page: Page, fights: Mapping[str, Fights], heading: str) -> None:
                 heading: name,
                 "Rounds": len(rounds),
                 "Won": int((rounds.relative_score > 0).sum()),
+                "Time-outs": int(rounds.timed_out.sum()),
                 "Relative score": _with_margin(rounds.relative_score, "+.1f"),
                 "Hits landed": _with_margin(rounds.hits_landed),
                 "Hits taken": _with_margin(rounds.hits_taken),
@@ -62,7 +63,8 @@ def results(page: Page, fights: Mapping[str, Fights], heading: str) -> None:
         )
     page.table(
         pd.DataFrame(rows),
-        "Means for a round, with 95% intervals. The relative score is the player's HP"
+        "A time-out is a round that the clock ended. The figures with 95% intervals are"
+        " means for a round. The relative score is the player's HP"
         " less the opponent's at the end. Hits are as the game counts them, guarded"
         " ones included. The longest lull is the longest spell without damage in any"
         " round.",

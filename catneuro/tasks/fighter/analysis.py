@@ -9,10 +9,11 @@ import pandas as pd
 
 from catneuro.report.fights import KINDS, Fights
 from fightingice_bridge.arena import Player
+from fightingice_bridge.competition import ended_by_clock
 from fightingice_bridge.game.actions import Action
 from fightingice_bridge.game.state import FRAMES_PER_SECOND
 from fightingice_bridge.matches import Match
-from fightingice_bridge.model import Matchup
+from fightingice_bridge.model import Matchup, Model
 from fightingice_bridge.rounds import Round
 
 
@@ -74,7 +75,9 @@ def fights_of(rounds: Iterable[Round]) -> Fights:
     }
     columns = ["round", "side", "frames", "own_hp", "opponent_hp"]
     table = pd.DataFrame(results, columns=columns, dtype=np.int64)
-    return Fights(table.assign(lull_s=lulls_s), pd.DataFrame(actions))
+    table["lull_s"] = lulls_s
+    table["timed_out"] = ended_by_clock(table.own_hp, table.opponent_hp)
+    return Fights(table, pd.DataFrame(actions))
 
 
 def _opponent_of(played: Round) -> str:
@@ -102,11 +105,13 @@ def play_fights(
 ) -> Fights:
     """Play and tabulate competition rounds in the simulator, on alternating sides.
 
-    The same seed gives all players the same random numbers.
+    An opposing model plays its own character, and any other opponent the matchup's
+    first. The same seed gives all players the same random numbers.
     """
-    match = Match(
-        (player, opponent), (matchup.character, matchup.opponent), matchup.rules
-    )
+    character = matchup.opponent
+    if isinstance(opponent, Model):
+        character = opponent.matchup.character
+    match = Match((player, opponent), (matchup.character, character), matchup.rules)
     return fights_of(
         played
         for group in match.groups(rounds, "both", seed, pool)

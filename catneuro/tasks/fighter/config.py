@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -82,8 +83,8 @@ class FighterConfig(RunConfig):
     character: str | None = Field(
         None, description="Default: ZEN, or the built-in fighter if there is no game."
     )
-    opponent_character: str | None = Field(
-        None, description="Default: the same character."
+    opponent_character: str | tuple[str, ...] | None = Field(
+        None, description="A name, or a list of names. Default: the same character."
     )
     rules: Rules | None = Field(
         None,
@@ -107,6 +108,22 @@ class FighterConfig(RunConfig):
         """YAML reads 7.1 as a number."""
         return str(rules) if isinstance(rules, float) else rules
 
+    @field_validator("opponent_character", mode="before")
+    @classmethod
+    def _as_name_or_names(cls, names: Any) -> Any:
+        """A list of one is the same setting as its name, and an empty one is none."""
+        if not isinstance(names, list | tuple):
+            return names
+        if len(names) == 1:
+            return names[0]
+        return names or None
+
+    @property
+    def opponent_characters(self) -> tuple[str, ...]:
+        """The names that `opponent_character` gives, which may be none."""
+        names = self.opponent_character or ()
+        return (names,) if isinstance(names, str) else names
+
 
 def fighter_config(
     name: str,
@@ -121,9 +138,14 @@ def fighter_config(
 def configured_matchup(config: FighterConfig) -> Matchup:
     """The matchup that the settings name, with the characters of their game."""
     character = load_character(config.game, config.character)
-    opponent = load_character(config.game, config.opponent_character or character.name)
+    opponents = [
+        load_character(config.game, name or character.name)
+        for name in config.opponent_characters or [character.name]
+    ]
+    opponent, *further = dict.fromkeys(opponents)
     rules = config.rules or rules_in(config.game) or "7.1"
-    return matchup_of(character, opponent, rules, config.learn)
+    matchup = matchup_of(character, opponent, rules, config.learn)
+    return replace(matchup, further_opponents=tuple(further))
 
 
 def matchup_for(config: FighterConfig) -> Matchup:
@@ -132,19 +154,21 @@ def matchup_for(config: FighterConfig) -> Matchup:
     if not table:
         return configured_matchup(config)
     matchup = read_matchup(table)
-    for asked, learned in (
-        (config.character, matchup.character),
-        (config.opponent_character, matchup.opponent),
-    ):
-        if asked and asked.casefold() != learned.name.casefold():
-            raise RunError(
-                f"{table} is for {matchup.character.name} against"
-                f" {matchup.opponent.name}, not for {asked}."
-            )
-        if config.game:
-            warn_if_changed(
-                learned, load_character(config.game, learned.name), config.game
-            )
+    unlearned = [
+        name for name in config.opponent_characters if not matchup.opponent_named(name)
+    ]
+    own = config.character or matchup.character.name
+    if own.casefold() != matchup.character.name.casefold():
+        unlearned.insert(0, own)
+    if unlearned:
+        raise RunError(
+            f"{table} is for {matchup.character.name} against"
+            f" {matchup.opponent_names}, not for {unlearned[0]}."
+        )
+    if config.game:
+        for learned in dict.fromkeys([matchup.character, *matchup.opponents]):
+            met = load_character(config.game, learned.name)
+            warn_if_changed(learned, met, config.game)
     if config.rules not in (None, matchup.rules):
         raise RunError(
             f"{table} was learned by the rules of {matchup.rules}, not of"

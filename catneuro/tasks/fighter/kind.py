@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from catneuro.assessment.text import counted
+from catneuro.report.fights import Fights
 from catneuro.report.search.data import ReportData
 from catneuro.runs.engine import resolve_device
 from catneuro.runs.errors import RunError
@@ -21,29 +22,59 @@ from catneuro.tasks.fighter.config import FighterConfig, matchup_for, stored_mat
 from catneuro.tasks.fighter.players import inputs_of
 from catneuro.tasks.fighter.task import TABLE, FighterTask, outline_of
 from fightingice_bridge.arena import BuiltIn, Player
+from fightingice_bridge.function_player import FunctionPlayer
+from fightingice_bridge.game.characters import Character
 from fightingice_bridge.model import Matchup, Model
-from fightingice_bridge.scripted import one_move_player
+from fightingice_bridge.scripted import one_move_player, runner
 from policy.errors import PolicyError
 from policy.table import read_teacher_and_rival
 
 _REPORT_ROUNDS = 30  # against each opponent, as Waris played each model
+_STALLERS = {
+    "a player that only jumps": one_move_player("JUMP"),
+    "a player that runs away": FunctionPlayer(runner, stateless=True),
+}
 
 
-def _opponents(run: RunFolder, matchup: Matchup) -> dict[str, Player]:
-    """The look-ahead opponent, the teacher if its table is at hand, and a staller."""
+def _teachers(run: RunFolder, matchup: Matchup) -> dict[str, Model]:
+    """The teacher and its rival, where they play an opposing character.
+
+    They are kept in the policy table, so without it there are none.
+    """
     about = run.read_about()
-    opponents: dict[str, Player] = {"the look-ahead opponent": BuiltIn.LOOK_AHEAD}
+    teachers = {}
     with suppress(RunError, PolicyError):
         table = run / TABLE
         if given := about["config"]["table"]:
             table = find_again(Path(given), about["given"]["table"], run.path)
-        teacher, rival = read_teacher_and_rival(table)
-        if matchup.character == matchup.opponent:
-            opponents["its teacher"] = Model(teacher)
-        else:
-            opponents["its teacher's rival"] = Model(rival)
-    opponents["a player that only jumps"] = one_move_player("JUMP")
-    return opponents
+        teacher, rival = map(Model, read_teacher_and_rival(table))
+        if matchup.character in matchup.opponents:
+            teachers["its teacher"] = teacher
+        if rival.matchup.character != matchup.character:
+            teachers["its teacher's rival"] = rival
+    return teachers
+
+
+def _fights(run: RunFolder, matchup: Matchup, seed: int) -> dict[str, Fights]:
+    """Play the look-ahead opponent as each character, the teachers and two stallers."""
+    model = Model(run / MODEL)
+    meetings: list[tuple[str, Player, Character]] = []
+    for character in matchup.opponents:
+        meetings.append(("the look-ahead opponent", BuiltIn.LOOK_AHEAD, character))
+    for name, teacher in _teachers(run, matchup).items():
+        meetings.append((name, teacher, teacher.matchup.character))
+    for name, staller in _STALLERS.items():
+        meetings.append((name, staller, matchup.opponent))
+    fights = {}
+    for name, opponent, character in meetings:
+        title = f"{name} as {character.name}" if matchup.further_opponents else name
+        pairing = matchup.against(character)
+        fights[title] = play_fights(model, opponent, pairing, _REPORT_ROUNDS, seed)
+    return fights
+
+
+def _warnings(summary: Mapping[str, Any]) -> list[str]:
+    return [verdict["text"] for verdict in summary.get("verdicts", ())]
 
 
 class FighterKind(SearchKind[FighterConfig]):
@@ -79,7 +110,8 @@ class FighterKind(SearchKind[FighterConfig]):
 
     def model_name(self, run: Run) -> str:
         matchup = stored_matchup(run)
-        return f"catneuro-{matchup.character.name}-vs-{matchup.opponent.name}"
+        opponents = sorted(opponent.name for opponent in matchup.opponents)
+        return f"catneuro-{matchup.character.name}-vs-{'-'.join(opponents)}"
 
     def same_task(self, run: Run, other: Registered) -> bool:
         theirs = Model(other.folder / MODEL).matchup
@@ -93,16 +125,11 @@ class FighterKind(SearchKind[FighterConfig]):
         matchup = stored_matchup(run)
         fights = {}
         if (run / MODEL).is_file():
-            model = Model(run / MODEL)
-            seed = data.config["seed"]
-            fights = {
-                name: play_fights(model, opponent, matchup, _REPORT_ROUNDS, seed)
-                for name, opponent in _opponents(run, matchup).items()
-            }
+            fights = _fights(run, matchup, data.config["seed"])
         architecture = data.architecture
         if architecture:
             architecture = replace(architecture, inputs=inputs_of(matchup.layout))
-        characters = (matchup.character.name, matchup.opponent.name)
+        characters = (matchup.character.name, matchup.opponent_names)
         return replace(
             data, architecture=architecture, characters=characters, fights=fights
         )
@@ -119,7 +146,7 @@ class FighterKind(SearchKind[FighterConfig]):
             " against the yardstick, winning {yardstick_win_share:.0%} of"
             " {yardstick_rounds} rounds. Compare searches by this figure."
         )
-        return [template.format_map(summary)]
+        return [template.format_map(summary), *_warnings(summary)]
 
     def text(self, fields: Mapping[str, Any]) -> str:
         candidates = counted(fields["evaluated"], "candidate")

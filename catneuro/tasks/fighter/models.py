@@ -25,5 +25,5 @@ def whole_of(network: Network, weights: Weights) -> WholeModel:
 def whole_model(model: bytes, network: Network, weights: Weights) -> WholeModel:
     matchup = Model(model).matchup
     whole = whole_of(network, weights)
-    names = {"character": matchup.character.name, "opponent": matchup.opponent.name}
+    names = {"character": matchup.character.name, "opponent": matchup.opponent_names}
     return whole._replace(description={**whole.description, **names})

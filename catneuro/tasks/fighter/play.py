@@ -3,8 +3,8 @@
 import contextlib
 import sys
 import warnings
-from collections.abc import Generator, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +27,7 @@ from fightingice_bridge.game.characters import (
     load_character,
 )
 from fightingice_bridge.matches import Match
-from fightingice_bridge.model import Model
+from fightingice_bridge.model import Matchup, Model
 from fightingice_bridge.opponents import (
     SimulatedOpponent,
     own_player,
@@ -46,7 +46,8 @@ class Play:
     """The options of `catneuro play`.
 
     Each of `opponents` is a model file, a `module:function`, one of the simulator's
-    built-in players, or one of the real game's own AIs. Each is played for `rounds`.
+    built-in players, or one of the real game's own AIs. Each is played for `rounds`, as
+    each of `opponent_characters`. A model plays only its own character.
 
     Example:
         >>> play_model(Play(Path("model.onnx"), ["random"], rounds=10))["wins"]
@@ -58,7 +59,7 @@ class Play:
     side: Side = "both"
     game: Path | None = None
     character: str | None = None
-    opponent_character: str | None = None
+    opponent_characters: Sequence[str] = ()
     rules: Rules | None = None
     real: bool = False
     watch: bool = False
@@ -91,7 +92,7 @@ def _character(name: str, models: list[Model], game: Path | None) -> Character:
     """Load a character from the game folder, or else take it from one of the models."""
     learned = []
     for model in models:
-        learned += [model.matchup.character, model.matchup.opponent]
+        learned += [model.matchup.character, *model.matchup.opponents]
     same = [each for each in learned if each.name.casefold() == name.casefold()]
     if game and name == BUILT_IN:
         raise RunError(
@@ -104,24 +105,35 @@ def _character(name: str, models: list[Model], game: Path | None) -> Character:
     return character
 
 
-def _characters(
+def _opposing_names(play: Play, model: Model, other: Model | None) -> Sequence[str]:
+    """The characters as which an opponent is played. `other` is any opposing model."""
+    asked = [name.strip() for name in play.opponent_characters if name]
+    if other is None:
+        return asked or [model.matchup.opponent.name]
+    own = other.matchup.character.name
+    if asked and own.casefold() not in map(str.casefold, asked):
+        other.matchup.require_character(asked[0])
+    return [own]
+
+
+def _pairings(
     play: Play, model: Model, other: Model | None
-) -> tuple[Character, Character]:
-    """Return our character and the opponent's. `other` is any opposing model."""
-    model.matchup.require_character(play.character or model.matchup.character.name)
-    usual = other.matchup.character if other else model.matchup.opponent
-    name = play.opponent_character or usual.name
-    if other:
-        other.matchup.require_character(name)
-    if name.casefold() != model.matchup.opponent.name.casefold():
-        warnings.warn(
-            f"The model was learned against {model.matchup.opponent.name}, not {name}.",
-            stacklevel=1,
-        )
+) -> list[tuple[Character, Character]]:
+    """Return our character and the opponent's, for each match against one opponent."""
+    matchup = model.matchup
+    matchup.require_character(play.character or matchup.character.name)
+    names = _opposing_names(play, model, other)
     models = [model, other] if other else [model]
-    ours = _character(model.matchup.character.name, models, play.game)
-    theirs = _character(name, models, play.game)
-    return ours, theirs
+    ours = _character(matchup.character.name, models, play.game)
+    theirs = dict.fromkeys(_character(name, models, play.game) for name in names)
+    for each in theirs:
+        if not matchup.opponent_named(each.name):
+            warnings.warn(
+                f"The model was learned against {matchup.opponent_names}, not"
+                f" {each.name}.",
+                stacklevel=1,
+            )
+    return [(ours, each) for each in theirs]
 
 
 def _simulated(play: Play, match: Match) -> _Batches:
@@ -165,33 +177,47 @@ def _one_by_one(results: real.Results) -> _Batches:
             yield np.array([outcome], OUTCOME), [each.recorded] if each.recorded else []
 
 
-def _prepare(
-    play: Play, model: Model, name: str, rules: Rules
-) -> tuple[Standing, _Batches]:
-    """Load and check an opponent. Its rounds are played as its batches are taken."""
-    other: SimulatedOpponent | None
-    other = own_player(name) if play.in_real_game else simulated_opponent(name)
-    characters = _characters(play, model, other if isinstance(other, Model) else None)
-    standing = Standing(name, characters[1].name)
-    if not play.in_real_game:
-        assert other is not None
-        return standing, _simulated(play, Match((model, other), characters, rules))
-
-    seeds = np.random.default_rng(play.seed).integers(2**32, size=2).tolist()
-    ours = Controller(model, seed=seeds[0], characters=characters, rules=rules)
-    opponent: Controller | str = name
-    if isinstance(other, Model | FunctionPlayer):
-        opponent = Controller(
-            other,
-            seed=seeds[1],
+def _real_match(
+    play: Play,
+    model: Model,
+    opponent: SimulatedOpponent | str,
+    characters: tuple[Character, Character],
+    rules: Rules,
+) -> real.RealMatch:
+    """`opponent` is a player of the user's own, or the name of one of the game's."""
+    our_seed, their_seed = np.random.default_rng(play.seed).integers(2**32, size=2)
+    our_character, their_character = characters
+    ours = Controller(model, seed=int(our_seed), characters=characters, rules=rules)
+    theirs: Controller | str = str(opponent)
+    if isinstance(opponent, Model | FunctionPlayer):
+        theirs = Controller(
+            opponent,
+            seed=int(their_seed),
             characters=characters,
             rules=rules,
-            matchup=replace(
-                model.matchup, character=characters[1], opponent=characters[0]
-            ),
+            matchup=Matchup(their_character, our_character, rules, model.layout),
         )
-    match = real.RealMatch(ours, opponent, play.rounds, play.side, standing.character)
-    return standing, _one_by_one(_real_results(play, match))
+    return real.RealMatch(ours, theirs, play.rounds, play.side, their_character.name)
+
+
+def _prepare(
+    play: Play, model: Model, name: str, rules: Rules
+) -> Iterator[tuple[Standing, _Batches]]:
+    """Load and check an opponent, and yield a match for each character that it plays.
+
+    A match's rounds are played as its batches are taken.
+    """
+    other: SimulatedOpponent | None
+    other = own_player(name) if play.in_real_game else simulated_opponent(name)
+    opposing_model = other if isinstance(other, Model) else None
+    for characters in _pairings(play, model, opposing_model):
+        if play.in_real_game:
+            match = _real_match(play, model, other or name, characters, rules)
+            batches = _one_by_one(_real_results(play, match))
+        else:
+            assert other is not None
+            batches = _simulated(play, Match((model, other), characters, rules))
+        yield Standing(name, characters[1].name), batches
 
 
 def _recordings(
@@ -215,8 +241,9 @@ def _recordings(
 
 def _play_all(play: Play, model: Model, rules: Rules) -> list[Standing]:
     """Play each opponent. All are loaded first, so that a bad one wastes no match."""
-    names = dict.fromkeys(play.opponents)
-    matches = [_prepare(play, model, name, rules) for name in names]
+    matches: list[tuple[Standing, _Batches]] = []
+    for name in dict.fromkeys(play.opponents):
+        matches += _prepare(play, model, name, rules)
     with contextlib.closing(_recordings(play, matches)) as recordings:
         if play.log:
             # pyarrow is slow to import

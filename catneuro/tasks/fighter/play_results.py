@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from fightingice_bridge.competition import ended_by_clock
 from fightingice_bridge.game.state import FRAMES_PER_SECOND
 from fightingice_bridge.matches import Score
 
 _SIDES = ("p1", "p2")
 
-# A finished round, from our side. HP is floored at 0, and `side` is 0 for P1.
+# A finished round, from our side. `side` is 0 for P1.
 OUTCOME = np.dtype(
     [(name, "i4") for name in ("side", "hp", "opponent_hp", "frames", "skipped_frames")]
 )
@@ -39,9 +40,10 @@ class Standing:
         """Describe each round."""
         rows = []
         for side, hp, opponent_hp, frames, _ in self.outcomes.tolist():
-            is_knock_out = min(hp, opponent_hp) == 0
+            is_knock_out = not ended_by_clock(hp, opponent_hp)
             row = {
                 "opponent": self.opponent,
+                "opponent_character": self.character,
                 "side": _SIDES[side],
                 "hp": hp,
                 "opponent_hp": opponent_hp,
@@ -64,7 +66,7 @@ def figures(standings: Sequence[Standing], real: bool) -> dict[str, Any]:
         mean_knock_out_s = float(knock_out_frames.mean() / FRAMES_PER_SECOND)
     characters = dict.fromkeys(each.character for each in standings)
     summary = Score(differences).figures() | {
-        "time_outs": int(((hp > 0) & (opponent_hp > 0)).sum()),
+        "time_outs": int(ended_by_clock(hp, opponent_hp).sum()),
         "knock_outs": len(knock_out_frames),
         "mean_knock_out_s": mean_knock_out_s,
         "opponent_character": ", ".join(characters),
@@ -97,7 +99,7 @@ def _sentences(result: dict[str, Any]) -> list[str]:
     ]
 
 
-def _table_row(each: dict[str, Any]) -> list[str]:
+def _table_row(each: dict[str, Any], with_character: bool) -> list[str]:
     lost = each["rounds"] - each["wins"] - each["draws"]
     lead = f"{each['mean_hp_difference']:+.0f}"
     if each["margin"] is not None:
@@ -106,14 +108,18 @@ def _table_row(each: dict[str, Any]) -> list[str]:
     if each["knock_outs"]:
         knock_out = f"{each['mean_knock_out_s']:.0f} s"
     counts = [str(count) for count in (each["wins"], each["draws"], lost)]
-    return [each["opponent"], *counts, lead, str(each["time_outs"]), knock_out]
+    name = each["opponent"]
+    if with_character:
+        name += f" as {each['opponent_character']}"
+    return [name, *counts, lead, str(each["time_outs"]), knock_out]
 
 
 def _table(result: dict[str, Any]) -> list[str]:
     from catneuro.assessment.text import aligned
 
     headings = ["Opponent", "Won", "Drawn", "Lost", "HP lead", "Time-outs", "Knock-out"]
-    rows = [_table_row(each) for each in result["opponents"]]
+    characters = {each["opponent_character"] for each in result["opponents"]}
+    rows = [_table_row(each, len(characters) > 1) for each in result["opponents"]]
     return [
         *aligned([headings, *rows]),
         f"The lead is {result['character']}'s mean, with its 95% interval. Knock-out is"

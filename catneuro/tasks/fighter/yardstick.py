@@ -8,9 +8,11 @@ No model is trained, tuned or chosen against the yardstick within a search.
 """
 
 import json
+import math
 from dataclasses import asdict
 from pathlib import Path
 
+import numpy as np
 import onnx
 
 from catneuro.runs.tracked import Challenge
@@ -40,7 +42,7 @@ def as_yardstick(model: Path) -> bytes:
 
 
 def yardstick_for(matchup: Matchup) -> Player:
-    """The fixed player of the matchup's opposing character."""
+    """The fixed player of the matchup's first opposing character."""
     files = {file.stem: file for file in NETWORKS.glob("*.onnx")}
     file = files.get(matchup.opponent.name.upper())
     if file is None:
@@ -62,10 +64,21 @@ def _score(
 def against_yardstick(
     player: Player, matchup: Matchup, most_rounds: int, seed: int = _SEED
 ) -> Score:
-    """The player's rounds against the yardstick. All meet the same random numbers."""
-    yardstick = yardstick_for(matchup)
-    rounds = _PLANNER_ROUNDS if yardstick is BuiltIn.NO_DELAY else _NETWORK_ROUNDS
-    return _score((player, yardstick), matchup, min(rounds, most_rounds), seed)
+    """The player's rounds against the yardstick. All meet the same random numbers.
+
+    Several opposing characters share the rounds equally, each with its own yardstick.
+    """
+    pairings = [matchup.against(opponent) for opponent in matchup.opponents]
+    yardsticks = [yardstick_for(pairing) for pairing in pairings]
+    usual_rounds = (
+        _PLANNER_ROUNDS if BuiltIn.NO_DELAY in yardsticks else _NETWORK_ROUNDS
+    )
+    rounds = math.ceil(min(usual_rounds, most_rounds) / len(pairings))
+    differences = [
+        _score((player, yardstick), pairing, rounds, seed).hp_differences
+        for yardstick, pairing in zip(yardsticks, pairings, strict=True)
+    ]
+    return Score(np.concatenate(differences))
 
 
 def yardstick_figures(model: Model, most_rounds: int) -> dict[str, float]:
@@ -83,7 +96,7 @@ def same_game(one: Matchup, other: Matchup) -> bool:
     """Whether the characters and rules are the same. The observations may differ."""
     return (
         one.character == other.character
-        and one.opponent == other.opponent
+        and set(one.opponents) == set(other.opponents)
         and one.rules == other.rules
     )
 
@@ -91,11 +104,11 @@ def same_game(one: Matchup, other: Matchup) -> bool:
 def challenge(model: Model, holder: Model) -> Challenge:
     """The model wins if its lead in HP is beyond the 95% interval.
 
-    In a mirror match the two play each other. Otherwise neither has learned to play the
-    opposing character, so both play the same rounds against the yardstick.
+    In a mirror match the two play each other. Otherwise neither has learned to play
+    every opposing character, so both play the same rounds against the yardstick.
     """
     matchup = model.matchup
-    if matchup.character == matchup.opponent:
+    if matchup.opponents == (matchup.character,):
         lead = _score((model, holder), matchup, _CHALLENGE_ROUNDS, _CHALLENGE_SEED)
         ground = f"It won {lead.wins} of {lead.rounds} rounds against the holder"
     else:

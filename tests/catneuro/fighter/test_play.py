@@ -1,4 +1,5 @@
 import dataclasses
+import runpy
 import shutil
 import subprocess
 import sys
@@ -167,6 +168,34 @@ def test_a_bundle_plays_with_its_own_copy_of_the_bridge(catneuro, zen_model):
     assert list(Path("player/fightingice_bridge").rglob("*.nbi"))
 
 
+def test_a_bundle_of_several_models_plays_each_character(
+    catneuro, zen_model, make_model, tabby
+):
+    odd_model = make_model(dataclasses.replace(tabby, name="../Odd one"))
+    lud_model = make_model(dataclasses.replace(tabby, name="LUD"))
+    twice = catneuro("bundle", zen_model, lud_model, zen_model, "--out", "player")
+    assert (twice.status, "both play ZEN" in twice.err) == (2, True)
+    assert not Path("player").exists()
+
+    models = (zen_model, odd_model, lud_model)
+    result = catneuro("bundle", *models, "--out", "player", "--json").json
+    assert result["characters"] == ["ZEN", "../Odd one", "LUD"]
+    files = sorted(Path("player/models").iterdir())
+    assert [each.read_bytes() for each in files] == [
+        each.read_bytes() for each in models
+    ]
+
+    main = runpy.run_path("player/main.py")["main"]
+    with FakeGame(rounds_per_game=1) as fake:
+        usual = ["main.py", "--port", str(fake.port), "--opponent", SPARRING]
+        statuses = []
+        for options in ([], ["--character", "lud"], ["--character", "GARNET"]):
+            sys.argv = [*usual, "--rounds", "1", *options]
+            statuses.append(main())
+    assert statuses == [0, 0, 2]
+    assert [each.character_1 for each in fake.requests] == ["ZEN", "LUD"]
+
+
 def test_a_best_response_is_scored_and_can_be_played(catneuro, model_file):
     result = catneuro(
         "exploit", model_file, "--budget", 1, "--out", "response.onnx", "--json"
@@ -229,6 +258,7 @@ def test_several_opponents_give_one_table_one_log_and_each_round(
         hp = played.final_hp()
         assert row == {
             "opponent": played.player_names[1 - me],
+            "opponent_character": "TABBY",
             "side": f"p{me + 1}",
             "hp": hp[me],
             "opponent_hp": hp[1 - me],

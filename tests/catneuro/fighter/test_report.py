@@ -56,6 +56,7 @@ def test_a_search_ends_with_a_report_that_its_moved_folder_rebuilds(
         "Against the look-ahead opponent",
         "Against its teacher",
         "Against a player that only jumps",
+        "Against a player that runs away",
     ]
     assert Image.open(run / "architecture.png").width > 1000
 
@@ -72,6 +73,7 @@ def test_without_its_table_a_fighter_does_not_play_its_teacher(run, catneuro):
     assert headings(page, 3) == [
         "Against the look-ahead opponent",
         "Against a player that only jumps",
+        "Against a player that runs away",
     ]
     assert ">dense 43<" in Path(page).read_text("utf-8")
 
@@ -137,7 +139,8 @@ def test_match_logs_are_analysed_alone_or_with_a_run(run, catneuro):
     )
     row = (
         'a.parquet</td><td class="number">4</td><td'
-        f' class="number">{played.json["wins"]}</td>'
+        f' class="number">{played.json["wins"]}</td><td'
+        f' class="number">{played.json["time_outs"]}</td>'
     )
     for _ in range(2):
         assert (
@@ -171,11 +174,13 @@ def test_long_spells_without_damage_are_flagged_for_each_opponent(catneuro, tabb
         rounds += next(match.groups(1, "p1", 0)).rounds()
     write_log(Path("log"), rounds)
     assert catneuro("report", "--log", "log", "--out", "o.html").status == 0
+    assert len(rounds[0].keys) == 3600
     first_hit_s = np.argmax(rounds[0].player("hp")[:, 1] < 400) / 60
     page = Path("o.html").read_text("utf-8")
     assert re.findall(r"Against [^<]* without damage[^<]*", page) == [
         "Against idle (TABBY) in log, 1 of 1 rounds had a spell of 10 s or more without"
-        f" damage. The longest lasted {first_hit_s:.0f} s, in round 1."
+        f" damage. The longest lasted {first_hit_s:.0f} s, in round 1. The clock ended"
+        " 1 of those rounds."
     ]
     assert "Against random (TABBY) in log" in headings("o.html", 3)
 
@@ -222,7 +227,7 @@ def test_in_a_browser_reports_and_mlflow_compare_two_searches(
     lead = own.locator(".lead").inner_text()
     assert f"{second['weights']:,} weights" in lead
     assert f"the yardstick it scores {second['yardstick_hp']:+.0f} ±" in lead
-    assert own.get_by_text("The higher-action count is").count() == 3
+    assert own.get_by_text("The higher-action count is").count() == 4
     both = browse(catneuro("report", *Path("runs").iterdir(), "--json").json["report"])
     assert both.locator("h1").inner_text() == "2 searches side by side"
     assert {"stag-hunt", "majority"} < set(
