@@ -19,6 +19,7 @@ from catneuro.network.weights import packed, unpacked
 from catneuro.runs.errors import RunError
 from catneuro.runs.folder import RunFolder
 from catneuro.runs.migrations import format_1
+from catneuro_base.files import remove, unless_in_use
 
 CHECKPOINT = "search.safetensors"
 
@@ -120,4 +121,5 @@ class Checkpoint(Generic[Record]):
         wanted = set(files.values())
         for path in (self._run / _FOLDER).glob("weights-*"):
             if path.name not in wanted:
-                path.unlink()
+                with unless_in_use():
+                    remove(path)

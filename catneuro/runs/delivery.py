@@ -22,6 +22,7 @@ from catneuro.runs.folder import (
 )
 from catneuro.runs.reporting import at_no_risk
 from catneuro.runs.task import Finalist
+from catneuro_base.files import remove
 
 
 def _title(metrics: Mapping[str, float], kept: float | None) -> str:
@@ -86,7 +87,7 @@ def deliver(
     ]
     write_bytes(run / MODEL, finalists[0].model)
     # A report that is there now is of the unfinished search.
-    (run / REPORT).unlink(missing_ok=True)
+    remove(run / REPORT)
     summary = {
         **about,
         **entries[0]["metrics"],

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from catneuro.runs.errors import RunError
+from catneuro_base.files import remove, unless_in_use
 from catneuro_base.files import replacing as replacing
 
 if TYPE_CHECKING:
@@ -33,7 +34,8 @@ def is_unused(folder: Path) -> bool:
 def remove_scraps(folder: Path) -> None:
     """Remove the scratch files of writes that were killed."""
     for path in folder.rglob(_SCRAP):
-        path.unlink()
+        with unless_in_use():
+            remove(path)
 
 
 def new_folder(out: Path | None, name: str, parent: Path = RUNS) -> Path:
@@ -64,7 +66,7 @@ def require_new_file(path: Path) -> None:
         raise RunError(f"{path} already exists. Remove it, or choose another name.")
     path.parent.mkdir(parents=True, exist_ok=True)
     path.touch(exist_ok=False)
-    path.unlink()
+    remove(path)
 
 
 def digest(path: Path) -> str:

@@ -27,6 +27,7 @@ from catneuro.runs.files import (
     write_bytes,
 )
 from catneuro.runs.migrations import lifted_fields, lifted_texts
+from catneuro_base.files import remove, unless_in_use
 from catneuro_base.formats import require_format
 
 FORMAT_VERSION = 3
@@ -136,7 +137,7 @@ class Run(RunFolder):
 
         Windows keeps the lock, which is still open.
         """
-        (self / RUN).unlink()
+        remove(self / RUN)
         shutil.rmtree(self.path, ignore_errors=True)
 
     def note_time(self) -> None:
@@ -146,7 +147,8 @@ class Run(RunFolder):
         budget.
         """
         if self.budget.spent_s - self._noted_s >= _NOTE_EVERY_S:
-            self.write_about()
+            with unless_in_use():
+                self.write_about()
 
 
 @contextmanager

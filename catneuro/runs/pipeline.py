@@ -31,6 +31,7 @@ from catneuro.runs.task import Config, Context, Finalist, Task
 from catneuro.runs.tracked import TrackedKind
 from catneuro.runs.tracking import Tracker
 from catneuro.runs.warm_up import warm_up
+from catneuro_base.files import unless_in_use
 
 
 @dataclass(frozen=True)
@@ -72,10 +73,11 @@ class _Follower:
             return
         for best in self._search.best(1):
             if best.number != self._written:
-                write_bytes(self._run / MODEL, self._task.export(best))
-                architecture = architecture_of(best.assembly, best.network)
-                write_architecture(self._run, architecture)
-                self._written = best.number
+                with unless_in_use():
+                    write_bytes(self._run / MODEL, self._task.export(best))
+                    architecture = architecture_of(best.assembly, best.network)
+                    write_architecture(self._run, architecture)
+                    self._written = best.number
 
 
 def run_task(

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from catneuro.assessment.record import ASSESSMENT
@@ -14,6 +15,7 @@ from catneuro.runs.folder import FINALISTS, LEARNER, MLFLOW_LINK, RESULT, Run
 from catneuro.runs.kind import RunKind
 from catneuro.runs.progress import console
 from catneuro.runs.result import Result
+from catneuro_base.files import remove, when_free
 
 # In the order in which they are moved aside, which begins with the result.
 _DELIVERED = (
@@ -72,14 +74,14 @@ def _reopen(run: Run, finished: bool) -> None:
     ]
     if not finished:
         for path in later:
-            path.unlink()
+            remove(path)
         return
     folders = (run / f"earlier-{count}" for count in itertools.count(1))
     kept = next(folder for folder in folders if not folder.exists())
     kept.mkdir()
     delivered = [path for pattern in _DELIVERED for path in run.path.glob(pattern)]
     for path in (*delivered, *later):
-        path.rename(kept / path.name)
+        when_free(path, partial(path.rename, kept / path.name))
     console.print(f"The earlier result is kept in {kept}.")
 
 

@@ -37,6 +37,7 @@ from catneuro.runs.workers import (
     on_cluster,
     task_pool,
 )
+from catneuro_base.files import remove
 
 _WORLDS = "worlds"
 FORMAT = {"format": "catneuro-cones", "version": 1}
@@ -187,7 +188,7 @@ def _result(run: Run, study: Study, results: pd.DataFrame) -> Result:
 
 
 def _remove_working_files(run: Run) -> None:
-    (run / RUN).unlink()
+    remove(run / RUN)
     shutil.rmtree(run / _WORLDS)
     with suppress(OSError):  # Windows keeps a file that is open
         (run / LOCK).unlink()

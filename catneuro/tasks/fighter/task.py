@@ -43,6 +43,7 @@ from catneuro.tasks.fighter.yardstick import (
 )
 from catneuro.training.problem import Problem, Scorer
 from catneuro.training.trainer import Engine
+from catneuro_base.files import remove
 from fightingice_bridge.choices import CHOICE_COUNT
 from fightingice_bridge.model import METADATA_KEY, Matchup, Model
 from policy.league import League, sparring_partners
@@ -200,7 +201,7 @@ class FighterTask(Task[FighterConfig]):
             )
             learn.save_table(self._table, run / TABLE)
             run.note_time()
-            (run / LEARNER).unlink()
+            remove(run / LEARNER)
         return self.problem(config)
 
     def problem(self, config: FighterConfig) -> Problem:

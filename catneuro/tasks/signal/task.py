@@ -46,6 +46,7 @@ from catneuro.training.features import Features
 from catneuro.training.metrics import Metric, is_absolute, resolve_metric
 from catneuro.training.problem import Problem
 from catneuro.training.signal_problem import SignalProblem
+from catneuro_base.files import unless_in_use
 
 _REFERENCE_ROWS = 1000
 _REFERENCE_VALUES = 4_000_000
@@ -235,7 +236,8 @@ class SignalTask(Task[SignalConfig]):
 
         def keep(trained: Trained) -> None:
             if context.run:
-                write_bytes(context.run / MODEL, self.export(trained))
+                with unless_in_use():
+                    write_bytes(context.run / MODEL, self.export(trained))
 
         division = self.dataset.division
         stage = FinalistStage(whole, division, self.metric, config, context, keep)

@@ -35,6 +35,7 @@ from catneuro.training.metrics import Metric
 from catneuro.training.problem import Problem
 from catneuro.training.thresholds import steadied, with_fitted_offsets
 from catneuro_base import clock
+from catneuro_base.files import unless_in_use
 
 Item = TypeVar("Item")
 
@@ -206,8 +207,9 @@ class FinalistStage:
             best = min(tuned, key=lambda each: each.loss, default=None)
             if run and best and best.loss < lowest:
                 model = table_onnx(self._dataset.schema, best.network, best.weights)
-                write_bytes(run / MODEL, model)
-                lowest = best.loss
+                with unless_in_use():
+                    write_bytes(run / MODEL, model)
+                    lowest = best.loss
             report(fraction, status)
 
         return after_wave
