@@ -17,6 +17,7 @@ from catneuro.runs.export_folder import write_export
 from catneuro.runs.files import require_new_file, write_bytes
 from catneuro.runs.folder import NETWORKS, RESULT, RUN, RunFolder
 from catneuro.runs.result import Result
+from catneuro.runs.session import resume_command
 from catneuro.tasks.registry import SEARCHES
 
 Format = Literal["onnx", "torch", "c"]
@@ -138,7 +139,7 @@ def _stored_model(
         raise RunError(
             f"{run / NETWORKS} is missing, and this form is made from it. A fighter's"
             " search before version 0.3.0 did not keep it: extend the search with"
-            f" `catneuro resume {run.path} --budget SECONDS`, or export as ONNX."
+            f" `{resume_command(run)} --budget SECONDS`, or export as ONNX."
         )
     if about.get("layers") or layers:
         from catneuro.runs.layers import find_layers

@@ -28,7 +28,7 @@ try:
     from pettingzoo import ParallelEnv
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        "ParallelFightEnv needs PettingZoo: pip install 'catneuro[pettingzoo]'",
+        "ParallelFightEnv needs PettingZoo: pip install pettingzoo",
         name=error.name,
     ) from error
 

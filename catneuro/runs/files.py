@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from catneuro.runs.errors import RunError
+from catneuro_base import shell
 from catneuro_base.files import remove, unless_in_use
 from catneuro_base.files import replacing as replacing
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 RUNS = Path("runs")
+RUN = "run.json"
 LOCK = ".lock"
 
 _SCRAP = ".*.part"
@@ -43,11 +45,9 @@ def new_folder(out: Path | None, name: str, parent: Path = RUNS) -> Path:
     if out is not None:
         if not is_unused(out):
             advice = "Choose another --out."
-            if (out / LOCK).exists():
-                advice = (
-                    "Choose another --out, or go on with that run: catneuro resume"
-                    f" {out}"
-                )
+            if (out / RUN).exists():
+                resume = shell.command("catneuro", "resume", out)
+                advice = f"Choose another --out, or go on with that run: {resume}"
             raise RunError(f"{out} already exists and is not an empty folder. {advice}")
         out.mkdir(parents=True, exist_ok=True)
         return out

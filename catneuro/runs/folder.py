@@ -26,13 +26,13 @@ from catneuro.runs.files import (
     remove_scraps,
     write_bytes,
 )
+from catneuro.runs.files import RUN as RUN
 from catneuro.runs.migrations import lifted_fields, lifted_texts
 from catneuro_base.files import remove, unless_in_use
 from catneuro_base.formats import require_format
 
 FORMAT_VERSION = 3
 
-RUN = "run.json"
 RESULT = "result.json"
 MODEL = "model.onnx"
 MLFLOW_LINK = "mlflow.json"

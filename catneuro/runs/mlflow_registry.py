@@ -6,7 +6,6 @@ alias moves only to a model that beats the holder.
 
 import itertools
 import json
-import shlex
 import shutil
 import tempfile
 from collections.abc import Mapping
@@ -34,6 +33,7 @@ from catneuro.runs.mlflow_logging import (
 )
 from catneuro.runs.mlflow_names import alias_fault
 from catneuro.runs.tracked import Challenge, Registered
+from catneuro_base import shell
 from catneuro_base.errors import CATNeuroError
 
 RegisteredModel = entities.model_registry.RegisteredModel
@@ -74,8 +74,8 @@ class _Registry:
         self._client.set_logged_model_tags(model_id, tags)
         logging.tell(outcome)
         if not holds_alias:
-            folder = shlex.quote(logging.run.path.as_posix())
-            logging.tell(f"To give it the alias by hand: catneuro promote {folder}")
+            promote = shell.command("catneuro", "promote", logging.run.path)
+            logging.tell(f"To give it the alias by hand: {promote}")
         return outcome
 
     def _find(self, name: str) -> RegisteredModel | None:

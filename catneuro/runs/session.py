@@ -1,6 +1,5 @@
 """Telling the user how to go on when a run is cut short."""
 
-import shlex
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,10 +7,11 @@ from contextlib import contextmanager
 from catneuro.runs.folder import MODEL, Run, RunFolder
 from catneuro.runs.progress import console
 from catneuro.runs.stopping import before_stopping
+from catneuro_base import shell
 
 
 def resume_command(run: RunFolder) -> str:
-    return f"catneuro resume {shlex.quote(run.path.as_posix())}"
+    return shell.command("catneuro", "resume", run.path)
 
 
 def _say_stopped(run: Run, how_to_go_on: str | None) -> None:

@@ -1,11 +1,11 @@
 """The parts of a page on what a model costs, and on the commands that use it."""
 
-import shlex
 from pathlib import Path
 
 from catneuro.report.page import Page
 from catneuro.report.search.data import ReportData
 from catneuro.report.words import listed, quoted
+from catneuro_base import shell
 
 _MODEL = "model.onnx"
 _LIMITS = {
@@ -81,7 +81,7 @@ def _as_typed(path: Path) -> str:
 
 def _command(*words: str | Path) -> str:
     typed = [_as_typed(word) if isinstance(word, Path) else word for word in words]
-    return shlex.join(["catneuro", *typed])
+    return shell.command("catneuro", *typed)
 
 
 def _where_to_run(page: Page, *paths: Path | None) -> None:

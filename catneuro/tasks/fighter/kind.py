@@ -1,6 +1,5 @@
 """A fighter's search as a kind of run: resuming it, its report and its result."""
 
-import shlex
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -21,6 +20,7 @@ from catneuro.tasks.fighter.analysis import play_fights
 from catneuro.tasks.fighter.config import FighterConfig, matchup_for, stored_matchup
 from catneuro.tasks.fighter.players import inputs_of
 from catneuro.tasks.fighter.task import TABLE, FighterTask, outline_of
+from catneuro_base import shell
 from fightingice_bridge.arena import BuiltIn, Player
 from fightingice_bridge.function_player import FunctionPlayer
 from fightingice_bridge.game.characters import Character
@@ -161,12 +161,12 @@ class FighterKind(SearchKind[FighterConfig]):
             "Test loss {distilled_test_loss:.4f} as distilled, {test_loss:.4f} as it"
             " plays."
         )
-        model = shlex.quote(str(fields["model"]))
+        play = shell.command("catneuro", "play", fields["model"])
         lines = [
             origin,
             *self.headline(fields),
             own_figures.format_map(fields),
-            f"Try it: catneuro play {model} --opponent look-ahead --rounds 100",
+            f"Try it: {play} --opponent look-ahead --rounds 100",
         ]
         return "\n".join(lines)
 

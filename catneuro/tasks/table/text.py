@@ -1,11 +1,11 @@
 """The last lines that a search on a table prints."""
 
-import shlex
 from collections.abc import Mapping
 from typing import Any
 
 from catneuro.assessment.record import Summary
 from catneuro.assessment.text import counted, describe, number
+from catneuro_base import shell
 
 
 def result_text(fields: Mapping[str, Any]) -> str:
@@ -28,7 +28,8 @@ def result_text(fields: Mapping[str, Any]) -> str:
         scores = {usual: number(fields[f"{part}_loss"]), metric: _score(fields, part)}
         listed = ", ".join(f"{name} {score}" for name, score in scores.items())
         lines.append(f"On the {part} rows: {listed}.")
-    lines.append(f"Use it: catneuro predict {shlex.quote(str(fields['model']))} TABLE")
+    predict = shell.command("catneuro", "predict", fields["model"])
+    lines.append(f"Use it: {predict} TABLE")
     return "\n".join(lines)
 
 
