@@ -1,6 +1,5 @@
 """The pages that `catneuro report` is asked for: of runs, and of match logs."""
 
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -38,8 +37,9 @@ def _names(paths: Sequence[Path]) -> list[str]:
     whole = [path.resolve() for path in paths]
     names = [path.name for path in whole]
     if len(set(names)) < len(names):
-        common = os.path.commonpath([path.parent for path in whole])
-        names = [path.relative_to(common).as_posix() for path in whole]
+        # On Windows, paths on two drives have no folder in common.
+        common = set.intersection(*(set(path.parents) for path in whole))
+        names = [Path(*path.parts[len(common) :]).as_posix() for path in whole]
     names = [shortened(name) for name in names]
     return [
         f"{name} ({number})" if names.count(name) > 1 else name

@@ -1,6 +1,7 @@
 """The `catneuro` command: its subcommands, and how errors and signals end it."""
 
 import _thread
+import io
 import signal
 import sys
 import threading
@@ -62,7 +63,14 @@ def _raise_again(unraisable: Any) -> None:
         sys.__unraisablehook__(unraisable)
 
 
+def _write_utf_8() -> None:
+    """Windows would write to a file in a code page, which lacks most letters."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape", newline="\n")
+
+
 def main() -> None:
+    _write_utf_8()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.unraisablehook = _raise_again
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"

@@ -75,7 +75,8 @@ def digest(path: Path) -> str:
     Hidden files and writers' marks, which begin with `.` or `_`, do not count.
     """
     if path.is_dir():
-        members = sorted(path.glob("[!._]*"))
+        # By name, since Windows sorts paths without regard to case.
+        members = sorted(path.glob("[!._]*"), key=lambda member: member.name)
         listing = [f"{member.name} {digest(member)}" for member in members]
         return hashlib.sha256(os.fsencode("\n".join(listing))).hexdigest()
     with path.open("rb") as file:

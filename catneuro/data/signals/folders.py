@@ -33,7 +33,8 @@ def _files_in(folder: Path, above: frozenset[Path] = frozenset()) -> list[Path]:
     """All that are not hidden, in order. A link back to a folder above is passed by."""
     above |= {folder.resolve()}
     files = []
-    for path in sorted(folder.iterdir()):
+    # By name, since Windows sorts paths without regard to case.
+    for path in sorted(folder.iterdir(), key=lambda each: each.name):
         if _is_hidden(path):
             continue
         if not path.is_dir():
