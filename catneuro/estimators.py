@@ -37,7 +37,7 @@ from catneuro.runs.pools import Scheduler, address_of
 from catneuro.runs.task import Config
 from catneuro.runs.workers import on_cluster
 from catneuro.tasks.fitting import Fitted, unfinished_seed
-from catneuro.tasks.table.arguments import as_columns, fit_tables
+from catneuro.tasks.table.arguments import as_columns, fit_tables, task_of_columns
 from catneuro.tasks.table.config import TableConfig
 from catneuro.tasks.table.fitting import fit_frame
 
@@ -364,7 +364,8 @@ class _Search(BaseEstimator):
 
 class CATNeuroClassifier(ClassifierMixin, _Search):
     __doc__ = f"""{_Search.__doc__}
-    `y` holds labels; or soft labels, as a column of probabilities for each class.
+    `y` holds labels; or soft labels, as a column of probabilities for each class; or
+    a column of yes and no, or of 1 and 0, for each target of a multi-label task.
 
     Example:
         >>> from sklearn.datasets import load_wine
@@ -374,9 +375,17 @@ class CATNeuroClassifier(ClassifierMixin, _Search):
         (178, 3)
     """
 
+    classes_: np.ndarray | list[np.ndarray]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
     def _task(self, targets: pd.DataFrame) -> TaskName:
         if targets.shape[1] > 1:
-            return "soft-labels"
+            told = (self.settings or {}).get("roles", {}).get("task")
+            return task_of_columns(targets, told)
         labels = targets.iloc[:, 0]
         if labels.dtype.kind == "f" and not (
             np.isfinite(labels).all() and (labels == labels.round()).all()
@@ -396,13 +405,17 @@ class CATNeuroClassifier(ClassifierMixin, _Search):
         groups: Any = None,
         validation: Any = None,
     ) -> Self:
+        if hasattr(y, "toarray"):  # as MultiLabelBinarizer may give it
+            y = y.toarray()
         labels = np.asarray(y)
         if labels.shape[1:] == (1,):
             message = "A column-vector y was passed when a 1d array was expected."
             warnings.warn(message, DataConversionWarning, stacklevel=2)
         super().fit(X, y, sample_weight, groups=groups, validation=validation)
         target = self.model_.schema.target
-        if target.task != "soft-labels":
+        if target.is_multi_label:
+            self.classes_ = [np.array(each, labels.dtype) for each in target.answers]
+        elif target.task != "soft-labels":
             self.classes_ = np.array(target.classes, labels.dtype)
         elif isinstance(y, pd.DataFrame):
             self.classes_ = y.columns.to_numpy()
@@ -415,8 +428,11 @@ class CATNeuroClassifier(ClassifierMixin, _Search):
 
     def predict(self, X: Any) -> np.ndarray:
         probabilities = self._outputs(X)
-        places = self.model_.schema.target.decide(probabilities)
-        return self.classes_[places]
+        target = self.model_.schema.target
+        places = target.decide(probabilities)
+        if target.is_multi_label:
+            return np.array(self.classes_)[np.arange(target.outputs), places]
+        return np.array(self.classes_)[places]
 
 
 class CATNeuroRegressor(RegressorMixin, _Search):

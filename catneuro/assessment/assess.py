@@ -12,8 +12,10 @@ from catneuro.assessment.figures import (
     Samples,
     class_figures,
     defined_mean,
+    exact_matches,
     predicted_labels,
     value_figures,
+    yes_no_figures,
 )
 from catneuro.assessment.record import (
     LOWER_IS_BETTER,
@@ -47,11 +49,17 @@ class _Measured:
         self._effective_rows = bootstrap.effective_rows
         self._by_target: dict[str, Samples] = {}
         predictions = _as_matrix(truth, predictions)
-        if truth.classifies:
+        if truth.has_one_class:
             self.samples = class_figures(truth, predictions, offsets, bootstrap)
             return
-        columns = value_figures(truth, predictions, bootstrap)
+        if truth.multi_label:
+            columns = yes_no_figures(truth, predictions, offsets, bootstrap)
+        else:
+            columns = value_figures(truth, predictions, bootstrap)
         self.samples = {name: defined_mean(each) for name, each in columns.items()}
+        if truth.multi_label:
+            matches = exact_matches(truth, predictions, offsets)
+            self.samples["exact_match"] = bootstrap.means(matches)
         if len(truth.names) > 1:
             for place, target in enumerate(truth.names):
                 own = {name: each[:, place] for name, each in columns.items()}
@@ -63,7 +71,7 @@ class _Measured:
             figure = figure_of(values)
             if figure is None or (name == "balanced_accuracy" and name != judged_by):
                 continue
-            if name == "accuracy" and figure.low is None:
+            if name in ("accuracy", "exact_match") and figure.low is None:
                 figure = share_of(figure.value, self._effective_rows)
             figures[name] = figure
         return figures
@@ -171,7 +179,7 @@ def assess(
             difference = difference.model_copy(update={"standing": "level"})
         against = {"training_rows": baseline.training_rows, "difference": difference}
         scores[name] = measured.scores(judged_by).model_copy(update=against)
-    is_binary = truth.classifies and len(truth.names) == 2
+    is_binary = truth.has_one_class and len(truth.names) == 2
     assessment = Assessment(
         part=part,
         rows=len(truth),
@@ -180,7 +188,10 @@ def assess(
         scores=scores,
     )
     found: dict[str, object] = {"verdicts": verdicts_on(assessment, truth)}
-    if truth.classifies:
+    if truth.multi_label:
+        found["answers"] = details.answers(truth, predictions, offsets)
+        found["calibration"] = details.yes_no_calibration(truth, predictions)
+    elif truth.classifies:
         labels = predicted_labels(predictions, offsets)
         found["confusion"] = details.confusion(truth, labels)
         found["calibration"] = details.calibration(truth, predictions)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import expit, softmax
 from sklearn.ensemble import (
     HistGradientBoostingClassifier,
     HistGradientBoostingRegressor,
@@ -67,7 +67,9 @@ def _linear(
     fit = linear.fit(train, penalty)
     chunks = np.array_split(scored, 1 + len(scored) // _CHUNK_ROWS)
     outputs = np.vstack([fit.outputs(linear.features.one_hot(rows)) for rows in chunks])
-    if linear.truth.classifies:
+    if linear.truth.multi_label:
+        outputs = expit(outputs)
+    elif linear.truth.classifies:
         outputs = softmax(outputs, 1)
     return Baseline(outputs, len(linear.training_rows(train)))
 
@@ -81,10 +83,10 @@ class _Plan:
 def _plan(features: Features, truth: Truth, seconds: float) -> _Plan | None:
     """Fewer rows are taken first, and then fewer rounds."""
     outputs = len(truth.names)
-    trees = 1 if truth.classifies and outputs == 2 else outputs
+    trees = 1 if truth.has_one_class and outputs == 2 else outputs
     fixed_s = trees * (_TREE_S + _COLUMN_S * features.columns)
     row_s = trees * (_ROW_S + _CELL_S * features.columns)
-    if truth.classifies:
+    if truth.has_one_class:
         row_s *= np.count_nonzero(truth.values) / len(truth)
     # Where the trees themselves take most of the time, fewer rows would save little.
     rows = max(seconds / _ROUNDS - fixed_s, fixed_s / 2) / row_s
@@ -122,15 +124,12 @@ def _boosting(
     known = _matrix(features, train)
     unseen = _matrix(features, scored)
     predictions = constant_guess(truth, len(scored), linear.absolute).predictions.copy()
-    if truth.classifies:
-        rows, labels, weights = hard_labels(truth)
-        present = np.unique(labels)
-        if len(present) > 1:
-            model = HistGradientBoostingClassifier(**options)
-            model.fit(known[rows], labels, sample_weight=_unless_equal(weights))
-            # The classes that it never saw keep the constant guess's small share.
-            share = predictions[0, present].sum()
-            predictions[:, present] = share * model.predict_proba(unseen)
+    if truth.has_one_class:
+        return Baseline(_probabilities(truth, known, unseen, options), len(train))
+    if truth.multi_label:
+        for place in np.flatnonzero(~np.isnan(truth.values).all(0)).tolist():
+            own = truth.yes_or_no(place)
+            predictions[:, place] = _probabilities(own, known, unseen, options)[:, 1]
         return Baseline(predictions, len(train))
     options["loss"] = "absolute_error" if linear.absolute else "squared_error"
     for place, values in enumerate(truth.values.T):
@@ -141,6 +140,22 @@ def _boosting(
             model.fit(known[has_value], values[has_value], sample_weight=own_weights)
             predictions[:, place] = model.predict(unseen)
     return Baseline(predictions, len(train))
+
+
+def _probabilities(
+    truth: Truth, known: np.ndarray, unseen: np.ndarray, options: dict[str, Any]
+) -> np.ndarray:
+    """Of the classes for the `unseen` rows, by trees fitted to the `known` ones."""
+    probabilities = constant_guess(truth, len(unseen)).predictions.copy()
+    rows, labels, weights = hard_labels(truth)
+    present = np.unique(labels)
+    if len(present) > 1:
+        model = HistGradientBoostingClassifier(**options)
+        model.fit(known[rows], labels, sample_weight=_unless_equal(weights))
+        # The classes that it never saw keep the constant guess's small share.
+        share = probabilities[0, present].sum()
+        probabilities[:, present] = share * model.predict_proba(unseen)
+    return probabilities
 
 
 def _unless_equal(weights: np.ndarray) -> np.ndarray | None:

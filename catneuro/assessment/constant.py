@@ -24,7 +24,11 @@ def constant_guess(truth: Truth, rows: int, absolute: bool = False) -> Baseline:
     If errors are `absolute`, the best guess is the median instead.
     """
     weights = truth.row_weights / truth.row_weights.mean()
-    if truth.classifies:
+    if truth.multi_label:
+        known = weights @ ~np.isnan(truth.values)
+        yeses = weights @ np.nan_to_num(truth.values)
+        guess = (yeses + _UNSEEN_ROWS) / (known + 2 * _UNSEEN_ROWS)
+    elif truth.classifies:
         counts = np.maximum(weights @ truth.values, _UNSEEN_ROWS)
         guess = counts / counts.sum()
     else:

@@ -1,16 +1,21 @@
 """Where a model errs: its confusion matrix, its calibration and its residuals."""
 
+from collections.abc import Sequence
+
 import numpy as np
+from scipy.special import expit
 
 from catneuro.assessment.bootstrap import share_of
+from catneuro.assessment.figures import said_yes
 from catneuro.assessment.record import (
+    Answers,
     Calibration,
     CalibrationBin,
     Confusion,
     ResidualBin,
     Residuals,
 )
-from catneuro.assessment.truth import UNKNOWN, Truth
+from catneuro.assessment.truth import UNKNOWN, Truth, as_two_classes
 
 _MOST_CLASSES = 30
 _OTHER_CLASSES = "(others)"
@@ -34,6 +39,21 @@ def confusion(truth: Truth, labels: np.ndarray) -> Confusion:
     weights = truth.row_weights / truth.row_weights.mean()
     np.add.at(counts, (places[true], places[labels[known]]), weights[known])
     return Confusion(classes=classes, counts=counts.round(2).tolist())
+
+
+def answers(
+    truth: Truth, probabilities: np.ndarray, offsets: Sequence[float]
+) -> list[Answers]:
+    """For each target of a multi-label task."""
+    said = said_yes(probabilities, offsets).astype(int)
+    return [
+        Answers(
+            target=name,
+            counts=confusion(truth.yes_or_no(place), said[:, place]).counts,
+            threshold=float(expit(-offsets[place])) if offsets else 0.5,
+        )
+        for place, name in enumerate(truth.names)
+    ]
 
 
 def _bins(predicted: np.ndarray, most: int) -> list[np.ndarray]:
@@ -63,6 +83,14 @@ def calibration(truth: Truth, probabilities: np.ndarray) -> Calibration:
         bins.append(CalibrationBin(rows=len(members), predicted=mean, observed=figure))
         error += abs(mean - share) * weights.sum() / truth.row_weights.sum()
     return Calibration(of=truth.names[1] if is_binary else None, bins=bins, error=error)
+
+
+def yes_no_calibration(truth: Truth, probabilities: np.ndarray) -> Calibration:
+    """Of the known answers of all targets together."""
+    known = ~np.isnan(truth.values)
+    weights = truth.row_weights[known.nonzero()[0]]
+    pooled = Truth(as_two_classes(truth.values[known]), ("no", "yes"), True, weights)
+    return calibration(pooled, as_two_classes(probabilities[known]))
 
 
 def residuals(truth: Truth, values: np.ndarray) -> list[Residuals]:

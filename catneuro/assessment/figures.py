@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from catneuro.assessment.bootstrap import Bootstrap, ratio
-from catneuro.assessment.truth import UNKNOWN, Truth
+from catneuro.assessment.truth import UNKNOWN, Truth, as_two_classes
 
 Samples = dict[str, np.ndarray]
 """For each figure: its value on the rows, and then on each resample."""
@@ -23,7 +23,11 @@ def predicted_labels(probabilities: np.ndarray, offsets: Sequence[float]) -> np.
 
 
 def row_losses(truth: Truth, predictions: np.ndarray) -> np.ndarray:
-    """Each row's log-loss, or its squared error in each numeric target."""
+    """Each row's log-loss; or its loss in each target, with NaN if that is missing."""
+    if truth.multi_label:
+        of_yes = np.log(np.maximum(predictions, _SMALLEST_PROBABILITY))
+        of_no = np.log(np.maximum(1 - predictions, _SMALLEST_PROBABILITY))
+        return -(truth.values * of_yes + (1 - truth.values) * of_no)
     if not truth.classifies:
         return (truth.values - predictions) ** 2
     logarithms = np.log(np.maximum(predictions, _SMALLEST_PROBABILITY))
@@ -33,11 +37,12 @@ def row_losses(truth: Truth, predictions: np.ndarray) -> np.ndarray:
 def loss_samples(
     truth: Truth, predictions: np.ndarray, bootstrap: Bootstrap
 ) -> np.ndarray:
-    """Log-loss, or the mean over the targets of their RMSE."""
+    """Log-loss, or the mean over the targets of their log-loss or RMSE."""
     losses = row_losses(truth, predictions)
-    if truth.classifies:
+    if truth.has_one_class:
         return bootstrap.means(losses, truth.labels != UNKNOWN)
-    return defined_mean(np.sqrt(bootstrap.means(losses, ~np.isnan(losses))))
+    by_target = bootstrap.means(losses, ~np.isnan(losses))
+    return defined_mean(by_target if truth.multi_label else np.sqrt(by_target))
 
 
 def defined_mean(matrix: np.ndarray) -> np.ndarray:
@@ -69,6 +74,47 @@ def class_figures(
         "f1": defined_mean(f1[:, scored]),
         "log_loss": loss_samples(truth, probabilities, bootstrap),
     }
+
+
+def said_yes(probabilities: np.ndarray, offsets: Sequence[float]) -> np.ndarray:
+    """A multi-label model's answers, after any `offsets` are added to the log-odds."""
+    return probabilities * np.exp(offsets or 0.0) > 1 - probabilities
+
+
+def yes_no_figures(
+    truth: Truth,
+    probabilities: np.ndarray,
+    offsets: Sequence[float],
+    bootstrap: Bootstrap,
+) -> Samples:
+    """Each figure has a column for each target, and uses the rows that have it."""
+    is_yes = truth.values == 1
+    is_no = truth.values == 0
+    known = is_yes | is_no
+    said = said_yes(probabilities, offsets)
+    yeses = bootstrap.sums(is_yes)
+    f1 = 2 * ratio(bootstrap.sums(is_yes & said), yeses + bootstrap.sums(known & said))
+    f1[yeses == 0] = np.nan
+    recalls = bootstrap.means(said, is_yes) + bootstrap.means(~said, is_no)
+    areas = [
+        _area(truth.yes_or_no(place), as_two_classes(of_yes), 1, bootstrap)
+        for place, of_yes in enumerate(probabilities.T)
+    ]
+    return {
+        "accuracy": bootstrap.means(said == is_yes, known),
+        "balanced_accuracy": recalls / 2,
+        "roc_auc": np.column_stack(areas),
+        "f1": f1,
+        "log_loss": bootstrap.means(row_losses(truth, probabilities), known),
+    }
+
+
+def exact_matches(
+    truth: Truth, probabilities: np.ndarray, offsets: Sequence[float]
+) -> np.ndarray:
+    """Whether all of each row's known answers are right."""
+    is_wrong = said_yes(probabilities, offsets) == 1 - truth.values
+    return ~is_wrong.any(1)
 
 
 def _area(

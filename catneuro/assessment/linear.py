@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import sklearn
 from scipy import sparse
-from scipy.special import softmax
+from scipy.special import expit, softmax
 from sklearn.linear_model import HuberRegressor, LogisticRegression, Ridge
 
 from catneuro.assessment.figures import row_losses
@@ -140,7 +140,9 @@ class LinearModel:
         return best
 
     def _loss(self, truth: Truth, outputs: np.ndarray) -> float:
-        if truth.classifies:
+        if truth.multi_label:
+            losses = np.nansum(row_losses(truth, expit(outputs)), 1)
+        elif truth.classifies:
             losses = row_losses(truth, softmax(outputs, 1))
         elif self.absolute:
             losses = np.nansum(np.abs(truth.values - outputs), 1)
@@ -165,29 +167,45 @@ class _Solver:
         self._absolute = model.absolute
         self._truth = model.truth.take(rows)
         self._matrix = model.features.one_hot(rows)
-        self._logistic = LogisticRegression(max_iter=_ITERATIONS, warm_start=True)
+        self._logistics = [
+            LogisticRegression(max_iter=_ITERATIONS, warm_start=True)
+            for _ in range(len(model.truth.names) if model.truth.multi_label else 1)
+        ]
+
+    def _zeros(self, outputs: int) -> Coefficients:
+        slopes = np.zeros((self._matrix.shape[1], outputs))
+        return Coefficients(slopes, np.zeros(outputs))
 
     def solve(self, penalty: float) -> Coefficients:
-        outputs = len(self._truth.names)
-        fit = Coefficients(
-            np.zeros((self._matrix.shape[1], outputs)), np.zeros(outputs)
-        )
+        fit = self._zeros(len(self._truth.names))
         with (
             sklearn.config_context(assume_finite=True, skip_parameter_validation=True),
             # A fit that has not converged is judged on held-out rows all the same.
             warnings.catch_warnings(action="ignore"),
         ):
-            if self._truth.classifies:
-                self._fill_logits(fit, penalty)
+            if self._truth.multi_label:
+                self._fill_log_odds(fit, penalty)
+            elif self._truth.classifies:
+                self._fill_logits(fit, penalty, self._truth, self._logistics[0])
             else:
                 self._fill_values(fit, penalty)
         return fit
 
-    def _fill_logits(self, fit: Coefficients, penalty: float) -> None:
-        rows, labels, weights = hard_labels(self._truth)
+    def _fill_log_odds(self, fit: Coefficients, penalty: float) -> None:
+        for place in np.flatnonzero(~np.isnan(self._truth.values).all(0)).tolist():
+            pair = self._zeros(2)
+            truth = self._truth.yes_or_no(place)
+            self._fill_logits(pair, penalty, truth, self._logistics[place])
+            fit.slopes[:, place] = pair.slopes[:, 1]
+            fit.intercepts[place] = pair.intercepts[1] - pair.intercepts[0]
+
+    def _fill_logits(
+        self, fit: Coefficients, penalty: float, truth: Truth, model: LogisticRegression
+    ) -> None:
+        rows, labels, weights = hard_labels(truth)
         present = np.unique(labels)
         if len(present) > 1:
-            model = self._logistic.set_params(C=1 / penalty)
+            model.set_params(C=1 / penalty)
             model.fit(self._matrix[rows], labels, sample_weight=weights)
             fitted = present[1:] if len(present) == 2 else present
             fit.slopes[:, fitted] = model.coef_.T

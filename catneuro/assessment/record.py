@@ -29,6 +29,7 @@ FIGURE_TITLES = {
     "log_loss": "Log-loss",
     "accuracy": "Accuracy",
     "balanced_accuracy": "Balanced accuracy",
+    "exact_match": "All answers right",
     "roc_auc": "AUC",
     "f1": "F1",
     "rmse": "RMSE",
@@ -74,9 +75,9 @@ class Scores(_Record):
 
     Attributes:
         figures: By the keys of `FIGURE_TITLES`, in the order to show them. A figure
-            that is undefined on these rows is absent. With several numeric targets,
-            each is the mean over the targets.
-        by_target: The figures of each numeric target, if there are several.
+            that is undefined on these rows is absent. With several targets, each is the
+            mean over the targets.
+        by_target: The figures of each target, if there are several.
         training_rows: How many rows a baseline was fitted to.
         difference: For a baseline, how the model stands against it.
     """
@@ -85,6 +86,12 @@ class Scores(_Record):
     by_target: dict[str, dict[str, Figure]] = {}
     training_rows: int | None = None
     difference: Difference | None = None
+
+    @property
+    def target_figures(self) -> list[str]:
+        """The names of the figures that some target has by itself."""
+        by_target = self.by_target.values()
+        return [name for name in self.figures if any(name in own for own in by_target)]
 
 
 class Verdict(_Record):
@@ -137,6 +144,20 @@ class Confusion(_Record):
 
     classes: list[str]
     counts: list[list[float]]
+
+
+class Answers(_Record):
+    """How one target of a multi-label task was answered.
+
+    Attributes:
+        target: The target's name.
+        counts: As in `Confusion`, for no and then yes.
+        threshold: The probability above which the answer is yes.
+    """
+
+    target: str
+    counts: list[list[float]]
+    threshold: float
 
 
 class CalibrationBin(_Record):
@@ -221,6 +242,7 @@ class Assessment(Summary):
         calibration: For classes.
         threshold: With two classes, the probability from which `positive` is
             predicted, if it was fitted.
+        answers: For each target of a multi-label task.
         residuals: For each numeric target.
         importances: The inputs that matter most come first.
         cost: Size and speed.
@@ -234,6 +256,7 @@ class Assessment(Summary):
     confusion: Confusion | None = None
     calibration: Calibration | None = None
     threshold: float | None = None
+    answers: list[Answers] = []
     residuals: list[Residuals] = []
     importances: list[Importance] = []
     cost: Cost | None = None

@@ -85,9 +85,10 @@ def describe(summary: Summary) -> str:
         heading += ", as means over the targets"
     lines = [f"{heading}:", *aligned(table)]
     if model.by_target:
-        table = [["", *(FIGURE_TITLES[name] for name in model.figures)]]
+        names = model.target_figures
+        table = [["", *(FIGURE_TITLES[name] for name in names)]]
         for target, figures in list(model.by_target.items())[:_MOST_TARGETS]:
-            cells = [figure_text(name, figures.get(name)) for name in model.figures]
+            cells = [figure_text(name, figures.get(name)) for name in names]
             table.append([_short(target), *cells])
         lines += ["For each target:", *aligned(table)]
     for verdict in summary.verdicts:

@@ -21,6 +21,8 @@ class Truth:
         classifies: Whether `names` are classes.
         weights: How much each row counts. By default they count alike.
         groups: An integer for each row, equal for rows that are not independent.
+        multi_label: Whether any number of the classes may hold for a row. `values`
+            then has 1 or 0 for each, or NaN if it is not known.
 
     Example:
         >>> Truth(np.eye(2)[[0, 1, 1]], ("no", "yes"), classifies=True).labels
@@ -32,6 +34,7 @@ class Truth:
     classifies: bool
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None
+    multi_label: bool = False
 
     def __len__(self) -> int:
         return len(self.values)
@@ -48,6 +51,16 @@ class Truth:
         return np.where(self.values.any(1), self.values.argmax(1), UNKNOWN)
 
     @property
+    def has_one_class(self) -> bool:
+        """Whether a row is of one class. Otherwise each name is a target of its own."""
+        return self.classifies and not self.multi_label
+
+    def yes_or_no(self, place: int) -> "Truth":
+        """One target of a multi-label task as two classes, or `UNKNOWN`."""
+        values = np.nan_to_num(as_two_classes(self.values[:, place]))
+        return replace(self, values=values, names=("no", "yes"), multi_label=False)
+
+    @property
     def loss_name(self) -> str:
         return "log_loss" if self.classifies else "rmse"
 
@@ -58,6 +71,11 @@ class Truth:
             weights=None if self.weights is None else self.weights[rows],
             groups=None if self.groups is None else self.groups[rows],
         )
+
+
+def as_two_classes(of_yes: np.ndarray) -> np.ndarray:
+    """The probabilities of no and of yes, side by side."""
+    return np.column_stack([1 - of_yes, of_yes])
 
 
 def at_most(rows: np.ndarray, count: float) -> np.ndarray:

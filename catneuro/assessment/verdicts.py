@@ -75,7 +75,7 @@ def _shortage(truth: Truth) -> str | None:
         return "So few groups"
     if len(truth) < _FEW_ROWS:
         return "So few rows"
-    if truth.classifies:
+    if truth.has_one_class:
         rare = len(truth) - np.unique(truth.labels, return_counts=True)[1].max()
         if rare < _FEW_RARE_ROWS:
             return f"With {counted(int(rare), 'row')} outside the commonest class, they"

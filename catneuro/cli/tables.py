@@ -16,10 +16,10 @@ def _column(text: str, *names: str) -> Any:
 
 Targets = Annotated[
     list[str] | None,
-    _column("The column to predict. Repeat it for several values or soft labels."),
+    _column("The column to predict. Repeat it for several targets or soft labels."),
 ]
 Task = Annotated[
-    Literal["classification", "soft-labels", "regression"] | None,
+    Literal["classification", "soft-labels", "multi-label", "regression"] | None,
     typer.Option(help="Default: inferred and stated."),
 ]
 Metric = Annotated[

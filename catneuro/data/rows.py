@@ -11,7 +11,8 @@ from catneuro_base.errors import CATNeuroError
 #   squared: mean squared error
 #   centred: the same after taking off each row's mean error, for logits as targets
 #   absolute: mean absolute error
-Loss = Literal["divergence", "squared", "centred", "absolute"]
+#   logistic: mean cross-entropy of each output's sigmoid, for targets from 0 to 1
+Loss = Literal["divergence", "squared", "centred", "absolute", "logistic"]
 
 
 class DataError(CATNeuroError):

@@ -11,7 +11,7 @@ from catneuro.data.frames import listed
 from catneuro.data.rows import DataError
 from catneuro.data.targets import Target
 
-VERSION = 2
+VERSION = 3
 METADATA_KEY = "catneuro.table"
 FORM_KEY = "catneuro.inputs"
 
@@ -47,6 +47,11 @@ class Schema:
         words = (each.name for each in self.encoding.columns if each.form.words_of)
         return (*self.offered, *words)
 
+    @property
+    def version(self) -> int:
+        """The lowest that can hold it, so that older releases read what they can."""
+        return 3 if self.target.is_multi_label else 2
+
     def describe_columns(self) -> str:
         by_kind: dict[str, list[str]] = {}
         for name, kind in self.kinds.items():
@@ -58,7 +63,7 @@ class Schema:
     def to_json(self) -> str:
         """Whatever has its default is left out, so no default may ever change."""
         fields = _ADAPTER.dump_python(self, mode="json", exclude_defaults=True)
-        versioned = {"version": VERSION, **fields}
+        versioned = {"version": self.version, **fields}
         return json.dumps(versioned, ensure_ascii=False, separators=(",", ":"))
 
     @staticmethod

@@ -15,9 +15,10 @@ from catneuro.data.labels import labels_of, read_labels, require_plain_classes
 from catneuro.data.limits import MAX_CLASSES, require_size
 from catneuro.data.personal import quoted
 from catneuro.data.rows import DataError
-from catneuro.data.spelling import plainly, trimmed
+from catneuro.data.spelling import loosely, plainly, trimmed
+from catneuro.data.yes_no import find_answers, rarest_yes, read_answers
 
-TaskName = Literal["classification", "soft-labels", "regression"]
+TaskName = Literal["classification", "soft-labels", "multi-label", "regression"]
 Label = bool | int | float | str
 
 _MOST_WHOLE_CLASSES = 10
@@ -32,12 +33,15 @@ class Target:
     Attributes:
         names: The columns that are predicted.
         task: What kind of prediction it is.
-        classes: In the order of the outputs. Those of soft labels are `names`.
+        classes: In the order of the outputs. With soft labels or a multi-label task,
+            they are `names`.
         centres: A regression's outputs are in `scales` from these.
         scales: The size of each output's unit.
         offsets: Added to the log-probabilities before the likeliest class is taken.
-            With two classes this is a threshold. The probabilities stay as they are.
+            With two classes this is a threshold. In a multi-label task, each is added
+            to its target's log-odds. The probabilities stay as they are.
         forms: How each column's numbers were written, if they were text.
+        answers: In a multi-label task, each target's labels for no and for yes.
     """
 
     names: tuple[str, ...]
@@ -47,24 +51,66 @@ class Target:
     scales: tuple[float, ...] = ()
     offsets: tuple[float, ...] = ()
     forms: tuple[Form, ...] = ()
+    answers: tuple[tuple[Label, Label], ...] = ()
+
+    @property
+    def is_multi_label(self) -> bool:
+        return self.task == "multi-label"
 
     @property
     def outputs(self) -> int:
         return len(self.classes or self.names)
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
-        """Each row's class, as a place among `classes`."""
-        return (probabilities * np.exp(self.offsets or 0.0)).argmax(1)
+        """Each row's class, as a place among `classes`; or 0 or 1 for each target."""
+        weighted = probabilities * np.exp(self.offsets or 0.0)
+        if self.is_multi_label:
+            return (weighted > 1 - probabilities).astype(int)
+        return weighted.argmax(1)
+
+    def labels(self, probabilities: np.ndarray) -> np.ndarray:
+        """Each row's label, or its answer for each target, as the table spelt them."""
+        places = self.decide(probabilities)
+        if self.is_multi_label:
+            return np.array(self.answers)[np.arange(self.outputs), places]
+        return np.array(self.classes)[places]
 
     def describe(self) -> str:
         if self.task == "regression":
             return f"regression of {listed(self.names)}"
         if self.task == "soft-labels":
             return f"soft labels over {listed(self.names)}"
+        if self.is_multi_label:
+            return f"multi-label classification of {listed(self.names)}"
         return (
             f"classification of {self.names[0]!r} into {len(self.classes)} classes:"
             f" {listed(self.classes, quoted)}"
         )
+
+
+def multi_label_target(
+    frame: pd.DataFrame, cells: Cells, names: Sequence[str], task: TaskName | None
+) -> Target | None:
+    """The target, if there are several columns and each has two answers.
+
+    Unless the user says otherwise, zeros with a single 1 in each row are soft labels.
+    """
+    if task == "multi-label" and len(names) == 1:
+        raise DataError(
+            "A multi-label task takes several target columns, each with two answers"
+            " such as yes and no. Repeat --target for each."
+        )
+    if len(names) == 1 or task in ("soft-labels", "regression"):
+        return None
+    answers = find_answers(frame, cells, names, is_told=task is not None)
+    if answers is None:
+        return None
+    target = Target(tuple(names), "multi-label", tuple(names), answers=answers)
+    if task is None and all(loosely(str(no)) == "0" for no, _ in answers):
+        matrix = read_known_targets(frame, cells, target).to_numpy()
+        if are_distributions(matrix):
+            return None
+    return target
 
 
 def read_targets(
@@ -75,6 +121,11 @@ def read_targets(
     Missing targets are None or NaN. A word among numbers is a missing target.
     """
     name = names[0]
+    if task == "multi-label":
+        raise DataError(
+            "Several yes/no targets are multi-label only for a table. For series, sound"
+            " or pictures, learn them as a regression, or each by itself."
+        )
     if task == "classification":
         if len(names) > 1:
             raise DataError(
@@ -118,10 +169,11 @@ def _are_few_and_whole(numbers: np.ndarray) -> bool:
     return are_few and bool(are_whole.all())
 
 
-def _are_distributions(matrix: np.ndarray) -> bool:
+def are_distributions(matrix: np.ndarray) -> bool:
+    """Whether the rows that are not empty hold several probabilities that add up."""
     rows = matrix[~np.isnan(matrix).all(1)]
     add_up = np.abs(rows.sum(1) - 1) < _SUM_TOLERANCE
-    return matrix.shape[1] > 1 and bool((rows >= 0).all() and add_up.all())
+    return rows.size > len(rows) and bool((rows >= 0).all() and add_up.all())
 
 
 def as_numbers(
@@ -134,13 +186,13 @@ def as_numbers(
             f"The target {names[column]!r} contains infinity, in row"
             f" {frame.index[row]}."
         )
-    if task == "soft-labels" and not _are_distributions(matrix):
+    if task == "soft-labels" and not are_distributions(matrix):
         raise DataError(
             "Soft labels need a column for each class, with rows that are not negative"
             " and add up to 1."
         )
     if task is None:
-        task = "soft-labels" if _are_distributions(matrix) else "regression"
+        task = "soft-labels" if are_distributions(matrix) else "regression"
     return task, pd.DataFrame(matrix, columns=list(names))
 
 
@@ -149,6 +201,11 @@ def read_known_targets(
 ) -> pd.DataFrame:
     """The columns of a target that was fitted earlier. Other labels are missing."""
     names = list(target.names)
+    if target.is_multi_label:
+        pairs = zip(names, target.answers, strict=True)
+        return pd.DataFrame(
+            {name: read_answers(frame, cells, name, each) for name, each in pairs}
+        )
     forms = target.forms or [Form()] * len(names)
     if target.task != "classification":
         columns = [cells.read(*each)[1] for each in zip(names, forms, strict=True)]
@@ -181,6 +238,8 @@ def target_matrix(target: Target, wanted: pd.DataFrame) -> np.ndarray:
         codes = pd.Index(target.classes).get_indexer(wanted.iloc[:, 0].tolist())
         return np.eye(len(target.classes), dtype=np.float32)[codes]
     matrix = wanted.to_numpy()
+    if target.is_multi_label:
+        return matrix.astype(np.float32)
     if target.task == "soft-labels":
         return (matrix / matrix.sum(1, keepdims=True)).astype(np.float32)
     return ((matrix - target.centres) / target.scales).astype(np.float32)
@@ -249,4 +308,6 @@ def strata_of(task: TaskName, wanted: pd.DataFrame) -> np.ndarray:
         return pd.factorize(wanted.iloc[:, 0], sort=True)[0]
     if task == "soft-labels":
         return wanted.to_numpy().argmax(1)
+    if task == "multi-label":
+        return rarest_yes(wanted.to_numpy())
     return np.zeros(len(wanted), int)

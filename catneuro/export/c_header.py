@@ -60,6 +60,14 @@ static inline int {name}_label(const float *output)
     return best;
 }}
 """
+_ANSWER = """
+/* 1 if the answer for that target is yes. The thresholds may have been fitted. */
+static inline int {name}_answer(const float *output, int target)
+{{
+    static const float thresholds[] = {{{thresholds}}};
+    return output[target] > thresholds[target];
+}}
+"""
 
 
 def c_string(text: object) -> str:
@@ -132,6 +140,7 @@ def _add_columns(macros: _Macros, columns: Sequence[Mapping[str, Any]]) -> None:
 def _add_outputs(macros: _Macros, model: WholeModel) -> None:
     meanings = {
         "classes": "The place of each class's probability in the output.",
+        "yes_no_targets": "The place of each target's probability of yes.",
         "choices": "The place of each choice's logit in the output.",
         "targets": "The place of each target's value in the output.",
     }
@@ -143,6 +152,21 @@ def _add_outputs(macros: _Macros, model: WholeModel) -> None:
                 macros.define(["OUT", name], place, c_string(name))
             listed = ", \\\n    ".join(map(c_string, names))
             macros.define(["OUTPUT", "NAMES"], f"{{ \\\n    {listed}}}")
+
+
+def _label_function(model: WholeModel, name: str) -> str:
+    """What turns a classifier's output into a label, or into yes or no."""
+    if not model.gives_probabilities:
+        return ""
+    (outputs,) = model.network.output_shape
+    factors = [
+        math.exp(each) for each in model.description.get("offsets", [0] * outputs)
+    ]
+    if model.gives_probabilities == "sigmoid":
+        thresholds = ", ".join(f"{1 / (1 + factor):.7e}f" for factor in factors)
+        return _ANSWER.format(name=name, thresholds=thresholds)
+    listed = ", ".join(f"{factor:.7e}f" for factor in factors)
+    return _LABEL.format(name=name, upper=name.upper(), factors=listed)
 
 
 def c_header(model: WholeModel, name: str, cost: DeviceCost) -> str:
@@ -169,15 +193,10 @@ def c_header(model: WholeModel, name: str, cost: DeviceCost) -> str:
     _add_outputs(macros, model)
     if "columns" in description:
         _add_columns(macros, description["columns"])
-    label = ""
-    if model.gives_probabilities:
-        offsets = description.get("offsets") or [0] * len(description["classes"])
-        listed = ", ".join(f"{math.exp(offset):.7e}f" for offset in offsets)
-        label = _LABEL.format(name=name, upper=upper, factors=listed)
     return _TEMPLATE.format(
         name=name,
         upper=upper,
         macros="\n".join(macros.lines),
-        label=label,
+        label=_label_function(model, name),
         **cost._asdict(),
     )

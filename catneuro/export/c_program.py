@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from catneuro.export.simplify import simplified
+from catneuro.export.whole_model import Probabilities
 from catneuro.network.c.routine import WORD_BYTES, Routine, in_whole_words
 from catneuro.network.c.writer import Arguments, CWriter
 from catneuro.network.int8 import Coding
 from catneuro.network.network import Network
+from catneuro.network.operation import Op
 from catneuro.network.values import Weights
 from catneuro.ops.activation import Activate, Softmax
 from catneuro.ops.quantise import Quantise
@@ -129,18 +131,23 @@ def cost_of(code: CProgram) -> DeviceCost:
     return DeviceCost(_flash(code), ram, macs)
 
 
-def c_program(network: Network, weights: Weights, probabilities: bool) -> CProgram:
+def c_program(
+    network: Network, weights: Weights, probabilities: Probabilities
+) -> CProgram:
     """A pruned network is stored sparse, unless that is the larger.
 
     Args:
         network: A whole model, from raw numbers to logits or values.
         weights: Its arrays.
-        probabilities: Whether the logits are turned into probabilities.
+        probabilities: What turns the logits into probabilities, if anything.
     """
     network, weights = simplified(network, weights)
     if probabilities:
-        softmax = Softmax("probabilities", (network.ops[-1].name,))
-        network = replace(network, ops=(*network.ops, softmax))
+        logits = (network.ops[-1].name,)
+        last: Op = Softmax("probabilities", logits)
+        if probabilities == "sigmoid":
+            last = Activate("probabilities", logits, "sigmoid")
+        network = replace(network, ops=(*network.ops, last))
     code = CProgram(network, weights)
     if network.kept is None:
         return code

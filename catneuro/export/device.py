@@ -5,6 +5,7 @@ import numpy as np
 from catneuro.export.c_program import DeviceCost, c_program, cost_of
 from catneuro.export.rounding import in_int8
 from catneuro.export.simplify import simplified
+from catneuro.export.whole_model import Probabilities
 from catneuro.network.c.routine import WORD_BYTES
 from catneuro.network.network import Network
 from catneuro.network.values import Weights
@@ -28,14 +29,17 @@ def _placeholders(network: Network, known: Weights) -> Weights:
 
 
 def device_cost(
-    network: Network, int8: bool, probabilities: bool, known: Weights | None = None
+    network: Network,
+    int8: bool,
+    probabilities: Probabilities,
+    known: Weights | None = None,
 ) -> DeviceCost:
     """At least what the C export will take, whatever the weights turn out to be.
 
     Args:
         network: A whole model, from raw numbers to logits or values.
         int8: Whether it will be quantised.
-        probabilities: Whether it is a classifier.
+        probabilities: What turns its logits into probabilities, if anything.
         known: Those of its arrays that were fitted to the data already.
     """
     weights = _placeholders(network, known or {})

@@ -40,19 +40,29 @@ def _value_outputs(graph: OnnxWriter, outputs: str, target: Target) -> dict[str,
     return {PREDICTION: Port(values, TensorProto.DOUBLE)}
 
 
+def _likeliest(graph: OnnxWriter, scores: str, target: Target, text: bool) -> Port:
+    place = graph.node("ArgMax", scores, axis=1, keepdims=0)
+    is_text = isinstance(target.classes[0], str)
+    if is_text and not text:
+        return Port(place, TensorProto.INT64)
+    classes = np.array(target.classes, object if is_text else None)
+    kind = helper.np_dtype_to_tensor_dtype(classes.dtype)
+    return Port(graph.node("Gather", classes, place), kind)
+
+
 def _class_outputs(
     graph: OnnxWriter, logits: str, target: Target, text: bool
 ) -> dict[str, Port]:
     scores = logits
     if target.offsets:
         scores = graph.node("Add", logits, np.array(target.offsets, np.float32))
-    label = Port(graph.node("ArgMax", scores, axis=1, keepdims=0), TensorProto.INT64)
-    is_text = isinstance(target.classes[0], str)
-    if text or not is_text:
-        classes = np.array(target.classes, object if is_text else None)
-        kind = helper.np_dtype_to_tensor_dtype(classes.dtype)
-        label = Port(graph.node("Gather", classes, label.value), kind)
-    probabilities = graph.node("Softmax", logits, axis=1)
+    if target.is_multi_label:
+        is_yes = graph.node("Greater", scores, np.float32(0))
+        label = Port(graph.cast(is_yes, np.int64), TensorProto.INT64, (target.outputs,))
+        probabilities = graph.node("Sigmoid", logits)
+    else:
+        label = _likeliest(graph, scores, target, text)
+        probabilities = graph.node("Softmax", logits, axis=1)
     return {
         LABEL: label,
         PROBABILITIES: Port(probabilities, TensorProto.FLOAT, (target.outputs,)),
@@ -64,7 +74,8 @@ def target_outputs(
 ) -> dict[str, Port]:
     """Labels and probabilities, or values in their units, from a network's last value.
 
-    Without `text`, a label that is text is given as its place among the classes.
+    Without `text`, a label that is text is given as its place among the classes. The
+    answers of a multi-label task are always 0 and 1.
     """
     if target.classes:
         return _class_outputs(graph, last, target, text)
@@ -90,6 +101,7 @@ def finished_model(
 def describe_outputs(target: Target) -> dict[str, Any]:
     if not target.classes:
         return {"targets": target.names}
+    key = "yes_no_targets" if target.is_multi_label else "classes"
     if target.offsets:
-        return {"classes": target.classes, "offsets": list(target.offsets)}
-    return {"classes": target.classes}
+        return {key: target.classes, "offsets": list(target.offsets)}
+    return {key: target.classes}

@@ -64,8 +64,7 @@ class ServedModel:
         target = self._model.schema.target
         if not target.classes:
             return {PREDICTION: outputs}
-        labels = self._model.classes_[target.decide(outputs)]
-        return {LABEL: labels, PROBABILITIES: outputs}
+        return {LABEL: target.labels(outputs), PROBABILITIES: outputs}
 
 
 def _unwrapped(data: Any) -> Any:
@@ -132,8 +131,9 @@ def _output_schema(target: Target) -> Any:
 
     doubles = np.dtype(float)
     if target.classes:
-        label_type = np.dtype(type(target.classes[0]))
-        label = TensorSpec(label_type, (-1,), LABEL)
+        example = target.labels(np.zeros((1, target.outputs)))
+        label_type = np.dtype(type(example.item(0)))
+        label = TensorSpec(label_type, (-1, *example.shape[1:]), LABEL)
         return Schema([label, TensorSpec(doubles, (-1, target.outputs), PROBABILITIES)])
     shape = (-1, target.outputs) if target.outputs > 1 else (-1,)
     return Schema([TensorSpec(doubles, shape, PREDICTION)])

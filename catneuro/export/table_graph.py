@@ -7,7 +7,7 @@ from onnx import TensorProto
 
 from catneuro.data.cells.one_cell import YEAR_10000_S
 from catneuro.data.encoding import Column, Encoding
-from catneuro.data.schema import FORM_KEY, METADATA_KEY, VERSION, Schema
+from catneuro.data.schema import FORM_KEY, METADATA_KEY, Schema
 from catneuro.export.encoder import RAW, with_encoder
 from catneuro.export.onnx_graph import INPUT, write_network
 from catneuro.export.ports import (
@@ -129,7 +129,7 @@ def describe_float_inputs(schema: Schema) -> dict[str, Any]:
         " code, or 0 if it has none. A number, a boolean (0 or 1), a date (seconds"
         " since 1970, UTC) or a time (seconds since midnight) has 'subtract' taken off"
         " in double precision first, and is NaN if missing. If the classes are text,"
-        f" '{LABEL}' is a place among them, counted from 0."
+        f" '{LABEL}' is a place among them, counted from 0. Yes/no targets give 1 or 0."
     )
-    about = {"version": VERSION, "how": how, "columns": columns}
+    about = {"version": schema.version, "how": how, "columns": columns}
     return about | describe_outputs(schema.target)

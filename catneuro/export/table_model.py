@@ -18,6 +18,8 @@ _CHUNK_ROWS = 2048
 # With whole vectors of rows, not even the rounding of one row's result depends on the
 # others.
 _ROW_BLOCK = 16
+# The runtime's sigmoid is good to about this, and beyond it gives exactly 0 or 1.
+_LEAST_PROBABILITY = 1e-7
 
 
 class TableModel:
@@ -71,15 +73,18 @@ class TableModel:
 
     @property
     def classes_(self) -> np.ndarray:
-        """In the order of the probabilities. A regression has none."""
+        """In the order of the probabilities: the classes, or the yes/no targets."""
         return np.array(self.schema.target.classes)
 
     def predict(self, data: Any, **options: Any) -> np.ndarray:
-        """The labels, or the values in the targets' units."""
+        """The labels, or the values in the targets' units.
+
+        Several targets give a matrix with a column for each.
+        """
         outputs = self.outputs(data, **options)
         if not self.schema.target.classes:
             return outputs
-        return self.classes_[self.schema.target.decide(outputs)]
+        return self.schema.target.labels(outputs)
 
     def predict_proba(self, data: Any, **options: Any) -> np.ndarray:
         """A probability for each of `classes_`."""
@@ -130,7 +135,10 @@ class TableModel:
             feed = self._feed(matrix.take(padded, axis=1, mode="clip"))
             (chunk,) = self._session.run([self._output.name], feed)
             outputs[start:end] = chunk[: end - start]
-        if self.schema.target.classes:
+        target = self.schema.target
+        if target.is_multi_label:
+            return outputs.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+        if target.classes:
             outputs /= outputs.sum(1, keepdims=True)
         return outputs
 

@@ -87,7 +87,7 @@ def describe_torch_inputs(schema: Schema) -> dict[str, Any]:
         " category's code, or 0 if it has none. Any other holds its own numbers: 0 or 1"
         " for a boolean, seconds since 1970 (UTC) for a date, seconds since midnight"
         " for a time, and NaN if missing. Give float64 where float32 would lose digits,"
-        " as with dates. The output has a logit for each class, or each target's value"
-        " in its own units."
+        " as with dates. The output has a logit for each class, the log-odds of yes for"
+        " each yes/no target, or each target's value in its own units."
     )
     return {"how": how, "columns": columns} | describe_outputs(schema.target)

@@ -1,10 +1,13 @@
 """A finished model as one network, from raw numbers to outputs."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from catneuro.network.network import Network
 from catneuro.network.values import Weights
+
+Probabilities = Literal["softmax", "sigmoid"] | None
+"""What turns a model's logits into probabilities, if anything."""
 
 
 class WholeModel(NamedTuple):
@@ -21,6 +24,8 @@ class WholeModel(NamedTuple):
     description: Mapping[str, Any]
 
     @property
-    def gives_probabilities(self) -> bool:
-        """Whether its ONNX and C forms do. In PyTorch, a classifier gives logits."""
-        return "classes" in self.description
+    def gives_probabilities(self) -> Probabilities:
+        """How its ONNX and C forms do. In PyTorch, a classifier gives logits."""
+        if "yes_no_targets" in self.description:
+            return "sigmoid"
+        return "softmax" if "classes" in self.description else None

@@ -7,7 +7,7 @@ rows that the network was given.
 import functools
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
@@ -18,6 +18,7 @@ from sklearn import metrics
 
 from catneuro.data.rows import Rows
 from catneuro.data.targets import Target
+from catneuro.training.outputs import as_targets, loss_for
 from catneuro.training.scorers import MetricError, adapt, name_of
 
 ClassMetric = Literal["log_loss", "accuracy", "balanced_accuracy", "f1", "roc_auc"]
@@ -49,6 +50,7 @@ class Metric:
         tie_break: How much log-loss is added to the loss, to break a count's ties.
         offsets: What is added to the logits before the likeliest class is taken. Only
             a metric of labels has any: see `catneuro.training.thresholds`.
+        multi_label: Whether each output is the log-odds of a yes/no target.
 
     Example:
         >>> metric = resolve_metric("f1_weighted", dataset.schema.target)
@@ -63,6 +65,7 @@ class Metric:
     best: float = 0.0
     tie_break: float = 0.0
     offsets: tuple[float, ...] = ()
+    multi_label: bool = False
 
     def _shifted(self, outputs: np.ndarray) -> np.ndarray:
         return outputs + self.offsets if self.offsets else outputs
@@ -73,6 +76,8 @@ class Metric:
 
     def calibration(self, outputs: np.ndarray, rows: Rows) -> float:
         """The factor on a model's outputs before it is ranked or handed over."""
+        if self.multi_label:
+            return inverse_temperature(*as_two_classes(outputs, rows))
         return inverse_temperature(outputs, rows) if self.classifies else 1.0
 
     def loss(self, outputs: np.ndarray, rows: Rows) -> float:
@@ -90,14 +95,15 @@ class Metric:
         value = self.ranked(self._shifted(outputs), rows)
         loss = self.best - value if self.higher_is_better else value
         if self.tie_break:
-            loss += self.tie_break * _log_loss(outputs, rows)
+            log_loss = _yes_no_log_loss if self.multi_label else _log_loss
+            loss += self.tie_break * log_loss(outputs, rows)
         return loss if math.isfinite(loss) else math.nan
 
 
 def in_units(target: Target, outputs: np.ndarray) -> np.ndarray:
     """A network's outputs as probabilities, or as values in the targets' own units."""
     if target.classes:
-        return softmax(outputs.astype(float), 1)
+        return as_targets(loss_for(target), outputs.astype(float))
     return outputs * np.array(target.scales) + target.centres
 
 
@@ -135,15 +141,24 @@ def resolve_metric(metric: Any, target: Target, rows: Rows | None = None) -> Met
         reported=adapted.score,
         ranked=adapted.score,
         tie_break=_TIE_BREAK * adapted.spread if target.classes else 0.0,
+        multi_label=target.is_multi_label,
     )
 
 
 def _built_in(name: str, target: Target) -> Metric:
     higher_is_better = name not in _LOWER_IS_BETTER
     if target.classes:
-        score = _log_loss if name == "log_loss" else functools.partial(_of_labels, name)
-        tie_break = _TIE_BREAK if higher_is_better else 0.0
-        return Metric(name, higher_is_better, True, score, score, 1.0, tie_break)
+        score = _yes_no_score(name) if target.is_multi_label else _class_score(name)
+        return Metric(
+            name=name,
+            higher_is_better=higher_is_better,
+            classifies=True,
+            reported=score,
+            ranked=score,
+            best=1.0,
+            tie_break=_TIE_BREAK if higher_is_better else 0.0,
+            multi_label=target.is_multi_label,
+        )
     scales = () if name == "r2" else target.scales
     reported = functools.partial(_of_values, name, scales)
     ranked = functools.partial(_of_values, name, ())
@@ -221,6 +236,68 @@ def _roc_auc(truth: np.ndarray, chances: np.ndarray, weights: np.ndarray) -> flo
         for label in present
     ]
     return float(np.mean(areas))
+
+
+def as_two_classes(logits: np.ndarray, rows: Rows) -> tuple[np.ndarray, Rows]:
+    """Each known answer to a yes/no target as a row of the classes no and yes."""
+    known = ~np.isnan(rows.targets)
+    answers = rows.targets[known]
+    pairs = np.column_stack([np.zeros_like(logits[known]), logits[known]])
+    targets = np.column_stack([1 - answers, answers])
+    weights = _weights(rows)[known.nonzero()[0]]
+    return pairs, Rows.of(targets[:, :0], targets, weights)
+
+
+def by_target(logits: np.ndarray, rows: Rows) -> Iterator[tuple[np.ndarray, Rows]]:
+    """`as_two_classes` for one yes/no target after another."""
+    for place in range(logits.shape[1]):
+        own = rows._replace(targets=rows.targets[:, [place]])
+        yield as_two_classes(logits[:, [place]], own)
+
+
+def _class_score(name: str) -> Score:
+    return _log_loss if name == "log_loss" else functools.partial(_of_labels, name)
+
+
+def _yes_no_score(name: str) -> Score:
+    if name == "log_loss":
+        return _yes_no_log_loss
+    return functools.partial(_mean_over_targets, name)
+
+
+def _yes_no_log_loss(logits: np.ndarray, rows: Rows) -> float:
+    """The mean over the targets, each on the rows that have it."""
+    weights = _weights(rows)[:, None] * ~np.isnan(rows.targets)
+    losses = np.logaddexp(0, logits) - np.nan_to_num(rows.targets) * logits
+    totals = weights.sum(0)
+    return float(np.mean((weights * losses).sum(0)[totals > 0] / totals[totals > 0]))
+
+
+def _mean_over_targets(name: str, logits: np.ndarray, rows: Rows) -> float:
+    """Targets that these rows cannot judge, as F1 without any yes, are left out."""
+    scores = [yes_no_score(name, *each) for each in by_target(logits, rows)]
+    defined = [score for score in scores if not math.isnan(score)]
+    return float(np.mean(defined)) if defined else 0.0
+
+
+def yes_no_score(name: str, logits: np.ndarray, rows: Rows) -> float:
+    """A built-in metric of one yes/no target, or NaN. F1 is that of yes.
+
+    It is called for every target and threshold, so the counts are written out.
+    """
+    weights = _weights(rows)
+    truth = rows.targets.argmax(1)
+    counts = np.bincount(2 * truth + logits.argmax(1), weights, 4).reshape(2, 2)
+    noes, yeses = counts.sum(1)
+    if name == "accuracy" and rows.size:
+        return float(counts.trace() / counts.sum())
+    if name == "f1" and yeses:
+        return float(2 * counts[1, 1] / (yeses + counts[:, 1].sum()))
+    if not (noes and yeses):
+        return math.nan
+    if name == "roc_auc":
+        return _roc_auc(truth, logits - logits[:, :1], weights)
+    return float(counts[0, 0] / noes + counts[1, 1] / yeses) / 2
 
 
 def inverse_temperature(logits: np.ndarray, rows: Rows) -> float:

@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, NoReturn
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer, get_scorer_names
 
@@ -101,12 +101,32 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         return self.predict(_Inputs(targets))
 
 
+class _MultiLabel(ClassifierMixin, BaseEstimator):
+    """Scikit-learn's metrics take such answers only as 0 and 1."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.classes_ = [np.arange(2)] * target.outputs
+
+    def predict(self, inputs: _Inputs) -> np.ndarray:
+        return (inputs.outputs > 0).astype(int)
+
+    def predict_proba(self, inputs: _Inputs) -> np.ndarray:
+        return expit(inputs.outputs.astype(float))
+
+    def truth(self, targets: np.ndarray) -> np.ndarray:
+        return targets.round().astype(int)
+
+
+_StandIn = _Classifier | _MultiLabel | _Regressor
+
+
 @dataclass(frozen=True)
 class _Call:
     """One way to call a function on a network's outputs."""
 
     function: Callable[..., Any]
-    estimator: _Classifier | _Regressor
+    estimator: _StandIn
     takes: Takes
     weighted: bool = False
 
@@ -130,7 +150,8 @@ class _Call:
         else:
             chances = self.estimator.predict_proba(inputs)
             arguments = (truth, chances[:, 1] if self.takes == "positive" else chances)
-            if "labels" in _parameters(self.function):  # these rows may lack a class
+            may_lack_a_class = isinstance(self.estimator, _Classifier)
+            if may_lack_a_class and "labels" in _parameters(self.function):
                 options["labels"] = self.estimator.classes_
         with warnings.catch_warnings(action="ignore"):
             return float(self.function(*arguments, **options))
@@ -180,10 +201,12 @@ def adapt(
     )
 
 
-def _stand_in(target: Target, is_named: bool) -> _Classifier | _Regressor:
+def _stand_in(target: Target, is_named: bool) -> _StandIn:
     """The estimator through which a scorer sees a network's outputs."""
     if not target.classes:
         return _Regressor(target)
+    if target.is_multi_label:
+        return _MultiLabel(target)
     if is_named and len(target.classes) == 2 and 1 not in target.classes:
         # Scikit-learn's named scorers want a positive class that is called 1.
         return _Classifier(replace(target, classes=(0, 1)))
@@ -237,7 +260,7 @@ def _ways_to_call(function: Callable[..., Any], target: Target) -> list[Takes]:
     if not target.classes:
         return ["predictions"]
     chances: list[Takes] = ["probabilities"]
-    if len(target.classes) == 2:
+    if len(target.classes) == 2 and not target.is_multi_label:
         chances.insert(0, "positive")
     # A lambda around roc_auc_score would take labels too, and give a wrong area.
     code = getattr(_unwrapped(function), "__code__", None)
@@ -277,7 +300,11 @@ def _made_up_rows(target: Target) -> Rows:
 def _trial_outputs(target: Target, rows: Rows) -> tuple[np.ndarray, list[np.ndarray]]:
     """Outputs that are all but perfect, and several that are poor in different ways."""
     targets = np.nan_to_num(rows.targets).astype(float)
-    if target.classes:
+    if target.is_multi_label:
+        perfect = _SURE_LOGIT * (2 * targets - 1)
+        constants = [perfect.min(0), perfect.max(0)]
+        poor = [-perfect]
+    elif target.classes:
         sure = _SURE_LOGIT * np.eye(len(target.classes))
         perfect = sure[targets.argmax(1)]
         constants = list(sure[:_CONSTANT_CLASSES])

@@ -4,6 +4,7 @@ The likeliest class is the best guess only if all mistakes cost alike. For F1, o
 user's own costs, a rare class should be predicted from a lower probability.
 """
 
+import functools
 import math
 from dataclasses import replace
 
@@ -11,7 +12,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from catneuro.data.rows import Rows
-from catneuro.training.metrics import Metric
+from catneuro.training.metrics import Metric, by_target, yes_no_score
 
 _THRESHOLDS = 41
 _FARTHEST_LOGIT = 6.0
@@ -25,6 +26,15 @@ _STEADYING = 1000
 _SURE_LOGIT = 12.0
 # The likeliest class is already the best guess for these, or they need no guess.
 _NEED_NONE = ("log_loss", "roc_auc", "accuracy", "balanced_accuracy")
+_MEANS_OVER_TARGETS = {
+    "f1": "f1",
+    "f1_macro": "f1",
+    "f1_weighted": "f1",
+    "balanced_accuracy": "balanced_accuracy",
+}
+_SHARED_OFFSETS = np.linspace(-3, 3, 25)
+
+Offsets = tuple[float, ...]
 
 
 def with_fitted_offsets(metric: Metric, logits: np.ndarray, rows: Rows) -> Metric:
@@ -33,19 +43,68 @@ def with_fitted_offsets(metric: Metric, logits: np.ndarray, rows: Rows) -> Metri
     It has none if it scores probabilities, or if no offsets help.
     """
     metric = replace(metric, offsets=())
+    if metric.multi_label:
+        return replace(metric, offsets=_yes_no_offsets(metric, logits, rows))
     if not _takes_offsets(metric, logits, rows):
         return metric
-    sign = 1 if metric.higher_is_better else -1
+    return replace(metric, offsets=_class_offsets(metric, logits, rows))
+
+
+def _class_offsets(metric: Metric, logits: np.ndarray, rows: Rows) -> Offsets:
     candidates = _candidates(logits, rows)
-    logits, rows = _with_drawn_labels(logits, rows)
+    return _best_of(candidates, metric, *_with_drawn_labels(logits, rows))
+
+
+def _best_of(
+    candidates: np.ndarray, metric: Metric, logits: np.ndarray, rows: Rows
+) -> Offsets:
+    """The best row of offsets, if it is better than none."""
+    sign = 1 if metric.higher_is_better else -1
     scores = sign * np.array([metric.measure(logits + row, rows) for row in candidates])
     if not np.isfinite(scores).any():
-        return metric
+        return ()
     scores[~np.isfinite(scores)] = scores[np.isfinite(scores)].min()
     best = gaussian_filter1d(scores, _SMOOTHING_STEPS, mode="nearest").argmax()
     if scores[best] <= sign * metric.measure(logits, rows):
-        return metric
-    return replace(metric, offsets=tuple(candidates[best].round(4).tolist()))
+        return ()
+    return tuple(candidates[best].round(4).tolist())
+
+
+def _yes_no_offsets(metric: Metric, logits: np.ndarray, rows: Rows) -> Offsets:
+    """A threshold for each target, if the metric is a mean over the targets."""
+    name = _MEANS_OVER_TARGETS.get(metric.name)
+    if name is None:
+        return _shared_offsets(metric, logits, rows)
+    score = functools.partial(yes_no_score, name)
+    of_one = Metric(name, True, True, score, score)
+    offsets = []
+    for own_logits, own_rows in by_target(logits, rows):
+        found = _class_offsets(of_one, own_logits, own_rows) if own_rows.size else ()
+        offsets.append(found[1] if found else 0.0)
+    return tuple(offsets) if any(offsets) else ()
+
+
+def _shared_offsets(metric: Metric, logits: np.ndarray, rows: Rows) -> Offsets:
+    """One threshold for all targets, as suits a metric that pools their answers."""
+    if metric.name in _NEED_NONE or not _weighs_both_answers(metric, logits, rows):
+        return ()
+    candidates = np.outer(_SHARED_OFFSETS, np.ones(logits.shape[1]))
+    return _best_of(candidates, metric, logits, rows)
+
+
+def _weighs_both_answers(metric: Metric, logits: np.ndarray, rows: Rows) -> bool:
+    """As `_scores_labels` and not `_is_one_sided`, for yes/no targets."""
+
+    def score(is_yes: np.ndarray) -> float:
+        return metric.measure(np.where(is_yes, _SURE_LOGIT, -_SURE_LOGIT), rows)
+
+    shuffled = np.random.default_rng(0).permutation(logits - logits.mean(0))
+    if not math.isclose(metric.measure(shuffled, rows), score(shuffled > 0)):
+        return False
+    truth = rows.targets == 1
+    # Each row and each target keeps a yes, so that precision stays defined.
+    spared = (truth.cumsum(0) == 1) | (truth.cumsum(1) == 1)
+    return score(truth) not in (score(truth & spared), score(np.ones_like(truth)))
 
 
 def steadied(metric: Metric, logits: np.ndarray, rows: Rows) -> Metric:
@@ -54,9 +113,13 @@ def steadied(metric: Metric, logits: np.ndarray, rows: Rows) -> Metric:
     Such a count is largely luck. With a fitted threshold, the best probabilities also
     give the best labels.
     """
-    if _rare_rows(rows) >= _ENOUGH_RARE_ROWS or not _takes_offsets(
-        metric, logits, rows
-    ):
+    if metric.multi_label:
+        has_enough = np.nansum(rows.targets, 0).min() >= _ENOUGH_RARE_ROWS
+        takes_offsets = bool(metric.offsets)
+    else:
+        has_enough = _rare_rows(rows) >= _ENOUGH_RARE_ROWS
+        takes_offsets = not has_enough and _takes_offsets(metric, logits, rows)
+    if has_enough or not takes_offsets:
         return metric
     return replace(metric, tie_break=_STEADYING * metric.tie_break)
 

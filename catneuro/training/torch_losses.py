@@ -1,6 +1,7 @@
 """The losses in PyTorch. The kernel's are held to these."""
 
 from torch import Tensor
+from torch.nn.functional import softplus
 
 from catneuro.data.rows import Loss
 
@@ -15,6 +16,9 @@ def loss_of(loss: Loss, outputs: Tensor, targets: Tensor, weights: Tensor) -> Te
         log_probabilities = outputs.masked_fill(ignored, -1e30).log_softmax(1)
         return -(weights * targets * log_probabilities).sum() / len(outputs)
     counts = (~ignored).sum(1, keepdim=True).clamp(min=1)
+    if loss == "logistic":
+        entropies = (softplus(outputs) - targets * outputs).masked_fill(ignored, 0)
+        return (weights * entropies / counts).sum() / len(outputs)
     errors = (outputs - targets).masked_fill(ignored, 0)
     if loss == "centred":
         means = errors.sum(1, keepdim=True) / counts

@@ -26,10 +26,12 @@ from catneuro.data.targets import (
     Target,
     TaskName,
     fit_target,
+    multi_label_target,
     read_targets,
     strata_of,
     target_matrix,
 )
+from catneuro.data.yes_no import require_noes
 
 DROPPED_IDENTIFIERS = "Dropped as identifiers"
 DROPPED_PERSONAL = "Dropped as personal"
@@ -53,7 +55,9 @@ def decide(
             f"The table has {table.own_rows} sample(s), and a search needs at least"
             f" {_FEWEST_ROWS} rows."
         )
-    task, wanted = _read_targets(table)
+    roles = table.roles
+    target = multi_label_target(table.frame, table.cells, roles.targets, roles.task)
+    task, wanted = _read_targets(table, target)
     usable = _usable_rows(table, wanted, notes)
     for name in table.inputs:
         table.read(name)
@@ -79,10 +83,11 @@ def decide(
         )
     splits = split_examples(table, names, rows, keys, strata, holdout)
     train = splits[0].train
-    target = _fit_target(table, task, wanted, rows[train], robust_target)
+    target = target or _fit_target(table, task, wanted, rows[train], robust_target)
     targets = target_matrix(target, wanted.iloc[rows[train]])
     encoding = _fit_inputs(table, names, rows, splits, targets, max_weights, notes)
-    outcomes = strata[train] if target.classes else targets
+    has_one_class = target.classes and not target.is_multi_label
+    outcomes = strata[train] if has_one_class else targets
     # Near copies agree in every column and in the target, which proves no leak.
     unrelated = np.sort(np.unique(keys[train], return_index=True)[1])
     _note_leaks(table, encoding, rows[train][unrelated], outcomes[unrelated], notes)
@@ -103,7 +108,13 @@ def _note(notes: list[str], what: str, names: list[str]) -> None:
         notes.append(f"{what}: {listed(names)}.")
 
 
-def _read_targets(table: Table) -> tuple[TaskName, pd.DataFrame]:
+def _read_targets(
+    table: Table, multi_label: Target | None
+) -> tuple[TaskName, pd.DataFrame]:
+    if multi_label:
+        wanted = table.targets(multi_label)
+        require_noes(wanted)
+        return multi_label.task, wanted
     roles = table.roles
     task, wanted = read_targets(table.frame, table.cells, roles.targets, roles.task)
     for name, form in table.cells.inferred.items():

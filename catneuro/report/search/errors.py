@@ -63,10 +63,7 @@ def _calibration_panel(calibration: Calibration) -> Panel:
     return Panel("Calibration", drawn)
 
 
-def _calibration_caption(calibration: Calibration) -> str:
-    whose = "each row's likeliest class"
-    if calibration.of is not None:
-        whose = f"the class {quoted(calibration.of)}"
+def _calibration_caption(calibration: Calibration, whose: str) -> str:
     return (
         f"Calibration groups the rows by the probability of {whose}, and shows how"
         " often it came true, with a 95% interval. The mean gap is"
@@ -127,7 +124,10 @@ def _class_errors(page: Page, assessment: Assessment, confusion: Confusion) -> N
         )
     if assessment.calibration and assessment.calibration.bins:
         panels.append(_calibration_panel(assessment.calibration))
-        notes.append(_calibration_caption(assessment.calibration))
+        whose = "each row's likeliest class"
+        if assessment.calibration.of is not None:
+            whose = f"the class {quoted(assessment.calibration.of)}"
+        notes.append(_calibration_caption(assessment.calibration, whose))
     page.panels(*panels, caption=" ".join(notes))
     if len(confusion.classes) > 2:
         _common_mistakes(page, confusion, named)
@@ -172,10 +172,36 @@ def _value_errors(page: Page, targets: list[Residuals]) -> None:
         page.paragraph(f"Only the first {_SHOWN_TARGETS} targets are drawn.")
 
 
+def _yes_no_errors(page: Page, assessment: Assessment) -> None:
+    counts = np.array([each.counts for each in assessment.answers])
+    found = counts[:, 1, 1]
+    table = pd.DataFrame(
+        {
+            "Target": [shortened(each.target) for each in assessment.answers],
+            "Rows with yes": counts[:, 1].sum(axis=1),
+            "Missed": counts[:, 1, 0],
+            "False alarms": counts[:, 0, 1],
+            "Recall": _shares(found, counts[:, 1].sum(axis=1)),
+            "Precision": _shares(found, counts[:, :, 1].sum(axis=1)),
+            "Yes above": [each.threshold for each in assessment.answers],
+        }
+    )
+    formats = dict.fromkeys(["Rows with yes", "Missed", "False alarms"], ",.0f")
+    formats |= {"Recall": ".1%", "Precision": ".1%", "Yes above": ".3g"}
+    caption = "The last column is the probability above which the model answers yes."
+    page.table(table, caption, formats)
+    if calibration := assessment.calibration:
+        caption = _calibration_caption(calibration, "yes, once for each target")
+        page.panels(_calibration_panel(calibration), caption=caption)
+
+
 def errors(page: Page, assessment: Assessment) -> None:
     if assessment.confusion:
         page.heading("Where it errs")
         _class_errors(page, assessment, assessment.confusion)
+    elif assessment.answers:
+        page.heading("Where it errs")
+        _yes_no_errors(page, assessment)
     elif assessment.residuals:
         page.heading("Where it errs")
         _value_errors(page, assessment.residuals)

@@ -164,6 +164,8 @@ def _figure_notes(assessment: Assessment) -> Iterable[str]:
         yield "These rows had no part in training or choosing the model."
     if assessment.positive is not None:
         yield f"F1 is that of the class {quoted(assessment.positive)}."
+    elif assessment.answers:
+        yield "Accuracy, AUC, log-loss and the F1 of yes are means over the targets."
     elif "f1" in model.figures:
         yield "AUC and F1 are means over the classes."
     elif model.by_target:
@@ -210,7 +212,7 @@ def _target_table(page: Page, model: Scores) -> None:
     rows = []
     for target, figures in model.by_target.items():
         row: dict[str, object] = {"Target": shortened(target)}
-        for name in model.figures:
+        for name in model.target_figures:
             row[FIGURE_TITLES[name]] = figure_cell(name, figures.get(name))
         rows.append(row)
     folded = "The figures of each target" if len(rows) > _SHOWN_TARGETS else ""

@@ -8,6 +8,7 @@ import pandas as pd
 
 from catneuro.data.frames import as_frame
 from catneuro.data.rows import DataError
+from catneuro.data.targets import TaskName, are_distributions
 
 
 class FitTables(NamedTuple):
@@ -30,6 +31,19 @@ def as_columns(values: Any, rows: int, what: str) -> pd.DataFrame:
             " numbers of samples."
         )
     return pd.DataFrame(values).reset_index(drop=True)
+
+
+def task_of_columns(targets: pd.DataFrame, told: TaskName | None) -> TaskName:
+    """What a classifier makes of a `y` with several columns.
+
+    Rows that add up to 1 are soft labels, unless the settings say otherwise.
+    """
+    if told in ("multi-label", "soft-labels"):
+        return told
+    numbers = targets.apply(pd.to_numeric, errors="coerce").to_numpy(float)
+    has_fractions = (np.nan_to_num(numbers) % 1 > 0).any()
+    is_soft = has_fractions or are_distributions(numbers)
+    return "soft-labels" if is_soft else "multi-label"
 
 
 def _attach(frame: pd.DataFrame, columns: pd.DataFrame, stem: str) -> list[str]:

@@ -28,7 +28,7 @@ from catneuro.export.runtime import session_of
 from catneuro.export.table_graph import table_onnx
 from catneuro.export.table_model import TableModel
 from catneuro.runs.task import Finalist
-from catneuro.tasks.table.evaluation import class_names
+from catneuro.tasks.table.evaluation import truth_of
 from catneuro.tasks.table.linear import LinearFinalist
 from catneuro.tasks.table.members import Model
 from catneuro.training.metrics import Metric, in_units
@@ -103,10 +103,9 @@ class TableAssessor:
     def _truth(self, rows: np.ndarray) -> Truth:
         dataset = self._dataset
         target = dataset.schema.target
-        return Truth(
+        return truth_of(
+            target,
             _unscaled(target, dataset.rows.targets[rows]),
-            class_names(target) or target.names,
-            bool(target.classes),
             dataset.rows.sample_weight[rows].prod(1),
             None if dataset.groups is None else dataset.groups[rows],
         )

@@ -76,6 +76,8 @@ class TableContest:
             return False
         if not set(theirs.classes) <= set(ours.classes):
             return False
+        if ours.answers != theirs.answers:
+            return False
         try:
             find_columns(self._holder.schema.offered, self._model.columns)
             find_columns(self._model.schema.offered, self._holder.columns)
@@ -192,7 +194,7 @@ class TableContest:
         target = self._holder.schema.target
         found = labelled_rows(target, frame, roles.weight, roles.group, roles.decimal)
         known = np.arange(len(found.rows))
-        if target.classes:
+        if target.task == "classification":
             known = np.flatnonzero(found.truth.labels != UNKNOWN)
         return found.truth.take(known), frame.iloc[found.rows[known]]
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import log_softmax
 
 from catneuro.genome.limits import Limit
 from catneuro.search.ranking import fronts
@@ -14,6 +13,7 @@ from catneuro.tasks.table.members import (
     ensemble_of,
     size_of,
 )
+from catneuro.training.outputs import row_losses
 
 # A further network may raise an ensemble's validation loss by this share: it is noise.
 _HARMLESS = 0.002
@@ -120,11 +120,7 @@ class _Yardstick:
     def _by_row(self, outputs: np.ndarray) -> np.ndarray:
         """Each row's training loss. Unlike any metric, it gives a standard error."""
         targets = self._trainer.held.targets
-        kind = self._trainer.problem.loss
-        if kind == "divergence":
-            return -(targets * log_softmax(outputs, 1)).sum(1)
-        errors = np.abs(targets.astype(float) - outputs)
-        return np.nansum(errors if kind == "absolute" else errors**2, 1)
+        return row_losses(self._trainer.problem.loss, outputs, targets.astype(float))
 
     def is_near(self, members: Sequence[Member]) -> bool:
         """Whether it is within 1% in the metric, and within one standard error."""

@@ -42,6 +42,15 @@ def class_names(target: Target) -> tuple[str, ...]:
     return tuple(str(each) for each in target.classes)
 
 
+def truth_of(
+    target: Target, values: np.ndarray, weights: np.ndarray, groups: np.ndarray | None
+) -> Truth:
+    """`values` are probabilities, or numbers in the targets' own units."""
+    names = class_names(target) or target.names
+    classifies = bool(target.classes)
+    return Truth(values, names, classifies, weights, groups, target.is_multi_label)
+
+
 def labelled_rows(
     target: Target,
     frame: pd.DataFrame,
@@ -77,9 +86,7 @@ def labelled_rows(
     if group:
         (column,) = find_columns(frame, [group])
         groups = pd.factorize(frame[column])[0]
-    names = class_names(target) or target.names
-    truth = Truth(values, names, bool(target.classes), weights, groups)
-    return Labelled(rows, truth.take(rows), notes)
+    return Labelled(rows, truth_of(target, values, weights, groups).take(rows), notes)
 
 
 def _labels(
@@ -115,11 +122,11 @@ def _labels(
 def _numbers(
     target: Target, own: pd.DataFrame, cells: Cells
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Values or soft labels, and which rows have any."""
+    """Values, soft labels or yes/no answers, and which rows have any."""
     values = read_known_targets(own, cells, target).to_numpy(float)
     has_target = ~np.isnan(values).all(1)
     _refuse(own, np.isinf(values).any(1), "has an infinite target")
-    if target.classes:
+    if target.task == "soft-labels":
         totals = values.sum(1)
         is_sound = (values >= 0).all(1) & (np.abs(totals - 1) < _SUM_TOLERANCE)
         _refuse(own, has_target & ~is_sound, "has soft labels that do not add up to 1")

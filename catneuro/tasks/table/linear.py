@@ -58,12 +58,14 @@ class LinearFinalist:
         features, self._read = _features(problem)
         rows = problem.data
         outputs = problem.lowering.outputs
-        classifies = problem.loss == "divergence"
+        classifies = problem.loss in ("divergence", "logistic")
         names = tuple(map(str, range(outputs)))
-        truth = Truth(rows.targets, names, classifies, rows.sample_weight.prod(1))
+        weights = rows.sample_weight.prod(1)
+        multi_label = problem.loss == "logistic"
+        truth = Truth(rows.targets, names, classifies, weights, multi_label=multi_label)
         self.model = LinearModel(features, truth, seconds, problem.loss == "absolute")
         # Of two logits only the difference matters, so a category needs one number.
-        self._width = 1 if classifies and outputs == 2 else outputs
+        self._width = 1 if truth.has_one_class and outputs == 2 else outputs
         # More threads would round differently.
         with threadpool_limits(1):
             folds = [(split.train, split.validation) for split in splits]

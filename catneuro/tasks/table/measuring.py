@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 
 from catneuro.assessment.truth import at_most
 from catneuro.data.dataset import Dataset
@@ -22,7 +21,7 @@ from catneuro.tasks.table.limits import scaling_weights
 from catneuro.tasks.table.members import FinalistTrainer, Fits, Model
 from catneuro.tasks.table.models import whole_of
 from catneuro.training.int8 import CALIBRATION_ROWS, quantised
-from catneuro.training.metrics import resolve_metric
+from catneuro.training.metrics import in_units, resolve_metric
 from catneuro.training.thresholds import with_fitted_offsets
 
 
@@ -117,7 +116,7 @@ class Finisher:
         expected = torch_outputs(model.network, model.weights, rows)
         actual = TableModel(content).run(dataset.sample).reshape(expected.shape)
         if target.classes:
-            expected = softmax(expected, 1)
+            expected = in_units(target, expected)
         else:
             actual = (actual - np.array(target.centres)) / target.scales
         return require_agreement(actual, expected)

@@ -14,6 +14,7 @@ from catneuro.data.frames import as_frame, find_columns, listed
 from catneuro.data.reading.layout import is_name_by_place
 from catneuro.data.rows import DataError
 from catneuro.data.spelling import DateOrder, Decimal
+from catneuro.data.targets import Target
 from catneuro.export.signal_model import SignalModel
 from catneuro.export.table_model import TableModel, load
 from catneuro.runs.progress import console
@@ -105,13 +106,23 @@ def free_name(name: str, result: pd.DataFrame) -> str:
     return name
 
 
+def _labels(target: Target, probabilities: np.ndarray) -> pd.DataFrame:
+    if not target.is_multi_label:
+        return pd.DataFrame({"prediction": target.labels(probabilities)})
+    is_yes = target.decide(probabilities)
+    columns = {
+        f"prediction_{name}": np.array(target.answers[place])[is_yes[:, place]]
+        for place, name in enumerate(target.names)
+    }
+    return pd.DataFrame(columns)
+
+
 def answers(model: TableModel | SignalModel, outputs: np.ndarray) -> pd.DataFrame:
     target = model.schema.target
     if target.classes:
         names = [f"probability_{each}" for each in target.classes]
-        result = pd.DataFrame(outputs.astype(np.float32), columns=names)
-        result.insert(0, "prediction", model.classes_[target.decide(outputs)])
-        return result
+        probabilities = pd.DataFrame(outputs.astype(np.float32), columns=names)
+        return pd.concat([_labels(target, outputs), probabilities], axis=1)
     if len(target.names) == 1:
         return pd.DataFrame(outputs, columns=["prediction"])
     return pd.DataFrame(

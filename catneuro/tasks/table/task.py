@@ -10,7 +10,6 @@ import pandas as pd
 # The check of the exports needs PyTorch. Loading it now lets the budget see its cost.
 import catneuro.training.torch_step  # noqa: F401
 from catneuro.data.dataset import Dataset
-from catneuro.data.rows import Loss
 from catneuro.export.encoder import encoded
 from catneuro.export.table_graph import table_onnx
 from catneuro.runs.budget import Span
@@ -32,6 +31,7 @@ from catneuro.tasks.table.screening import useful_columns, with_only
 from catneuro.tasks.table.units import loss_scale
 from catneuro.training.balance import with_equal_classes
 from catneuro.training.metrics import Metric, is_absolute, resolve_metric
+from catneuro.training.outputs import loss_for
 from catneuro.training.problem import Problem
 
 
@@ -99,17 +99,11 @@ class TableTask(Task[TableConfig]):
     def problem(self, config: TableConfig) -> Problem:
         split = self.dataset.splits[0]
         rows = self.dataset.rows
-        if self.metric.name == "balanced_accuracy":
+        if self.metric.name == "balanced_accuracy" and not self.metric.multi_label:
             rows = with_equal_classes(rows, split.train)
         lowering = candidate_lowering(config, self.dataset.schema, len(split.train))
-        return Problem(rows, split, self._training_loss(), lowering, self.metric.loss)
-
-    def _training_loss(self) -> Loss:
-        if self.dataset.schema.target.classes:
-            return "divergence"
-        if is_absolute(self.metric.name):
-            return "absolute"
-        return "squared"
+        loss = loss_for(self.dataset.schema.target, is_absolute(self.metric.name))
+        return Problem(rows, split, loss, lowering, self.metric.loss)
 
     def span(self, context: Context, resumed: bool) -> Span:
         """What is left now. In a resumed run, stages keep their shares of the whole."""

@@ -31,6 +31,7 @@ LOSSES: tuple[Loss, ...] = get_args(Loss)
 _DIVERGENCE = LOSSES.index("divergence")
 _CENTRED = LOSSES.index("centred")
 _ABSOLUTE = LOSSES.index("absolute")
+_LOGISTIC = LOSSES.index("logistic")
 
 
 @inlined
@@ -110,6 +111,37 @@ def _mean_error(
     return total(sizes) / count
 
 
+@inlined
+def _logistic(
+    values: np.ndarray,
+    gradients: np.ndarray,
+    at: int,
+    targets: np.ndarray,
+    row: int,
+    scale: float,
+) -> float:
+    """The mean cross-entropy of the outputs' sigmoids."""
+    width = targets.shape[1]
+    counts = splat(0)
+    for column in range(0, width, LANES):
+        counts += if_number(_targets(targets, row, column), 1, 0)
+    count = max(total(counts), np.float32(1))
+    summed = 0.0
+    if scale == 0:
+        for column in range(width):
+            wanted = item(targets, row * width + column)
+            logit = item(values, at + column)
+            if not np.isnan(wanted):
+                summed += (np.logaddexp(0.0, logit) - wanted * logit) / count
+        return summed
+    for column in range(0, width, LANES):
+        target = _targets(targets, row, column)
+        probability = 1 / (1 + exp(0 - load(values, at + column)))
+        error = if_number(target, probability - target, 0)
+        store(gradients, at + column, error * (scale / count))
+    return summed
+
+
 @compiler(_nrt=False)
 def score(
     loss: int,
@@ -135,6 +167,8 @@ def score(
         factor = scale * weight
         if loss == _DIVERGENCE:
             value = _cross_entropy(values, gradients, at, targets, row, factor)
+        elif loss == _LOGISTIC:
+            value = _logistic(values, gradients, at, targets, row, factor)
         else:
             value = _mean_error(values, gradients, at, targets, row, factor, loss)
         summed += weight * value

@@ -228,7 +228,7 @@ def test_an_unusable_table_is_refused_with_the_cause(frame, roles, cause):
 
 def test_too_many_categories_and_a_newer_format_are_refused(monkeypatch):
     with pytest.raises(DataError, match="Upgrade"):
-        Schema.from_json('{"version": 3}', "it")
+        Schema.from_json('{"version": 4}', "it")
     monkeypatch.setattr(categories, "MAX_CATEGORIES", 3)
     with pytest.raises(DataError, match="'kind' has 4 categories"):
         prepared(table(kind=list("abcd") * 50))

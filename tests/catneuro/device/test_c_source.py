@@ -29,7 +29,7 @@ def onnx_logits(network, weights, rows):
 @pytest.mark.parametrize("seed", range(10))
 def test_c_agrees_with_onnx_and_pytorch(seed, int8, random_model, compiled):
     network, weights, rows = random_model(seed)
-    foreseen = device_cost(network, int8, probabilities=True)
+    foreseen = device_cost(network, int8, probabilities="softmax")
     exact = NetworkModule(network, weights).eval()(torch.tensor(rows)).detach().numpy()
     if int8:
         network, weights = quantised(network, weights, rows)

@@ -66,3 +66,28 @@ def test_c_gives_the_estimators_answers(classifies, tmp_path, compiled):
     expected = model.predict_proba(FRAME) if classifies else model.predict(FRAME)
     actual = np.array(printed.split(), float).reshape(expected.shape)
     assert np.abs(actual - expected).max() < 0.002 * expected.std()
+
+
+def test_c_answers_yes_or_no_as_the_estimator_does(tmp_path, compiled):
+    rows = RNG.normal(size=(300, 2))
+    answers = rows + RNG.normal(size=rows.shape) > [0, 2]
+    model = CATNeuroClassifier(
+        generations=1, metric="f1", settings=SETTINGS, random_state=0
+    )
+    model.fit(rows, answers).export(tmp_path, format="c")
+    program = b"""
+        #include <stdio.h>
+        #include "model.h"
+        int main(void) {
+            float row[2], output[2];
+            while (scanf("%f%*c%f", row, row + 1) == 2) {
+                model_predict(row, output);
+                printf("%f %d ", output[1], model_answer(output, MODEL_OUT_Y1));
+            }
+            return 0;
+        }
+    """
+    printed = compiled({"main.c": program}, "model.c", "main.c")(rows)
+    chances, said = np.array(printed.split(), float).reshape(-1, 2).T
+    assert chances == pytest.approx(model.predict_proba(rows)[:, 1], abs=1e-4)
+    assert np.array_equal(said, model.predict(rows)[:, 1])

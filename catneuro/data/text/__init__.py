@@ -1,0 +1,1 @@
+"""Columns of text, which a model reads as scores of their hashed n-grams."""
