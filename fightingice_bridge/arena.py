@@ -36,6 +36,7 @@ from fightingice_bridge.planner import (
     step_as,
     word_in,
 )
+from fightingice_bridge.rule_tables import RuleTables
 from fightingice_bridge.sampling import any_choice, sample_choice, uniform
 from fightingice_bridge.views import VIEW, write_views
 
@@ -97,7 +98,7 @@ class Network(Protocol):
         """Map sparse observations (rows, entries) to float32 logits (rows, choices)."""
 
 
-Player = Network | BuiltIn | FunctionPlayer
+Player = Network | BuiltIn | FunctionPlayer | RuleTables
 
 
 class Decisions(NamedTuple):
@@ -397,9 +398,12 @@ class Arena:
             views = np.empty(len(waiting), VIEW)
             write_views(bouts, waiting, role, self.rosters, self._workspaces, views)
             plan_choices(bouts, waiting, role, player.choices(views))
+            return
+        if isinstance(player, RuleTables):
+            logits = player.logits_in_rounds(bouts["seed"][waiting], decisions.values)
         else:
             logits = player.logits(decisions.slots, decisions.values)
-            _answer(bouts, role, decisions, logits, self._workspaces)
+        _answer(bouts, role, decisions, logits, self._workspaces)
 
     def run(
         self,

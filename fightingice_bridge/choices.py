@@ -62,7 +62,7 @@ CHOICES = tuple(
 CHOICE_COUNT = len(CHOICES)
 CHOICE_ACTIONS = np.array(CHOICES, np.int64)
 
-_FIRST_IN_AIR = CHOICES.index(Action.AIR)
+FIRST_IN_AIR = CHOICES.index(Action.AIR)
 _SPELLINGS = [_KEYS[action.name] for action in CHOICES]
 _LENGTHS = np.array([len(keys.rstrip("ABC")) for keys in _SPELLINGS], np.int64)
 _LEVERS = np.array(
@@ -103,8 +103,8 @@ def legal_choices(player: Any, build: Any) -> int:
     if not player.control and not in_cancel_window(player, build):
         return 0
     is_airborne = player.posture == Posture.AIR
-    idle = _FIRST_IN_AIR if is_airborne else 0
-    end = CHOICE_COUNT if is_airborne else _FIRST_IN_AIR
+    idle = FIRST_IN_AIR if is_airborne else 0
+    end = CHOICE_COUNT if is_airborne else FIRST_IN_AIR
     legal = 0
     for choice in range(idle + 1, end):
         legal |= int(allowed(player, build, CHOICE_ACTIONS[choice])) << choice

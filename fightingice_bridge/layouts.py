@@ -1,5 +1,7 @@
 """The observation layouts: ours, the dissertation's, and the value network's."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from fightingice_bridge.game.actions import ACTION_COUNT
@@ -43,10 +45,7 @@ def _timing(side: str) -> tuple[Feature, ...]:
 
 
 def standard(own: Character, other: Character) -> Layout:
-    """Return our own layout, of about 180 inputs.
-
-    It has no HP and no clock: the aim is the best exchange of damage at any moment.
-    """
+    """Return the 180 or so inputs that describe the fighters at one moment."""
     return Layout(
         {
             "opponent_action": (_flags("other.action", *range(1, ACTION_COUNT)),),
@@ -87,6 +86,36 @@ def standard(own: Character, other: Character) -> Layout:
             ),
         }
     )
+
+
+def with_round(layout: Layout) -> Layout:
+    """Add the latest hits, and the standing of the round: HP and the clock."""
+    return Layout(
+        layout.features
+        | {
+            "exchange": (
+                _bins("own.since_hit", 0, 8, 15, 30, 60),
+                _bins("other.since_hit", 0, 15, 30, 60),
+                _flags("guessed_hit", 1),
+                _bins("coming_distance", -60, 0, 50, 90, 130, 170, 220, 290, 400),
+            ),
+            "round": (
+                _bins("own.hp", 0, 40, 120),
+                _bins("other.hp", 0, 40, 120),
+                _bins("lead", -150, 0, 150),
+                _bins("seconds_left", 0, 5, 40),
+                _bins("quiet_frames", 60, 200, 600),
+            ),
+        }
+    )
+
+
+def with_identities(layout: Layout, opponents: Sequence[Character]) -> Layout:
+    """Add an input for each opposing character, if there are several."""
+    if len(opponents) == 1:
+        return layout
+    flags = _flags("other.identity", *(each.identity for each in opponents))
+    return Layout(layout.features | {"opponent_character": (flags,)})
 
 
 def _thesis_state(side: str) -> tuple[Feature, ...]:

@@ -14,7 +14,9 @@ from fightingice_bridge.game.actions import Action
 from fightingice_bridge.game.keys import lever_of, run_lever
 from fightingice_bridge.game.state import (
     FLOOR,
+    FRAMES_PER_SECOND,
     NO_ATTACK,
+    ROUND_FRAMES,
     STAGE_WIDTH,
     body,
     integer_fields,
@@ -22,11 +24,14 @@ from fightingice_bridge.game.state import (
 
 ABSENT = -1_000_000
 TRAIL_FRAMES = 6
+_COMING_FRAMES = 8
 
 _SIDE = np.dtype(
     [
         *integer_fields(
-            "action stance posture energy combo "
+            "identity "  # of its character
+            "hp action stance posture energy combo "
+            "since_hit "  # frames since it last hit, or since the round began
             "busy "  # frames until it has control
             # frames until its attack appears; negative while that is live; else ABSENT
             "attack_in "
@@ -55,6 +60,10 @@ _NAMED = np.dtype(
         *integer_fields(
             # from own centre to the other's, and from own feet up to the other's
             "distance rise "
+            "coming_distance "  # after _COMING_FRAMES at the present speeds
+            "lead seconds_left "
+            "quiet_frames "  # since either player last hit
+            "guessed_hit "  # the other loses HP in the unseen frames, if it does nothing
             "turned_away "  # the other faces the same way
             "seen_stance "  # the other's stance in the delayed frame
             # how many of the unseen frames the other has had control in
@@ -174,6 +183,9 @@ def _measure_side(
 ) -> None:
     player = fight.players[index]
     move = roster.builds[index].moves[player.action]
+    side.identity = roster.builds[index].identity
+    side.hp = player.hp
+    side.since_hit = fight.frame - player.last_hit_frame
     side.action = player.action
     side.stance = STANCE_OF[player.action]
     side.posture = player.posture
@@ -203,6 +215,11 @@ def measure(fight: Any, roster: Any, me: int, measures: Any) -> None:
     other = body(fight.players[1 - me], roster.builds[1 - me])
     named.distance = forward * (other[0] + other[1] - own[0] - own[1]) >> 1
     named.rise = own[3] - other[3]
+    parting_speed = named.other.speed_x - named.own.speed_x
+    named.coming_distance = named.distance + _COMING_FRAMES * parting_speed
+    named.lead = named.own.hp - named.other.hp
+    named.seconds_left = (ROUND_FRAMES - fight.frame) // FRAMES_PER_SECOND
+    named.quiet_frames = min(named.own.since_hit, named.other.since_hit)
     named.turned_away = player.facing_right == fight.players[1 - me].facing_right
     named.held_lever = lever_of(player.keys.word, player.facing_right)
     named.newest_lever = run_lever(player.keys, 0, player.facing_right)

@@ -171,6 +171,7 @@ def predict(planner: Any, seen: Any, roster: Any, me: int, workspace: Any) -> in
         measure(predicted, roster, me, workspace.measures)
         workspace.measures.named.seen_stance = STANCE_OF[seen.players[1 - me].action]
         workspace.measures.named.unseen_freedom = freedom
+        workspace.measures.named.guessed_hit = other.hp != seen.players[1 - me].hp
         return legal
     guessed_hit = player.hp != seen.players[me].hp
     longest_wait = _SHORT_WAIT if guessed_hit else _LONG_WAIT
