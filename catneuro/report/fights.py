@@ -52,23 +52,29 @@ def by_round(fights: Fights) -> pd.DataFrame:
     )
 
 
-def lull_warnings(fights: Mapping[str, Fights]) -> list[str]:
-    """A sentence for each opponent against which no damage was done for long."""
-    sentences = []
+def _lull_sentence(opponent: str, rounds: pd.DataFrame) -> str:
+    count = (rounds.lull_s >= LONG_LULL_S).sum()
+    longest = rounds.loc[rounds.lull_s.idxmax()]
+    return (
+        f"Against {opponent}, {count:,} of {len(rounds):,} rounds had a spell of"
+        f" {LONG_LULL_S} s or more without damage. The longest lasted"
+        f" {longest.lull_s:.0f} s, in round {longest['round']:.0f}."
+    )
+
+
+def stalling_warnings(fights: Mapping[str, Fights]) -> list[str]:
+    """A warning for each opponent against which no damage was done for long, or the
+    clock ended most rounds.
+    """
+    warnings = []
     for opponent, (rounds, _) in fights.items():
-        long = rounds[rounds.lull_s >= LONG_LULL_S]
-        if long.empty:
-            continue
-        longest = long.loc[long.lull_s.idxmax()]
-        sentence = (
-            f"Against {opponent}, {len(long):,} of {len(rounds):,} rounds had a spell"
-            f" of {LONG_LULL_S} s or more without damage. The longest lasted"
-            f" {longest.lull_s:.0f} s, in round {longest['round']:.0f}."
-        )
-        if time_outs := long.timed_out.sum():
-            sentence += f" The clock ended {time_outs:,} of those rounds."
-        sentences.append(sentence)
-    return sentences
+        time_outs = rounds.timed_out.sum()
+        clock = f"clock ended {time_outs:,} of {len(rounds):,} rounds."
+        if rounds.lull_s.max() >= LONG_LULL_S:
+            warnings.append(f"{_lull_sentence(opponent, rounds)} The {clock}")
+        elif time_outs > len(rounds) / 2:
+            warnings.append(f"Against {opponent}, the {clock}")
+    return warnings
 
 
 def action_counts(fights: Fights, ours: bool = True) -> pd.Series:

@@ -23,8 +23,8 @@ from catneuro.report.fights import (
     by_round,
     combos,
     higher_action_count,
-    lull_warnings,
     relative_distribution,
+    stalling_warnings,
 )
 from catneuro.report.page import COLORS, Noted, Page
 from catneuro.report.statistics import mean_interval
@@ -153,7 +153,7 @@ def _combos(page: Page, fights: Fights) -> None:
 
 def play(page: Page, fights: Mapping[str, Fights]) -> None:
     """The analysis of a player's rounds, which are given by opponent."""
-    for warning in lull_warnings(fights):
+    for warning in stalling_warnings(fights):
         page.warning(warning)
     results(page, fights, "Opponent")
     for name, each in fights.items():

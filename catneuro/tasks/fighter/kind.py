@@ -67,7 +67,7 @@ def _fights(run: RunFolder, matchup: Matchup, seed: int) -> dict[str, Fights]:
         meetings.append((name, staller, matchup.opponent))
     fights = {}
     for name, opponent, character in meetings:
-        title = f"{name} as {character.name}" if matchup.further_opponents else name
+        title = f"{name} ({character.name})" if matchup.further_opponents else name
         pairing = matchup.against(character)
         fights[title] = play_fights(model, opponent, pairing, _REPORT_ROUNDS, seed)
     return fights

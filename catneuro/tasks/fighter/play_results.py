@@ -110,7 +110,7 @@ def _table_row(each: dict[str, Any], with_character: bool) -> list[str]:
     counts = [str(count) for count in (each["wins"], each["draws"], lost)]
     name = each["opponent"]
     if with_character:
-        name += f" as {each['opponent_character']}"
+        name += f" ({each['opponent_character']})"
     return [name, *counts, lead, str(each["time_outs"]), knock_out]
 
 

@@ -180,7 +180,7 @@ def test_long_spells_without_damage_are_flagged_for_each_opponent(catneuro, tabb
     assert re.findall(r"Against [^<]* without damage[^<]*", page) == [
         "Against idle (TABBY) in log, 1 of 1 rounds had a spell of 10 s or more without"
         f" damage. The longest lasted {first_hit_s:.0f} s, in round 1. The clock ended"
-        " 1 of those rounds."
+        " 1 of 1 rounds."
     ]
     assert "Against random (TABBY) in log" in headings("o.html", 3)
 

@@ -83,7 +83,7 @@ def test_each_opponent_is_played_as_each_character_and_a_model_as_its_own(
     for name in ("garnet", "LUD", "GARNET"):
         command += ["--opponent-character", name]
     table = catneuro(*command, "--log", "log").out.splitlines()
-    assert table[1].split()[:3] == ["idle", "as", "GARNET"]
+    assert table[1].split()[:2] == ["idle", "(GARNET)"]
     met = [played.characters[1] for played in read_rounds(Path("log"))]
     assert met == [garnet, lud, lud]
 

@@ -10,6 +10,7 @@ from catneuro.report.fights import (
     combos,
     higher_action_count,
     relative_distribution,
+    stalling_warnings,
 )
 
 KIND_OF = {
@@ -117,3 +118,12 @@ def test_combos_are_those_that_a_plain_scan_finds(sequences):
                 expected[number, letters] = count + 1, total + sum(hits)
     result = combos(fights(rows))
     assert (len(result), found(result)) == (2 * 24, expected)
+
+
+def test_an_opponent_is_flagged_if_the_clock_ends_most_rounds():
+    def timed_out(*flags):
+        rounds = pd.DataFrame({"lull_s": 9.0, "timed_out": flags})
+        return Fights(rounds, pd.DataFrame())
+
+    sets = {"a": timed_out(True, False), "b": timed_out(True, True, False)}
+    assert stalling_warnings(sets) == ["Against b, the clock ended 2 of 3 rounds."]
