@@ -201,6 +201,13 @@ def exploit(
         Path | None,
         typer.Option(metavar="FILE", help="Keep the best response, as a model."),
     ] = None,
+    opponent_character: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="The best response's character. Default: the model's first opponent.",
+        ),
+    ] = None,
     workers: options.Workers = None,
     seed: options.Seed = 0,
     as_json: options.Json = False,
@@ -209,9 +216,10 @@ def exploit(
     require_policy_package()
     from catneuro.tasks.fighter.exploit import exploit
 
-    result = exploit(model, budget, out, workers, seed, started_s())
+    result = exploit(model, budget, out, workers, seed, started_s(), opponent_character)
     text = (
-        f"A best response, learned from {result['states_tried']:,} states, won"
+        f"A best response as {result['character']}, learned from"
+        f" {result['states_tried']:,} states, won"
         f" {result['wins']} of {result['rounds']} rounds against the model. Its mean HP"
         f" difference: {result['mean_hp_difference']:+.0f} (95% interval:"
         f" {result['margin']:.0f} either way). Lower is better for the model."

@@ -45,7 +45,7 @@ _FILLING_SHARE = 0.07
 def describe(matchup: Matchup) -> str:
     """Who fights whom, and for the built-in fighter how to learn a real one."""
     fighters = (
-        f"{matchup.character.name} against {matchup.opponent.name}, by the rules of"
+        f"{matchup.character.name} against {matchup.opponent_names}, by the rules of"
         f" FightingICE {matchup.rules}"
     )
     if matchup.character.name != BUILT_IN:
@@ -169,7 +169,7 @@ def _learn_into_file(run: Run, config: FighterConfig, league: League) -> Result:
         "rows": len(table),
         "states_tried": league.rows,
         "character": matchup.character.name,
-        "opponent": matchup.opponent.name,
+        "opponent": matchup.opponent_names,
     }
     template = "{table} has {rows:,} rows for {character} against {opponent}."
     return Result(fields, template.format_map(fields))

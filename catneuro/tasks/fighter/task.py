@@ -10,6 +10,7 @@ from typing import Any
 
 import pyarrow.parquet as pq
 
+from catneuro.assessment.record import Verdict
 from catneuro.assessment.truth import at_most
 from catneuro.data.rows import Rows
 from catneuro.data.splits import Holdout, split_groups
@@ -27,6 +28,7 @@ from catneuro.runs.folder import FORMAT_VERSION, LEARNER, Run
 from catneuro.runs.graph_search import graph_evolution
 from catneuro.runs.learning_curve import extend_curve
 from catneuro.runs.migrations.table_rows import former_episode_split
+from catneuro.runs.short_search import time_verdicts
 from catneuro.runs.task import Context, Finalist, Tables, Task
 from catneuro.runs.verify import verify_export
 from catneuro.runs.workers import worker_count
@@ -64,7 +66,7 @@ def outline_of(table: Path) -> Outline:
     """The facts by which a user can tell one policy table from another."""
     matchup = read_matchup(table)
     fighters = (
-        f"for {matchup.character.name} against {matchup.opponent.name} by the rules of"
+        f"for {matchup.character.name} against {matchup.opponent_names} by the rules of"
         f" {matchup.rules}"
     )
     return {"rows": pq.read_metadata(table).num_rows, "fighters": fighters}
@@ -128,11 +130,12 @@ class FighterTask(Task[FighterConfig]):
         self.config = config
         self._matchup = matchup
         self._began_in_format = began_in_format
+        self._verdicts: list[Verdict] = []
 
     @property
     def title(self) -> str:
         character = self._matchup.character.name
-        return f"the policy table of {character} against {self._matchup.opponent.name}"
+        return f"the policy table of {character} against {self._matchup.opponent_names}"
 
     @property
     def folder_name(self) -> str:
@@ -221,6 +224,7 @@ class FighterTask(Task[FighterConfig]):
     def finish(
         self, search: Search, problem: Problem, context: Context, span: Span
     ) -> list[Finalist]:
+        self._verdicts = time_verdicts(search, self.config)
         students = Students(self._table, self.config, context.pool, context.run)
         candidates = search.best(self.config.finalists.count)
         with context.progress("Finalists") as report:
@@ -290,8 +294,9 @@ class FighterTask(Task[FighterConfig]):
     def summary(self, finalists: Sequence[Finalist]) -> Mapping[str, Any]:
         return {
             "character": self._matchup.character.name,
-            "opponent": self._matchup.opponent.name,
+            "opponent": self._matchup.opponent_names,
             "table_rows": len(self._table),
+            "verdicts": [verdict.model_dump() for verdict in self._verdicts],
         }
 
     def assess(self, winner: Trained, seed: int, rounds: int) -> tuple[bytes, Tables]:
