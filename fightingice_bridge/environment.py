@@ -12,7 +12,6 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
-from fightingice_bridge import layouts
 from fightingice_bridge.arena import AWAY, HOME, Arena, hp_of, new_bouts, take_choices
 from fightingice_bridge.choices import CHOICE_COUNT
 from fightingice_bridge.environment_parts import (
@@ -54,6 +53,8 @@ class VectorFightEnv(gymnasium.vector.VectorEnv):
         side: "p1", "p2", or "both" for a random side in each round.
         rules: The game's version, "7.0" or "7.1".
         render_mode: With "rgb_array", `render` returns a picture of each round.
+        hp_and_clock: Whether the observation also holds HP, the clock and the latest
+            hits, after its other inputs.
 
     Example:
         >>> envs = VectorFightEnv(4, opponent="random")
@@ -76,6 +77,7 @@ class VectorFightEnv(gymnasium.vector.VectorEnv):
         side: Side = "both",
         rules: Rules = "7.1",
         render_mode: str | None = None,
+        hp_and_clock: bool = False,
     ) -> None:
         if num_envs < 1:
             raise GameError(f"Give at least 1 environment, not {num_envs}.")
@@ -88,7 +90,7 @@ class VectorFightEnv(gymnasium.vector.VectorEnv):
         self._pairing = Pairing.load(game, character, opponent_character, rules)
         self.num_envs = num_envs
         self.render_mode = render_mode
-        self.layout = layouts.standard(self._pairing.home, self._pairing.away)
+        self.layout = self._pairing.layout(HOME, hp_and_clock)
         self._side = side
         agent = Agent(self.layout)
         self._arena = Arena(self._pairing.rosters(), (agent, player), num_envs)
@@ -202,8 +204,8 @@ class FightEnv(gymnasium.Env):
             or a function from a `View` to an action's name, or its "module:function".
         game: A FightingICE folder to read the characters from. Without one, both
             players are the built-in fighter.
-        **options: `character`, `opponent_character`, `side`, `rules` and `render_mode`,
-            as for `VectorFightEnv`.
+        **options: `character`, `opponent_character`, `side`, `rules`, `render_mode`
+            and `hp_and_clock`, as for `VectorFightEnv`.
 
     Example:
         >>> env = FightEnv(opponent="idle")

@@ -8,6 +8,7 @@ from typing import Any, Self
 import gymnasium
 import numpy as np
 
+from fightingice_bridge import layouts
 from fightingice_bridge.arena import AWAY, HOME, rosters_of
 from fightingice_bridge.choices import CHOICE_COUNT
 from fightingice_bridge.game.characters import (
@@ -61,6 +62,12 @@ class Pairing:
 
     def rosters(self) -> np.ndarray:
         return rosters_of(self.home, self.away, self.rules)
+
+    def layout(self, role: int, hp_and_clock: bool) -> Layout:
+        """Return what the home or the away agent observes."""
+        characters = (self.home, self.away)
+        layout = layouts.standard(characters[role], characters[1 - role])
+        return layouts.with_round(layout) if hp_and_clock else layout
 
     def picture(self, bout: np.void, names: tuple[str, str]) -> np.ndarray:
         """Draw a bout's true state as RGB. `names` are the home and away players'."""

@@ -6,7 +6,6 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from fightingice_bridge import layouts
 from fightingice_bridge.arena import AWAY, HOME, Arena, new_bouts, plan_choices
 from fightingice_bridge.choices import CHOICE_COUNT
 from fightingice_bridge.environment_parts import (
@@ -53,6 +52,8 @@ class ParallelFightEnv(ParallelEnv):
         opponent_character: P2's character. By default it is P1's.
         rules: The game's version, "7.0" or "7.1".
         render_mode: With "rgb_array", `render` returns a picture.
+        hp_and_clock: Whether the observation also holds HP, the clock and the latest
+            hits, after its other inputs.
 
     Example:
         >>> env = ParallelFightEnv()
@@ -72,13 +73,14 @@ class ParallelFightEnv(ParallelEnv):
         opponent_character: str | None = None,
         rules: Rules = "7.1",
         render_mode: str | None = None,
+        hp_and_clock: bool = False,
     ) -> None:
         require_render_mode(render_mode)
         self.render_mode = render_mode
         self._pairing = Pairing.load(game, character, opponent_character, rules)
         players = {
-            "p1": Agent(layouts.standard(self._pairing.home, self._pairing.away)),
-            "p2": Agent(layouts.standard(self._pairing.away, self._pairing.home)),
+            agent: Agent(self._pairing.layout(role, hp_and_clock))
+            for agent, role in _ROLES.items()
         }
         self._arena = Arena(self._pairing.rosters(), list(players.values()), 1)
         self.possible_agents = list(_ROLES)

@@ -3,8 +3,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from catneuro.genome.perceptron import mlp
+from catneuro.network.weights import initial_weights
+from catneuro.tasks.fighter.players import NetworkPlayer, inputs_of
+from fightingice_bridge import layouts
+from fightingice_bridge.choices import CHOICE_COUNT
 from fightingice_bridge.competition import SAFE_HP, ended_by_clock, show_as_competition
-from fightingice_bridge.game.state import FIGHT
+from fightingice_bridge.controller import Controller
+from fightingice_bridge.game.rules import step
+from fightingice_bridge.game.state import FIGHT, new_fight
+from fightingice_bridge.model import METADATA_KEY, Matchup, Model
 
 
 def shown(hp=(400, 400), frame=100, round_frames=3600, last_hit_frame=0):
@@ -57,3 +65,36 @@ def test_other_lengths_keep_the_time_left_and_the_time_since_a_hit(
 def test_only_a_knock_out_leaves_no_hp():
     ours, theirs = np.transpose([(10, 0), (0, 0), (10, 5), (0, -30), (-40, -30)])
     assert ended_by_clock(ours, theirs).tolist() == [False, False, True, True, True]
+
+
+@pytest.fixture(scope="module")
+def watchful_model(tabby):
+    """An untrained player whose choices depend strongly on HP and the clock."""
+    layout = layouts.with_round(layouts.standard(tabby, tabby))
+    network = mlp(inputs_of(layout), [], CHOICE_COUNT)
+    weights = initial_weights(network, np.random.default_rng(0))
+    player = NetworkPlayer(layout, network, weights).sharpened(5)
+    matchup = Matchup(tabby, tabby, "7.1", layout)
+    return Model(player.to_onnx({METADATA_KEY: matchup.to_json()}))
+
+
+def keys_against_an_idle_player(model, hp, round_frames=3600):
+    controller = Controller(model, seed=0, round_frames=round_frames)
+    fight = new_fight(controller.roster, hp)
+    delayed = [None] * 14
+    keys = [0]
+    for frame in range(1500):
+        step(fight, controller.roster, keys[-1], 0)
+        delayed.append(fight.copy())
+        keys.append(controller.key(delayed[frame]))
+    assert 0 < hp - fight["players"]["hp"][1] <= 400 - SAFE_HP
+    return keys
+
+
+def test_a_model_plays_a_game_without_a_limit_as_it_plays_the_competition(
+    watchful_model,
+):
+    usual = keys_against_an_idle_player(watchful_model, 400)
+    assert keys_against_an_idle_player(watchful_model, 0) == usual
+    assert keys_against_an_idle_player(watchful_model, 10_000) == usual
+    assert keys_against_an_idle_player(watchful_model, 400, round_frames=1500) != usual

@@ -125,3 +125,16 @@ def test_an_opponent_that_raises_leaves_the_environment_to_be_reset():
     with pytest.raises(gymnasium.error.ResetNeeded):
         env.step(0)
     assert env.reset()[1]["frame"] == 15
+
+
+def test_hp_and_the_clock_follow_the_other_inputs_if_they_are_asked_for():
+    observed = []
+    for hp_and_clock in (False, True):
+        env = FightEnv(opponent="look-ahead", hp_and_clock=hp_and_clock)
+        env.reset(seed=0)
+        observed.append(np.array([env.step(0)[0] for _ in range(60)]))
+        assert env.observation_space.contains(observed[-1][-1])
+    plain, full = observed
+    assert plain.shape[1] == 178
+    assert np.array_equal(full[:, :178], plain)
+    assert (full[0, 178:] != full[-1, 178:]).any()
