@@ -48,7 +48,7 @@ class Instruction(NamedTuple):
         statistics: The offset of its running means, which the variances follow.
         scratch: The offset of room of its own among the values.
         function: The number of its activation function.
-        levels: The rows in an embedding's table.
+        levels: The rows in an embedding's table; or a sparse input's slots.
         bin_step: How many bins of a number share a row there; 0 for a category.
         rate: The dropout's rate.
     """

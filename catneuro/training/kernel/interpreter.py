@@ -35,11 +35,16 @@ from catneuro.training.kernel.norms import (
 from catneuro.training.kernel.products import (
     dense_backward,
     dense_forward,
-    sparse_backward,
-    sparse_forward,
     transpose,
 )
 from catneuro.training.kernel.simd import LANES, item, prefetch, splat, store
+from catneuro.training.kernel.sparse import (
+    Entries,
+    list_by_row,
+    list_by_slot,
+    sparse_backward,
+    sparse_forward,
+)
 from catneuro_base.jit import compiler, inlined, int64
 
 
@@ -51,12 +56,16 @@ class Program(NamedTuple):
         rows: How many rows pass through together.
         values: Their values.
         gradients: The gradients by those values. Predictions need none.
+        by_row: Their sparse entries.
+        by_slot: The same in the order of the backward pass.
     """
 
     instructions: np.ndarray
     rows: int
     values: np.ndarray
     gradients: np.ndarray
+    by_row: Entries
+    by_slot: Entries
 
 
 @inlined
@@ -66,6 +75,7 @@ def _forward(
     """`seed` is 0 for predictions. In training it differs each time, for dropout."""
     values = program.values
     rows = len(picks)
+    list_by_row(data, picks, program.by_row)
     for index in range(len(program.instructions)):
         op = program.instructions[index]
         if op.code == Code.DENSE:
@@ -73,7 +83,7 @@ def _forward(
         elif op.code == Code.FILL:
             fill_forward(op, rows, weights, values)
         elif op.code == Code.SPARSE:
-            sparse_forward(op, data, picks, weights, values)
+            sparse_forward(op, program.by_row, rows, weights, values)
         elif op.code == Code.ACTIVATE:
             activate_forward(op, rows, values)
         elif op.code == Code.MULTIPLY:
@@ -95,24 +105,49 @@ def _forward(
 
 
 @inlined
+def _prefetch_part(array: np.ndarray, row: int) -> None:
+    """A row seldom starts on a cache line, so its last entry may lie in another."""
+    first = row * array.shape[1]
+    last = first + array.shape[1] - 1
+    for at in range(first, last, CACHE_LINE_BYTES // array.itemsize):
+        prefetch(array, at)
+    prefetch(array, last)
+
+
+@inlined
+def _prefetch_row(data: Rows, row: int) -> None:
+    """Shuffled rows lie far apart, so the CPU cannot foresee which come next."""
+    _prefetch_part(data.dense, row)
+    _prefetch_part(data.values, row)
+    _prefetch_part(data.targets, row)
+    _prefetch_part(data.slots, row)
+
+
+@inlined
 def _backward(
     program: Program,
     data: Rows,
     picks: np.ndarray,
     weights: np.ndarray,
     weight_gradients: np.ndarray,
+    coming: np.ndarray,
 ) -> None:
+    """Meanwhile the `coming` rows are fetched, a few for each instruction."""
     values = program.values
     gradients = program.gradients
     rows = len(picks)
-    for index in range(len(program.instructions) - 1, -1, -1):
+    list_by_slot(program.by_row, rows, program.by_slot)
+    count = len(program.instructions)
+    for index in range(count - 1, -1, -1):
+        for place in range(index, len(coming), count):
+            _prefetch_row(data, item(coming, place))
         op = program.instructions[index]
         if op.code == Code.DENSE:
             dense_backward(op, rows, weight_gradients, values, gradients)
         elif op.code == Code.FILL and op.weights != NONE:
             fill_backward(op, rows, weight_gradients, gradients)
         elif op.code == Code.SPARSE:
-            sparse_backward(op, data, picks, weight_gradients, gradients)
+            sparse_backward(op, program.by_slot, weight_gradients, gradients)
         elif op.code == Code.ACTIVATE:
             activate_backward(op, rows, values, gradients)
         elif op.code == Code.MULTIPLY:
@@ -125,24 +160,6 @@ def _backward(
             batch_norm_backward(op, rows, weights, weight_gradients, values, gradients)
         elif op.code == Code.EMBED:
             embed_backward(op, data, picks, weight_gradients, gradients)
-
-
-@inlined
-def _prefetch_row(array: np.ndarray, row: int) -> None:
-    width = array.shape[1]
-    for at in range(row * width, (row + 1) * width, CACHE_LINE_BYTES // array.itemsize):
-        prefetch(array, at)
-
-
-@inlined
-def _prefetch_rows(data: Rows, batches: np.ndarray, first: int, count: int) -> None:
-    """Shuffled rows lie far apart, so the CPU cannot foresee which come next."""
-    for place in range(first, min(first + count, batches.size)):
-        row = item(batches, place)
-        _prefetch_row(data.dense, row)
-        _prefetch_row(data.values, row)
-        _prefetch_row(data.targets, row)
-        _prefetch_row(data.slots, row)
 
 
 @inlined
@@ -162,7 +179,10 @@ def train(
     updates: Updates,
 ) -> None:
     """Make one update for each row of `batches`."""
-    instructions, rows, values, gradients = program
+    instructions = program.instructions
+    rows = program.rows
+    values = program.values
+    gradients = program.gradients
     size = batches.shape[1]
     outputs = _outputs(program)
     for batch in range(len(batches)):
@@ -173,12 +193,14 @@ def train(
                 transpose(op, weights, values)
         for start in range(0, size, rows):
             picks = batches[batch][start : start + rows]
-            _prefetch_rows(data, batches, batch * size + start + rows, rows)
             _forward(program, data, picks, weights, 1 + done * size + start)
             for at in range(0, len(gradients) - LANES, LANES):
                 store(gradients, at, splat(0))
             score(updates.loss, values, gradients, outputs, data, picks, 1 / size)
-            _backward(program, data, picks, weights, adam.gradients)
+            coming = batches[batch][start + rows : start + 2 * rows]
+            if not len(coming):
+                coming = batches[min(batch + 1, len(batches) - 1)][:rows]
+            _backward(program, data, picks, weights, adam.gradients, coming)
         update(weights, adam, updates.rates[batch], updates.decay, done + 1)
 
 

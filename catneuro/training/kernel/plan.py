@@ -157,6 +157,7 @@ class Plan:
             column=columns.first,
             width=columns.entries,
             first_slot=columns.first_slot,
+            levels=columns.width,
             weights=weights,
         )
 

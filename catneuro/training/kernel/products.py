@@ -1,31 +1,25 @@
-"""Matrix products, dense and sparse, with their sums held in registers."""
+"""Dense matrix products, with their sums held in registers."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from catneuro.data.rows import Rows
 from catneuro.training.kernel.buffers import NONE
 from catneuro.training.kernel.instructions import Record
 from catneuro.training.kernel.simd import (
     BLOCK,
-    LANES,
     REGISTERS,
-    add_to,
     item,
     load,
     load_block,
     splat,
     splat_block,
-    store,
 )
 from catneuro.training.kernel.tiles import (
     add_products,
     add_tile_to,
-    load_tile,
     repeater,
     splat_tile,
-    store_tile,
 )
 from catneuro_base.jit import compiler, inlined, int64
 
@@ -37,7 +31,6 @@ MOST_TILE_ROWS = max(_BLOCK_ROWS, _VECTOR_ROWS)
 
 _block_tile = repeater(_BLOCK_ROWS)
 _vector_tile = repeater(_VECTOR_ROWS)
-_four = repeater(4)
 
 
 class Matrix(NamedTuple):
@@ -130,70 +123,3 @@ def transpose(op: Record, weights: np.ndarray, values: np.ndarray) -> None:
         for column in range(columns):
             weight = item(weights, block + row * stride + column)
             values[np.uint64(transposed + column * transposed_stride + row)] = weight
-
-
-@compiler(_nrt=False)
-def sparse_forward(
-    op: Record, data: Rows, picks: np.ndarray, weights: np.ndarray, values: np.ndarray
-) -> None:
-    """Add a sparse input times the block at `weights` to `out`.
-
-    It takes four vectors of a row at a time, then two, then one.
-    """
-    stride = op.out_stride
-    slot_zero = op.weights - op.first_slot * stride
-    count = op.width
-    for row in range(len(picks)):
-        first = picks[row] * data.slots.shape[1] + op.column
-        out = op.out + row * stride
-        column = 0
-        while column + 4 * LANES <= stride:
-            sums = load_tile(_four(splat(0)), values, out + column, LANES)
-            for entry in range(first, first + count):
-                at = slot_zero + item(data.slots, entry) * stride + column
-                vectors = load_tile(sums, weights, at, LANES)
-                sums = add_products(sums, vectors, splat(item(data.values, entry)))
-            store_tile(sums, values, out + column, LANES, 4)
-            column += 4 * LANES
-        if column + BLOCK <= stride:
-            block = load_block(values, out + column)
-            for entry in range(first, first + count):
-                at = slot_zero + item(data.slots, entry) * stride + column
-                block += item(data.values, entry) * load_block(weights, at)
-            store(values, out + column, block)
-            column += BLOCK
-        if column < stride:
-            vector = load(values, out + column)
-            for entry in range(first, first + count):
-                at = slot_zero + item(data.slots, entry) * stride + column
-                vector += item(data.values, entry) * load(weights, at)
-            store(values, out + column, vector)
-
-
-@compiler(_nrt=False)
-def sparse_backward(
-    op: Record,
-    data: Rows,
-    picks: np.ndarray,
-    weight_gradients: np.ndarray,
-    gradients: np.ndarray,
-) -> None:
-    stride = op.out_stride
-    slot_zero = op.weights - op.first_slot * stride
-    count = op.width
-    for row in range(len(picks)):
-        first = picks[row] * data.slots.shape[1] + op.column
-        out = op.out + row * stride
-        column = 0
-        while column + BLOCK <= stride:
-            block = load_block(gradients, out + column)
-            for entry in range(first, first + count):
-                at = slot_zero + item(data.slots, entry) * stride + column
-                added = item(data.values, entry) * block
-                store(weight_gradients, at, load_block(weight_gradients, at) + added)
-            column += BLOCK
-        if column < stride:
-            vector = load(gradients, out + column)
-            for entry in range(first, first + count):
-                at = slot_zero + item(data.slots, entry) * stride + column
-                add_to(weight_gradients, at, item(data.values, entry) * vector)

@@ -163,6 +163,17 @@ def item(typing: Any, array: Any, at: Any) -> Any:
 
 
 @_intrinsic
+def set_item(typing: Any, array: Any, at: Any, number: Any) -> Any:
+    """The reverse of `item`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        entry = context.cast(builder, values[2], number, array.dtype)
+        builder.store(entry, address(context, builder, array, *values[:2]))
+
+    return types.void(array, types.intp, number), generate
+
+
+@_intrinsic
 def add_to_item(typing: Any, array: Any, at: Any, number: Any) -> Any:
     """Add to one entry of a float32 array."""
 

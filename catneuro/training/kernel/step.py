@@ -12,6 +12,7 @@ from catneuro.training.kernel.buffers import NONE, WeightLayout, zeros
 from catneuro.training.kernel.interpreter import Program, infer, train
 from catneuro.training.kernel.plan import Plan
 from catneuro.training.kernel.simd import LANES
+from catneuro.training.kernel.sparse import Entries
 from catneuro.training.kernel.state import KernelState
 
 _ROWS_TOGETHER = 64
@@ -39,6 +40,7 @@ class KernelStep(KernelState):
 
     def __init__(self, network: Network, weights: Weights, loss: Loss) -> None:
         super().__init__(network, weights, loss, WeightLayout(network, LANES))
+        self._sparse_columns = sum(each.entries for each in network.inputs)
         self._training: Program | None = None
         self._local = threading.local()
 
@@ -50,6 +52,23 @@ class KernelStep(KernelState):
         super()._check(data)
         if data.dense.dtype != np.float32:
             raise TypeError(f"Flat inputs must be float32, not {data.dense.dtype}.")
+        if data.slots.shape[1] < self._sparse_columns:
+            raise ValueError(
+                f"The network has {self._sparse_columns} sparse entries, but the rows"
+                f" have only {data.slots.shape[1]}."
+            )
+
+    def _program(self, plan: Plan, gradients: np.ndarray) -> Program:
+        columns = self._sparse_columns
+        slots = sum(each.width for each in self.network.inputs if each.entries)
+        return Program(
+            plan.instructions,
+            plan.rows,
+            zeros(plan.size),
+            gradients,
+            by_row=Entries.empty(plan.rows * columns, plan.rows, columns),
+            by_slot=Entries.empty(slots, plan.rows, columns),
+        )
 
     def _training_program(self, batch_size: int) -> Program:
         """Batch normalisation needs the whole batch to pass through together."""
@@ -58,8 +77,7 @@ class KernelStep(KernelState):
             plan = self._plan
             if rows != plan.rows:
                 plan = Plan(self.network, self._layout, rows)
-            buffers = (zeros(plan.size), zeros(plan.size))
-            self._training = Program(plan.instructions, rows, *buffers)
+            self._training = self._program(plan, zeros(plan.size))
         return self._training
 
     def train(
@@ -77,9 +95,7 @@ class KernelStep(KernelState):
     ) -> float:
         self._check(data)
         if not hasattr(self._local, "program"):
-            plan = self._plan
-            buffers = (zeros(plan.size), zeros(0))
-            self._local.program = Program(plan.instructions, plan.rows, *buffers)
+            self._local.program = self._program(self._plan, zeros(0))
         rows = np.ascontiguousarray(rows, np.int64)
         return infer(self._local.program, data, rows, self._weights, loss, results)
 
