@@ -24,6 +24,7 @@ from catneuro.ops.norm import Normalise
 from catneuro.runs.verify import verify_export
 from catneuro.training.ensemble import blend
 from catneuro.training.kernel.plan import Plan
+from catneuro.training.kernel.simd import LANES
 from catneuro.training.kernel.step import KernelStep
 from catneuro.training.step import ADAM_BETAS
 from catneuro.training.torch_losses import loss_of
@@ -135,6 +136,16 @@ def test_kernel_torch_and_onnx_give_the_same_outputs(name):
 @pytest.mark.parametrize("name", [name for name in BODIES if name != "dropout"])
 def test_kernel_gradients_are_autograds(name):
     assert_gradients_agree(*example(BODIES[name]), "squared", data())
+
+
+@pytest.mark.parametrize("width", [*range(LANES - 1, 10 * LANES, LANES), 17 * LANES])
+def test_sparse_layers_of_any_width_take_zeros_and_repeated_slots(width):
+    network, weights = example([Linear("y", ("s", "t"), width)])
+    rows = data()
+    rows.values[np.random.default_rng(2).random(rows.values.shape) < 0.4] = 0
+    rows.values[5] = 0
+    rows.slots[::3, 1] = rows.slots[::3, 0]
+    assert_gradients_agree(network, weights, "squared", rows)
 
 
 @pytest.mark.parametrize("weighted", [False, True])
