@@ -7,12 +7,14 @@ a network. Its players have the roles HOME (ours) and AWAY (the opponent). The b
 
 from collections.abc import Callable, Sequence
 from enum import IntEnum
+from itertools import chain
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from catneuro_base.jit import compiler, inlined, int64
 from fightingice_bridge.choices import CHOICE_COUNT
+from fightingice_bridge.forecasts import FORECAST, note_keys, predict_from
 from fightingice_bridge.function_player import FunctionPlayer
 from fightingice_bridge.game.characters import Character, Rules, roster_of
 from fightingice_bridge.game.state import (
@@ -32,7 +34,6 @@ from fightingice_bridge.planner import (
     is_due,
     plan_choice,
     plan_word,
-    predict,
     step_as,
     word_in,
 )
@@ -51,6 +52,7 @@ BOUT = np.dtype(
         ("seed", "i8"),
         *integer_fields("home end_frame knock_outs choices_left"),
         ("planners", PLANNER, 2),
+        ("forecasts", FORECAST, 2),
         ("fight", FIGHT),
         ("seen", FIGHT),
     ],
@@ -83,7 +85,9 @@ class BuiltIn(IntEnum):
     NO_DELAY = 4
 
 
-_NETWORK = 0  # the kind of every player that is not built in
+# The kinds of the players that are not built in. The second observes the last frames.
+_NETWORK = 0
+_NETWORK_WITH_TRAIL = -1
 # Compiled code needs an encoder for each player, even for one that observes nothing.
 _BLIND = Layout({"nothing": (Feature("distance", "scalar", (0, 1)),)})
 
@@ -168,6 +172,8 @@ def copy_bout(source: Any, target: Any) -> None:
     target.choices_left = source.choices_left
     target.planners[HOME] = source.planners[HOME]
     target.planners[AWAY] = source.planners[AWAY]
+    target.forecasts[HOME] = source.forecasts[HOME]
+    target.forecasts[AWAY] = source.forecasts[AWAY]
     copy_fight(source.fight, target.fight)
     copy_fight(source.seen, target.seen)
 
@@ -198,6 +204,15 @@ def _step(bout: Any, fight: Any, roster: Any) -> None:
 
 
 @inlined
+def _step_seen(bout: Any, roster: Any) -> None:
+    """Run a frame of the delayed state, which shows each player the other's keys."""
+    for role in range(2):
+        word = word_in(bout.planners[role], bout.seen.frame)
+        note_keys(bout.forecasts[1 - role], bout.seen.players[bout.home ^ role], word)
+    _step(bout, bout.seen, roster)
+
+
+@inlined
 def _view(bout: Any, kind: int) -> Any:
     """Return the state that a player of this kind observes."""
     return bout.fight if kind == BuiltIn.NO_DELAY else bout.seen
@@ -214,8 +229,16 @@ def _plan_keys(bout: Any, role: int, kind: int, roster: Any, workspace: Any) -> 
         bout.planners[role].wait_from = bout.planners[role].planned_until
         return 0
     me = bout.home ^ role
-    legal = predict(bout.planners[role], _view(bout, kind), roster, me, workspace)
-    if kind == _NETWORK or not legal:
+    legal = predict_from(
+        bout.forecasts[role],
+        bout.planners[role],
+        _view(bout, kind),
+        roster,
+        me,
+        workspace,
+        kind == _NETWORK_WITH_TRAIL,
+    )
+    if kind in (_NETWORK, _NETWORK_WITH_TRAIL) or not legal:
         return legal
     draw = _draw(bout, role)
     if kind == BuiltIn.RANDOM:
@@ -292,7 +315,7 @@ def _advance(
                     )
             _step(bout, bout.fight, roster)
             if frame >= UNSEEN_FRAMES:
-                _step(bout, bout.seen, roster)
+                _step_seen(bout, roster)
 
 
 @compiler(_nrt=False)
@@ -333,6 +356,15 @@ def plan_choices(
             bouts[waiting[row]].choices_left -= 1
 
 
+def _kind_of(player: Player, layout: Layout) -> int:
+    if isinstance(player, BuiltIn):
+        return int(player)
+    features = chain.from_iterable(layout.features.values())
+    if any(".trail_" in feature.measure for feature in features):
+        return _NETWORK_WITH_TRAIL
+    return _NETWORK
+
+
 _NO_WORDS = np.empty((0, 0, 2), np.uint8)
 
 
@@ -354,10 +386,7 @@ class Arena:
             _BLIND if isinstance(player, BuiltIn | FunctionPlayer) else player.layout
             for player in players
         ]
-        self._kinds = tuple(
-            int(player) if isinstance(player, BuiltIn) else _NETWORK
-            for player in players
-        )
+        self._kinds = tuple(map(_kind_of, players, layouts))
         self._encoders = tuple(layout.encoder for layout in layouts)
         self._decisions = tuple(Decisions.empty(capacity, layout) for layout in layouts)
         self._counts = np.zeros(2, np.int64)

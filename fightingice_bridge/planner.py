@@ -134,41 +134,53 @@ def _frames_until_free(player: Any, build: Any) -> int:
     return max(frames, 1)
 
 
-@compiler(_nrt=False)
-def predict(planner: Any, seen: Any, roster: Any, me: int, workspace: Any) -> int:
-    """Predict the state at `planner.planned_until`, and return its legal choices.
+@inlined
+def begin_prediction(planner: Any, seen: Any, me: int, predicted: Any) -> None:
+    """Copy the delayed state, with our own input buffer and none for the opponent."""
+    catch_up(planner, seen.frame)
+    copy_fight(seen, predicted)
+    predicted.players[me].keys = planner.history
+    forget_keys(predicted.players[1 - me].keys)
 
-    They come as a bit mask. If there are any, `workspace` holds the predicted state and
-    its measures. If there are none, a wait has been planned.
+
+@inlined
+def roll_forward(
+    planner: Any, roster: Any, me: int, workspace: Any, controls: int, with_trail: bool
+) -> int:
+    """Run `workspace.predicted` on to `planner.planned_until`.
+
+    `controls` has a bit for each frame before, the newest lowest, which says whether
+    the opponent had control. It is returned with those of the new frames.
     """
     predicted = workspace.predicted
+    other = predicted.players[1 - me]
+    for frame in range(predicted.frame, planner.planned_until):
+        controls = controls << 1 | (other.control != 0)
+        age = planner.planned_until - frame - 1
+        if with_trail and age < TRAIL_FRAMES:
+            mark_trail(predicted, roster, me, age, workspace.measures)
+        step_as(predicted, roster, me, word_in(planner, frame), 0)
+    return controls
+
+
+@compiler(_nrt=False)
+def conclude_prediction(
+    planner: Any, seen: Any, roster: Any, me: int, workspace: Any, controls: int
+) -> int:
+    """Measure the predicted state and return its legal choices, or else plan a wait."""
+    predicted = workspace.predicted
     build = roster.builds[me]
-    nothing = int64(0)
     player = predicted.players[me]
     other = predicted.players[1 - me]
     planner.wait_from = planner.planned_until
     planner.hit_signal = _hit_signal(seen, me)
-    catch_up(planner, seen.frame)
-    copy_fight(seen, predicted)
-    player.keys = planner.history
-    forget_keys(other.keys)
-    freedom = 0
-    for frame in range(seen.frame, planner.planned_until):
-        freedom += other.control
-        if planner.planned_until - frame <= TRAIL_FRAMES:
-            mark_trail(
-                predicted,
-                roster,
-                me,
-                planner.planned_until - frame - 1,
-                workspace.measures,
-            )
-        step_as(predicted, roster, me, word_in(planner, frame), nothing)
-
     legal = legal_choices(player, build)
     if legal:
         planner.facing_right = player.facing_right
         measure(predicted, roster, me, workspace.measures)
+        freedom = 0
+        for age in range(planner.planned_until - seen.frame):
+            freedom += controls >> age & 1
         workspace.measures.named.seen_stance = STANCE_OF[seen.players[1 - me].action]
         workspace.measures.named.unseen_freedom = freedom
         workspace.measures.named.guessed_hit = other.hp != seen.players[1 - me].hp
@@ -176,8 +188,20 @@ def predict(planner: Any, seen: Any, roster: Any, me: int, workspace: Any) -> in
     guessed_hit = player.hp != seen.players[me].hp
     longest_wait = _SHORT_WAIT if guessed_hit else _LONG_WAIT
     for _ in range(min(_frames_until_free(player, build), longest_wait)):
-        plan_word(planner, nothing)
+        plan_word(planner, 0)
     return 0
+
+
+@compiler(_nrt=False)
+def predict(planner: Any, seen: Any, roster: Any, me: int, workspace: Any) -> int:
+    """Predict the state at `planner.planned_until`, and return its legal choices.
+
+    They come as a bit mask. If there are any, `workspace` holds the predicted state and
+    its measures. If there are none, a wait has been planned.
+    """
+    begin_prediction(planner, seen, me, workspace.predicted)
+    controls = roll_forward(planner, roster, me, workspace, 0, True)
+    return conclude_prediction(planner, seen, roster, me, workspace, controls)
 
 
 @inlined

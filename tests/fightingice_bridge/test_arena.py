@@ -118,3 +118,23 @@ def test_a_scores_margin_is_that_of_students_t(rounds):
     interval = stats.ttest_1samp(differences, 0).confidence_interval()
     half_width = (interval.high - interval.low) / 2
     assert Score(differences).margin == pytest.approx(half_width, rel=1e-4)
+
+
+def test_going_on_from_an_earlier_prediction_changes_no_observation(tabby, model):
+    def observations(keeps_forecasts):
+        rosters = rosters_of(tabby, tabby, "7.1")
+        bouts = new_bouts(rosters, np.arange(16) % 2, np.arange(16), 400)
+        bouts["fight"]["players"]["energy"] = 300
+        bouts["seen"] = bouts["fight"]
+        arena = Arena(rosters, (model, BuiltIn.RANDOM), len(bouts))
+        observed = []
+        reused = 0
+        for frame in range(1, 500):
+            bouts["end_frame"] = frame
+            bouts["forecasts"]["holds"] *= keeps_forecasts
+            reused += bouts["forecasts"]["holds"].sum()
+            arena.run(bouts, lambda each: observed.append(each.values.copy()))
+        assert bool(reused) == keeps_forecasts
+        return np.concatenate(observed)
+
+    np.testing.assert_array_equal(observations(True), observations(False))
