@@ -63,6 +63,7 @@ def compare(
     weight: tables.Weight = None,
     categorical: tables.Categorical = None,
     numeric: tables.Numeric = None,
+    text: tables.Text = None,
     ignore: tables.Ignore = None,
     missing: tables.Missing = None,
     encoding: tables.Encoding = None,

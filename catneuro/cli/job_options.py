@@ -27,6 +27,7 @@ _ROLES = (
     "ignore",
     "categorical",
     "numeric",
+    "text",
     "decimal",
     "dates",
     "missing",
@@ -55,7 +56,7 @@ def _kind_name(given: Mapping[str, Any]) -> str:
         targets = given.get("target", ())
         name = task_for(source, targets, given.get("ignore", ()), given.get("encoding"))
     if name == "signal":
-        _refuse(given, (*_FOR_FIGHTER, "sheet", "header"), "is not for signals")
+        _refuse(given, (*_FOR_FIGHTER, "sheet", "header", "text"), "is not for signals")
         if "window" not in given:
             _refuse(given, ("stride",), "goes with --window")
         return name

@@ -28,6 +28,7 @@ def search(
     weight: tables.Weight = None,
     categorical: tables.Categorical = None,
     numeric: tables.Numeric = None,
+    text: tables.Text = None,
     ignore: tables.Ignore = None,
     missing: tables.Missing = None,
     encoding: tables.Encoding = None,

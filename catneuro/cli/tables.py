@@ -44,6 +44,9 @@ Numeric = Annotated[
     list[str] | None,
     _column("Keep this column as numbers, even if it looks like an identifier."),
 ]
+Text = Annotated[
+    list[str] | None, _column("Learn from this column's words, whatever it holds.")
+]
 Ignore = Annotated[list[str] | None, _column("Leave this column out.")]
 Encoding = Annotated[
     str | None,

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from catneuro.data.cells import Values
+from catneuro.data.cells.forms import Texts
 from catneuro.data.spelling import trimmed
 
 _MULTIPLIER = np.uint64(1_000_003)
@@ -159,7 +160,9 @@ def has_fractions(values: Values, rows: np.ndarray) -> bool:
 
 
 def is_measured(values: Values) -> bool:
-    """Whether these are numbers with fractions that hardly ever repeat."""
+    """Whether these are texts, or numbers with fractions, that hardly ever repeat."""
+    if isinstance(values, Texts):
+        return len(np.unique(values.codes)) > _HARDLY_REPEATS * len(values)
     if not isinstance(values, np.ndarray):
         return False
     numbers = np.nan_to_num(values)
@@ -169,9 +172,11 @@ def is_measured(values: Values) -> bool:
 
 def _is_lookup(patterns: Sequence[Values]) -> bool:
     """Whether all are categories, and one decides the rest, as a town does a region."""
-    if not all(isinstance(column, pd.Categorical) for column in patterns):
-        return False
-    return one_decides(patterns)
+    return all(map(is_category, patterns)) and one_decides(patterns)
+
+
+def is_category(values: Values) -> bool:
+    return isinstance(values, pd.Categorical) and not isinstance(values, Texts)
 
 
 def one_decides(patterns: Sequence[Values]) -> bool:

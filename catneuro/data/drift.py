@@ -30,14 +30,16 @@ class Drift:
     """
 
     def __init__(self, encoding: Encoding) -> None:
-        self._columns = encoding.columns
+        self._columns = encoding.without_text.columns
+        self._texts = encoding.texts
         ranges = np.array([_range_of(column) for column in self._columns])
+        ranges = ranges.reshape(-1, 2)
         self._lows = ranges[:, :1]
         self._highs = ranges[:, 1:]
         self._said: set[tuple[str, str]] = set()
 
     def check(self, matrix: np.ndarray, blank: set[str]) -> None:
-        """`matrix` has a row for each column. The categories in `blank` had no text."""
+        """`matrix` has a row for each column but text. Those in `blank` were empty."""
         is_usual = (matrix >= self._lows) & (matrix <= self._highs)
         suspects = np.flatnonzero(~is_usual.all(1)).tolist()
         causes = {
@@ -47,6 +49,7 @@ class Drift:
             if column.name in blank:
                 is_expected = "" in column.codes and matrix.shape[1] == 1
                 causes[column.name] = None if is_expected else _EMPTY
+        causes |= dict.fromkeys(blank.intersection(self._texts), _EMPTY)
         news: dict[str, list[str]] = {}
         for name, cause in causes.items():
             if cause and (name, cause) not in self._said:

@@ -1,15 +1,18 @@
 """What is fitted to each column: its scale, its bins and its categories."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
+from pydantic import Field, InstanceOf
 
 from catneuro.data.cells import Form, Values
 from catneuro.data.personal import DIGEST_PREFIX, digest
 from catneuro.data.spelling import MISSING, loosely, plainly, trimmed
+from catneuro.data.text.scorer import TextScorer
 
 LARGEST = 1e30  # anything beyond counts as infinite
 
@@ -29,6 +32,8 @@ class Column:
         periods_s: The cycles, such as the day, whose phase is an input.
         edges: The edges of its bins.
         codes: Each category's code by its spelling. Rare and unknown ones are 0.
+        score_of: If set, it is a score of the text in the column of that name.
+        score: Its place among that text's scores.
     """
 
     name: str
@@ -41,11 +46,13 @@ class Column:
     periods_s: tuple[float, ...] = ()
     edges: tuple[float, ...] = ()
     codes: dict[str, int] = field(default_factory=dict)
+    score_of: str | None = None
+    score: int = 0
 
     @property
     def source(self) -> str:
         """The table's column that it is read from."""
-        return self.form.words_of or self.name
+        return self.score_of or self.form.words_of or self.name
 
     @property
     def levels(self) -> int:
@@ -93,10 +100,34 @@ class Encoding:
     """The columns that a model reads.
 
     They give these inputs, in order: scaled numbers, flags of missing cells, waves of
-    dates, positions in bins, and categories.
+    dates, positions in bins, and categories. A text's scores are among the numbers.
+
+    Attributes:
+        columns: In the order of `matrix`.
+        scorers: For each column of text. A model's file has them in its graph and not
+            in its description, so an encoding that was read from one has none.
     """
 
     columns: tuple[Column, ...]
+    scorers: Annotated[dict[str, InstanceOf[TextScorer]], Field(exclude=True)] = field(
+        default_factory=dict, compare=False, repr=False
+    )
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """The table's columns that are read as text."""
+        sources = (column.score_of for column in self.columns)
+        return list(dict.fromkeys(name for name in sources if name is not None))
+
+    @cached_property
+    def text_weights(self) -> int:
+        """The learned numbers that turn text into scores, before the network."""
+        return sum(self.scorers[name].weight_count for name in self.texts)
+
+    @cached_property
+    def without_text(self) -> "Encoding":
+        columns = tuple(each for each in self.columns if each.score_of is None)
+        return replace(self, columns=columns)
 
     @cached_property
     def numbers(self) -> list[Column]:

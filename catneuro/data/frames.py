@@ -121,6 +121,8 @@ def labelled_frame(data: Any) -> pd.DataFrame:
     is_records = isinstance(data, list) and data and isinstance(data[0], dict)
     if isinstance(data, pd.DataFrame):
         frame = data.copy(deep=False)
+    elif isinstance(data, pd.Series) and _is_named_text(data):
+        frame = data.to_frame()
     elif hasattr(data, "__arrow_c_stream__") and not isinstance(data, pd.Series):
         frame = pa.table(data).to_pandas()
     elif isinstance(data, dict) or is_records:
@@ -132,6 +134,12 @@ def labelled_frame(data: Any) -> pd.DataFrame:
         frame = pd.DataFrame(_matrix(data), copy=False)
     require_size(*frame.shape)
     return frame
+
+
+def _is_named_text(series: pd.Series) -> bool:
+    """Whether it is a table's column of text, and not one of its rows."""
+    is_text = pd.api.types.infer_dtype(series) == "string"
+    return is_text and isinstance(series.name, str)
 
 
 def is_counted(labels: Sequence[Any]) -> bool:
@@ -154,6 +162,8 @@ def column_names(labels: Sequence[Any]) -> list[str]:
 
 def _matrix(data: Any) -> np.ndarray:
     matrix = np.asarray(data, object if isinstance(data, list | tuple) else None)
+    if matrix.ndim == 1 and pd.api.types.infer_dtype(matrix) == "string":
+        return matrix[:, None]  # texts, as a vectoriser of scikit-learn takes them
     if matrix.ndim > 2:
         raise DataError(
             f"The data has the shape {matrix.shape}. Images and sequences are no"

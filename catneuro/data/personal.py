@@ -33,6 +33,7 @@ _CONTACT = re.compile(
             r"\b(rue|calle|rua|avenida|via|piazza) \D{3,40}\d|\d,? (rue|avenue) ",
             r"\b(p\.?o\.? box|apt\.?|suite) \d+,? \w|^p\.?o\.? box \d",
             r"\d.{0,60}, (\d{4,5} [^\W\d]{3}|[a-z]{2} \d{5}\b)",  # a postcode
+            r"[路街道巷]\S{0,8}\d+\s?[号號]|\d丁目|[시구군] \S+[로길] ?\d",
             r"^/(home|users)/|:\\users\\",  # a home folder
         )
     ),
@@ -71,6 +72,16 @@ _FREE_TEXT_COLUMN = re.compile(
     r"^(name|author|person)$|\b(bio|biography|about( me)?|comments?|notes?|remarks?)$"
     r"|\b(kommentar|bemerkung|commentaire|comentario|biogra(ph|f)[ií][ae])$"
 )
+_MESSAGE_COLUMN = re.compile(
+    r"\b(text|message|msg|body|content|comment|review|feedback|description|summary"
+    r"|subject|title|headline|query|question|answer|sentence|utterance|tweet|post|note"
+    r"|remark|memo|caption|narrative|complaint|reason|sms|nachricht|kommentar|betreff"
+    r"|beschreibung|texte|commentaire|texto|mensaje|comentario)s?$"
+    r"|(文本|内容|评论|消息|标题|本文|текст|сообщение)$"
+)
+_NAME_COLUMN = re.compile(
+    r"\b(name|author|person|location|place)s?$|(姓名|名前|氏名|地址|住所|이름)$"
+)
 
 
 def _words(name: str) -> str:
@@ -81,6 +92,17 @@ def _words(name: str) -> str:
 def names_contacts(column: str) -> bool:
     """Whether a column's name says that it holds people's names or addresses."""
     return _CONTACT_COLUMN.search(_words(column)) is not None
+
+
+def names_people(column: str) -> bool:
+    """Whether a column's name says that it may hold names or addresses."""
+    patterns = (_CONTACT_COLUMN, _PEOPLE_COLUMN, _NAME_COLUMN)
+    return any(pattern.search(_words(column)) for pattern in patterns)
+
+
+def names_messages(column: str) -> bool:
+    """Whether a column's name says that it holds what someone wrote."""
+    return _MESSAGE_COLUMN.search(_words(column)) is not None
 
 
 def contacts_among(column: str, texts: Sequence[str]) -> set[str]:

@@ -5,12 +5,13 @@ The command, `load`, the estimators and the served model all read them here.
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from catneuro.data.cells import Cells
+from catneuro.data.cells.forms import TEXT
 from catneuro.data.drift import Drift
 from catneuro.data.frames import (
     FewRows,
@@ -24,6 +25,21 @@ from catneuro.data.personal import quoted
 from catneuro.data.rows import DataError
 from catneuro.data.schema import Schema
 from catneuro.data.spelling import DateOrder, Decimal
+from catneuro.data.text.ngrams import prepared
+
+_FEW_TEXTS = 10  # may all be empty by chance
+
+
+class Inputs(NamedTuple):
+    """Rows that have been read.
+
+    Attributes:
+        matrix: A row of doubles for each column but text. Categories are codes.
+        texts: A vector of strings for each column of text.
+    """
+
+    matrix: np.ndarray
+    texts: dict[str, np.ndarray]
 
 
 class RowReader:
@@ -46,14 +62,13 @@ class RowReader:
         decimal: Decimal | None = None,
         dates: DateOrder | None = None,
         missing: Sequence[str] = (),
-    ) -> np.ndarray:
-        """A row of doubles for each of the model's columns. Categories are codes."""
+    ) -> Inputs:
         table = self._named(data)
         cells = Cells(
             table, decimal, dates, (*self._schema.missing, *missing), self._forms
         )
 
-        columns = self._schema.encoding.columns
+        columns = self._schema.encoding.without_text.columns
         matrix = np.empty((len(columns), len(table.index)))
         blank = set()
         for place, column in enumerate(columns):
@@ -64,9 +79,16 @@ class RowReader:
             matrix[place] = spellings.spread(list(map(column.code_of, spellings.cells)))
             if not column.form.words_of and not any(map(str.strip, spellings.cells)):
                 blank.add(column.name)
-        if matrix.size:
+        texts = {}
+        for name in self._schema.encoding.texts:
+            distinct, places = cells.spellings(name, TEXT)
+            own = np.array([prepared(each) for each in distinct], object)
+            texts[name] = own if places is None else own[places]
+            if len(table.index) > _FEW_TEXTS and not any(map(str.strip, distinct)):
+                blank.add(name)
+        if len(table.index):
             self._drift.check(matrix, blank)
-        return matrix
+        return Inputs(matrix, texts)
 
     def unknown_categories(self, data: Any, missing: Sequence[str] = ()) -> list[str]:
         """A sentence on each column in which a few rows have an unknown category.

@@ -4,8 +4,10 @@ A run stores this, so that it goes on with the same rows and encodings whatever 
 release would decide.
 """
 
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from zipfile import BadZipFile
 
 import numpy as np
 import pyarrow as pa
@@ -13,13 +15,17 @@ import pyarrow.parquet
 
 from catneuro.data.rows import DataError, Split
 from catneuro.data.schema import Schema
+from catneuro.data.text.scorer import TextScorer
 
-VERSION = 1
+VERSION = 2
 LEFT_OUT = -1
+
+_DAMAGE = (pa.ArrowException, BadZipFile, OSError, KeyError, TypeError, ValueError)
 
 # In the stored column `fold`, the rows that no fold validates on.
 _TRAIN = -1
 _TEST = -2
+_SCORES = "scores of "
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,8 @@ class Recipe:
     splits: list[Split]  # of the examples
     # For each example, a number that its near copies share. None if none has any.
     families: np.ndarray | None = None
+    # For each column of text, a matrix with the scores of each row.
+    scores: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def tested(self) -> np.ndarray:
@@ -53,7 +61,13 @@ class Recipe:
         }
         if self.families is not None:
             columns["family"] = self.families[self.examples]
-        metadata = {"version": str(VERSION), "schema": self.schema.to_json()}
+        metadata = {"version": "1", "schema": self.schema.to_json()}
+        if scorers := self.schema.encoding.scorers:
+            stored = {name: scorer.to_text() for name, scorer in scorers.items()}
+            metadata |= {"version": str(VERSION), "scorers": json.dumps(stored)}
+        for name, matrix in self.scores.items():
+            rows = pa.FixedSizeListArray.from_arrays(matrix.ravel(), matrix.shape[1])
+            columns[_SCORES + name] = rows
         sink = pa.BufferOutputStream()
         pyarrow.parquet.write_table(pa.table(columns, metadata=metadata), sink)
         return sink.getvalue().to_pybytes()
@@ -72,7 +86,10 @@ class Recipe:
             examples = table["example"].to_numpy()
             fold_of_row = table["fold"].to_numpy()
             fingerprints = table["fingerprint"].to_numpy()
-        except (pa.ArrowException, OSError, KeyError, TypeError) as error:
+            stored = json.loads(table.schema.metadata.get(b"scorers", "{}"))
+            scorers = {name: TextScorer.from_text(stored[name]) for name in stored}
+            scores = {name: _matrix(table[_SCORES + name]) for name in stored}
+        except _DAMAGE as error:
             raise DataError(f"{path} is damaged: {error}") from error
         folds = fold_of_row[first_rows(examples)]
         test = np.flatnonzero(folds == _TEST)
@@ -81,10 +98,15 @@ class Recipe:
             train = np.flatnonzero((folds != fold) & (folds != _TEST))
             splits.append(Split(train, np.flatnonzero(folds == fold), test))
         schema = Schema.from_json(schema_text, str(path))
+        schema = replace(schema, encoding=replace(schema.encoding, scorers=scorers))
         families = None
         if "family" in table.column_names:
             families = table["family"].to_numpy()[first_rows(examples)]
-        return Recipe(schema, examples, fingerprints, splits, families)
+        return Recipe(schema, examples, fingerprints, splits, families, scores)
+
+
+def _matrix(column: pa.ChunkedArray) -> np.ndarray:
+    return column.combine_chunks().flatten().to_numpy().reshape(len(column), -1)
 
 
 def first_rows(examples: np.ndarray) -> np.ndarray:

@@ -36,6 +36,9 @@ class Roles(BaseModel):
         (),
         description="Columns to keep as numbers, even if they look like identifiers.",
     )
+    text: tuple[str, ...] = Field(
+        (), description="Columns to read by their words, whatever they hold."
+    )
     ignore: tuple[str, ...] = Field((), description="Columns to leave out.")
     missing: tuple[str, ...] = Field(
         (), description="Words and numbers that stand for a missing cell."
@@ -52,7 +55,7 @@ def resolved(frame: pd.DataFrame, roles: Roles) -> Roles:
     """With every name as the frame spells it."""
     lists = {
         key: tuple(find_columns(frame, getattr(roles, key)))
-        for key in ("targets", "categorical", "numeric", "ignore")
+        for key in ("targets", "categorical", "numeric", "text", "ignore")
     }
     singles = {
         key: find_columns(frame, [name])[0]

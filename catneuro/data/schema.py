@@ -43,14 +43,15 @@ class Schema:
 
     @property
     def matrix_columns(self) -> tuple[str, ...]:
-        """The offered columns, and then the inputs that hold their columns' words."""
-        words = (each.name for each in self.encoding.columns if each.form.words_of)
-        return (*self.offered, *words)
+        """The offered columns, and then the inputs that are made from them."""
+        columns = self.encoding.columns
+        derived = (each.name for each in columns if each.source != each.name)
+        return (*self.offered, *derived)
 
     @property
     def version(self) -> int:
         """The lowest that can hold it, so that older releases read what they can."""
-        return 3 if self.target.is_multi_label else 2
+        return 3 if self.target.is_multi_label or self.encoding.texts else 2
 
     def describe_columns(self) -> str:
         by_kind: dict[str, list[str]] = {}

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from catneuro.data.cells import Cells, Form, Kind, Values
+from catneuro.data.cells.forms import TEXT, Texts
 from catneuro.data.copies import numbered, row_keys
 from catneuro.data.frames import find_columns, is_text_file
 from catneuro.data.roles import Roles, resolved
@@ -54,6 +55,8 @@ class Table:
         """The kind that the user gave that column."""
         if name in self.roles.categorical:
             return "category"
+        if name in self.roles.text:
+            return "text"
         return "number" if name in self.roles.numeric else None
 
     def read(self, name: str, form: Form | None = None) -> Values:
@@ -71,6 +74,12 @@ class Table:
         if is_long and not is_read_again:
             self.cells.release(name)
         return values
+
+    def take_as_text(self, name: str) -> None:
+        """Have a column that was read as categories be one of text."""
+        cells = self.values[name]
+        self.values[name] = Texts.from_codes(cells.codes, dtype=cells.dtype)
+        self.forms[name] = TEXT
 
     def read_words(self, name: str) -> str | None:
         """Read the words among a column's values as categories, and name that input.
@@ -114,10 +123,11 @@ class Table:
     def fingerprints(self, schema: Schema, wanted: pd.DataFrame) -> np.ndarray:
         """A hash for each row, of its targets and the cells that the model reads."""
         columns = [each for each in schema.encoding.columns if not each.form.words_of]
-        names = find_columns(self.offered, [column.name for column in columns])
+        forms = {column.source: column.form for column in columns}
+        names = find_columns(self.offered, list(forms))
         inputs = [
-            self.read(name, column.form)
-            for name, column in zip(names, columns, strict=True)
+            self.read(name, form)
+            for name, form in zip(names, forms.values(), strict=True)
         ]
         targets = [wanted[name].to_numpy() for name in wanted]
         return numbered(row_keys([*inputs, *targets], np.arange(len(self))))

@@ -17,6 +17,7 @@ from catneuro.export.ports import (
     finished_model,
     target_outputs,
 )
+from catneuro.export.text_graph import write_scores
 from catneuro.network.network import Network
 from catneuro.network.onnx_writer import TEXT_DOMAIN, OnnxWriter, Operand, integers
 from catneuro.network.values import Weights
@@ -59,6 +60,8 @@ def _column_inputs(graph: OnnxWriter, encoding: Encoding) -> dict[str, Port]:
     ports = {}
     sorts: dict[str, list[int]] = {"numbers": [], "dates": [], "codes": []}
     for place, column in enumerate(columns):
+        if column.score_of is not None:
+            continue
         kind = TensorProto.STRING if column.codes else TensorProto.DOUBLE
         ports[column.name] = Port(f"column{place}", kind)
         sort = "dates" if column.form.kind == "date" else "numbers"
@@ -78,6 +81,14 @@ def _column_inputs(graph: OnnxWriter, encoding: Encoding) -> dict[str, Port]:
         if origins.any():
             block = graph.node("Sub", block, origins)
         blocks.append(graph.cast(block, np.float32))
+
+    for number, name in enumerate(encoding.texts):
+        ports[name] = Port(f"text{number}", TensorProto.STRING)
+        places = [at for at, each in enumerate(columns) if each.score_of == name]
+        sorts[ports[name].value] = places
+        scores = write_scores(graph, encoding.scorers[name], ports[name].value)
+        wanted = integers(*(columns[place].score for place in places))
+        blocks.append(graph.node("Gather", graph.node("Transpose", scores), wanted))
 
     matrix = graph.node("Concat", *blocks, axis=0)
     order = np.argsort([place for places in sorts.values() for place in places])

@@ -8,13 +8,14 @@ import numpy as np
 
 from catneuro.data.cells import Values
 from catneuro.data.encoding import LARGEST, Column
-from catneuro.data.raw_rows import RowReader
+from catneuro.data.raw_rows import Inputs, RowReader
 from catneuro.data.rows import DataError
 from catneuro.data.schema import FORM_KEY, METADATA_KEY, Schema
 from catneuro.data.spelling import DateOrder, Decimal
 from catneuro.export.runtime import model_file, opened
 
 _CHUNK_ROWS = 2048
+_TEXT_CHUNK_ROWS = 128  # since the graph pads each cell to the longest
 # With whole vectors of rows, not even the rounding of one row's result depends on the
 # others.
 _ROW_BLOCK = 16
@@ -54,7 +55,7 @@ class TableModel:
         self._takes_floats = metadata[FORM_KEY] == "floats"
         self._reader = RowReader(self.schema)
         self._output = self._session.get_outputs()[-1]
-        columns = self.schema.encoding.columns
+        columns = self.schema.encoding.without_text.columns
         self._names = [column.name for column in columns]
         self._origins = np.array([column.origin for column in columns])
         self._spellings = {
@@ -115,24 +116,31 @@ class TableModel:
         dates: DateOrder | None = None,
         missing: Sequence[str] = (),
     ) -> dict[str, Values]:
-        """The first half of `outputs`: each input's numbers or codes."""
-        matrix = self._reader.read(data, decimal, dates, missing)
-        return dict(zip(self._names, matrix, strict=True))
+        """The first half of `outputs`: each input's numbers, codes or texts."""
+        matrix, texts = self._reader.read(data, decimal, dates, missing)
+        return dict(zip(self._names, matrix, strict=True)) | texts
 
     def run(self, values: Mapping[str, Values]) -> np.ndarray:
         """The second half of `outputs`, from columns that have been read."""
-        columns = self.schema.encoding.columns
-        return self._run(
-            np.array([each.as_doubles(values[each.name]) for each in columns])
-        )
+        encoding = self.schema.encoding
+        columns = encoding.without_text.columns
+        matrix = np.empty((len(columns), len(next(iter(values.values())))))
+        for place, column in enumerate(columns):
+            matrix[place] = column.as_doubles(values[column.name])
+        texts = {name: values[name] for name in encoding.texts}
+        return self._run(Inputs(matrix, texts))
 
-    def _run(self, matrix: np.ndarray) -> np.ndarray:
+    def _run(self, inputs: Inputs) -> np.ndarray:
+        matrix, texts = inputs
         count = matrix.shape[1]
+        step = _TEXT_CHUNK_ROWS if texts else _CHUNK_ROWS
         outputs = np.empty((count, *self._output.shape[1:]))
-        for start in range(0, count, _CHUNK_ROWS):
-            end = min(start + _CHUNK_ROWS, count)
+        for start in range(0, count, step):
+            end = min(start + step, count)
             padded = np.arange(start, end + (start - end) % _ROW_BLOCK)
             feed = self._feed(matrix.take(padded, axis=1, mode="clip"))
+            for name, cells in texts.items():
+                feed[name] = np.append(cells[start:end], [""] * (padded[-1] + 1 - end))
             (chunk,) = self._session.run([self._output.name], feed)
             outputs[start:end] = chunk[: end - start]
         target = self.schema.target

@@ -11,7 +11,8 @@ from catneuro.network.values import ValueType, Weights
 
 OPSET = 17
 TEXT_DOMAIN = "ai.onnx.ml"
-_TEXT_OPSET = 2
+RUNTIME_DOMAIN = "com.microsoft"
+_OTHER_OPSETS = {TEXT_DOMAIN: 2, RUNTIME_DOMAIN: 1}
 _IR_VERSION = 8
 
 Operand = str | np.ndarray | np.generic
@@ -124,8 +125,9 @@ class OnnxWriter:
     ) -> bytes:
         self._drop_identities({each.name for each in (*inputs, *outputs)})
         opsets = [helper.make_opsetid("", OPSET)]
-        if any(node.domain == TEXT_DOMAIN for node in self.nodes):
-            opsets.append(helper.make_opsetid(TEXT_DOMAIN, _TEXT_OPSET))
+        for domain, version in _OTHER_OPSETS.items():
+            if any(node.domain == domain for node in self.nodes):
+                opsets.append(helper.make_opsetid(domain, version))
         graph = helper.make_graph(
             self.nodes, "catneuro", inputs, outputs, self.initializers
         )

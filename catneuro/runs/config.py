@@ -28,7 +28,13 @@ if not SHIPPED.is_dir():
     SHIPPED = _PACKAGE.parent / "configs"
 
 # An option adds to these lists, where any other replaces the config's setting.
-_ADDED_TO = ("roles.ignore", "roles.categorical", "roles.numeric", "roles.missing")
+_ADDED_TO = (
+    "roles.ignore",
+    "roles.categorical",
+    "roles.numeric",
+    "roles.text",
+    "roles.missing",
+)
 _PATH_KEYS = ("game", "table", "data", "validation")
 _MOST_COMPLAINTS = 20
 

@@ -16,9 +16,9 @@ import sklearn
 from scipy.special import log_softmax, softmax
 from sklearn import metrics
 
+from catneuro.data.outputs import as_targets, loss_for
 from catneuro.data.rows import Rows
 from catneuro.data.targets import Target
-from catneuro.training.outputs import as_targets, loss_for
 from catneuro.training.scorers import MetricError, adapt, name_of
 
 ClassMetric = Literal["log_loss", "accuracy", "balanced_accuracy", "f1", "roc_auc"]

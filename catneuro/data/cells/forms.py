@@ -3,17 +3,24 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import pandas as pd
+
 from catneuro.data.cells.date_text import POSIX_FIRST_YEAR
 from catneuro.data.spelling import DateOrder, Decimal
 
-Kind = Literal["number", "boolean", "date", "time", "category"]
+Kind = Literal["number", "boolean", "date", "time", "category", "text"]
 
 Values = Any
 """A column that has been read.
 
-Categories are a `pd.Categorical` of text as it was spelt. All else is an array of
-floats, with NaN where a cell is missing, and with dates and times in seconds.
+Categories are a `pd.Categorical` of text as it was spelt, and so are `Texts`. All else
+is an array of floats, with NaN where a cell is missing, and with dates and times in
+seconds.
 """
+
+
+class Texts(pd.Categorical):
+    """Cells that are read by their words. Unlike categories, they seldom repeat."""
 
 
 @dataclass(frozen=True)
@@ -41,3 +48,6 @@ class Form:
     phrases: tuple[str, ...] = ()
     words_of: str | None = None
     version_1: bool = False
+
+
+TEXT = Form("text")

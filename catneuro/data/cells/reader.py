@@ -21,9 +21,8 @@ from catneuro.data.cells.conventions import (
     proofs,
     settle,
 )
-from catneuro.data.cells.forms import Form, Kind, Values
+from catneuro.data.cells.forms import Form, Kind, Texts, Values
 from catneuro.data.cells.inference import (
-    CATEGORY,
     guess_form,
     names_quantities,
     not_of_kind,
@@ -122,7 +121,7 @@ class Cells:
         """The column's form and values: in a model's form, or else as it looks."""
         if known is None:
             return self.infer(name)
-        if known.kind == "category":
+        if known.kind in ("category", "text"):
             return known, self._categorical(name, known)
         form, values = self._held_to(name, known)
         return form, np.asarray(values)
@@ -154,8 +153,8 @@ class Cells:
 
     def _infer(self, name: str, kind: Kind | None) -> tuple[Form, Values]:
         column = self._frame[name]
-        if kind == "category":
-            return self.read(name, CATEGORY)
+        if kind in ("category", "text"):
+            return self.read(name, Form(kind))
         held = kind_of(name, column, kind)
         if held:
             return self.read(name, Form(held))
@@ -262,7 +261,8 @@ class Cells:
     def _categorical(self, name: str, form: Form) -> pd.Categorical:
         texts, places = self.spellings(name, form)
         codes, names = pd.factorize(np.array(texts, object))
-        return pd.Categorical.from_codes(codes[places], pd.Index(names, dtype=object))
+        kind = Texts if form.kind == "text" else pd.Categorical
+        return kind.from_codes(codes[places], pd.Index(names, dtype=object))
 
     def _sample(self, distinct: Distinct) -> dict[str, int]:
         """Some of the cells that have a value, with all of the common ones."""

@@ -1,5 +1,6 @@
 """All that is decided about a new table, in the order of `docs/columns.md`."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -13,7 +14,11 @@ from catneuro.data.frames import listed
 from catneuro.data.preparation.categories import spelling_counts
 from catneuro.data.preparation.fitting import fit_encoding, with_bins
 from catneuro.data.preparation.held_out import split_examples
-from catneuro.data.preparation.identifiers import is_personal, without_identifiers
+from catneuro.data.preparation.identifiers import (
+    is_personal,
+    text_columns,
+    without_identifiers,
+)
 from catneuro.data.preparation.leaks import leaking_columns
 from catneuro.data.preparation.missing_codes import refuse_missing_code
 from catneuro.data.preparation.near_copies import family_keys, is_stamp
@@ -35,9 +40,11 @@ from catneuro.data.yes_no import require_noes
 
 DROPPED_IDENTIFIERS = "Dropped as identifiers"
 DROPPED_PERSONAL = "Dropped as personal"
+DROPPED_TEXT = "Dropped, since their words add nothing about the target"
 LEAK = "Possible leak"
 TREE_BINS_FROM_ROWS = 2000
 
+_NO_TEXT_IN_C = "A model for a device cannot read text"
 _FEWEST_ROWS = 5
 _FAR_TARGET = 10  # deviations, beyond which one target would decide all of the bins
 
@@ -48,6 +55,7 @@ def decide(
     max_weights: int | None,
     notes: list[str],
     robust_target: bool = False,
+    text_s: float | None = math.inf,
 ) -> Recipe:
     """Choose the rows, split them and fit the encodings. This adds to `notes`."""
     if table.own_rows < _FEWEST_ROWS:
@@ -61,6 +69,7 @@ def decide(
     usable = _usable_rows(table, wanted, notes)
     for name in table.inputs:
         table.read(name)
+    _find_texts(table, usable, text_s is not None, notes)
 
     # Identifiers hide copies, and copies hide identifiers.
     anonymous = without_identifiers(
@@ -85,17 +94,64 @@ def decide(
     train = splits[0].train
     target = target or _fit_target(table, task, wanted, rows[train], robust_target)
     targets = target_matrix(target, wanted.iloc[rows[train]])
-    encoding = _fit_inputs(table, names, rows, splits, targets, max_weights, notes)
+    texts = [name for name in names if table.forms[name].kind == "text"]
+    plain = _without(names, texts)
+    encoding = _fit_inputs(table, plain, rows, splits, targets, max_weights, notes)
     has_one_class = target.classes and not target.is_multi_label
     outcomes = strata[train] if has_one_class else targets
     # Near copies agree in every column and in the target, which proves no leak.
     unrelated = np.sort(np.unique(keys[train], return_index=True)[1])
     _note_leaks(table, encoding, rows[train][unrelated], outcomes[unrelated], notes)
+    scores: dict[str, np.ndarray] = {}
+    if texts and text_s is not None:
+        # It loads Numba.
+        from catneuro.data.preparation.texts import Examples, fit_texts, with_scores
+
+        known = _known(table, splits)
+        wanted_known = target_matrix(target, wanted.iloc[rows[known]])
+        learned = Examples.of(table, examples, known, keys, wanted_known)
+        fitted = fit_texts(table, texts, encoding, learned, target, max_weights, text_s)
+        encoding, scores = with_scores(table, encoding, fitted, rows[known])
+        _note(notes, DROPPED_TEXT, _without(texts, encoding.texts))
+    _require_columns(table, encoding, notes)
     schema = Schema(table.offered, encoding, target, table.roles.missing, table.unnamed)
     groups = None
     if families is not None and not table.has_validation:
         groups = pd.factorize(families)[0]
-    return Recipe(schema, examples, table.fingerprints(schema, wanted), splits, groups)
+    fingerprints = table.fingerprints(schema, wanted)
+    return Recipe(schema, examples, fingerprints, splits, groups, scores)
+
+
+def _find_texts(
+    table: Table, rows: np.ndarray, is_read: bool, notes: list[str]
+) -> None:
+    texts = text_columns(table, rows[rows < table.own_rows])
+    if is_read:
+        for name in texts:
+            table.take_as_text(name)
+    elif table.roles.text:
+        raise DataError(
+            f"{_NO_TEXT_IN_C}. Leave out --text, or the limits on flash, RAM and"
+            " multiply-adds."
+        )
+    else:
+        _note(notes, f"{_NO_TEXT_IN_C}, so words are not learned from", texts)
+
+
+def _known(table: Table, splits: list[Split]) -> np.ndarray:
+    """The examples that the final model trains on."""
+    train, validation, _ = splits[0]
+    return train if table.has_validation else np.union1d(train, validation)
+
+
+def _require_columns(table: Table, encoding: Encoding, notes: list[str]) -> None:
+    if not encoding.columns:
+        count = len(table.offered)
+        cause = f"The table has no column to predict from ({count} feature(s))."
+        way_on = (
+            "A column that is named with --categorical, --numeric or --text is read."
+        )
+        raise DataError(" ".join([cause, *notes, way_on]))
 
 
 def _without(names: list[str], others: list[str]) -> list[str]:
@@ -183,6 +239,8 @@ def _families(
         for name in names
         if not is_stamp(table.values[name], own, table.forms[name].kind == "date")
     ]
+    texts = [table.values[name] for name in names if table.forms[name].kind == "text"]
+    inputs = inputs or texts
     targets = [wanted[name].to_numpy() for name in wanted]
     of_rows = family_keys(inputs, targets, own, keys[examples[own]])
     if of_rows is None:
@@ -254,8 +312,8 @@ def _fit_inputs(
     What needs no targets is fitted to all rows that the final model trains on, so that
     a category or a flag that began only lately is kept.
     """
-    train, validation, _ = splits[0]
-    seen = rows[train if table.has_validation else np.union1d(train, validation)]
+    train = splits[0].train
+    seen = rows[_known(table, splits)]
     word_columns = [each for each in map(table.read_words, names) if each]
     forms = _with_commas({name: table.forms[name] for name in names + word_columns})
     categorical = table.roles.categorical
@@ -294,11 +352,6 @@ def _note_encoding(
     ]
     _note(notes, "Dropped as constant", _without(unused, varied))
     _note(notes, "Dropped, since no category in them is common enough", varied)
-    if not encoding.columns:
-        count = len(table.offered)
-        cause = f"The table has no column to predict from ({count} feature(s))."
-        way_on = "A column that is named with --categorical or --numeric is read."
-        raise DataError(" ".join([cause, *notes, way_on]))
 
     merged = []
     for column in encoding.categories:

@@ -96,7 +96,7 @@ def _loose(values: Values) -> Values:
     if isinstance(values, pd.Categorical):
         spellings = np.array([loosely(each) for each in values.categories], object)
         codes, names = pd.factorize(spellings)
-        return pd.Categorical.from_codes(codes[values.codes], names)
+        return type(values).from_codes(codes[values.codes], names)
     sample = values[:: 1 + len(values) // _SAMPLE_ROWS]
     sample = np.unique(sample[np.isfinite(sample)])
     if len(sample) < 2 or not has_fractions(sample, np.arange(len(sample))):

@@ -1,4 +1,4 @@
-"""Columns that name a row or a person, and so are not read."""
+"""Columns that name a row or a person, and so are not read; and those of text."""
 
 import re
 
@@ -7,8 +7,9 @@ import pandas as pd
 
 from catneuro.data.cells import Form, Values
 from catneuro.data.personal import holds_contacts, names_contacts
-from catneuro.data.preparation.categories import spelling_counts
+from catneuro.data.preparation.categories import fewest_rows, spelling_counts
 from catneuro.data.table import Table
+from catneuro.data.text.recognising import holds_text
 
 _JUDGED_CATEGORIES = 1000
 _SHORTEST_PHONE = 1e6
@@ -17,6 +18,19 @@ _IDENTIFIERS_FROM_ROWS = 20
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|index|key|uuid)$|^id[\W_]|^unnamed)|[a-z]I[dD]$"
 )
+
+
+def text_columns(table: Table, rows: np.ndarray) -> list[str]:
+    """The inputs that hold text in those rows, or that the user says do."""
+
+    def is_text(name: str) -> bool:
+        if told := table.told(name):
+            return told == "text"
+        if table.forms[name].kind != "category":
+            return False
+        return holds_text(name, table.values[name][rows], fewest_rows(len(rows)))
+
+    return list(filter(is_text, table.inputs))
 
 
 def without_identifiers(table: Table, names: list[str], rows: np.ndarray) -> list[str]:

@@ -15,6 +15,7 @@ from catneuro.data.copies import (
     MOST_STACKED,
     TWINS_BY_CHANCE,
     has_fractions,
+    is_category,
     is_measured,
     one_decides,
     row_keys,
@@ -30,8 +31,8 @@ _LARGEST_SHARE = 0.05
 
 
 def is_stamp(values: Values, rows: np.ndarray, is_date: bool) -> bool:
-    """Whether it could have been added to each copy, like a time or a serial number."""
-    if not isinstance(values, np.ndarray):
+    """Whether each copy could have got its own, like a time, a number or a note."""
+    if is_category(values):
         return False
     if not is_date and has_fractions(values, rows):
         return False
@@ -68,7 +69,7 @@ def _families(
         return None
     first = np.unique(pattern_of_row, return_index=True)[1]
     patterns = [column[rows[first]] for column in inputs]
-    if one_decides([each for each in patterns if isinstance(each, pd.Categorical)]):
+    if one_decides(list(filter(is_category, patterns))):
         return None  # rows of one shop or town, which is what the model should learn
     measured = sum(map(is_measured, patterns))
     are_replicates = measured > 1 and np.median(counts[repeated]) <= MOST_STACKED

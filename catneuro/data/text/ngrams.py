@@ -1,8 +1,8 @@
 """From texts to the hashes of their words, pairs of words and runs of characters.
 
 It is all arithmetic on the codes of characters, which `catneuro.export.text_graph`
-repeats in the model's file. A stored model holds its own copy of that arithmetic, so
-this may change between releases.
+repeats in the model's file. A run that is resumed has a scorer of these hashes, so they
+must not change.
 """
 
 import sys
@@ -20,7 +20,7 @@ LONGEST = 4000
 BUCKETS = 1 << 20
 MODULUS = (1 << 31) - 1
 MULTIPLIER = 1_103_515_245
-RUN_LENGTHS = (3, 4)
+RUN_LENGTH = 4
 PLACE_FACTORS = np.array([pow(MULTIPLIER, 7 + at, MODULUS) for at in range(16)])
 """A word's hash adds up its codes, each times the factor of its place."""
 
@@ -29,25 +29,28 @@ PLACE_FACTORS = np.array([pow(MULTIPLIER, 7 + at, MODULUS) for at in range(16)])
 SPACE = 0
 UNKNOWN = 1
 
-START = "\x02"
-END = "\x03"
-"""These stand around each text, and are read as spaces."""
-
 _FEWEST_TEXTS = 2
 _LAST_SPACE = 0x3000
 
 
 @dataclass(frozen=True)
 class Ngrams:
-    """Some texts' n-grams: each one's bucket, and the number of its text."""
+    """Some texts' n-grams.
+
+    Attributes:
+        buckets: Each one's hash.
+        texts: The number of each one's text.
+        words: How many of the first are words or pairs of words.
+    """
 
     buckets: np.ndarray
     texts: np.ndarray
+    words: int
 
 
 def prepared(text: str) -> str:
     """A cell as the model takes it: cut, and with its accents stored in one way."""
-    encodable = text[: 4 * LONGEST].encode(errors="replace").decode()
+    encodable = text[: 4 * LONGEST].encode(errors="replace").decode().replace("\0", " ")
     return unicodedata.normalize("NFC", encodable)[:LONGEST]
 
 
@@ -67,8 +70,7 @@ def _stands_alone(character: str) -> bool:
 
 @cache
 def _spaces() -> list[str]:
-    blanks = filter(str.isspace, map(chr, range(_LAST_SPACE + 1)))
-    return [START, END, *blanks]
+    return list(filter(str.isspace, map(chr, range(_LAST_SPACE + 1))))
 
 
 def fit_alphabet(texts: Sequence[str]) -> dict[str, int]:
@@ -94,7 +96,7 @@ def _codes(
     texts: Sequence[str], alphabet: dict[str, int]
 ) -> tuple[np.ndarray, np.ndarray]:
     """All characters' codes and their texts' numbers. Several spaces become one."""
-    joined = "".join(START + text + END for text in texts)
+    joined = "".join(f" {text} " for text in texts)
     points = np.frombuffer(joined.encode("utf-32-le"), "<u4")
     by_point = np.full(sys.maxunicode + 1, UNKNOWN, np.int32)
     by_point[[ord(each) for each in alphabet]] = list(alphabet.values())
@@ -105,8 +107,15 @@ def _codes(
     return codes[kept], owners[kept]
 
 
-def _extended(hashes: np.ndarray, following: np.ndarray) -> np.ndarray:
-    return (hashes * MULTIPLIER + following) % MODULUS
+def _runs(
+    items: np.ndarray, owners: np.ndarray, firsts: np.ndarray, length: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The hash and the text of each run of so many items. Hashes start at `firsts`."""
+    hashes = firsts
+    for further in range(1, length):
+        hashes = (hashes[:-1] * MULTIPLIER + items[further:]) % MODULUS
+    is_whole = owners[: 1 - length] == owners[length - 1 :]
+    return hashes[is_whole], owners[length - 1 :][is_whole]
 
 
 def _words(codes: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -126,18 +135,10 @@ def ngrams_of(texts: Sequence[str], alphabet: dict[str, int]) -> Ngrams:
     """The n-grams of texts that are `prepared`."""
     codes, owners = _codes(texts, alphabet)
     words, word_owners = _words(codes, owners)
-    found = [(words, word_owners)]
-
-    def add(hashes: np.ndarray, owners: np.ndarray, length: int) -> None:
-        firsts = owners[: len(hashes)]
-        is_whole = firsts == owners[length - 1 :]
-        found.append((hashes[is_whole], firsts[is_whole]))
-
-    add(_extended(words[:-1], words[1:]), word_owners, 2)
-    runs = codes + MULTIPLIER
-    for length in range(2, max(RUN_LENGTHS) + 1):
-        runs = _extended(runs[:-1], codes[length - 1 :])
-        if length in RUN_LENGTHS:
-            add(runs, owners, length)
-    hashes, numbers = (np.concatenate(each) for each in zip(*found, strict=True))
-    return Ngrams((hashes % BUCKETS).astype(np.int32), numbers.astype(np.int32))
+    pairs, pair_owners = _runs(words, word_owners, words, 2)
+    runs, run_owners = _runs(codes, owners, codes + MULTIPLIER, RUN_LENGTH)
+    return Ngrams(
+        buckets=(np.concatenate([words, pairs, runs]) % BUCKETS).astype(np.int32),
+        texts=np.concatenate([word_owners, pair_owners, run_owners], dtype=np.int32),
+        words=len(words) + len(pairs),
+    )

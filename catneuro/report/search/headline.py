@@ -12,6 +12,7 @@ from catneuro.assessment.record import (
     Assessment,
     Figure,
     Scores,
+    Verdict,
 )
 from catneuro.assessment.text import counted, figure_text, number, rows_of
 from catneuro.report.charts import Bar, Panel, labelled_bars
@@ -141,7 +142,10 @@ def sentence(data: ReportData) -> str:
 
 
 def warnings_of(data: ReportData) -> list[str]:
-    verdicts = data.assessment.verdicts if data.assessment else []
+    if data.assessment:
+        verdicts = data.assessment.verdicts
+    else:
+        verdicts = [Verdict(**each) for each in data.summary.get("verdicts", ())]
     return [verdict.text for verdict in verdicts if verdict.warning]
 
 

@@ -130,7 +130,7 @@ def commands(page: Page, data: ReportData) -> None:
         )
     else:
         _predictor_commands(page, data)
-    if data.has_networks:
+    if data.has_networks and "Read as text" not in data.columns:
         page.code(
             _command(
                 "export", data.folder, "--format", "torch", "--out", "model_torch"

@@ -29,7 +29,7 @@ from catneuro.tasks.signal.config import SignalConfig
 from catneuro.tasks.signal.contenders import Contender
 from catneuro.tasks.signal.models import whole_of
 from catneuro.tasks.signal.truth import truth_of
-from catneuro.tasks.table.measuring import scaling_weights
+from catneuro.tasks.table.limits import scaling_weights
 from catneuro.training.ensemble import scaled_outputs
 from catneuro.training.metrics import Metric, in_units, resolve_metric
 from catneuro.training.signal_problem import SignalProblem

@@ -39,7 +39,7 @@ from catneuro.tasks.signal.finalists import FinalistStage
 from catneuro.tasks.signal.measuring import Measurer
 from catneuro.tasks.signal.models import whole_of
 from catneuro.tasks.table.kind import loss_scale
-from catneuro.tasks.table.measuring import scaling_weights
+from catneuro.tasks.table.limits import scaling_weights
 from catneuro.training.balance import with_equal_classes
 from catneuro.training.cost_model import kernel_nanoseconds, seconds_per_row
 from catneuro.training.features import Features

@@ -224,7 +224,7 @@ def _roles_in(params: Mapping[str, str]) -> Roles:
     fields = {}
     for name in Roles.model_fields:
         text = params.get(f"roles.{name}", "None")
-        if name in ("targets", "categorical", "numeric", "ignore"):
+        if name in ("targets", "categorical", "numeric", "text", "ignore"):
             with suppress(SyntaxError):  # a very long list is cut short
                 fields[name] = ast.literal_eval(text) or ()
         elif text != "None":

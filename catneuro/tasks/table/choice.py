@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from catneuro.data.outputs import row_losses
 from catneuro.genome.limits import Limit
 from catneuro.search.ranking import fronts
 from catneuro.tasks.table.members import (
@@ -13,7 +14,6 @@ from catneuro.tasks.table.members import (
     ensemble_of,
     size_of,
 )
-from catneuro.training.outputs import row_losses
 
 # A further network may raise an ensemble's validation loss by this share: it is noise.
 _HARMLESS = 0.002

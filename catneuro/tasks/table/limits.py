@@ -17,11 +17,24 @@ from catneuro.tasks.table.models import whole_of
 # Under a lower limit on flash the encodings shrink no further, so that the smallest
 # size which a refusal names stays true when it is given.
 _FEWEST_ENCODER_WEIGHTS = 2000
+_TEXT_SHARE = 0.3  # of the budget, at most
 
 
 def scaling_weights(target: Target) -> int:
     """The learned numbers that put a model's outputs into the targets' own units."""
     return 2 * len(target.scales)
+
+
+def outer_weights(schema: Schema) -> int:
+    """The learned numbers before and after the network: for text, and for units."""
+    return schema.encoding.text_weights + scaling_weights(schema.target)
+
+
+def text_seconds(config: TableConfig) -> float | None:
+    """The time for learning from text, or None if the model is meant for a device."""
+    if config.max_flash or config.max_ram or config.max_macs:
+        return None
+    return _TEXT_SHARE * config.planned_s
 
 
 def encoder_limit(config: TableConfig) -> int | None:
@@ -36,7 +49,7 @@ def model_lowering(config: TableConfig, schema: Schema) -> Lowering:
     """A lowering under the user's own limits, which hold for the whole model."""
     max_weights = None
     if config.max_weights:
-        max_weights = config.max_weights - scaling_weights(schema.target)
+        max_weights = config.max_weights - outer_weights(schema)
     return Lowering(
         inputs_of(schema.encoding),
         schema.target.outputs,
@@ -64,7 +77,7 @@ def require_room(config: TableConfig, schema: Schema) -> None:
         reachable = min(each.weight_count for each in _narrowest(config, lowering))
         raise RunError(
             f"No candidate fits in {config.max_weights:,} weights: the smallest needs"
-            f" {reachable + scaling_weights(schema.target):,}."
+            f" {reachable + outer_weights(schema):,}."
         )
     if lowering.limits:
         roomiest = max(_narrowest(config, lowering), key=lowering.room)

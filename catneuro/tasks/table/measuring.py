@@ -8,8 +8,9 @@ import numpy as np
 
 from catneuro.assessment.truth import at_most
 from catneuro.data.dataset import Dataset
+from catneuro.data.rows import Rows
 from catneuro.data.schema import Schema
-from catneuro.data.targets import Target
+from catneuro.export.encoder import encoded
 from catneuro.export.table_graph import table_onnx
 from catneuro.export.table_model import TableModel
 from catneuro.runs.device import device_figures
@@ -17,7 +18,7 @@ from catneuro.runs.task import Finalist
 from catneuro.runs.verify import require_agreement, torch_outputs
 from catneuro.tasks.table.assessment import TableAssessor
 from catneuro.tasks.table.floor import floors_of, with_floor
-from catneuro.tasks.table.limits import scaling_weights
+from catneuro.tasks.table.limits import outer_weights
 from catneuro.tasks.table.members import FinalistTrainer, Fits, Model
 from catneuro.tasks.table.models import whole_of
 from catneuro.training.int8 import CALIBRATION_ROWS, quantised
@@ -99,20 +100,26 @@ class Finisher:
         return Model(model.members, network, weights, model.outputs + after - before)
 
     def _figures(self, model: Model, schema: Schema, content: bytes) -> dict[str, Any]:
+        costs = device_figures(whole_of(schema, model.network, model.weights))
+        if schema.encoding.texts:  # it has no C form
+            costs |= {"flash": None, "ram": None}
         return {
-            "weights": model.network.weight_count + scaling_weights(schema.target),
+            "weights": model.network.weight_count + outer_weights(schema),
             "networks": len(model.members),
             "tuned": any(each.tuned for each in model.members),
             "linear": all(each.linear for each in model.members),
             "bytes": len(content),
-            **device_figures(whole_of(schema, model.network, model.weights)),
-            "export_difference": self._export_difference(model, schema.target, content),
+            **costs,
+            "export_difference": self._export_difference(model, schema, content),
         }
 
-    def _export_difference(self, model: Model, target: Target, content: bytes) -> float:
+    def _export_difference(self, model: Model, schema: Schema, content: bytes) -> float:
         """Hold the ONNX file to the network, on a sample of the raw rows."""
         dataset = self.dataset
-        rows = dataset.rows.take(dataset.sampled)
+        target = schema.target
+        places = np.arange(len(dataset.sampled))
+        raw = Rows.of(schema.encoding.matrix(dataset.sample, places))
+        rows = encoded(schema.encoding, raw)
         expected = torch_outputs(model.network, model.weights, rows)
         actual = TableModel(content).run(dataset.sample).reshape(expected.shape)
         if target.classes:

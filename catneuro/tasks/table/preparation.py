@@ -9,6 +9,7 @@ from catneuro.runs.files import write_bytes
 from catneuro.runs.folder import RunFolder
 from catneuro.runs.migrations.table_rows import former_recipe
 from catneuro.tasks.table.config import TableConfig
+from catneuro.tasks.table.limits import text_seconds
 
 RECIPE = "rows.parquet"
 
@@ -30,7 +31,13 @@ def dataset_for(
         recipe = former_recipe(run.path, table, holdout, config.max_weights)
         return build(table, recipe, [])
     return prepare(
-        frame, config.roles, holdout, validation, config.max_weights, robust_target
+        frame,
+        config.roles,
+        holdout,
+        validation,
+        config.max_weights,
+        robust_target,
+        text_seconds(config),
     )
 
 

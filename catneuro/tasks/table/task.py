@@ -10,6 +10,7 @@ import pandas as pd
 # The check of the exports needs PyTorch. Loading it now lets the budget see its cost.
 import catneuro.training.torch_step  # noqa: F401
 from catneuro.data.dataset import Dataset
+from catneuro.data.outputs import loss_for
 from catneuro.export.encoder import encoded
 from catneuro.export.table_graph import table_onnx
 from catneuro.runs.budget import Span
@@ -31,7 +32,6 @@ from catneuro.tasks.table.screening import useful_columns, with_only
 from catneuro.tasks.table.units import loss_scale
 from catneuro.training.balance import with_equal_classes
 from catneuro.training.metrics import Metric, is_absolute, resolve_metric
-from catneuro.training.outputs import loss_for
 from catneuro.training.problem import Problem
 
 

@@ -239,8 +239,8 @@ def test_columns_named_by_numbers_are_matched_by_name(labels):
     schema = prepare(training, Roles(targets=["y"]), Holdout(0.2, 0, 0)).schema
     reader = RowReader(schema)
     for same in (frame.iloc[:, ::-1], frame.sort_index(axis=1), frame.to_numpy()):
-        np.testing.assert_array_equal(reader.read(same), frame.T)
-        np.testing.assert_array_equal(reader.read(same[:1]), frame[:1].T)
+        np.testing.assert_array_equal(reader.read(same).matrix, frame.T)
+        np.testing.assert_array_equal(reader.read(same[:1]).matrix, frame[:1].T)
     if 2019 in labels:
         with pytest.raises(DataError, match="no column '2019'"):
             reader.read(frame.rename(columns={2019: 2022}))
@@ -283,10 +283,10 @@ def test_cells_of_every_type_are_read_alike_in_few_rows_and_in_many():
         name: kinds.get(name.split()[-1], "number") for name in frame
     }
     reader = RowReader(schema)
-    many = reader.read(frame)
+    many = reader.read(frame).matrix
     assert np.isnan(many).sum() == len(many) - 1
-    np.testing.assert_array_equal(reader.read(frame[:9]), many[:, :9])
-    np.testing.assert_array_equal(reader.read(frame[5:6]), many[:, 5:6])
+    np.testing.assert_array_equal(reader.read(frame[:9]).matrix, many[:, :9])
+    np.testing.assert_array_equal(reader.read(frame[5:6]).matrix, many[:, 5:6])
     np.testing.assert_array_equal(
-        reader.read(frame[:9].to_dict("records")), many[:, :9]
+        reader.read(frame[:9].to_dict("records")).matrix, many[:, :9]
     )
