@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from catneuro.runs.config import RunConfig
@@ -18,20 +19,30 @@ if TYPE_CHECKING:
 
 
 def resolve_device(name: str) -> str:
-    """The device on this machine.
+    """The device on this machine, on which a tiny kernel has run.
 
-    With a cluster, it is enough that the workers have the one that is named.
+    For `auto` that is a GPU that works, or else the CPU. With a cluster, it is enough
+    that the workers have the one that is named.
     """
     if name == "cpu":
         return name
     import torch  # only a GPU needs it this early
 
+    from catneuro.training.device import fault_of
+
     count = torch.cuda.device_count() if torch.cuda.is_available() else 0
     gpus = [f"cuda:{index}" for index in range(count)]
-    if name in gpus or (name in ("cuda", "auto") and gpus):
-        return name.replace("auto", "cuda")
+    gpu = "cuda" if name == "auto" else name
+    is_listed = gpu in gpus or (gpu == "cuda" and count > 0)
+    if is_listed and fault_of(gpu) is None:
+        return gpu
     if name == "auto" or (current_cluster.get() and re.fullmatch(r"cuda(:\d+)?", name)):
         return "cpu"
+    if is_listed:
+        raise RunError(
+            f"PyTorch finds {name} but cannot compute on it: {fault_of(gpu)}\nInstall a"
+            " build of PyTorch that suits this GPU and its driver, or use --device cpu."
+        )
     raise RunError(
         f"PyTorch finds no device {name!r} here. Choose from:"
         f" {', '.join(['cpu', 'auto', *gpus])}."
@@ -40,9 +51,10 @@ def resolve_device(name: str) -> str:
 
 @contextmanager
 def engine_on(
-    device: str, fused: bool, cluster: Cluster | None = None
+    name: str, fused: bool, cluster: Cluster | None = None
 ) -> Iterator[Engine]:
-    device = resolve_device(device)
+    """Under `auto` the cores do the work, with a GPU as their rival."""
+    device = resolve_device(name)
     with ExitStack() as stack:
         # The workers already fill the cores. Whatever the kernel cannot train, such as
         # a user's layer, has loaded PyTorch by now.
@@ -51,7 +63,10 @@ def engine_on(
 
             stack.callback(torch.set_num_threads, torch.get_num_threads())
             torch.set_num_threads(1)
-        yield Engine(device, fused, Stop(), cluster)
+        engine = Engine(device, fused, Stop(), cluster)
+        if name == "auto" and device != "cpu":
+            engine = replace(engine, device="cpu", rival=engine)
+        yield engine
 
 
 def _on_worker(
@@ -59,7 +74,7 @@ def _on_worker(
 ) -> Any:
     with ExitStack() as stack:
         try:
-            engine = stack.enter_context(engine_on(device, fused))
+            engine = stack.enter_context(engine_on(resolve_device(device), fused))
         except RunError as error:
             raise RunError(f"On a Dask worker: {error}") from None
         return function(engine, *task)

@@ -49,7 +49,7 @@ def open_context(
 ) -> Iterator[Context]:
     """Start the engine and the threads, and compile the kernel if it will be used."""
     with engine_and_pool(config) as (engine, pool):
-        if engine.fused and engine.device == "cpu" and config.has_flat_networks:
+        if engine.fused and config.has_flat_networks:
             warm_up(budget)
         yield Context(engine, pool, budget, run, display)
 

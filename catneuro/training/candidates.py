@@ -140,6 +140,8 @@ class CandidateTrainer:
         self, engine: Engine, requests: Sequence[TrainingRequest], deadline: float
     ) -> list[TrainingResult]:
         problem = self._problem
+        if engine.groups(requests[0].network):
+            engine = replace(engine, fused=False)  # a kernel cannot join a group
         rngs = []
         steps = []
         for request in requests:

@@ -19,6 +19,12 @@ Result = TypeVar("Result")
 
 _SIDE_STREAMS = 8
 _WARM_UP_STEPS = 2
+_OUT_OF_MEMORY = (
+    "out of memory",
+    "_STATUS_ALLOC_FAILED",
+    "_ALLOCATION_FAILED",
+    "CUBLAS_STATUS_NOT_INITIALIZED",  # it found no room for its workspace
+)
 
 _turn = threading.RLock()
 _copies: dict[tuple[int, str], Tensor] = {}
@@ -31,6 +37,26 @@ def _is_gpu(device: str) -> bool:
 def _is_graphed(device: str) -> bool:
     """Streams rely on atomic additions, which PyTorch's deterministic mode replaces."""
     return _is_gpu(device) and not torch.are_deterministic_algorithms_enabled()
+
+
+def _is_out_of_memory(error: RuntimeError) -> bool:
+    """Only PyTorch's own allocator has a class for it. CUDA's libraries have words."""
+    says_so = any(words in str(error) for words in _OUT_OF_MEMORY)
+    return says_so or isinstance(error, torch.OutOfMemoryError)
+
+
+@functools.cache
+def fault_of(device: str) -> str | None:
+    """Why a GPU that PyTorch lists cannot be used, or None if a tiny product runs.
+
+    This also starts CUDA and cuBLAS, so that no training is timed with that.
+    """
+    try:
+        ones = torch.ones(2, 2, device=device)
+        (ones @ ones).sum().item()
+    except (RuntimeError, AssertionError) as error:  # the latter without CUDA's code
+        return str(error).strip().partition("\n")[0]
+    return None
 
 
 @contextmanager
@@ -47,7 +73,9 @@ def using(device: str) -> Iterator[None]:
             stack.enter_context(torch.cuda.device(device))
         try:
             yield
-        except torch.OutOfMemoryError as error:
+        except RuntimeError as error:
+            if not _is_out_of_memory(error):
+                raise
             raise DeviceFullError(
                 f"{device} has too little free memory for the data and one network. Use"
                 " --device cpu."
@@ -117,16 +145,15 @@ def side_by_side(jobs: Sequence[Callable[[], Result]], device: str) -> list[Resu
 class Replay:
     """Calls a step again and again. On a GPU it is captured once, and then replayed.
 
-    The step must always do the same to the same tensors, and never wait for the device.
-    The first calls run as they are, and are the warm-up that a capture needs.
+    The step must always do the same to the same tensors, draw no random numbers, and
+    never wait for the device. The first calls run as they are, and are the warm-up that
+    a capture needs.
 
     Args:
         device: Where the step works.
-        noise: The generator that it draws from.
     """
 
-    def __init__(self, device: str, noise: torch.Generator) -> None:
-        self._noise = noise
+    def __init__(self, device: str) -> None:
         self._captures = _is_graphed(device)
         self._calls = 0
         self._graph: torch.cuda.CUDAGraph | None = None
@@ -145,7 +172,6 @@ class Replay:
     def _capture(self, step: Callable[[], None]) -> torch.cuda.CUDAGraph:
         graph = torch.cuda.CUDAGraph()
         stream = _streams(torch.cuda.current_device())[0]
-        graph.register_generator_state(self._noise)
         with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
             step()  # recorded, not run
         return graph

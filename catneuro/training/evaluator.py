@@ -8,8 +8,9 @@ import hashlib
 import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Protocol
 
 from catneuro.genome.lowering import Assembly
@@ -21,6 +22,7 @@ from catneuro.training.candidates import (
     TrainingRequest,
     TrainingResult,
 )
+from catneuro.training.fastest import FastestEngine
 from catneuro.training.problem import Problem, learning_rate_of
 from catneuro.training.settings import TrainingSettings
 from catneuro.training.trainer import Cluster, Engine
@@ -107,6 +109,7 @@ class Evaluator:
         self._engine = engine
         self._pool = pool
         self._trainer = CandidateTrainer(task, settings, seed)
+        self._fastest = engine.rival and FastestEngine(engine, engine.rival)
         self.weights: dict[int, Weights] = {}
         self._cache: dict[str, Outcome] = {}
 
@@ -206,19 +209,35 @@ class Evaluator:
         def has_result() -> bool:
             return bool(self.weights)
 
-        def train(group: Sequence[TrainingRequest]) -> None:
-            for result in self._trainer.train(
-                self._engine, group, deadline, has_result
-            ):
+        def train(engine: Engine, group: Sequence[TrainingRequest]) -> None:
+            for result in self._trainer.train(engine, group, deadline, has_result):
                 self._record(by_number[result.number], result)
 
         if cluster := self._engine.cluster:
             for result in self._remotely(cluster, requests, deadline):
                 self._record(by_number[result.number], result)
-        elif self._engine.together > 1:
-            self._pool.submit(train, requests).result()
-        else:
-            list(self._pool.map(train, [[each] for each in requests]))
+            return
+        with self._engine_for(requests) as engine:
+            if engine.together > 1:
+                self._pool.submit(train, engine, requests).result()
+            else:
+                singles = [[each] for each in requests]
+                list(self._pool.map(partial(train, engine), singles))
+
+    def _engine_for(
+        self, requests: Sequence[TrainingRequest]
+    ) -> AbstractContextManager[Engine]:
+        """A rival gets only legs that it can train as a group.
+
+        A first leg has many more candidates than a later one, so each is timed apart.
+        """
+        rival = self._engine.rival
+        if not (rival and self._fastest and requests):
+            return nullcontext(self._engine)
+        if not all(rival.groups(each.network) for each in requests):
+            return nullcontext(self._engine)
+        is_first_leg = requests[0].rows_trained == 0
+        return self._fastest.timed(is_first_leg, sum(each.effort for each in requests))
 
     def _remotely(
         self, cluster: Cluster, requests: Sequence[TrainingRequest], deadline: float

@@ -4,8 +4,11 @@ A connection that has been cut has the weight zero and an infinite mean squared
 gradient, so Adam never moves it again.
 """
 
+from typing import NamedTuple, Self
+
 import numpy as np
 
+from catneuro.network.network import Network
 from catneuro.training.step import Step
 from catneuro_base.jit import compiler
 
@@ -14,34 +17,54 @@ _FIRST_SHARE = 0.08
 _LAST_SHARE = 0.6
 # The L1 penalty on the connections, divided by the number that will be kept.
 _PENALTY = 0.12
+LEAST_ROOT = 1e-6  # of a mean squared gradient that the penalty is divided by
 _ALREADY_CUT = np.float32(-1)
 _ZERO = np.float32(0)
 _INFINITY = np.float32(np.inf)
 
 
+class Pruning(NamedTuple):
+    """What one round of pruning does to a network.
+
+    Attributes:
+        penalty: The L1 penalty since the round before.
+        due: How many connections must be cut by its end.
+        surplus: How many must be cut in the end.
+    """
+
+    penalty: float
+    due: int
+    surplus: int
+
+    @classmethod
+    def at(cls, network: Network, progress: float, travel: float) -> Self:
+        """The number of connections falls along a cubic.
+
+        Args:
+            network: A network that has `kept`.
+            progress: The share of its plan that is done.
+            travel: The sum of the learning rates since the last round.
+        """
+        assert network.kept is not None
+        surplus = network.connection_count - network.kept
+        to_come = float(np.interp(progress, [_FIRST_SHARE, _LAST_SHARE], [1, 0]))
+        due = round(surplus * (1 - to_come**3))
+        return cls(_PENALTY * travel / network.kept, due, surplus)
+
+
 def prune(step: Step, progress: float, travel: float) -> bool:
     """Cut as many connections as are due, and tell whether none is left to cut.
 
-    Their number falls along a cubic. Those go whose removal adds least to the loss,
-    with Adam's mean squared gradient standing in for the curvature; that is far better
-    than going by size. An L1 penalty first gathers what several share into few.
-
-    Args:
-        step: The network in training.
-        progress: The share of its plan that is done.
-        travel: The sum of the learning rates since the last call.
+    Those go whose removal adds least to the loss, with Adam's mean squared gradient
+    standing in for the curvature; that is far better than going by size. An L1 penalty
+    first gathers what several share into few. The arguments are as for `Pruning.at`.
     """
-    network = step.network
-    assert network.kept is not None
-    surplus = network.connection_count - network.kept
+    penalty, due, surplus = Pruning.at(step.network, progress, travel)
     weights, squares = step.connections()
     saliencies = np.empty_like(weights)
-    penalty = np.float32(_PENALTY * travel / network.kept)
-    cut_before = _shrink_and_rate(weights, squares, penalty, saliencies)
+    cut_before = _shrink_and_rate(weights, squares, np.float32(penalty), saliencies)
     if cut_before >= surplus:
         return True
-    to_come = float(np.interp(progress, [_FIRST_SHARE, _LAST_SHARE], [1, 0]))
-    due = round(surplus * (1 - to_come**3))
     if due > cut_before:
         # Among so many equal numbers, sorting is much faster than `np.partition`.
         threshold = np.sort(saliencies)[due - 1]
@@ -67,7 +90,7 @@ def _shrink_and_rate(
         weight = weights[index]
         root = np.sqrt(squares[index])
         eighth_root = np.sqrt(np.sqrt(root))
-        size = abs(weight) - penalty / (root + np.float32(1e-6))
+        size = abs(weight) - penalty / (root + np.float32(LEAST_ROOT))
         size = _ZERO if size < 0 else size
         saliency = size * size * root * eighth_root * np.sqrt(eighth_root)
         saliency = _INFINITY if np.isnan(saliency) else saliency

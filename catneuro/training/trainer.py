@@ -15,13 +15,16 @@ from catneuro.network.network import Network
 from catneuro.network.values import Weights
 from catneuro.ops.signal_cells import Augmentation
 from catneuro.training.kernel.choice import kernel_for
-from catneuro.training.pruning import prune
+from catneuro.training.kernel.step import KernelStep
+from catneuro.training.pruning import Pruning, prune
 from catneuro.training.step import Step
 from catneuro_base import clock
 
 _WARM_UP_SHARE = 0.03
 _PLATEAU_FALL_SHARE = 0.4
 _FIRST_CHUNK_BATCHES = 32
+# These may load code, allocate or capture, so their time says nothing of the others'.
+_STARTING_BATCHES = 3
 _CHUNK_S = 0.25
 _LARGEST_GROUP = 256
 _SHUFFLERS = 4
@@ -62,6 +65,7 @@ class Engine:
         cluster: If given, a search's candidates train there.
         group_size: How many candidates train at once. By default that is one on a
             CPU, and a whole population on a GPU.
+        rival: An engine that takes over a search's candidates where it proves faster.
     """
 
     device: str = "cpu"
@@ -69,6 +73,7 @@ class Engine:
     stop: threading.Event = field(default_factory=threading.Event)
     cluster: Cluster | None = None
     group_size: int | None = None
+    rival: "Engine | None" = None
 
     @property
     def together(self) -> int:
@@ -85,14 +90,16 @@ class Engine:
     def step(self, network: Network, weights: Weights, loss: Loss) -> Step:
         """The fastest backend that knows all of the network's operations.
 
-        The PyTorch backends are imported late, since the kernel does not need them.
+        One flat network cannot keep a GPU busy, so it stays with the CPU's kernel. The
+        PyTorch backends are imported late, since the kernels do not need them.
         """
+        kernel = kernel_for(network) if self.fused else None
+        if kernel and (kernel is KernelStep or self.device == "cpu"):
+            return kernel(network, weights, loss)
         if self.groups(network):
             from catneuro.training.group.member import GroupMember
 
             return GroupMember(network, weights, loss, self.device)
-        if self.fused and self.device == "cpu" and (kernel := kernel_for(network)):
-            return kernel(network, weights, loss)
         from catneuro.training.torch_step import TorchStep
 
         return TorchStep(network, weights, loss, self.device)
@@ -188,9 +195,10 @@ class GroupTrainer:
             self._batches = math.ceil(plan.rows / self._batch_size)
         self._started = clock.now()
         self._chunk_batches = _FIRST_CHUNK_BATCHES
+        if self._seconds is not None:
+            self._chunk_batches = _STARTING_BATCHES
         self._batch_s = 0.0
-        pairs = zip(steps, plans, strict=True)
-        self._unpruned = {step: own for step, own in pairs if step.network.kept}
+        self._unpruned = {at for at, step in enumerate(steps) if step.network.kept}
         self._pruned_at = 0
         between_prunings = max(self._batches // _FEWEST_PRUNINGS, 1)
         self._prune_every = min(between_prunings, _MOST_BATCHES_UNPRUNED)
@@ -245,10 +253,12 @@ class GroupTrainer:
             self._group.train(self._data, chunk, np.stack(rates, 1), decays)
         else:
             self._steps[0].train(self._data, chunk[:, 0], rates[0], decays[0])
-        self._batch_s = max(clock.now() - began, 1e-6) / len(chunk)
+        batch_s = max(clock.now() - began, 1e-6) / len(chunk)
         chunk_s = min(_CHUNK_S, (self._seconds or math.inf) / _CHUNKS_WHEN_HURRIED)
-        self._chunk_batches = math.ceil(chunk_s / self._batch_s)
+        self._chunk_batches = math.ceil(chunk_s / batch_s)
         self.batches_done += len(chunk)
+        if self.batches_done > _STARTING_BATCHES:
+            self._batch_s = batch_s
         self.progress = float(self._progress_at(np.zeros(1))[0])
 
     def _epoch(self) -> None:
@@ -269,11 +279,19 @@ class GroupTrainer:
     def _prune(self) -> None:
         batches = self.batches_done - self._pruned_at
         self._pruned_at = self.batches_done
-        for step, plan in list(self._unpruned.items()):
-            rate = plan.rates(np.array([self.progress]))[0]
-            is_done = prune(step, self.progress, batches * rate)
-            if is_done:
-                del self._unpruned[step]
+        progress = self.progress
+        travels = {
+            member: batches * self._plans[member].rates(np.array([progress]))[0]
+            for member in self._unpruned
+        }
+        if self._group and travels:
+            prunings = {
+                member: Pruning.at(self._steps[member].network, progress, travel)
+                for member, travel in travels.items()
+            }
+            self._unpruned.difference_update(self._group.prune(prunings))
+        elif travels and prune(self._steps[0], progress, travels[0]):
+            self._unpruned.clear()
 
     def run_all(
         self, validation: np.ndarray | None = None
@@ -296,8 +314,8 @@ class GroupTrainer:
             self._epoch()
             if validation is None:
                 continue
-            for step in self._steps:
-                if step in ended or step in self._unpruned:
+            for member, step in enumerate(self._steps):
+                if step in ended or member in self._unpruned:
                     continue
                 loss = step.loss(self._data, validation)
                 if loss < lowest[step]:

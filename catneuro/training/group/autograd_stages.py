@@ -65,9 +65,11 @@ class Dropouts(_AutogradStage):
         shares = [1 - node.op.rate for node in nodes]
         widths = [node.width for node in nodes]
         self._kept_shares = layout.floats(np.repeat(shares, widths)[:, None])
+        self._draws = slice(layout.draws, layout.draws + sum(widths))
+        layout.draws = self._draws.stop
 
     def compute(self, buffers: Buffers, x: Tensor, learned: list[Tensor]) -> Tensor:
-        draws = torch.empty_like(x).uniform_(generator=buffers.noise)
+        draws = buffers.draws[self._draws]
         return x * ((draws < self._kept_shares) / self._kept_shares)
 
 

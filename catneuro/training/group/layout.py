@@ -52,14 +52,14 @@ class Buffers(NamedTuple):
         gradients: The loss's gradients by the values.
         weights: The flat buffer of weights.
         weight_gradients: The loss's gradients by the weights.
-        noise: The generator for dropout.
+        draws: Random numbers from 0 to 1 for dropout, which are new in each update.
     """
 
     values: Tensor
     gradients: Tensor
     weights: Tensor
     weight_gradients: Tensor
-    noise: torch.Generator
+    draws: Tensor
 
 
 class Layout:
@@ -75,6 +75,8 @@ class Layout:
         inputs: The rows of all members' inputs.
         height: The matrix's number of rows so far.
         size: The flat buffer's size so far.
+        draws: The rows of random numbers that are needed so far.
+        spare: An entry of the flat buffer that nothing uses, for padded indices.
     """
 
     def __init__(self, networks: Sequence[Network], device: str) -> None:
@@ -82,6 +84,8 @@ class Layout:
         self.device = device
         self.height = ONES.stop
         self.size = 0
+        self.draws = 0
+        self.spare = self.new_block(1)
         self.places: list[dict[str, Place]] = [{} for _ in networks]
         self.rows: list[dict[str, np.ndarray]] = []
         ends = np.cumsum([each.width for each in networks[0].inputs])

@@ -68,7 +68,8 @@ class GroupMember:
 
     @cached_property
     def _offsets(self) -> Tensor:
-        return self._own_group().connection_offsets(self._place)
+        group = self._own_group()
+        return group.layout.indices(group.connection_offsets(self._place))
 
     def connections(self) -> tuple[np.ndarray, np.ndarray]:
         group = self._own_group()

@@ -1,7 +1,7 @@
 """One update of a whole group. Each member has its own batch, rate and decay."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -15,8 +15,10 @@ from catneuro.network.values import Weights
 from catneuro.training.device import Replay, finish, resident, side_by_side, using
 from catneuro.training.group.layout import ONES, Buffers, Layout
 from catneuro.training.group.linears import Linears
+from catneuro.training.group.pruning import GroupPruner
 from catneuro.training.group.rounds import rounds_of
 from catneuro.training.group.stages import Stage
+from catneuro.training.pruning import Pruning
 from catneuro.training.step import ADAM_BETAS, ADAM_EPSILON
 from catneuro.training.torch_losses import loss_of
 
@@ -84,11 +86,23 @@ class Group:
     def _offsets(self) -> np.ndarray:
         return np.arange(self.layout.size)
 
-    def connection_offsets(self, member: int) -> Tensor:
+    def connection_offsets(self, member: int) -> np.ndarray:
         """Where a member's connections are in the flat buffers."""
         places = self.layout.places[member]
         arrays = {key: place.of(self._offsets) for key, place in places.items()}
-        return self.layout.indices(self.layout.networks[member].gathered(arrays))
+        return self.layout.networks[member].gathered(arrays)
+
+    @cached_property
+    def _pruner(self) -> GroupPruner:
+        networks = enumerate(self.layout.networks)
+        pruned = [member for member, network in networks if network.kept]
+        offsets = {member: self.connection_offsets(member) for member in pruned}
+        return GroupPruner(self.layout, offsets)
+
+    def prune(self, prunings: Mapping[int, Pruning]) -> list[int]:
+        """Prune those members, and list the ones that have nothing left to cut."""
+        with using(self._device):
+            return self._pruner.prune(self.weights, self.squares, prunings)
 
     def read(self, buffer: Tensor, member: int) -> Weights:
         """A copy of a member's part of a flat buffer, fetched in one transfer."""
@@ -109,11 +123,12 @@ class Group:
             return
         values = self.weights.new_zeros(self.layout.height, batch_size)
         values[ONES] = 1
+        draws = values.new_zeros(self.layout.draws, batch_size)
         self._buffers: Buffers = Buffers(
-            values, torch.zeros_like(values), self.weights, self.gradients, self._noise
+            values, torch.zeros_like(values), self.weights, self.gradients, draws
         )
         self._picks = self._outputs.new_zeros(self._count * batch_size)
-        self._replay = Replay(self._device, self._noise)
+        self._replay = Replay(self._device)
         self._data = tensors
 
     def _settings_for(self, rates: np.ndarray) -> np.ndarray:
@@ -153,6 +168,8 @@ class Group:
             for picks, settings in zip(all_picks, all_settings, strict=True):
                 self._picks.copy_(picks)
                 self._settings.copy_(settings)
+                if self.layout.draws:  # here, so that a capture holds no generator
+                    self._buffers.draws.uniform_(generator=self._noise)
                 self._replay(self.step)
             finish(self._device)
         self._steps_done += len(batches)

@@ -204,7 +204,7 @@ def test_several_updates_lead_to_the_same_weights(name, device):
 def test_a_gpu_trains_every_operation(name):
     network, weights = example(BODIES[name])
     rows = data()
-    step = Engine("cuda").step(network, weights, "squared")
+    step = Engine("cuda", fused=False).step(network, weights, "squared")
     before = step.loss(rows, np.arange(ROWS))
     step.train(rows, np.tile(np.arange(ROWS), (30, 1)), np.full(30, 0.01), 0.0)
     assert step.loss(rows, np.arange(ROWS)) < before

@@ -101,13 +101,12 @@ class PretendCuda:
             self.current = outer
 
     def CUDAGraph(self):
-        graph = types.SimpleNamespace(generators=[], tape=(tape := []))
-        graph.register_generator_state = graph.generators.append
+        graph = types.SimpleNamespace(tape=(tape := []))
 
         def replay():
             self.replays += 1
             for function, args, kwargs, first in tape:
-                assert kwargs.get("generator") is None or graph.generators
+                assert torch.Tag.nondeterministic_seeded not in function.tags
                 again = function(*args, **kwargs)
                 for old, new in zip(
                     *(x if isinstance(x, tuple) else (x,) for x in (first, again)),
@@ -127,7 +126,6 @@ class PretendCuda:
             for each in vars(self._group).values()
             if isinstance(each, torch.Tensor)
         ]
-        noise = self._group._noise.get_state()
         with self.stream(stream), Recorder() as recorder:
             try:
                 yield
@@ -136,7 +134,6 @@ class PretendCuda:
                     "a stream did not rejoin"
                 )
         graph.tape.extend(recorder.calls)
-        self._group._noise.set_state(noise)
         for tensor, before in state:
             tensor.copy_(before)
 
@@ -184,6 +181,21 @@ def test_a_capture_that_runs_out_of_memory_ends_in_good_order(captured, monkeypa
     monkeypatch.setattr(torch, "bmm", mock.Mock(side_effect=torch.OutOfMemoryError))
     with pytest.raises(DeviceFullError):
         group.train(DATA, batches, np.zeros((2, 12)), [0] * 12)
+
+
+@pytest.mark.parametrize(
+    ("message", "raised"),
+    [
+        ("CUDA error: out of memory", DeviceFullError),
+        ("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling", DeviceFullError),
+        ("cuDNN error: CUDNN_STATUS_ALLOC_FAILED", DeviceFullError),
+        ("CUDA error: an illegal memory access was encountered", RuntimeError),
+    ],
+)
+def test_memory_also_runs_out_in_the_words_of_cudas_libraries(message, raised):
+    with pytest.raises(raised) as caught, devices.using("cpu"):
+        raise RuntimeError(message)
+    assert caught.type is raised
 
 
 def test_memory_is_freed_at_once_and_data_goes_to_the_device_once():

@@ -16,11 +16,13 @@ from hypothesis import strategies as st
 from catneuro.data.rows import Loss, Split
 from catneuro.genome.perceptron import mlp
 from catneuro.network.module import NetworkModule
+from catneuro.training.candidates import CandidateTrainer
 from catneuro.training.evaluator import Evaluator
 from catneuro.training.group import step as group_step
 from catneuro.training.group.member import grouped
 from catneuro.training.group.step import Group
 from catneuro.training.problem import Problem
+from catneuro.training.pruning import Pruning, prune
 from catneuro.training.settings import TrainingSettings
 from catneuro.training.step import DeviceFullError
 from catneuro.training.torch_losses import loss_of
@@ -231,3 +233,62 @@ def test_running_out_of_memory_shrinks_the_group_and_goes_on(monkeypatch, room):
         assert [(rows, loss.expected) for rows, loss in outcomes] == evaluated(Engine())
     assert sizes[:3] == [8, 4, 2]
     assert max(sizes[3:]) == (2 if room else 1)
+
+
+@everywhere
+def test_a_group_prunes_on_its_device_as_each_member_would_alone(device):
+    networks = [mlp(INPUTS, [width], OUTPUTS) for width in (24, 9, 40, 16)]
+    networks[1:] = [each.thinned(0.3) for each in networks[1:]]
+    steps = started(networks, device)
+    group = train(steps)
+    alone = [Engine().step(each.network, each.weights(), "squared") for each in steps]
+    for step, kernel in zip(steps, alone, strict=True):
+        kernel.set_connections(*step.connections())
+    unpruned = {1, 2, 3}
+    for progress in (0.05, 0.1, 0.3, 0.3, 0.7, 0.8):
+        due = {at: min(progress * at, 1) for at in unpruned}
+        done = {at for at in unpruned if prune(alone[at], due[at], 10)}
+        prunings = {at: Pruning.at(networks[at], due[at], 10) for at in unpruned}
+        assert set(group.prune(prunings)) == done
+        unpruned -= done
+        for step, kernel in zip(steps, alone, strict=True):
+            pairs = zip(step.connections(), kernel.connections(), strict=True)
+            for actual, expected in pairs:
+                np.testing.assert_allclose(actual, expected, atol=1e-6)
+    assert not unpruned
+
+
+@pytest.mark.parametrize(("group_s", "groups"), [(0.1, 4), (10, 1)])
+def test_a_rival_is_tried_once_and_kept_if_it_is_faster(monkeypatch, group_s, groups):
+    seconds = []
+    train_requests = CandidateTrainer._train
+
+    def timed(self, engine, requests, deadline):
+        seconds.append(group_s if engine.together > 1 else 1.0)
+        return train_requests(self, engine, requests, deadline)
+
+    monkeypatch.setattr(CandidateTrainer, "_train", timed)
+    monkeypatch.setattr("catneuro_base.clock.now", lambda: sum(seconds))
+    task = Problem(DATA, Split(*np.split(ALL, [64, 250])), "divergence", LOWERING)
+    chosen = TrainingSettings(epochs=1, racing=False, cache=False)
+    engine = Engine(rival=Engine(group_size=9))
+    with ThreadPoolExecutor(1) as pool:
+        evaluator = Evaluator(task, chosen, engine, pool, seed=0)
+        for _ in range(5):
+            assert all(each.loss for each in evaluator.evaluate(population(3)[:3]))
+    assert seconds.count(group_s) == groups
+
+
+def test_a_slow_start_does_not_hurry_a_plan_that_has_time(monkeypatch):
+    network = mlp(INPUTS, [4], OUTPUTS)
+    step = Engine().step(network, started([network])[0].weights(), "divergence")
+    rates = []
+
+    def record(data, batches, own_rates, decay):
+        rates.extend(own_rates)
+
+    monkeypatch.setattr(step, "train", record)
+    monkeypatch.setattr("catneuro_base.clock.now", lambda: 0.05 * bool(rates))
+    plan = TrainingPlan(1, 0.1, batch_size=2, seconds=1.0)
+    Trainer(step, DATA, ALL, plan, np.random.default_rng(0), threading.Event()).run()
+    np.testing.assert_allclose(rates, plan.rates((np.arange(128) + 0.5) / 128))
