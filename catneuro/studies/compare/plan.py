@@ -10,7 +10,7 @@ from catneuro.report.compare.measures import COMPETITIVE, COOPERATIVE, NEAT, RAN
 from catneuro.runs.config import STRICT, RunConfig, read_config, validated
 from catneuro.runs.errors import RunError
 from catneuro.runs.progress import console
-from catneuro.tasks.table.config import merged
+from catneuro.tasks.supervised_config import merged
 
 Config = TypeVar("Config", bound=RunConfig)
 

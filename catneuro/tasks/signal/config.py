@@ -11,9 +11,9 @@ from catneuro.data.signals.examples import LABEL, Request, SignalReading
 from catneuro.data.signals.schema import SignalForm
 from catneuro.data.splits import Holdout
 from catneuro.genome.signal_genes import SignalSpaceSettings
-from catneuro.runs.config import STRICT, RunConfig, Share
+from catneuro.runs.config import STRICT, Share
 from catneuro.runs.search_settings import SearchSettings
-from catneuro.tasks.table.config import DEFAULT_BUDGET_S, merged
+from catneuro.tasks.supervised_config import DEFAULT_BUDGET_S, SupervisedConfig, merged
 
 _DEFAULTS: dict[str, Any] = {
     "roles": {"targets": (LABEL,)},
@@ -33,8 +33,6 @@ _DEFAULTS: dict[str, Any] = {
         "hurry": True,
     },
 }
-_UNTIMED_PLAN_S = 20.0
-_SHORTEST_PLAN_S = 2.0
 _MOST_VALIDATION_ROWS = 8000
 _LONG_SERIES_STEPS = 2048
 
@@ -63,7 +61,7 @@ class SignalFinalSettings(BaseModel):
     )
 
 
-class SignalConfig(RunConfig):
+class SignalConfig(SupervisedConfig):
     """A search on series, sound or pictures.
 
     Example:
@@ -72,6 +70,8 @@ class SignalConfig(RunConfig):
     """
 
     has_flat_networks: ClassVar[bool] = False
+    file_settings: ClassVar[tuple[str, ...]] = ("data", "validation")
+    untimed_plan_s: ClassVar[float] = 20.0
 
     data: Path | None = Field(
         None, description="A folder, an .npz or .ts file, or a table."
@@ -115,20 +115,8 @@ class SignalConfig(RunConfig):
         return self
 
     @property
-    def files(self) -> dict[str, Path]:
-        """The data that is in files, by the names of its settings."""
-        paths = {"data": self.data, "validation": self.validation}
-        return {key: path for key, path in paths.items() if path}
-
-    @property
     def request(self) -> Request:
         return Request(self.roles, self.reading, encoding=self.encoding)
-
-    @property
-    def planned_s(self) -> float:
-        """The length of search that the sizes of networks and plans are chosen for."""
-        planned_s = self.sized_for_s or self.budget_s or _UNTIMED_PLAN_S
-        return max(planned_s, _SHORTEST_PLAN_S)
 
     @property
     def candidate_s(self) -> float:

@@ -18,7 +18,7 @@ from catneuro.runs.pipeline import SearchKind
 from catneuro.runs.tracked import Challenge, Registered
 from catneuro.tasks.fitting import how_to_fit_again
 from catneuro.tasks.signal.config import SignalConfig
-from catneuro.tasks.table.kind import loss_scale
+from catneuro.tasks.supervised_task import loss_scale
 from catneuro.tasks.table.text import result_text
 
 if TYPE_CHECKING:

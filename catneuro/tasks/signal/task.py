@@ -21,7 +21,6 @@ from catneuro.genome.lowering import Assembly
 from catneuro.genome.signal_lowering import SignalLowering
 from catneuro.network.values import Input
 from catneuro.runs.budget import Span
-from catneuro.runs.config import stored_config
 from catneuro.runs.device import device_limits, require_room
 from catneuro.runs.engine import resolve_device
 from catneuro.runs.errors import RunError
@@ -31,14 +30,14 @@ from catneuro.runs.fingerprints import Outline
 from catneuro.runs.folder import MODEL
 from catneuro.runs.graph_search import graph_evolution
 from catneuro.runs.pieces import Pieces
-from catneuro.runs.task import Context, Finalist, Task
+from catneuro.runs.task import Context, Finalist
 from catneuro.runs.warm_up import warm_up
 from catneuro.tasks.signal.baselines import BASELINE_SHARE
 from catneuro.tasks.signal.config import SignalConfig
 from catneuro.tasks.signal.finalists import FinalistStage
 from catneuro.tasks.signal.measuring import Measurer
 from catneuro.tasks.signal.models import whole_of
-from catneuro.tasks.table.kind import loss_scale
+from catneuro.tasks.supervised_task import SupervisedTask
 from catneuro.tasks.table.limits import scaling_weights
 from catneuro.training.balance import with_equal_classes
 from catneuro.training.cost_model import kernel_nanoseconds, seconds_per_row
@@ -62,7 +61,7 @@ _COURSE_ROWS = 500_000
 
 
 @dataclass
-class SignalTask(Task[SignalConfig]):
+class SignalTask(SupervisedTask[SignalConfig]):
     """A search on series, sound or pictures. `signal_task` makes one.
 
     Attributes:
@@ -84,14 +83,6 @@ class SignalTask(Task[SignalConfig]):
     @property
     def folder_name(self) -> str:
         return self.title.partition(".")[0] or "signals"
-
-    @property
-    def loss_scale(self) -> float | None:
-        return loss_scale(self.metric.name, self.dataset.schema.target)
-
-    def about(self) -> dict[str, Any]:
-        config = stored_config(self.config, self.config.files)
-        return {"config": config, "given": self.given}
 
     @property
     def notes(self) -> list[str]:
@@ -258,15 +249,7 @@ class SignalTask(Task[SignalConfig]):
         return hashlib.sha256(f"{self.given} {test.tolist()}".encode()).hexdigest()
 
     def summary(self, finalists: Sequence[Finalist]) -> Mapping[str, Any]:
-        target = self.dataset.schema.target
-        return {
-            "task": target.task,
-            "metric": self.metric.name,
-            "rows": self.dataset.rows.size,
-            "loss_scale": self.loss_scale,
-            "tested_on": self._tested_on(),
-            "front": [each.metrics for each in finalists],
-        }
+        return {**super().summary(finalists), "tested_on": self._tested_on()}
 
 
 def outline_of(examples: Examples) -> Outline:
