@@ -15,6 +15,7 @@ import onnx
 from catneuro.data.rows import DataError
 from catneuro.data.targets import Target
 from catneuro.export.ports import LABEL, PREDICTION, PROBABILITIES
+from catneuro.export.served_csv import as_sent, keep_text_of_requests
 from catneuro.export.table_model import TableModel, load
 
 _LOADER_NAME = "catneuro_model"
@@ -57,7 +58,7 @@ class ServedModel:
         from mlflow.exceptions import MlflowException
 
         try:
-            outputs = self._model.outputs(_unwrapped(data))
+            outputs = self._model.outputs(_unwrapped(as_sent(data)))
         except DataError as error:
             # The server passes on the message of no other exception.
             raise MlflowException.invalid_parameter_value(str(error)) from error
@@ -79,6 +80,7 @@ def _unwrapped(data: Any) -> Any:
 
 
 def _load_pyfunc(path: str) -> ServedModel:
+    keep_text_of_requests()
     return ServedModel(load(path))
 
 

@@ -16,6 +16,10 @@ from catneuro.export.runtime import opened
 _CHUNK_VALUES = 500_000
 
 
+class NoSignalModelError(DataError):
+    """A sound ONNX file is of another task."""
+
+
 def _is_path(data: Any) -> bool:
     return isinstance(data, str | os.PathLike)
 
@@ -41,7 +45,7 @@ class SignalModel:
         self.content = content
         self._session, metadata = opened(content, source)
         if METADATA_KEY not in metadata:
-            raise DataError(f"{source} is not CATNeuro's model of signals.")
+            raise NoSignalModelError(f"{source} is not CATNeuro's model of signals.")
         self.schema = SignalSchema.from_json(metadata[METADATA_KEY], source)
 
     def __reduce__(self) -> tuple[Any, ...]:
