@@ -1,7 +1,7 @@
 """The seam between the pipeline and a task, such as a table or a fighter."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -89,6 +89,11 @@ class Task(ABC, Generic[Config]):
     @property
     def loss_scale(self) -> float | None:
         """The factor that puts the problem's loss into the target's units, if any."""
+        return None
+
+    @property
+    def compile_own_code(self) -> Callable[[], None] | None:
+        """What compiles the task's own code, if it has much, beside the kernel."""
         return None
 
     @abstractmethod
