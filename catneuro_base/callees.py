@@ -32,7 +32,7 @@ class _LinkedLibrary(JITCodeLibrary):
 
 def _general(kind: Any) -> Any:
     """One type for all signed integers, so that each does not compile a version."""
-    if isinstance(kind, types.Integer) and kind.signed:
+    if isinstance(kind, types.IntegerLiteral) or kind in types.signed_domain:
         return types.int64
     if isinstance(kind, types.BooleanLiteral):
         return types.boolean
@@ -58,14 +58,15 @@ class Dispatcher(CPUDispatcher):
                     gc.enable()
 
     def _compile_callee(self, argument_types: tuple[Any, ...]) -> Any:
-        flags = compiler.Flags()
+        flags: Any = compiler.Flags()
         self.targetdescr.options.parse_as_flags(flags, self.targetoptions)
         flags.no_cpython_wrapper = True
         flags.no_compile = True
-        library = _LinkedLibrary(self.targetctx.codegen(), self.py_func.__qualname__)
+        target: Any = self.targetctx
+        library = _LinkedLibrary(target.codegen(), self.py_func.__qualname__)
         result = compiler.compile_extra(
             self.typingctx,
-            self.targetctx,
+            target,
             self.py_func,
             argument_types,
             return_type=None,
@@ -73,7 +74,7 @@ class Dispatcher(CPUDispatcher):
             locals={},
             library=library,
         )
-        self.targetctx.insert_user_function(result.fndesc, result.fndesc, [library])
+        target.insert_user_function(result.fndesc, result.fndesc, [library])
         return result
 
     def get_call_template(self, args: Any, kws: Any) -> tuple[Any, ...]:

@@ -58,6 +58,11 @@ class _ImportAwareCache(FunctionCache):
             _source_digest(self._py_func.__module__),
         )
 
+    def is_current(self) -> bool:
+        """Whether it holds any code that was compiled from the present source."""
+        digest = _source_digest(self._py_func.__module__)
+        return any(key[-1] == digest for key in self._cache_file._load_index())
+
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError):  # a full disk costs only the next start's time
             super().save_overload(sig, data)
@@ -76,13 +81,19 @@ def _cache_for(function: Callable[..., Any]) -> FunctionCache | NullCache:
         return NullCache()
 
 
+def awaits_caching(function: Callable[..., Any]) -> bool:
+    """Whether a compiled function has a cache on disk, but is not yet in it."""
+    cache = getattr(function, "_cache", None)
+    return isinstance(cache, _ImportAwareCache) and not cache.is_current()
+
+
 def compiler(**options: Any) -> Callable[[Function], Function]:
     """A decorator like `compiled`, with further options for `numba.njit`."""
 
     def decorate(function: Function) -> Function:
         if config.DISABLE_JIT:  # type: ignore[attr-defined]
             return function
-        dispatcher = Dispatcher(function, targetoptions=_OPTIONS | options)
+        dispatcher: Any = Dispatcher(function, targetoptions=_OPTIONS | options)
         dispatcher._cache = _cache_for(function)
         return cast(Function, dispatcher)
 

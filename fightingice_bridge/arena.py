@@ -16,7 +16,12 @@ from catneuro_base.jit import compiler, inlined, int64
 from fightingice_bridge.choices import CHOICE_COUNT
 from fightingice_bridge.forecasts import FORECAST, note_keys, predict_from
 from fightingice_bridge.function_player import FunctionPlayer
-from fightingice_bridge.game.characters import Character, Rules, roster_of
+from fightingice_bridge.game.characters import (
+    Character,
+    Rules,
+    load_character,
+    roster_of,
+)
 from fightingice_bridge.game.state import (
     FIGHT,
     ROUND_FRAMES,
@@ -453,3 +458,15 @@ class Arena:
                 watch(home)
             self.answer(bouts, HOME, home)
             self.answer(bouts, AWAY, away)
+
+
+def compile_arena() -> None:
+    """Compile the simulator, or load it from the cache, by playing no rounds."""
+    character = load_character(None)
+    rosters = rosters_of(character, character, "7.1")
+    arena = Arena(rosters, (BuiltIn.IDLE, BuiltIn.IDLE), 0)
+    bouts = np.zeros(0, BOUT)
+    decisions, _ = arena.advance(bouts)
+    logits = np.zeros((0, CHOICE_COUNT), np.float32)
+    _answer(bouts, HOME, decisions, logits, np.zeros(1, WORKSPACE))
+    take_choices(bouts, decisions.bouts)

@@ -30,7 +30,7 @@ from catneuro.runs.session import resumable
 from catneuro.runs.task import Config, Context, Finalist, Task
 from catneuro.runs.tracked import TrackedKind
 from catneuro.runs.tracking import Tracker
-from catneuro.runs.warm_up import warm_up
+from catneuro.runs.warm_up import warm_up, warm_up_beside
 from catneuro_base.files import unless_in_use
 
 
@@ -96,6 +96,8 @@ def run_task(
         from catneuro.runs.layers import require_same_layers  # it loads PyTorch
 
         require_same_layers(run.about["layers"])
+    if compile_own_code := task.compile_own_code:
+        warm_up_beside(budget, compile_own_code, task.config.workers)
     with open_context(task.config, budget, run, display) as context:
         problem = task.prepare(context)
         search = Search(problem, task.config, context.engine, context.pool, run)
