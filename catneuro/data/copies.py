@@ -153,7 +153,7 @@ def _rounded(numbers: np.ndarray, decimals: int) -> np.ndarray:
 
 def has_fractions(values: Values, rows: np.ndarray) -> bool:
     """Whether a sample of those rows shows numbers that are not whole."""
-    if not isinstance(values, np.ndarray):
+    if not isinstance(values, np.ndarray) or values.dtype == object:
         return False
     sample = values[rows[:: 1 + len(rows) // _SAMPLE_ROWS]]
     return bool((np.nan_to_num(sample) % 1 > 0).any())

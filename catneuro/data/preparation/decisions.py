@@ -22,6 +22,7 @@ from catneuro.data.preparation.identifiers import (
 from catneuro.data.preparation.leaks import leaking_columns
 from catneuro.data.preparation.missing_codes import refuse_missing_code
 from catneuro.data.preparation.near_copies import family_keys, is_stamp
+from catneuro.data.preparation.rounded_copies import joined, rounded_pairs
 from catneuro.data.recipe import LEFT_OUT, Recipe, first_rows
 from catneuro.data.rows import DataError, Split
 from catneuro.data.schema import Schema
@@ -243,9 +244,9 @@ def _families(
     inputs = inputs or texts
     targets = [wanted[name].to_numpy() for name in wanted]
     of_rows = family_keys(inputs, targets, own, keys[examples[own]])
-    if of_rows is None:
-        return None
-    families = of_rows[first_rows(examples[own])]
+    firsts = first_rows(examples[own])
+    families = keys if of_rows is None else of_rows[firsts]
+    families = joined(families, rounded_pairs([*inputs, *targets], own[firsts]))
     has_kin = pd.Series(families).duplicated(keep=False).to_numpy()
     return np.where(has_kin, families, keys) if has_kin.any() else None
 
