@@ -146,6 +146,12 @@ class Body:
             if len(row) <= self._most_cells and not self._may_be_comment(row)
         )
 
+    @cached_property
+    def _is_one_column_of_text(self) -> bool:
+        if self._width > 1 or self._trusts_quotes:
+            return False
+        return not self._sample.holds_figures(0)
+
     def _may_be_comment(self, cells: list[str]) -> bool:
         """A row of the right width may well begin with `#1` or `#ff0000`."""
         if not self._layout.has_room_for(cells):
@@ -157,6 +163,8 @@ class Body:
         cells = record.cells
         if len(record.lines) > 1 and not self._trusts_quotes:
             self._refuse_swallowed_rows(record, number)
+        if record.lines[0].strip() == '""' and self._is_one_column_of_text:
+            return cells  # as programs tell an empty message from an empty line
         if not extent(cells) or cells == [_END_OF_FILE_MARK]:
             self.skipped[Reason.EMPTY].append(number)
             return None

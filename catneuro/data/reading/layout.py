@@ -89,6 +89,8 @@ class Layout:
             splits and agrees,
             splits,
             agrees,
+            # Under a lone name, a comma in a message separates nothing.
+            not splits and all(map(self.has_room_for, self.below)),
             numbers,
             self.separator != SPACES,
             count_filled(self.first),

@@ -96,6 +96,10 @@ class Sample:
     def column(self, place: int) -> list[str]:
         return [row[place] for row in self.rows if place < len(row)]
 
+    def holds_figures(self, place: int) -> bool:
+        """Whether that column is mostly numbers, dates or times."""
+        return place < len(self._columns) and self._columns[place].holds_figures
+
     def _filled(self, cells: Sequence[str]) -> list[tuple[str, _Column]]:
         pairs = zip(map(_shape, cells), self._columns, strict=False)
         return [(shape, column) for shape, column in pairs if shape]

@@ -11,10 +11,15 @@ import pyarrow.compute as pc
 from catneuro.data.reading.sample import SAMPLE_COLUMNS, SAMPLE_ROWS
 
 # Only for totals that do not add up, as when the table was filtered after them.
-_TOTAL_WORD = re.compile(
-    r"(?i)\W*((grand |sub)?totals?|totale|totaal|totalt|sum|summe|somme|suma|soma|summa"
-    r"|gesamt|gesamtsumme|gesamtergebnis|insgesamt|razem|celkem|toplam|yhteensä|итого"
-    r"|всего|合计|合計|总计|總計|합계)\W*"
+_TOTAL = (
+    "(grand |sub)?totals?|totale|totaal|totalt|sum|summe|somme|suma|soma|summa|gesamt"
+    "|gesamtsumme|gesamtergebnis|insgesamt|razem|celkem|toplam|yhteensä|итого|всего"
+    "|合计|合計|总计|總計|합계"
+)
+_TOTAL_WORD = re.compile(rf"(?i)\W*({_TOTAL})\W*")
+# Within a longer label, these count only if the row is far larger than the rest.
+_WORD_FOR_ALL = re.compile(
+    rf"(?i)\b({_TOTAL}|all|overall|world|alle|tous|toutes|todos|todas|tutti)\b"
 )
 # These are also ordinary categories, so the row must have a mean as well.
 _MEAN_WORD = re.compile(r"(?i)\W*(average|mean|mittelwert|durchschnitt|moyenne)\W*")
@@ -26,6 +31,7 @@ _MOST_ROWS_TO_ADD = 200_000
 _MOST_COLUMNS_TO_ADD = 8
 _MOST_TOTALS_AT_THE_END = 7
 _ROUNDING = 0.002
+_NEAR = 0.05  # a total may be off by this share, as after a few rows were removed
 _LARGEST_TO_ADD = 1e100
 
 
@@ -161,19 +167,26 @@ def _is_total(
     fits = figures.is_sum | figures.is_huge | figures.is_mean
     if not fits.any():
         return False
-    is_plain_sum = figures.is_sum.sum() > 1 or (figures.is_sum & figures.is_huge).any()
-    if may_guess and is_plain_sum:
+    if may_guess and figures.adds_up:
         return True
 
     # The arithmetic alone could be chance, so the row must also look different.
     new = [column for column in labels.columns if _is_new(column, place, examples)]
     if not may_guess:
         return bool((new or has_gap) and figures.is_exact.sum() > 1 and fits.all())
-    if has_gap or any(_stands_out(column, place) for column in new):
-        if len(fits) == 1:
-            return bool(figures.is_sum.all() or figures.is_near_sum.all())
+    cells = [column[int(place)].as_py().strip() for column in new]
+    has_no_label = bool(new) and not any(
+        each[int(place)].as_py().strip() for each in labels.columns
+    )
+    if figures.is_huge.any() and (
+        has_no_label or any(map(_WORD_FOR_ALL.search, cells))
+    ):
         return bool(fits.all())
-    return bool(new and len(fits) > 1 and figures.is_huge.all())
+    # Size alone proves nothing: a table may well begin with the sun, or with China.
+    is_near = figures.is_sum | figures.is_near_sum | figures.is_mean
+    if has_gap or any(_stands_out(column, place) for column in new):
+        return bool(is_near.all() and (len(fits) > 1 or not figures.is_mean.all()))
+    return bool(new and len(fits) > 1 and figures.is_near_sum.all())
 
 
 class _Figures(NamedTuple):
@@ -182,9 +195,16 @@ class _Figures(NamedTuple):
     is_exact: np.ndarray  # their sum, to the last digit
     is_sum: np.ndarray  # their sum, perhaps rounded
     is_huge: np.ndarray  # far beyond any of them, as a sum is
-    is_near_sum: np.ndarray  # huge, and within a factor of two of their sum
+    is_near_sum: np.ndarray  # huge, and not far from their sum
     is_mean: np.ndarray
     is_inside: np.ndarray  # no larger than the largest of them, and not their mean
+
+    @property
+    def adds_up(self) -> bool:
+        """Whether it has more sums than a large example could have by chance."""
+        if self.is_sum.sum() > 1 or (self.is_exact & self.is_huge).any():
+            return True
+        return bool(self.is_huge.sum() == 1 and (self.is_sum & self.is_huge).any())
 
     @classmethod
     def of(cls, row: np.ndarray, others: np.ndarray) -> "_Figures":
@@ -211,7 +231,7 @@ class _Figures(NamedTuple):
             is_exact=is_exact,
             is_sum=is_exact | is_rounded_sum,
             is_huge=is_huge,
-            is_near_sum=is_huge & (size < 2 * np.abs(sums)),
+            is_near_sum=is_huge & np.isclose(row, sums, rtol=_NEAR, atol=0),
             is_mean=is_mean,
             is_inside=(size <= largest) & ~np.isclose(row, means, rtol=0.05, atol=0),
         )

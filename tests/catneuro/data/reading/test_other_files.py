@@ -3,6 +3,7 @@
 import datetime as dt
 import gzip
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -52,6 +53,21 @@ def test_a_sheet_keeps_its_cells_and_its_row_numbers(tmp_path):
     ]
     assert frame.index.tolist() == [4, 6]
     assert frame.attrs["decimal"] == "."
+
+
+@pytest.mark.parametrize("name", ["sales.xls", "sales.xlsb"])
+def test_binary_workbooks_are_read_or_refused_if_cut(name, tmp_path):
+    """They were written by xlwt and pyxlsbwriter, with a hidden sheet in front."""
+    path = Path(__file__).with_name("workbooks") / name
+    frame = read_table(path, ["size"])
+    assert list(frame) == ["size", "day", "zip", "ok", "note"]
+    assert frame.to_numpy().tolist() == [
+        ["1.846", "2024-01-13", "02134", "True", "Köln, 東京"],
+        ["988", "2024-02-03 04:05:00", "", "False", 'a,\n"b'],
+    ]
+    (tmp_path / name).write_bytes(path.read_bytes()[:2000])
+    with pytest.raises(DataError, match="cannot be read as a workbook"):
+        read_table(tmp_path / name, ["size"])
 
 
 def test_the_one_sheet_with_the_wanted_columns_is_read_and_named(tmp_path):

@@ -217,6 +217,36 @@ def test_long_cells_and_wide_headers_are_read(read):
     assert len(frame) == 3
 
 
+@pytest.mark.parametrize("at_the_end", [False, True])
+def test_an_example_that_dwarfs_the_rest_is_no_total(read, at_the_end):
+    rng = np.random.default_rng(0)
+    for _ in range(25):
+        others = rng.lognormal(3, 1, (30, 3)).round(1)
+        factors = rng.choice([0.6, 0.8, 1.3, 1.9, 50], 3)
+        giant = (others.sum(0) * factors).round(1).tolist()
+        if rng.random() < 0.3:
+            giant[0] = ""
+        lines = [f"p{at},planet,{a},{b},{c}" for at, (a, b, c) in enumerate(others)]
+        kind = rng.choice(["star", "planet"])
+        lines.insert(30 * at_the_end, ",".join(["Sun", kind, *map(str, giant)]))
+        assert len(read("\n".join(["name,kind,a,b,y", *lines]), ["y"])) == 31
+
+
+@pytest.mark.parametrize(
+    ("label", "factor"), [("All shops", 3), ("", 3), ("Σύνολο", 1.03)]
+)
+def test_a_total_that_no_longer_adds_up_is_still_one(read, label, factor):
+    numbers = np.random.default_rng(0).integers(1, 50, (30, 2))
+    lines = [f"shop {at},{n},{y}" for at, (n, y) in enumerate(numbers)]
+    n, y = (factor * numbers.sum(0)).round()
+    assert len(read("\n".join(["shop,n,y", f"{label},{n},{y}", *lines]), ["y"])) == 30
+
+
+def test_a_lone_column_of_messages_keeps_its_commas_and_its_gaps(read):
+    frame = read('text\nyes, do\n""\n\n#1 fan\nno\nwell\n', ["text"])
+    assert frame["text"].tolist() == ["yes, do", "", "#1 fan", "no", "well"]
+
+
 def test_subtotals_are_known_by_their_sums(read):
     lines = ["shop,n,y"]
     groups = np.random.default_rng(0).integers(1, 50, (3, 6, 2))
