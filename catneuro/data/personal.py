@@ -46,6 +46,7 @@ _HARMLESS = re.compile(
 )
 _SENTENCE = re.compile(
     r"(^|[.,] )(I|I'm|My|He|She|Ich|Je|Soy|Ik) \w+ \w|\b(my|his|her) \w|\w{3}\. \w+ "
+    r"|(?i:\b(loves|likes|enjoys|lives|born|(mother|father|m[ou]m|dad) of) \w)"
     # Scripts that put no spaces between words.
     r"|[\u3002\uff01\uff1f]|[\u0e00-\u0e7f\u3000-\u9fff\uff0c]{20}"
 )
@@ -70,6 +71,7 @@ _PEOPLE_COLUMN = re.compile(
 )
 _FREE_TEXT_COLUMN = re.compile(
     r"^(name|author|person)$|\b(bio|biography|about( me)?|comments?|notes?|remarks?)$"
+    r"|\b(profile|tagline|blurb|intro|story)( text)?$"
     r"|\b(kommentar|bemerkung|commentaire|comentario|biogra(ph|f)[ií][ae])$"
 )
 _MESSAGE_COLUMN = re.compile(

@@ -13,11 +13,11 @@ from catneuro.data.personal import (
 )
 from catneuro.data.rows import DataError
 from catneuro.data.spelling import MISSING, NONE, is_code_among, plainly, slips
+from catneuro.data.text.recognising import word_count
 
 _PERSONAL_SHARE = 0.2
 _FEW_VALUES = 4
-_MANY_PHRASES = 10
-_PHRASE_WORDS = 5
+_PHRASE_WORDS = 4
 
 
 def _counted(values: pd.Categorical) -> pd.Series:
@@ -94,6 +94,16 @@ def _usual_spellings(values: pd.Categorical, fewest: int) -> dict[str, str]:
     return {each: usual.get(text, text) for each, text in plain.items()}
 
 
+def _holds_phrases(name: str, texts: list[str]) -> bool:
+    """Whether someone may have written the values, however few they are."""
+    lengths = [word_count(text) for text in texts if text not in MISSING]
+    if not lengths:
+        return False
+    if names_free_text(name):
+        return len(texts) > _FEW_VALUES or max(lengths) > 1
+    return bool(np.median(lengths) >= _PHRASE_WORDS)
+
+
 def _without_personal_text(name: str, texts: list[str]) -> dict[str, str]:
     """What is stored for each category: its text, a digest of it, or nothing.
 
@@ -102,12 +112,7 @@ def _without_personal_text(name: str, texts: list[str]) -> dict[str, str]:
     contacts = contacts_among(name, texts)
     prose = set(filter(is_free_text, texts))
     hides_all = len(contacts | prose) > _PERSONAL_SHARE * len(texts)
-    hides_all |= names_free_text(name) and len(texts) > _FEW_VALUES
-    hides_all |= holds_full_names(name, texts)
-    if len(texts) >= _MANY_PHRASES:
-        hides_all |= bool(
-            np.median([len(text.split()) for text in texts]) >= _PHRASE_WORDS
-        )
+    hides_all |= holds_full_names(name, texts) or _holds_phrases(name, texts)
     stored = {}
     for text in texts:
         is_hidden = text in prose or (hides_all and text not in MISSING)

@@ -43,6 +43,11 @@ def _word_counts(text: str) -> tuple[float, float]:
     return len(words) + unspaced + emoji, len(common) + unspaced / 2 + emoji
 
 
+def word_count(text: str) -> float:
+    """Without numbers and codes. Two characters of Chinese count as a word."""
+    return _word_counts(text[:_JUDGED_CHARACTERS])[0]
+
+
 def is_message(text: str, may_be_a_name: bool = False) -> bool:
     """Whether a cell reads as something that was said, not as a name or an address.
 
@@ -53,16 +58,14 @@ def is_message(text: str, may_be_a_name: bool = False) -> bool:
     words, common = _word_counts(text[:_JUDGED_CHARACTERS])
     if words > _LONGEST_ADDRESS:
         return True
-    if is_contact(text):
+    if may_be_a_name or is_contact(text):
         return common > _LONGEST_NAME
-    if may_be_a_name:
-        return common >= _FEWEST_WORDS
     return words > _LONGEST_NAME or (words >= _FEWEST_WORDS and common > 0)
 
 
 def _is_wording(text: str) -> bool:
     """Whether it has a word or an emoji at all, and is no address."""
-    return _word_counts(text[:_JUDGED_CHARACTERS])[0] > 0 and not is_contact(text)
+    return word_count(text) > 0 and not is_contact(text)
 
 
 def holds_text(name: str, cells: pd.Categorical, fewest_rows: int) -> bool:

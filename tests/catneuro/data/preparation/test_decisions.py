@@ -169,6 +169,8 @@ PERSONAL = {
     "ip": "192.0.2.{}",
     "prose": "Born in Secret {}, she studied law and has lived in Leeds since then",
     "short prose": "I love secret {} cats",
+    "a biography": "Retired secret {} teacher from Leeds",
+    "a shorter one": "Enjoys secret {}",
 }
 
 
@@ -182,6 +184,13 @@ def test_personal_text_is_stored_only_if_named_as_a_category(kind, count):
     assert not any(text.lower() in stored for text in ("secret", *texts))
     assert "'c'" in note(dataset, ("Dropped as personal", "Free text"))
     assert texts[0] in prepared(frame, categorical=["c"]).schema.to_json()
+
+
+def test_a_column_named_for_biographies_is_hidden_however_few_they_are():
+    frame = table(bio=cycled("Secret gardener", "Nurse"), notes=cycled("yes", "no"))
+    dataset = prepared(frame)
+    assert "gardener" not in dataset.schema.to_json()
+    assert set(column(dataset, "notes").codes) == {"yes", "no"}
 
 
 def test_names_and_stray_addresses_are_not_stored_but_plain_labels_are():
