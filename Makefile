@@ -1,11 +1,10 @@
 # make search [GAME=DIR] [CONFIG=FILE] [ARGS="--budget 120"] | make test | make lint | make ui | make bench[-PART]
-# Each does its own set-up, in .venv.
+# Each does its own set-up, in .venv. docs/installing.md says what that downloads.
 
 PYTHON ?= python3
 VENV ?= .venv
 CONFIG ?= configs/fighter.yaml
 DEVICE ?= cpu
-TORCH := torch==2.13.0
 
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 GAME_OPTION = $(if $(GAME),--game "$(patsubst ~/%,$(HOME)/%,$(GAME))")
@@ -100,13 +99,12 @@ bench-automata:
 	$(BENCH)/truth_table_seeds.py
 	$(foreach n,1 2 3 4 5 6,$(BIN)/catneuro truth-table --experiment $(n) &&) true
 
+INSTALL = $(PYTHON) install.py --venv "$(VENV)" $(if $(CPU_INDEX),--cpu-index "$(CPU_INDEX)")
+
 $(VENV)/.installed: pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("CATNeuro needs Python 3.11 or later. Name one with PYTHON=...")'
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet $(TORCH)
-	$(BIN)/python -m pip install --quiet --editable .
+	@$(INSTALL)
 	@touch $@
 
-$(VENV)/.installed-%: $(VENV)/.installed
-	$(BIN)/python -m pip install --quiet --editable ".[$*]"
-	@touch $@
+$(VENV)/.installed-%: pyproject.toml
+	@$(INSTALL) --extra $*
+	@touch $@ $(VENV)/.installed

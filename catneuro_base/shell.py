@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import subprocess
 import sys
 from pathlib import PurePath
 
@@ -9,6 +10,7 @@ from pathlib import PurePath
 # even between double quotes. PowerShell also takes typographic quotes for quotes.
 _PLAIN = re.compile(r"[\w./:=+-]+")
 _SPECIAL = re.compile('[$`%!"\\\\\u201c-\u201e]')
+_CMD_SIGNS = re.compile('[()%!^"<>&|]')
 _SINGLE_QUOTES = re.compile("['\u2018-\u201b]")
 
 
@@ -37,17 +39,10 @@ def _for_windows(word: str) -> str:
         return f'"{word}"'
     shell = _windows_shell()
     if shell == "cmd":
-        return _for_cmd(word)
+        return _CMD_SIGNS.sub(r"^\g<0>", subprocess.list2cmdline([word]))
     if shell in ("powershell", "pwsh"):
         return "'" + _SINGLE_QUOTES.sub(r"\g<0>\g<0>", word) + "'"
     return shlex.quote(word)
-
-
-def _for_cmd(word: str) -> str:
-    # Backslashes escape a quote that follows them, unless they are doubled.
-    text = re.sub(r'(\\+)(?=["%]|\Z)', r"\1\1", word).replace('"', '""')
-    # A percent sign can be escaped only outside the quotes.
-    return "^%".join(f'"{part}"' if part else "" for part in text.split("%"))
 
 
 def _windows_shell() -> str:

@@ -38,7 +38,7 @@ try:
     import distributed
 except ModuleNotFoundError as error:
     raise RunError(
-        'A scheduler needs Dask. Install it with: pip install "dask[distributed]"'
+        'A scheduler needs Dask. In the folder of CATNeuro, run: pip install ".[dask]"'
     ) from error
 
 _CONNECT_S = 10

@@ -413,7 +413,7 @@ def test_a_scheduler_that_cannot_be_used_is_a_clear_error(
 def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.delitem(sys.modules, "catneuro.runs.cluster")
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(RunError, match=r"dask\[distributed\]"), on_cluster(ADDRESS):
+    with pytest.raises(RunError, match=r"\.\[dask\]"), on_cluster(ADDRESS):
         pass
 
 
