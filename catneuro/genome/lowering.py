@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -173,6 +173,15 @@ class Lowering:
             steps=_SHRINK_STEPS,
         )
         return self.at_scale(assembly, scale)
+
+    def shrunk(self, assembly: Assembly, factor: int) -> Network:
+        """The network with that many times fewer weights, beside its encodings'."""
+        network = self(assembly)
+        if factor == 1:
+            return network
+        least = self.at_scale(assembly, 0.0).weight_count
+        size = least + (network.weight_count - least) // factor
+        return replace(self, max_weights=size)(assembly)
 
     @property
     def all_limits(self) -> tuple[Limit, ...]:

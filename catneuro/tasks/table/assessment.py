@@ -52,12 +52,12 @@ class RawRows:
     matrix: np.ndarray
 
     @staticmethod
-    def of(dataset: Dataset) -> "RawRows":
-        """`dataset` must not be encoded yet."""
+    def of(dataset: Dataset, matrix: np.ndarray) -> "RawRows":
+        """`matrix` has all the rows before their encoding."""
         split = dataset.splits[0]
         held = split.test if len(split.test) else split.validation
         numbers = at_most(held, _MOST_SHUFFLED_ROWS)
-        return RawRows(numbers, dataset.rows.dense[numbers])
+        return RawRows(numbers, matrix[numbers])
 
 
 class TableAssessor:

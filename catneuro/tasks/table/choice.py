@@ -7,6 +7,7 @@ import numpy as np
 from catneuro.data.outputs import row_losses
 from catneuro.genome.limits import Limit
 from catneuro.search.ranking import fronts
+from catneuro.tasks.table.config import TableConfig
 from catneuro.tasks.table.members import (
     FinalistTrainer,
     Fits,
@@ -18,10 +19,10 @@ from catneuro.tasks.table.members import (
 # A further network may raise an ensemble's validation loss by this share: it is noise.
 _HARMLESS = 0.002
 # A smaller model may have a validation loss that is higher by this share.
-_NEAR = 0.01
-# A smaller ensemble must be this many times smaller, since the refit enlarges only the
-# best one, which gains more than the validation rows show.
-_WORTHWHILE = 3
+_NEAR = 0.005
+# A student's validation loss is from a short trial, and the networks' is the best of
+# many. So a student is expected to be as good even if its loss is this much higher.
+_STUDENTS_HANDICAP = 0.015
 # The best of many candidates may seem this many standard errors better than it is, on
 # the rows that ranked them.
 _LUCK = 2.0
@@ -65,47 +66,43 @@ def most_accurate(
     return chosen
 
 
-def smallest_within_noise(
-    trainer: FinalistTrainer,
-    members: Sequence[Member],
-    best: Sequence[Member],
-    most: int,
-) -> list[Member] | None:
-    """The smallest model that the validation rows cannot tell from `best`, if any.
-
-    Single members are tried, and ensembles under ever lower limits.
-    """
-    yardstick = _Yardstick(trainer, best)
-    limit = size_of(best) / _WORTHWHILE
-    small = [each for each in members if size_of([each]) <= limit]
-    found = [[each] for each in front_of(members) if yardstick.is_near([each])]
-    while small:
-        ensemble = most_accurate(trainer, small, most, _at_most(limit))
-        if not yardstick.is_near(ensemble):
-            break
-        found.append(ensemble)
-        limit = size_of(ensemble) / 2
-        small = [each for each in small if size_of([each]) <= limit]
-    return min(found, key=size_of, default=None)
-
-
-def linear_unless_beaten(
-    trainer: FinalistTrainer, members: Sequence[Member], best: Sequence[Member]
-) -> list[Member] | None:
-    """The linear model, if the lead of `best` may be only the luck of few rows.
-
-    That can be so if there is one small fold, on which the search also ranked.
-    """
-    if len(trainer.splits) > 1 or trainer.held.size >= _ENOUGH_ROWS:
-        return None
+def choose(
+    trainer: FinalistTrainer, members: Sequence[Member], config: TableConfig, fits: Fits
+) -> list[Member]:
+    """The members of the model: one student, the linear model, or other networks."""
     linear = [each for each in members if each.linear]
-    if linear and _Yardstick(trainer, best).is_within(trainer.outputs(linear), _LUCK):
+    students = [each for each in members if each.is_student]
+    others = [each for each in members if not each.is_student]
+    best = most_accurate(trainer, others, config.finalists.networks, fits)
+    if students:
+        leader = min(students, key=lambda each: each.loss)
+        if _is_as_good(trainer, leader, best, config.wants_small):
+            best = [leader]
+            members = [*students, *linear]
+    yardstick = _Yardstick(trainer, best)
+    # With one small fold, on which the search also ranked, a lead may be only luck.
+    has_few_rows = len(trainer.splits) == 1 and trainer.held.size < _ENOUGH_ROWS
+    if linear and has_few_rows and yardstick.is_within_errors(linear, _LUCK):
         return linear
-    return None
+    if not config.wants_small:
+        return best
+    near = [[each] for each in front_of(members) if yardstick.is_near([each], _NEAR)]
+    return min([best, *near], key=size_of)
 
 
-def _at_most(weights: float) -> Fits:
-    return lambda network: network.weight_count <= weights
+def _is_as_good(
+    trainer: FinalistTrainer, student: Member, best: Sequence[Member], wants_small: bool
+) -> bool:
+    """Whether the student is to be handed over rather than the best other model."""
+    yardstick = _Yardstick(trainer, best)
+    if size_of(best) < size_of([student]):
+        return yardstick.is_within_share([student], 0.0)
+    if yardstick.is_within_share([student], _STUDENTS_HANDICAP):
+        return True
+    if not wants_small:
+        return False
+    is_close = yardstick.is_within_share([student], 2 * _STUDENTS_HANDICAP)
+    return is_close or yardstick.is_within_errors([student], _LUCK)
 
 
 class _Yardstick:
@@ -113,26 +110,29 @@ class _Yardstick:
 
     def __init__(self, trainer: FinalistTrainer, best: Sequence[Member]) -> None:
         self._trainer = trainer
-        outputs = trainer.outputs(best)
-        self._loss = trainer.loss(outputs)
-        self._row_losses = self._by_row(outputs)
+        self._loss = trainer.loss(trainer.outputs(best))
+        self._row_losses = self._by_row(best)
 
-    def _by_row(self, outputs: np.ndarray) -> np.ndarray:
+    def _by_row(self, members: Sequence[Member]) -> np.ndarray:
         """Each row's training loss. Unlike any metric, it gives a standard error."""
-        targets = self._trainer.held.targets
-        return row_losses(self._trainer.problem.loss, outputs, targets.astype(float))
+        trainer = self._trainer
+        targets = trainer.held.targets.astype(float)
+        return row_losses(trainer.problem.loss, trainer.outputs(members), targets)
 
-    def is_near(self, members: Sequence[Member]) -> bool:
-        """Whether it is within 1% in the metric, and within one standard error."""
-        outputs = self._trainer.outputs(members)
-        if not self._trainer.loss(outputs) <= self._loss + _NEAR * abs(self._loss):
-            return False
-        return self.is_within(outputs, standard_errors=1)
+    def is_near(self, members: Sequence[Member], share: float) -> bool:
+        """Whether it is within that share in the metric, and one standard error."""
+        is_close = self.is_within_share(members, share)
+        return is_close and self.is_within_errors(members, 1)
 
-    def is_within(self, outputs: np.ndarray, standard_errors: float) -> bool:
-        gaps = self._by_row(outputs) - self._row_losses
+    def is_within_share(self, members: Sequence[Member], share: float) -> bool:
+        loss = self._trainer.loss(self._trainer.outputs(members))
+        return loss <= self._loss + share * abs(self._loss)
+
+    def is_within_errors(self, members: Sequence[Member], count: float) -> bool:
+        """Whether its training loss is higher by at most so many standard errors."""
+        gaps = self._by_row(members) - self._row_losses
         shares = self._trainer.held.sample_weight.prod(1, dtype=float)
         shares /= shares.sum()
         mean = (shares * gaps).sum()
         error = np.sqrt(((shares * (gaps - mean)) ** 2).sum())
-        return bool(mean <= standard_errors * error)
+        return bool(mean <= count * error)

@@ -18,8 +18,6 @@ _ENOUGH_VALIDATION_ROWS = 600
 _FOLD_ROWS_PER_S = 600
 _MOST_FOLDS = 5
 _UNTIMED_TRIALS = 12
-_ENSEMBLE_SEARCH_SHARE = 0.3
-_SINGLE_SEARCH_SHARE = 0.55
 _DEFAULTS: dict[str, Any] = {
     "search": {
         "population": 12,
@@ -93,6 +91,13 @@ class FinalSettings(BaseModel):
             " Any limit on size implies this."
         ),
     )
+    distil: bool = Field(
+        True,
+        description=(
+            "Teach single networks what an ensemble and boosted trees know. With no"
+            " trials there is none of this."
+        ),
+    )
     refit: bool = Field(
         True, description="Train the chosen networks again, on the validation rows too."
     )
@@ -132,13 +137,7 @@ class TableConfig(RunConfig):
     test_share: float = Field(
         0.1, ge=0, lt=1, description="Share held out only to report the result."
     )
-    search_share: Share | None = Field(
-        None,
-        description=(
-            "Share of the budget for evolving. Default: 0.3, or 0.55 if only one"
-            " network would fit."
-        ),
-    )
+    search_share: Share = Field(0.22, description="Share of the budget for evolving.")
     sized_for_s: float | None = Field(
         None,
         gt=0,
@@ -219,6 +218,10 @@ class TableConfig(RunConfig):
         limits = (self.max_weights, self.max_flash, self.max_ram, self.max_macs)
         return not (self.finalists.most_accurate or any(limits))
 
+    @property
+    def distils(self) -> bool:
+        return self.finalists.distil and self.finalists.trials != 0
+
     def room(self, rows: int) -> float:
         """About how many networks of that size the user's limits hold."""
         by_flash = self.max_flash and self.max_flash / (1 if self.int8 else 4)
@@ -239,13 +242,10 @@ class TableConfig(RunConfig):
         trials = self.finalists.trials
         if trials is None:
             trials = 4 + rows // 25 if self.budget_s else _UNTIMED_TRIALS
-        has_room = self.room(rows) >= 2
-        usual_share = _ENSEMBLE_SEARCH_SHARE if has_room else _SINGLE_SEARCH_SHARE
         sections = {
             "training": self.training.model_copy(update=training),
             "search": self.search.model_copy(update={"generations": generations}),
             "finalists": self.finalists.model_copy(update={"trials": trials}),
-            "search_share": self.search_share or usual_share,
         }
         return self.model_copy(update=sections)
 

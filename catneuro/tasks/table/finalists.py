@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from catneuro.assessment.verdicts import too_little_time, with_verdict
+from catneuro.assessment.verdicts import with_verdict
 from catneuro.data.dataset import Dataset
 from catneuro.export.table_graph import table_onnx
 from catneuro.runs.budget import Span
@@ -16,19 +16,17 @@ from catneuro.runs.files import write_bytes
 from catneuro.runs.folder import MODEL
 from catneuro.runs.pieces import Pieces
 from catneuro.runs.progress import Report
+from catneuro.runs.short_search import time_verdicts
 from catneuro.runs.task import Context, Finalist
 from catneuro.tasks.table.assessment import RawRows, TableAssessor
-from catneuro.tasks.table.choice import (
-    front_of,
-    linear_unless_beaten,
-    most_accurate,
-    smallest_within_noise,
-)
+from catneuro.tasks.table.choice import choose, front_of
 from catneuro.tasks.table.config import TableConfig
+from catneuro.tasks.table.distillation import Distillation
+from catneuro.tasks.table.lessons import LessonWriter
 from catneuro.tasks.table.limits import model_lowering
 from catneuro.tasks.table.linear import LinearFinalist
 from catneuro.tasks.table.measuring import Finisher
-from catneuro.tasks.table.members import FinalistTrainer, Member, Model, size_of
+from catneuro.tasks.table.members import FinalistTrainer, Member, size_of
 from catneuro.tasks.table.refit import Refit
 from catneuro.tasks.table.tuning import Tuning
 from catneuro.training.metrics import Metric
@@ -41,8 +39,13 @@ Item = TypeVar("Item")
 
 _FRONT_MEMBERS = 6
 _RETRAINED_MEMBERS = 3
+_RANKED_ON_FOLDS = 5
 _RETRAINING_STREAM = 1 << 30  # beyond the number of every tuning trial
 _LINEAR_SHARE = 0.03  # of the budget
+# Of the time that is left until the refit, the trees take at most this share, and the
+# tuning this share of what they leave.
+_TREES_SHARE = 0.3
+_TUNING_SHARE = 0.45
 # Where reading took most of the budget, the baselines are sized for at least this.
 _LEAST_PLAN_S = 10.0
 
@@ -58,7 +61,7 @@ class FinalistStage:
 
     Args:
         dataset: The table, with all of its folds.
-        raw: Some held-out rows before their encoding.
+        matrix: Its rows before their encoding.
         problem: What the search trained on.
         metric: What the members are chosen by.
         config: The settings, sized to the table.
@@ -68,20 +71,21 @@ class FinalistStage:
     def __init__(
         self,
         dataset: Dataset,
-        raw: RawRows,
+        matrix: np.ndarray,
         problem: Problem,
         metric: Metric,
         config: TableConfig,
         context: Context,
     ) -> None:
         self._dataset = dataset
-        self._raw = raw
+        self._matrix = matrix
         self._problem = problem
         self._metric = metric
         self._config = config
         self._context = context
         self._fits = model_lowering(config, dataset.schema).fits
         self._trainer = self._new_trainer(len(dataset.splits))
+        self._distillation: Distillation | None = None
 
     def _new_trainer(self, folds: int) -> FinalistTrainer:
         return FinalistTrainer(
@@ -100,51 +104,81 @@ class FinalistStage:
         dataset = self._dataset
         # These come first, so that the tuning gives way if they take long.
         planned_s = min(config.planned_s, max(span.seconds, _LEAST_PLAN_S))
-        seconds = _LINEAR_SHARE * planned_s
-        linear = LinearFinalist(self._problem, dataset.splits, seconds)
+        linear = LinearFinalist(
+            self._problem, dataset.splits, _LINEAR_SHARE * planned_s
+        )
         assessor = None
         if context.run:
-            assessor = TableAssessor(
-                dataset, self._raw, linear, self._metric, planned_s
-            )
-        candidates = search.best(config.finalists.count)
-        self._fit_threshold(candidates[0])
-        refit = Refit(config, linear, context.pool, self._fits)
-        refit_share = refit.share(self._trainer, candidates[0], span.seconds)
-        members = self._members(search, candidates, span.at(1 - refit_share))
-        trainer = self._trainer
-        if member := linear.member(trainer, self._fits):
-            members.append(member)
+            raw = RawRows.of(dataset, self._matrix)
+            assessor = TableAssessor(dataset, raw, linear, self._metric, planned_s)
+        (leader,) = search.best(1)
+        self._fit_threshold(leader)
+        refit = Refit(self._trainer, linear, config, context.pool)
+        refit_share = refit.share(leader, span.seconds)
+        members = self._members(search, linear, span.at(1 - refit_share))
 
-        chosen, networks = self._choose(members)
+        trainer = self._trainer
+        chosen = choose(trainer, members, config, self._fits)
+        smaller = self._smaller(members, size_of(chosen)) if assessor else []
         unrefitted = trainer.model(chosen)
         best = unrefitted
         if refit_share:
-            with context.progress("Refitting") as report:
-                twins = refit.run(trainer, chosen, networks, span.end, report)
+            twins, smaller = self._refitted(refit, chosen, smaller, span.end)
             # Its validation figures stay those of networks that had not seen the rows.
             best = replace(trainer.model(twins), outputs=best.outputs)
         finisher = Finisher(dataset, trainer, self._fits, config.int8)
         if assessor is None:
             return [finisher.finalist(best)]
         winner = finisher.winner(best, unrefitted, assessor)
-        others = self._smaller(members, size_of(chosen))
-        return [
-            self._with_verdict_on_time(winner, search),
-            *map(finisher.finalist, others),
-        ]
+        others = [finisher.finalist(trainer.model([each])) for each in smaller]
+        return [self._with_verdict_on_time(winner, search), *others]
 
-    def _choose(self, members: Sequence[Member]) -> tuple[list[Member], int]:
-        """The model's members, and how many networks the refit may make of them."""
-        most = self._config.finalists.networks
-        best = most_accurate(self._trainer, members, most, self._fits)
-        if linear := linear_unless_beaten(self._trainer, members, best):
-            return linear, 1
-        if self._config.wants_small and (
-            small := smallest_within_noise(self._trainer, members, best, most)
-        ):
-            return small, len(small)
-        return best, most if len(best) > 1 else 1
+    def _members(
+        self, search: Search, linear: LinearFinalist, deadline: float
+    ) -> list[Member]:
+        """The networks to choose from, the linear model, and their students."""
+        config = self._config
+        trainer = self._trainer
+        tuned_by = deadline
+        if config.distils and clock.now() < deadline:
+            writer = LessonWriter(
+                self._dataset.schema.encoding, self._matrix, self._problem.data
+            )
+            end = Span.until(deadline).at(_TREES_SHARE)
+            self._distillation = Distillation(
+                trainer, writer, config, self._context, end
+            )
+            tuned_by = Span.until(deadline).at(_TUNING_SHARE)
+        members = self._networks(search, tuned_by)
+        if member := linear.member(self._trainer, self._fits):
+            members.append(member)
+        if self._distillation and self._trainer is trainer:
+            with self._context.progress("Distilling"):
+                students = self._distillation.students(members, deadline)
+            members += [each for each in students if self._fits(each.trained.network)]
+        return members
+
+    def _refitted(
+        self,
+        refit: Refit,
+        chosen: Sequence[Member],
+        smaller: Sequence[Member],
+        deadline: float,
+    ) -> tuple[list[Member], list[Member]]:
+        """The twins of the model's members, and of the smaller models."""
+        students = [each for each in (*chosen, *smaller) if each.is_student]
+        twins = {id(each): refit.linear_twin(each) for each in smaller if each.linear}
+        with self._context.progress("Refitting") as report:
+            if not chosen[0].is_student:
+                most = self._config.finalists.networks if len(chosen) > 1 else 1
+                chosen = refit.run(chosen, most, self._fits, deadline, report)
+            elif self._distillation:
+                taught = self._distillation.refitted(students, refit, deadline, report)
+                twins |= dict(zip(map(id, students), taught, strict=True))
+        return (
+            [twins.get(id(each), each) for each in chosen],
+            [twins.get(id(each), each) for each in smaller],
+        )
 
     def _fit_threshold(self, best: Trained) -> None:
         """Judge all members at one threshold. It suits them, as all are calibrated."""
@@ -156,31 +190,26 @@ class FinalistStage:
         self._metric = with_fitted_offsets(self._metric, outputs, rows)
         self._trainer.metric = steadied(self._metric, outputs, rows)
 
-    def _smaller(self, members: Sequence[Member], size: int) -> list[Model]:
-        """Models of the Pareto front that have fewer weights than that."""
+    def _smaller(self, members: Sequence[Member], size: int) -> list[Member]:
+        """Members of the Pareto front that have fewer weights than that."""
+        if any(each.is_student for each in members):
+            # The search's small networks have had only a few epochs.
+            members = [each for each in members if each.is_student or each.linear]
         front = front_of(members, self._problem.lowering.limits)
         smaller = [each for each in front if size_of([each]) < size]
-        shown = _spread(smaller, _FRONT_MEMBERS - 1)
-        return [self._trainer.model([each]) for each in shown]
+        return _spread(smaller, _FRONT_MEMBERS - 1)
 
     def _with_verdict_on_time(self, winner: Finalist, search: Search) -> Finalist:
-        """Warn if the clock stopped the search before it had bred any candidate."""
-        budget_s = self._config.budget_s
-        generations = search.evolution.generation
-        first = sum(record.generation == 0 for record in search.records)
-        cut_first = first < self._config.search.population
-        bred_none = generations < 2 and not search.evolution.finished
-        if not (winner.assessment and budget_s and (cut_first or bred_none)):
-            return winner
-        verdict = too_little_time(search.evaluated, generations, budget_s)
-        verdicts = with_verdict(winner.assessment, verdict)
-        assessment = winner.assessment.model_copy(update={"verdicts": verdicts})
+        assessment = winner.assessment
+        assert assessment is not None
+        for verdict in time_verdicts(search, self._config):
+            verdicts = with_verdict(assessment, verdict)
+            assessment = assessment.model_copy(update={"verdicts": verdicts})
         return replace(winner, assessment=assessment)
 
-    def _members(
-        self, search: Search, candidates: Sequence[Trained], deadline: float
-    ) -> list[Member]:
-        """The networks to choose from: the search's own, and those of the tuning."""
+    def _networks(self, search: Search, deadline: float) -> list[Member]:
+        """The search's own networks, and those of the tuning."""
+        candidates = search.best(self._config.finalists.count)
         context = self._context
         pieces = Pieces(context.run)
         tuning = Tuning(self._trainer, candidates, self._config, context.pool, pieces)
@@ -234,7 +263,7 @@ class FinalistStage:
             return min(max(had, 1), settings.epochs)
 
         def adopt(trained: Trained) -> Member | None:
-            return trainer.adopt(trained, epochs_of(trained))
+            return trainer.member(trained, epochs_of(trained), [trained.weights])
 
         def train(trained: Trained) -> Member | None:
             if clock.now() >= deadline:
@@ -247,5 +276,8 @@ class FinalistStage:
             distinct = {each.number: each for each in (*best, *front)}
             members = pool.map(adopt, distinct.values())
         else:
-            members = pool.map(train, _spread(front, _RETRAINED_MEMBERS))
+            best = search.best(_RANKED_ON_FOLDS if self._config.distils else 0)
+            others = _spread(front, _RETRAINED_MEMBERS)
+            distinct = {each.number: each for each in (*best, *others)}
+            members = pool.map(train, distinct.values())
         return [member for member in members if member]

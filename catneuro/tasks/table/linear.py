@@ -6,38 +6,21 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from catneuro.assessment.linear import Coefficients, Features, LinearModel
+from catneuro.assessment.linear import Coefficients, LinearModel
 from catneuro.assessment.truth import Truth
 from catneuro.data.rows import Split
 from catneuro.genome.graph import Edge, Graph, Recipe
 from catneuro.genome.lowering import Assembly, embedded_name
-from catneuro.network.values import Input, Weights
+from catneuro.network.values import Weights
 from catneuro.runs.evolve import Trained
 from catneuro.tasks.table.members import FinalistTrainer, Fits, Member
+from catneuro.training.flat_features import features_of
 from catneuro.training.problem import Problem
 
 _MOST_WEIGHTS = 2_000_000
 
 LINEAR_NUMBER = -1
 """Stands for the linear model's number among the candidates, since it was not bred."""
-
-
-def _features(problem: Problem) -> tuple[Features, list[Input]]:
-    """The numbers and the categories, and the inputs that hold them."""
-    inputs = problem.lowering.inputs
-    ends = np.cumsum([each.width for each in inputs])
-    blocks = np.split(problem.data.dense, ends[:-1], axis=1)
-    features = Features(problem.data.dense[:, :0])
-    read = []
-    for source, block in zip(inputs, blocks, strict=True):
-        if source.ordered:
-            continue
-        read.append(source)
-        if source.levels:
-            features = replace(features, codes=block, levels=source.levels)
-        else:
-            features = replace(features, numbers=block)
-    return features, read
 
 
 class LinearFinalist:
@@ -55,7 +38,9 @@ class LinearFinalist:
 
     def __init__(self, problem: Problem, splits: list[Split], seconds: float) -> None:
         self._problem = problem
-        features, self._read = _features(problem)
+        inputs = problem.lowering.inputs
+        self._read = [each for each in inputs if not each.ordered]
+        features = features_of(inputs, problem.data.dense)
         rows = problem.data
         outputs = problem.lowering.outputs
         classifies = problem.loss in ("divergence", "logistic")
@@ -108,13 +93,9 @@ class LinearFinalist:
         network = lowering(assembly)
         if network.weight_count > _MOST_WEIGHTS or not fits(network):
             return None
-        by_fold = [self._weights(fit) for fit in self._fits]
-        outputs = [
-            trainer.predict(network, weights, self._problem.data.take(split.validation))
-            for weights, split in zip(by_fold, trainer.splits, strict=False)
-        ]
-        trained = Trained(LINEAR_NUMBER, assembly, network, by_fold[0], 0.0)
-        return trainer.scored(Member(trained, 0, np.concatenate(outputs), linear=True))
+        by_fold = [self._weights(fit) for fit in self._fits[: len(trainer.splits)]]
+        trained = Trained(LINEAR_NUMBER, assembly, network, {}, 0.0)
+        return trainer.member(trained, 0, by_fold, linear=True)
 
     def refitted(self, member: Member, rows: np.ndarray) -> Member:
         """Its twin, fitted to those rows."""

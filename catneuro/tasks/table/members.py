@@ -10,6 +10,7 @@ from catneuro.data.rows import Rows, Split
 from catneuro.network.network import Network
 from catneuro.network.values import Weights
 from catneuro.network.weights import initial_weights
+from catneuro.runs.budget import Span
 from catneuro.runs.evolve import Trained
 from catneuro.training.ensemble import blend, scaled_outputs
 from catneuro.training.evaluator import learning_rate_of
@@ -28,6 +29,11 @@ Fits = Callable[[Network], bool]
 """Whether a whole model keeps to the user's limits."""
 
 
+def no_limit(network: Network) -> bool:
+    """The `Fits` of a model that is not handed over."""
+    return True
+
+
 @dataclass(frozen=True)
 class Member:
     """One network that may be handed over, alone or in an ensemble.
@@ -36,21 +42,34 @@ class Member:
         trained: The network, with the weights of the first fold and the loss of all.
         epochs: How long it was trained.
         outputs: For the validation rows, from networks that had not seen them.
-        factor: What calibrates those outputs.
+        folds: The weights of each fold. A member that an earlier release saved may
+            lack all but the first.
+        factor: What calibrates its outputs.
         tuned: Whether its training was chosen among several trials.
         linear: Whether it is the linear model, which is solved and not trained.
+        trust: Only a student has this. It is the share that the table's own targets
+            have beside its teacher's.
     """
 
     trained: Trained
     epochs: int
     outputs: np.ndarray
+    folds: Sequence[Weights]
     factor: float = 1.0
     tuned: bool = False
     linear: bool = False
+    trust: float | None = None
 
     @property
     def loss(self) -> float:
         return self.trained.loss
+
+    @property
+    def is_student(self) -> bool:
+        return self.trust is not None
+
+    def on_fold(self, fold: int) -> "Member":
+        return self.with_weights(self.folds[fold])
 
     def with_weights(self, weights: Weights) -> "Member":
         return replace(self, trained=replace(self.trained, weights=weights))
@@ -135,6 +154,28 @@ class FinalistTrainer:
             self.fit(trained, 1, rows, (0,), math.inf)
         return self._epoch_s[key]
 
+    def run(
+        self,
+        trained: Trained,
+        plan: TrainingPlan,
+        data: Rows,
+        rows: np.ndarray,
+        stream: tuple[int, ...],
+        deadline: float,
+    ) -> tuple[Weights, int]:
+        """The weights after that plan, and how many rows it trained on.
+
+        It goes on from the network's weights if it has any, and hurries if need be.
+        `stream` picks its random draws.
+        """
+        rng = np.random.default_rng([self._seed, _FINALISTS_STREAM, *stream])
+        start = trained.weights or initial_weights(trained.network, rng)
+        step = self._engine.step(trained.network, start, self.problem.loss)
+        if deadline < math.inf:
+            plan = replace(plan, seconds=deadline - clock.now())
+        trainer = Trainer(step, data, rows, plan, rng, self._engine.stop)
+        return trainer.run(), trainer.rows_trained
+
     def fit(
         self,
         trained: Trained,
@@ -143,20 +184,16 @@ class FinalistTrainer:
         stream: tuple[int, ...],
         deadline: float,
     ) -> Weights:
-        """Train from scratch, hurrying if need be. `stream` picks its random draws."""
-        rng = np.random.default_rng([self._seed, _FINALISTS_STREAM, *stream])
+        """Train from scratch on those of the table's rows, as its genes say."""
         began = clock.now()
-        start = initial_weights(trained.network, rng)
-        step = self._engine.step(trained.network, start, self.problem.loss)
+        assembly = trained.assembly
         plan = TrainingPlan(
-            epochs,
-            learning_rate_of(trained.assembly),
-            self._settings.batch_size,
-            seconds=None if deadline == math.inf else deadline - began,
-        ).following(trained.assembly.blueprint)
-        trainer = Trainer(step, self.problem.data, rows, plan, rng, self._engine.stop)
-        weights = trainer.run()
-        row_s = (clock.now() - began) / trainer.rows_trained
+            epochs, learning_rate_of(assembly), self._settings.batch_size
+        ).following(assembly.blueprint)
+        fresh = replace(trained, weights={})
+        data = self.problem.data
+        weights, rows_trained = self.run(fresh, plan, data, rows, stream, deadline)
+        row_s = (clock.now() - began) / rows_trained
         self._epoch_s[_timing_key(trained)] = row_s * len(self.splits[0].train)
         return weights
 
@@ -165,21 +202,27 @@ class FinalistTrainer:
     ) -> Member | None:
         """Train on every fold. The result is None if the network diverged."""
         by_fold = []
-        outputs = []
         for fold, split in enumerate(self.splits):
-            now = clock.now()
-            end = now + (deadline - now) / (len(self.splits) - fold)
-            weights = self.fit(trained, epochs, split.train, (1, number, fold), end)
-            by_fold.append(weights)
-            held = self.problem.data.take(split.validation)
-            outputs.append(self.predict(trained.network, weights, held))
-        first = replace(trained, weights=by_fold[0])
-        return self.scored(Member(first, epochs, np.concatenate(outputs)))
+            end = Span.until(deadline).at(1 / (len(self.splits) - fold))
+            stream = (1, number, fold)
+            by_fold.append(self.fit(trained, epochs, split.train, stream, end))
+        return self.member(trained, epochs, by_fold)
 
-    def adopt(self, trained: Trained, epochs: int) -> Member | None:
-        """A candidate as the search left it. That is only fair on one fold."""
-        outputs = self.predict(trained.network, trained.weights, self.held)
-        return self.scored(Member(trained, epochs, outputs))
+    def member(
+        self,
+        trained: Trained,
+        epochs: int,
+        by_fold: Sequence[Weights],
+        linear: bool = False,
+    ) -> Member | None:
+        """A network with each fold's weights, scored on that fold's validation rows."""
+        outputs = [
+            self.predict(trained.network, weights, self.problem.data.take(held))
+            for weights, (_, held, _) in zip(by_fold, self.splits, strict=True)
+        ]
+        first = replace(trained, weights=by_fold[0])
+        joined = np.concatenate(outputs)
+        return self.scored(Member(first, epochs, joined, by_fold, linear=linear))
 
     def scored(self, member: Member) -> Member | None:
         """The member with the loss of its outputs, or None if they have none."""
@@ -194,14 +237,14 @@ class FinalistTrainer:
         return replace(member, trained=replace(member.trained, loss=loss))
 
     def refitted(self, member: Member, number: int, deadline: float) -> Member | None:
-        """Its twin, trained on the validation rows too.
-
-        The result is None if the twin does worse on those rows even so.
-        """
-        trained = member.trained
+        """Its twin, trained on the validation rows too, if that is sound."""
         rows = self.known_rows
-        weights = self.fit(trained, member.epochs, rows, (2, number), deadline)
-        outputs = self.predict(trained.network, weights, self.held)
+        weights = self.fit(member.trained, member.epochs, rows, (2, number), deadline)
+        return self.if_sound(member, weights)
+
+    def if_sound(self, member: Member, weights: Weights) -> Member | None:
+        """It with weights that saw the validation rows, unless worse even there."""
+        outputs = self.predict(member.trained.network, weights, self.held)
         loss = self.metric.loss(outputs, self.held)
         if loss <= member.loss + _UNSOUND * abs(member.loss):
             return member.with_weights(weights)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 # The check of the exports needs PyTorch. Loading it now lets the budget see its cost.
@@ -23,7 +24,7 @@ from catneuro.runs.folder import RUN, RunFolder
 from catneuro.runs.graph_search import graph_evolution
 from catneuro.runs.pieces import Pieces
 from catneuro.runs.task import Context, Finalist, Task
-from catneuro.tasks.table.assessment import IMPORTANCE_SHARE, RawRows
+from catneuro.tasks.table.assessment import IMPORTANCE_SHARE
 from catneuro.tasks.table.config import TableConfig
 from catneuro.tasks.table.finalists import FinalistStage
 from catneuro.tasks.table.limits import candidate_lowering, encoder_limit, require_room
@@ -42,14 +43,14 @@ class TableTask(Task[TableConfig]):
     Attributes:
         config: The settings, sized to the table.
         dataset: The encoded rows and their splits.
-        raw: Some held-out rows before their encoding.
+        matrix: The same rows before their encoding.
         metric: What is optimised.
         given: An outline of each table, by which a resumed run knows its data.
     """
 
     config: TableConfig
     dataset: Dataset
-    raw: RawRows
+    matrix: np.ndarray
     metric: Metric
     given: Mapping[str, Outline]
 
@@ -127,13 +128,13 @@ class TableTask(Task[TableConfig]):
         # Tuning knows its finalists by their rank, which must not change once it began.
         if Pieces.begun(context.run):
             return -math.inf
-        return span.at(self.config.search_share or 0.0)
+        return span.at(self.config.search_share)
 
     def finish(
         self, search: Search, problem: Problem, context: Context, span: Span
     ) -> list[Finalist]:
         stage = FinalistStage(
-            self.dataset, self.raw, problem, self.metric, self.config, context
+            self.dataset, self.matrix, problem, self.metric, self.config, context
         )
         return stage.run(search, span)
 
@@ -193,7 +194,7 @@ def table_task(
         screened = useful_columns(dataset)
     if screened:
         dataset = with_only(dataset, screened)
-    raw = RawRows.of(dataset)
+    matrix = dataset.rows.dense
     dataset = replace(dataset, rows=encoded(dataset.schema.encoding, dataset.rows))
     target = dataset.schema.target
     held = dataset.rows.take(dataset.splits[0].validation)
@@ -209,4 +210,4 @@ def table_task(
         "roles": config.roles.model_copy(update={"targets": target.names}),
     }
     config = config.model_copy(update=decided).sized(len(dataset.splits[0].train))
-    return TableTask(config, dataset, raw, resolved, given)
+    return TableTask(config, dataset, matrix, resolved, given)

@@ -22,6 +22,7 @@ from optuna.distributions import (
 from pydantic import TypeAdapter
 
 from catneuro.genome.graph import Recipe
+from catneuro.network.values import Weights
 from catneuro.network.weights import packed, unpacked
 from catneuro.runs.evolve import Trained
 from catneuro.runs.pieces import Pieces
@@ -51,6 +52,7 @@ _DROPOUT_STEP = 0.05
 _FEW_ROWS = 2400
 _SHRINKS = (1, 4, 16)
 _PIECE = "tuning"
+_IN_FOLD = " in fold "
 _OUTPUTS = "validation outputs"
 
 
@@ -73,6 +75,25 @@ def _quiet() -> Iterator[None]:
         yield
     finally:
         optuna.logging.set_verbosity(verbosity)
+
+
+def _together(folds: Sequence[Weights]) -> Weights:
+    """The arrays of all folds. Those of the first keep their keys."""
+    later = {
+        f"{key}{_IN_FOLD}{fold}": array
+        for fold, weights in enumerate(folds[1:], 1)
+        for key, array in weights.items()
+    }
+    return folds[0] | later
+
+
+def _by_fold(arrays: Weights) -> list[Weights]:
+    """The reverse of `_together`."""
+    folds: dict[int, Weights] = {}
+    for stored_key, array in arrays.items():
+        key, _, fold = stored_key.partition(_IN_FOLD)
+        folds.setdefault(int(fold or 0), {})[key] = array
+    return [folds[fold] for fold in sorted(folds)]
 
 
 class Tuning:
@@ -115,17 +136,18 @@ class Tuning:
         if not saved:
             return
         self.attempts = _ATTEMPTS.validate_json(saved)
-        for number, weights in unpacked(self._pieces.arrays(_PIECE)).items():
+        for number, arrays in unpacked(self._pieces.arrays(_PIECE)).items():
             params = self.attempts[number].params
-            outputs = weights.pop(_OUTPUTS)
-            trained = replace(self._candidate(params), weights=weights)
-            member = self._trainer.scored(Member(trained, params["epochs"], outputs))
-            if member:
-                self.members[number] = member
+            outputs = arrays.pop(_OUTPUTS)
+            folds = _by_fold(arrays)
+            trained = replace(self._candidate(params), weights=folds[0])
+            member = Member(trained, params["epochs"], outputs, folds)
+            if scored := self._trainer.scored(member):
+                self.members[number] = scored
 
     def _save(self) -> None:
         arrays = {
-            number: each.trained.weights | {_OUTPUTS: each.outputs}
+            number: _together(each.folds) | {_OUTPUTS: each.outputs}
             for number, each in self.members.items()
         }
         note = _ATTEMPTS.dump_json(self.attempts).decode()
@@ -153,12 +175,7 @@ class Tuning:
         blueprint = replace(blueprint, learning_rate=rounded_rate, recipe=recipe)
         assembly = replace(finalist.assembly, blueprint=blueprint)
         lowering = self._trainer.problem.lowering
-        network = lowering(assembly)
-        if params.get("shrink", 1) > 1:
-            # The encodings take the same number of weights at any size.
-            least = lowering.at_scale(assembly, 0.0).weight_count
-            size = least + (network.weight_count - least) // params["shrink"]
-            network = replace(lowering, max_weights=size)(assembly)
+        network = lowering.shrunk(assembly, params.get("shrink", 1))
         return replace(finalist, assembly=assembly, network=network)
 
     def _epoch_s(self, finalist: int) -> float:
