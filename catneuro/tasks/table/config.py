@@ -3,21 +3,20 @@
 import math
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, Field, model_validator
 
 from catneuro.data.roles import Roles
 from catneuro.data.splits import Holdout
-from catneuro.runs.config import STRICT, RunConfig, Share
+from catneuro.runs.config import STRICT, Share
+from catneuro.tasks.supervised_config import DEFAULT_BUDGET_S, SupervisedConfig, merged
 
-DEFAULT_BUDGET_S = 60.0
-
-_SHORTEST_PLAN_S = 2.0
 _ENOUGH_VALIDATION_ROWS = 600
 _FOLD_ROWS_PER_S = 600
 _MOST_FOLDS = 5
 _UNTIMED_TRIALS = 12
+_SEARCH_SHARE = 0.22
 _DEFAULTS: dict[str, Any] = {
     "search": {
         "population": 12,
@@ -35,16 +34,6 @@ _DEFAULTS: dict[str, Any] = {
     },
     "training": {"inheritance": False, "hurry": True},
 }
-
-
-def merged(defaults: Mapping[str, Any], fields: Mapping[str, Any]) -> dict[str, Any]:
-    """Settings laid over others, section by section."""
-    sections = {
-        key: merged(defaults[key], value)
-        for key, value in fields.items()
-        if isinstance(value, Mapping) and isinstance(defaults.get(key), Mapping)
-    }
-    return {**defaults, **fields, **sections}
 
 
 def _racing_epochs(epochs: int) -> int:
@@ -103,13 +92,16 @@ class FinalSettings(BaseModel):
     )
 
 
-class TableConfig(RunConfig):
+class TableConfig(SupervisedConfig):
     """The settings of a search on a table. Each field describes itself.
 
     Example:
         >>> TableConfig(roles={"targets": ["churned"]}).budget_s
         60.0
     """
+
+    file_settings: ClassVar[tuple[str, ...]] = ("table", "validation")
+    untimed_plan_s: ClassVar[float] = DEFAULT_BUDGET_S
 
     roles: Roles
     table: Path | None = Field(None, description="A table's file.")
@@ -137,7 +129,9 @@ class TableConfig(RunConfig):
     test_share: float = Field(
         0.1, ge=0, lt=1, description="Share held out only to report the result."
     )
-    search_share: Share = Field(0.22, description="Share of the budget for evolving.")
+    search_share: Share | None = Field(
+        None, description="Share of the budget for evolving. Default: 0.22."
+    )
     sized_for_s: float | None = Field(
         None,
         gt=0,
@@ -180,19 +174,6 @@ class TableConfig(RunConfig):
                 " rows for training."
             )
         return self
-
-    @property
-    def files(self) -> dict[str, Path]:
-        """The tables that are files, by the names of their settings."""
-        paths = {"table": self.table, "validation": self.validation}
-        return {key: path for key, path in paths.items() if path}
-
-    @property
-    def planned_s(self) -> float:
-        """The length of search that the sizes of networks and plans are chosen for."""
-        return max(
-            self.sized_for_s or self.budget_s or DEFAULT_BUDGET_S, _SHORTEST_PLAN_S
-        )
 
     def holdout(self, rows: int) -> Holdout:
         """How a table of so many rows is split.
@@ -246,6 +227,7 @@ class TableConfig(RunConfig):
             "training": self.training.model_copy(update=training),
             "search": self.search.model_copy(update={"generations": generations}),
             "finalists": self.finalists.model_copy(update={"trials": trials}),
+            "search_share": self.search_share or _SEARCH_SHARE,
         }
         return self.model_copy(update=sections)
 

@@ -20,10 +20,10 @@ from catneuro.runs.pipeline import SearchKind
 from catneuro.runs.task import Task
 from catneuro.runs.tracked import Challenge, Registered
 from catneuro.tasks.fitting import how_to_fit_again
+from catneuro.tasks.supervised_task import loss_scale
 from catneuro.tasks.table.config import TableConfig
 from catneuro.tasks.table.preparation import RECIPE
 from catneuro.tasks.table.text import result_text
-from catneuro.tasks.table.units import loss_scale
 
 if TYPE_CHECKING:
     from catneuro.tasks.table.champion import TableContest

@@ -53,7 +53,7 @@ class Refit:
             return 0.0
         splits = self._trainer.splits
         share = _SHARE if len(splits) == 1 else _SHARE_AFTER_FOLDS
-        share = min(share, (1 - self._config.search_share) / 2)
+        share = min(share, (1 - (self._config.search_share or 0)) / 2)
         if self._is_needed:
             return share
         if len(splits[0].validation) < _WORTH_FROM_SHARE * len(splits[0].train):

@@ -149,7 +149,7 @@ class Students:
         for place, (trained, trust) in enumerate(trials):
             by_fold = weights[place * folds : (place + 1) * folds]
             if member := self._trainer.member(trained, _TRIAL_EPOCHS, by_fold):
-                members.append(replace(member, trust=trust))
+                members.append(replace(member, trust=trust, tuned=True))
         return members
 
     def _in_time(

@@ -1,7 +1,7 @@
 """A user's table as a task of the pipeline."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +15,7 @@ from catneuro.data.outputs import loss_for
 from catneuro.export.encoder import encoded
 from catneuro.export.table_graph import table_onnx
 from catneuro.runs.budget import Span
-from catneuro.runs.config import stored_config, validated
+from catneuro.runs.config import validated
 from catneuro.runs.engine import resolve_device
 from catneuro.runs.errors import RunError
 from catneuro.runs.evolve import Search, Trained
@@ -23,21 +23,21 @@ from catneuro.runs.fingerprints import Outline
 from catneuro.runs.folder import RUN, RunFolder
 from catneuro.runs.graph_search import graph_evolution
 from catneuro.runs.pieces import Pieces
-from catneuro.runs.task import Context, Finalist, Task
+from catneuro.runs.task import Context, Finalist
+from catneuro.tasks.supervised_task import SupervisedTask
 from catneuro.tasks.table.assessment import IMPORTANCE_SHARE
 from catneuro.tasks.table.config import TableConfig
 from catneuro.tasks.table.finalists import FinalistStage
 from catneuro.tasks.table.limits import candidate_lowering, encoder_limit, require_room
 from catneuro.tasks.table.preparation import dataset_for, store_recipe
 from catneuro.tasks.table.screening import useful_columns, with_only
-from catneuro.tasks.table.units import loss_scale
 from catneuro.training.balance import with_equal_classes
 from catneuro.training.metrics import Metric, is_absolute, resolve_metric
 from catneuro.training.problem import Problem
 
 
 @dataclass
-class TableTask(Task[TableConfig]):
+class TableTask(SupervisedTask[TableConfig]):
     """A search on a table. `table_task` makes one.
 
     Attributes:
@@ -61,15 +61,6 @@ class TableTask(Task[TableConfig]):
     @property
     def folder_name(self) -> str:
         return self.title.partition(".")[0] or "table"
-
-    @property
-    def loss_scale(self) -> float | None:
-        """The factor that puts a trial's loss into the target's units, if one does."""
-        return loss_scale(self.metric.name, self.dataset.schema.target)
-
-    def about(self) -> dict[str, Any]:
-        config = stored_config(self.config, self.config.files)
-        return {"config": config, "given": self.given}
 
     @property
     def notes(self) -> list[str]:
@@ -128,7 +119,7 @@ class TableTask(Task[TableConfig]):
         # Tuning knows its finalists by their rank, which must not change once it began.
         if Pieces.begun(context.run):
             return -math.inf
-        return span.at(self.config.search_share)
+        return span.at(self.config.search_share or 0.0)
 
     def finish(
         self, search: Search, problem: Problem, context: Context, span: Span
@@ -141,22 +132,14 @@ class TableTask(Task[TableConfig]):
     def export(self, trained: Trained) -> bytes:
         return table_onnx(self.dataset.schema, trained.network, trained.weights)
 
-    def summary(self, finalists: Sequence[Finalist]) -> Mapping[str, Any]:
-        return {
-            "task": self.dataset.schema.target.task,
-            "metric": self.metric.name,
-            "rows": self.dataset.rows.size,
-            "loss_scale": self.loss_scale,
-            "front": [each.metrics for each in finalists],
-        }
-
 
 def _as_begun(config: TableConfig, run: RunFolder) -> TableConfig:
-    """With the folds and columns that the run chose, whatever would be chosen now."""
+    """With what the run chose for itself, whatever would be chosen now."""
     stored = validated(TableConfig, run.read_about()["config"], str(run / RUN))
     folds = config.finalists.folds or stored.finalists.folds
     decided = {
         "finalists": config.finalists.model_copy(update={"folds": folds}),
+        "search_share": config.search_share or stored.search_share,
         "screened_columns": stored.screened_columns,
     }
     return config.model_copy(update=decided)

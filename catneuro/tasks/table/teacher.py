@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import minimize
 
+from catneuro.data.outputs import as_targets, row_losses
 from catneuro.data.rows import Rows
 from catneuro.tasks.table.members import FinalistTrainer, Member
 from catneuro.training.ensemble import blend
 from catneuro.training.flat_features import features_of
-from catneuro.training.outputs import as_targets, row_losses
 from catneuro.training.trees.boosting import BoostingPlan, Trees
 from catneuro_base import clock
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from catneuro.assessment.linear import Features
 from catneuro.assessment.truth import at_most
+from catneuro.data.outputs import as_targets, row_losses
 from catneuro.data.rows import Rows, Split
 from catneuro.training.flat_features import features_of
-from catneuro.training.outputs import as_targets, row_losses
 from catneuro.training.problem import Problem
 from catneuro.training.trees.binning import Binning
 from catneuro.training.trees.levels import add_from_leaves, best_cut, descend
