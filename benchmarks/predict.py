@@ -11,11 +11,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import onnx
 import pandas as pd
 
 from catneuro.data.dataset import prepare
 from catneuro.data.roles import Roles
 from catneuro.data.splits import Holdout
+from catneuro.export.runtime import session_of
 from catneuro.export.table_graph import table_onnx
 from catneuro.export.table_inputs import inputs_of
 from catneuro.export.table_model import TableModel
@@ -47,7 +49,10 @@ def mixed_table(rows: int, columns: int) -> pd.DataFrame:
 
 
 def model_of(
-    table: pd.DataFrame, hidden: int, max_weights: int | None = None
+    table: pd.DataFrame,
+    hidden: int,
+    max_weights: int | None = None,
+    float_inputs: bool = False,
 ) -> tuple[bytes, int]:
     """The file of a network that reads every input, and its number of weights."""
     labelled = table.assign(y=np.arange(len(table)) % 2)
@@ -65,7 +70,7 @@ def model_of(
     )
     network = Network(inputs, (*embeddings, *layers))
     weights = initial_weights(network, np.random.default_rng(0))
-    return table_onnx(schema, network, weights), network.weight_count
+    return table_onnx(schema, network, weights, float_inputs), network.weight_count
 
 
 def cpu_ms(call: Callable[[Any], Any], data: Any, repeats: int) -> float:
@@ -78,7 +83,38 @@ def cpu_ms(call: Callable[[Any], Any], data: Any, repeats: int) -> float:
     return 1000 * min(rounds)
 
 
+def runtime_us(content: bytes, row: dict[str, np.ndarray]) -> float:
+    session = session_of(content)
+    return 1000 * cpu_ms(lambda feed: session.run(None, feed), row, 500)
+
+
+def time_runtime_alone(columns: int) -> None:
+    """One row in ONNX Runtime, beside a graph that only takes the same inputs."""
+    table = mixed_table(300, columns)
+    content, _ = model_of(table, hidden=64)
+    model = onnx.load_from_string(content)
+    row = {
+        name: cells[:1].to_numpy(object) if cells.nunique() == 4 else np.zeros(1)
+        for name, cells in table.items()
+    }
+    whole_us = runtime_us(content, row)
+    first = model.graph.input[0]
+    model.graph.ClearField("node")
+    model.graph.node.append(onnx.helper.make_node("Abs", [first.name], ["y"]))
+    model.graph.ClearField("output")
+    model.graph.output.add(name="y")
+    empty_us = runtime_us(model.SerializeToString(), row)
+    floats, _ = model_of(table, hidden=64, float_inputs=True)
+    floats_us = runtime_us(floats, {"input": np.zeros((1, columns), np.float32)})
+    print(
+        f"{columns} columns in ONNX Runtime alone: {whole_us:.0f} µs, of which"
+        f" {empty_us:.0f} to take the inputs; {floats_us:.0f} µs with float inputs"
+    )
+
+
 def main() -> None:
+    time_runtime_alone(4)
+    time_runtime_alone(20)
     for columns, repeats, many in ((20, 200, 100_000), (5000, 2, 1000)):
         table = mixed_table(300, columns)
         content, weights = model_of(table, hidden=128)

@@ -47,7 +47,7 @@ class FinishedModel:
         """The files of `--float-inputs`. Only a table's model has other inputs."""
         if self.task != "table":
             return {out: self.onnx}
-        from catneuro.tasks.table.models import float_form
+        from catneuro.export.float_form import float_form
 
         return float_form(self.onnx, self.network, self.weights, out)
 
@@ -185,7 +185,10 @@ def export_member(
 
     files = {out: onnx}
     if float_inputs and run.read_about()["kind"] == "table":
-        files = _stored_model(run, member, onnx, layers).float_form(out)
+        from catneuro.export.float_form import float_form
+
+        model = _stored_model(run, member, onnx, layers)
+        files = float_form(onnx, model.network, model.weights, out)
     for file in files:
         require_new_file(file)
     for file, content in files.items():

@@ -7,7 +7,6 @@ of the searched network. So each encoding is defined only in `catneuro/ops/encod
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 
 from catneuro.data.encoding import LARGEST, Encoding
 from catneuro.data.rows import Rows
@@ -19,7 +18,6 @@ from catneuro.export.table_inputs import (
     category_levels,
     inputs_of,
 )
-from catneuro.network.module import NetworkModule
 from catneuro.network.network import Network
 from catneuro.network.operation import Op
 from catneuro.network.values import Input, Weights
@@ -37,6 +35,8 @@ from catneuro.ops.encode import (
 RAW = "raw"
 """The value that holds `Encoding.matrix`: a float for each column that is read."""
 
+RAW_NUMBERS = "raw_numbers"
+"""Those of its columns that are no categories."""
 
 _CHUNK_CELLS = 1_000_000
 
@@ -44,8 +44,8 @@ _CHUNK_CELLS = 1_000_000
 class TableBuilder(Builder):
     """Builds a whole model, in which each operation comes with its arrays."""
 
-    def __init__(self, source: Input) -> None:
-        super().__init__([source])
+    def __init__(self, *sources: Input) -> None:
+        super().__init__(sources)
         self.weights: Weights = {}
 
     def add_fitted(self, op: Op, **arrays: np.ndarray) -> Parts:
@@ -69,12 +69,13 @@ class TableBuilder(Builder):
         coded = np.array([bool(column.codes) for column in encoding.columns])
         if encoding.numbers:
             places = np.flatnonzero(~coded).tolist()
-            self._add_numbers(encoding, self._select("raw_numbers", (RAW,), places))
+            self.add_numbers(encoding, self._select(RAW_NUMBERS, (RAW,), places))
         if encoding.categories:
             codes = self._select("raw_codes", (RAW,), np.flatnonzero(coded).tolist())
             self.add(KnownCodes(CATEGORIES, codes, category_levels(encoding)))
 
-    def _add_numbers(self, encoding: Encoding, raw: Parts) -> None:
+    def add_numbers(self, encoding: Encoding, raw: Parts) -> None:
+        """From the columns that are no categories to the inputs made of them."""
         centres, scales = encoding.scaling
         filled = self.add_fitted(Impute("filled", raw, LARGEST), centres=centres)
         dates, speeds, shifts = encoding.waves
@@ -112,8 +113,26 @@ def with_encoder(
     return builder.network(network.kept), builder.weights
 
 
+def with_number_encoder(
+    encoding: Encoding, network: Network, weights: Weights
+) -> tuple[Network, Weights]:
+    """As `with_encoder`, from `RAW_NUMBERS` and from codes that need no check."""
+    builder = TableBuilder(
+        Input(RAW_NUMBERS, (len(encoding.numbers),)),
+        Input(CATEGORIES, (len(encoding.categories),)),
+    )
+    if encoding.numbers:
+        builder.add_numbers(encoding, (RAW_NUMBERS,))
+    builder.add_network(network, weights)
+    return builder.network(network.kept), builder.weights
+
+
 def encoded(encoding: Encoding, rows: Rows) -> Rows:
     """Rows that hold `Encoding.matrix`, as the inputs of the searched network."""
+    import torch
+
+    from catneuro.network.module import NetworkModule
+
     builder = _encoder(encoding)
     builder.whole("encoded", tuple(each.name for each in inputs_of(encoding)))
     network = builder.network()

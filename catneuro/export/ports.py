@@ -43,7 +43,8 @@ def _value_outputs(graph: OnnxWriter, outputs: str, target: Target) -> dict[str,
 def _likeliest(graph: OnnxWriter, scores: str, target: Target, text: bool) -> Port:
     place = graph.node("ArgMax", scores, axis=1, keepdims=0)
     is_text = isinstance(target.classes[0], str)
-    if is_text and not text:
+    are_places = repr(target.classes) == repr(tuple(range(target.outputs)))
+    if are_places or (is_text and not text):
         return Port(place, TensorProto.INT64)
     classes = np.array(target.classes, object if is_text else None)
     kind = helper.np_dtype_to_tensor_dtype(classes.dtype)

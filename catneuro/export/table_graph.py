@@ -1,25 +1,22 @@
 """A table's model as one ONNX graph, from raw columns to labels or values."""
 
-from typing import Any
-
 import numpy as np
 from onnx import TensorProto
 
 from catneuro.data.cells.one_cell import YEAR_10000_S
 from catneuro.data.encoding import Column, Encoding
 from catneuro.data.schema import FORM_KEY, METADATA_KEY, Schema
-from catneuro.export.encoder import RAW, with_encoder
+from catneuro.export.encoder import RAW, RAW_NUMBERS, with_encoder, with_number_encoder
 from catneuro.export.onnx_graph import INPUT, write_network
 from catneuro.export.ports import (
-    LABEL,
     Port,
-    describe_outputs,
     finished_model,
     target_outputs,
 )
+from catneuro.export.table_inputs import CATEGORIES
 from catneuro.export.text_graph import write_scores
 from catneuro.network.network import Network
-from catneuro.network.onnx_writer import TEXT_DOMAIN, OnnxWriter, Operand, integers
+from catneuro.network.onnx_writer import TEXT_DOMAIN, OnnxWriter, integers
 from catneuro.network.values import Weights
 
 _NOT_A_TIME = -9e18  # pandas' NaT is -2**63
@@ -29,12 +26,13 @@ def _in_seconds(graph: OnnxWriter, stamps: str) -> str:
     """Casting pandas' dates straight to doubles gives finer units than seconds."""
     gaps = graph.node("Less", stamps, np.float64(_NOT_A_TIME))
     stamps = graph.node("Where", gaps, np.float64("nan"), stamps)
-    size = graph.node("Abs", stamps)
-    units: Operand = np.float64(1)
-    for unit in (1e3, 1e6, 1e9):
-        is_finer = graph.node("Greater", size, np.float64(YEAR_10000_S * unit / 1e3))
-        units = graph.node("Where", is_finer, np.float64(unit), units)
-    return graph.node("Div", stamps, units)
+    finer = np.array([1e3, 1e6, 1e9])[:, None, None]
+    sizes = graph.node("Abs", stamps)
+    is_finer = graph.node("Greater", sizes, YEAR_10000_S * finer / 1e3)
+    units = graph.node("Where", is_finer, finer, np.float64(1))
+    return graph.node(
+        "Div", stamps, graph.node("ReduceMax", units, axes=[0], keepdims=0)
+    )
 
 
 def _side_by_side(graph: OnnxWriter, vectors: list[str]) -> str:
@@ -54,47 +52,54 @@ def _codes(graph: OnnxWriter, column: Column, cells: str) -> str:
     )
 
 
-def _column_inputs(graph: OnnxWriter, encoding: Encoding) -> dict[str, Port]:
-    """From a vector for each column to the matrix `RAW`. Each sort is done at once."""
-    columns = encoding.columns
-    ports = {}
-    sorts: dict[str, list[int]] = {"numbers": [], "dates": [], "codes": []}
-    for place, column in enumerate(columns):
-        if column.score_of is not None:
-            continue
-        kind = TensorProto.STRING if column.codes else TensorProto.DOUBLE
-        ports[column.name] = Port(f"column{place}", kind)
-        sort = "dates" if column.form.kind == "date" else "numbers"
-        sorts["codes" if column.codes else sort].append(place)
+def _doubles(graph: OnnxWriter, columns: list[Column], ports: dict[str, Port]) -> str:
+    """Columns that are all dates, or none of them, as the rows of a float matrix."""
+    block = _side_by_side(graph, [ports[each.name].value for each in columns])
+    if columns[0].form.kind == "date":
+        block = _in_seconds(graph, block)
+    origins = np.array([[each.origin] for each in columns])
+    if origins.any():
+        block = graph.node("Sub", block, origins)
+    return graph.cast(block, np.float32)
 
+
+def _write_numbers(
+    graph: OnnxWriter, encoding: Encoding, ports: dict[str, Port]
+) -> None:
+    """The matrix `RAW_NUMBERS`. Columns that are treated alike are done at once."""
+    alike: dict[tuple[str | None, bool], list[int]] = {}
+    for place, column in enumerate(encoding.numbers):
+        alike.setdefault((column.score_of, column.form.kind == "date"), []).append(
+            place
+        )
     blocks = []
-    for sort, places in sorts.items():
-        vectors = [f"column{place}" for place in places]
-        if sort == "codes":
-            vectors = [_codes(graph, columns[at], f"column{at}") for at in places]
-        if not vectors:
-            continue
-        block = _side_by_side(graph, vectors)
-        if sort == "dates":
-            block = _in_seconds(graph, block)
-        origins = np.array([[columns[place].origin] for place in places])
-        if origins.any():
-            block = graph.node("Sub", block, origins)
-        blocks.append(graph.cast(block, np.float32))
-
-    for number, name in enumerate(encoding.texts):
-        ports[name] = Port(f"text{number}", TensorProto.STRING)
-        places = [at for at, each in enumerate(columns) if each.score_of == name]
-        sorts[ports[name].value] = places
-        scores = write_scores(graph, encoding.scorers[name], ports[name].value)
-        wanted = integers(*(columns[place].score for place in places))
-        blocks.append(graph.node("Gather", graph.node("Transpose", scores), wanted))
-
+    for (text, _), places in alike.items():
+        columns = [encoding.numbers[place] for place in places]
+        if text is None:
+            blocks.append(_doubles(graph, columns, ports))
+        else:
+            scores = write_scores(graph, encoding.scorers[text], ports[text].value)
+            wanted = integers(*(each.score for each in columns))
+            blocks.append(graph.node("Gather", graph.node("Transpose", scores), wanted))
     matrix = graph.node("Concat", *blocks, axis=0)
-    order = np.argsort([place for places in sorts.values() for place in places])
+    order = np.argsort(np.concatenate(list(alike.values())))
     if (np.diff(order) < 0).any():
         matrix = graph.node("Gather", matrix, integers(*order))
-    graph.node("Transpose", matrix, name=RAW)
+    graph.node("Transpose", matrix, name=RAW_NUMBERS)
+
+
+def _column_inputs(graph: OnnxWriter, encoding: Encoding) -> dict[str, Port]:
+    """From a vector for each column to the values `RAW_NUMBERS` and `CATEGORIES`."""
+    ports = {}
+    for place, column in enumerate(encoding.columns):
+        is_string = column.codes or column.score_of is not None
+        kind = TensorProto.STRING if is_string else TensorProto.DOUBLE
+        ports[column.score_of or column.name] = Port(f"column{place}", kind)
+    if encoding.numbers:
+        _write_numbers(graph, encoding, ports)
+    if columns := encoding.categories:
+        codes = [_codes(graph, each, ports[each.name].value) for each in columns]
+        graph.node("Transpose", _side_by_side(graph, codes), name=CATEGORIES)
     return ports
 
 
@@ -106,7 +111,8 @@ def table_onnx(
     With `float_inputs` it takes one float matrix, laid out as `describe_float_inputs`
     says, and uses no text operators.
     """
-    network, weights = with_encoder(schema.encoding, network, weights)
+    complete = with_encoder if float_inputs else with_number_encoder
+    network, weights = complete(schema.encoding, network, weights)
     graph = OnnxWriter(network.types, weights)
     if float_inputs:
         inputs = {INPUT: Port(RAW, TensorProto.FLOAT, network.input_shape)}
@@ -119,28 +125,3 @@ def table_onnx(
         FORM_KEY: "floats" if float_inputs else "columns",
     }
     return finished_model(graph, inputs, outputs, metadata)
-
-
-def describe_float_inputs(schema: Schema) -> dict[str, Any]:
-    """What a program needs to fill the float form's input and to read its output."""
-    columns = []
-    for column in schema.encoding.columns:
-        facts: dict[str, Any] = {"name": column.name, "kind": column.form.kind}
-        if column.codes:
-            facts |= {"codes": column.codes, "other": 0}
-        else:
-            facts |= {"subtract": column.origin}
-        if column.form.unit:
-            facts["unit"] = column.form.unit
-        if column.form.words_of:
-            facts["words_of"] = column.form.words_of
-        columns.append(facts)
-    how = (
-        f"'{INPUT}' is a float32 matrix with these columns in order. A category is its"
-        " code, or 0 if it has none. A number, a boolean (0 or 1), a date (seconds"
-        " since 1970, UTC) or a time (seconds since midnight) has 'subtract' taken off"
-        " in double precision first, and is NaN if missing. If the classes are text,"
-        f" '{LABEL}' is a place among them, counted from 0. Yes/no targets give 1 or 0."
-    )
-    about = {"version": schema.version, "how": how, "columns": columns}
-    return about | describe_outputs(schema.target)

@@ -9,7 +9,7 @@ from catneuro.data.encoding import Column
 from catneuro.data.schema import Schema
 from catneuro.data.spelling import MISSING
 from catneuro.export.encoder import RAW, TableBuilder
-from catneuro.export.table_graph import describe_outputs
+from catneuro.export.ports import describe_outputs
 from catneuro.network.network import Network
 from catneuro.network.values import Input, Weights
 from catneuro.ops.units import LookUpCodes, ReadColumns, Rescale

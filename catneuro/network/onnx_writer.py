@@ -1,6 +1,6 @@
 """The ONNX graph that operations add their nodes to."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,9 @@ class OnnxWriter:
         """For each layer of a pruned network, the value that lists its connections."""
         self.codings: dict[str, Coding] = {}
         """The values that are rounded to bytes."""
+        self.passed_bins: dict[str, tuple[str, int]] = {}
+        """For positions among bins: the value that has the share of each bin that is
+        passed, in the shape (columns, rows, bins), and the number of those bins."""
         self._shared: dict[object, str] = {}
 
     def constant(self, name: str, array: np.ndarray) -> str:
@@ -97,6 +100,17 @@ class OnnxWriter:
         for tensor in self.initializers:
             tensor.name = prefix + tensor.name
 
+    def drop_unused(self, outputs: Iterable[str]) -> None:
+        """Leave out the nodes and constants that those values do not need."""
+        needed = set(outputs)
+        kept = []
+        for node in reversed(self.nodes):
+            if needed.intersection(node.output):
+                kept.append(node)
+                needed.update(_read_by(node))
+        self.nodes = kept[::-1]
+        self.initializers = [each for each in self.initializers if each.name in needed]
+
     def _drop_identities(self, public: set[str]) -> None:
         """Of an Identity's two names one is kept: the public one, if either is."""
         kept = []
@@ -123,6 +137,7 @@ class OnnxWriter:
         outputs: list[ValueInfoProto],
         metadata: Mapping[str, str],
     ) -> bytes:
+        self.drop_unused(each.name for each in outputs)
         self._drop_identities({each.name for each in (*inputs, *outputs)})
         opsets = [helper.make_opsetid("", OPSET)]
         for domain, version in _OTHER_OPSETS.items():
@@ -144,6 +159,15 @@ class OnnxWriter:
 def integers(*values: int) -> np.ndarray:
     """A constant of the type that ONNX takes for shapes, axes and indices."""
     return np.array(values, np.int64)
+
+
+def _read_by(node: NodeProto) -> Iterator[str]:
+    """Its inputs, and all that the bodies of its loops and branches read."""
+    yield from node.input
+    for body in (each.g for each in node.attribute if each.HasField("g")):
+        yield from (value.name for value in body.output)
+        for inner in body.node:
+            yield from _read_by(inner)
 
 
 def rename_values(

@@ -5,13 +5,10 @@ so `start` does not give them: `catneuro.export.encoder` does.
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
 from catneuro.network.c.basics import FLOAT_BITS, LOGARITHM
 from catneuro.network.c.routine import Routine
@@ -42,10 +39,6 @@ class _PerColumn(Op):
         code.call(routine, x, code.target(self), count=x.size, **arrays, **fields)
 
 
-def select(x: Tensor, columns: Sequence[int]) -> Tensor:
-    return x[:, list(columns)]
-
-
 _C_SELECT = Routine(
     "pick_columns",
     fields="const uint16_t *columns;\nint count;",
@@ -70,6 +63,8 @@ class Select(Op):
         return ValueType((len(self.columns),))
 
     def torch_form(self, inputs: Types) -> TorchForm:
+        from catneuro.ops.torch_modules.encodings import select
+
         return TorchForm(select, {"columns": self.columns})
 
     def write_onnx(self, graph: OnnxWriter) -> None:
@@ -80,10 +75,6 @@ class Select(Op):
         x = code.source(*self.sources)
         columns = np.array(self.columns, np.uint16)
         code.call(_C_SELECT, x, code.target(self), columns=columns, count=len(columns))
-
-
-def is_missing(x: Tensor) -> Tensor:
-    return x.isnan().to(x.dtype)
 
 
 _C_FLAG = Routine(
@@ -107,6 +98,8 @@ class FlagMissing(Op):
     kind = "flag_missing"
 
     def torch_form(self, inputs: Types) -> TorchForm:
+        from catneuro.ops.torch_modules.encodings import is_missing
+
         return TorchForm(is_missing)
 
     def write_onnx(self, graph: OnnxWriter) -> None:
@@ -115,21 +108,6 @@ class FlagMissing(Op):
     def write_c(self, code: CWriter) -> None:
         x = code.source(*self.sources)
         code.call(_C_FLAG, x, code.target(self), count=x.size)
-
-
-class Imputer(nn.Module):
-    """Puts each column's centre in place of NaN, and `largest` in place of infinity."""
-
-    centres: Tensor
-
-    def __init__(self, columns: int, largest: float) -> None:
-        super().__init__()
-        self.largest = largest
-        self.register_buffer("centres", torch.zeros(columns))
-
-    def forward(self, x: Tensor) -> Tensor:
-        filled = torch.where(x.isnan(), self.centres, x)
-        return filled.clamp(-self.largest, self.largest)
 
 
 _C_IMPUTE = Routine(
@@ -159,6 +137,8 @@ class Impute(_PerColumn):
     largest: float
 
     def torch_form(self, inputs: Types) -> TorchForm:
+        from catneuro.ops.torch_modules.encodings import Imputer
+
         return TorchForm(Imputer, {"columns": inputs[0].size, "largest": self.largest})
 
     def write_onnx(self, graph: OnnxWriter) -> None:
@@ -168,23 +148,6 @@ class Impute(_PerColumn):
 
     def write_c(self, code: CWriter) -> None:
         self._call(code, _C_IMPUTE, largest=self.largest)
-
-
-class Standardiser(nn.Module):
-    """Centres and scales each column, and compresses its far values."""
-
-    centres: Tensor
-    scales: Tensor
-
-    def __init__(self, columns: int) -> None:
-        super().__init__()
-        self.register_buffer("centres", torch.zeros(columns))
-        self.register_buffer("scales", torch.ones(columns))
-
-    def forward(self, x: Tensor) -> Tensor:
-        standard = ((x - self.centres) / self.scales).clamp(-CLIP_AT, CLIP_AT)
-        inner = standard.clamp(-LINEAR_UP_TO, LINEAR_UP_TO)
-        return inner + standard.sign() * (1 + (standard - inner).abs()).log()
 
 
 _C_STANDARDISE = Routine(
@@ -223,7 +186,10 @@ class Standardise(_PerColumn):
         return inputs[0].size
 
     def torch_form(self, inputs: Types) -> TorchForm:
-        return TorchForm(Standardiser, {"columns": inputs[0].size})
+        from catneuro.ops.torch_modules.encodings import Standardiser
+
+        limits = {"linear_up_to": LINEAR_UP_TO, "clip_at": CLIP_AT}
+        return TorchForm(Standardiser, {"columns": inputs[0].size, **limits})
 
     def write_onnx(self, graph: OnnxWriter) -> None:
         centres, scales = self._arrays(graph)
@@ -237,22 +203,6 @@ class Standardise(_PerColumn):
 
     def write_c(self, code: CWriter) -> None:
         self._call(code, _C_STANDARDISE)
-
-
-class PhaseWaves(nn.Module):
-    """A sine of each column of seconds. `speeds` and `shifts` are in turns."""
-
-    speeds: Tensor
-    shifts: Tensor
-
-    def __init__(self, columns: int) -> None:
-        super().__init__()
-        self.register_buffer("speeds", torch.zeros(columns))
-        self.register_buffer("shifts", torch.zeros(columns))
-
-    def forward(self, seconds: Tensor) -> Tensor:
-        turns = seconds * self.speeds
-        return torch.sin((turns - turns.floor() + self.shifts) * (2 * math.pi))
 
 
 _C_PHASES = Routine(
@@ -290,6 +240,8 @@ class Phases(_PerColumn):
         return 2 * inputs[0].size
 
     def torch_form(self, inputs: Types) -> TorchForm:
+        from catneuro.ops.torch_modules.encodings import PhaseWaves
+
         return TorchForm(PhaseWaves, {"columns": inputs[0].size})
 
     def write_onnx(self, graph: OnnxWriter) -> None:
@@ -302,29 +254,6 @@ class Phases(_PerColumn):
 
     def write_c(self, code: CWriter) -> None:
         self._call(code, _C_PHASES)
-
-
-class BinPositions(nn.Module):
-    """Each number's position among its column's bins: 2.5 is halfway along the third.
-
-    `edges` has the rising edges of all columns, end to end.
-    """
-
-    edges: Tensor
-
-    def __init__(self, levels: Sequence[int]) -> None:
-        super().__init__()
-        self.counts = [bins + 1 for bins in levels]
-        self.register_buffer("edges", torch.zeros(sum(self.counts)))
-
-    def forward(self, x: Tensor) -> Tensor:
-        positions = []
-        columns = x.T.contiguous()
-        for column, edges in zip(columns, self.edges.split(self.counts), strict=True):
-            bins = torch.bucketize(column, edges[1:-1])
-            along = (column - edges[bins]) / edges.diff()[bins]
-            positions.append(bins + along.clamp(0, 1))
-        return torch.stack(positions, 1)
 
 
 _C_BIN = Routine(
@@ -362,24 +291,29 @@ class Bin(Op):
         return sum(self.levels) + len(self.levels)
 
     def torch_form(self, inputs: Types) -> TorchForm:
+        from catneuro.ops.torch_modules.encodings import BinPositions
+
         return TorchForm(BinPositions, {"levels": self.levels})
 
     def write_onnx(self, graph: OnnxWriter) -> None:
         """It adds up the share of each bin that is passed, for all columns at once."""
         lower, widths = self._write_grid(graph)
-        x = graph.node("Unsqueeze", *self.sources, integers(2))
-        passed = graph.node("Div", graph.node("Sub", x, lower), widths)
-        passed = graph.clip(passed, 0, 1)
-        graph.node("ReduceSum", passed, integers(2), name=self.name, keepdims=0)
+        x = graph.node("Unsqueeze", graph.node("Transpose", *self.sources), integers(2))
+        passed = graph.clip(
+            graph.node("Div", graph.node("Sub", x, lower), widths), 0, 1
+        )
+        graph.passed_bins[self.name] = (passed, max(self.levels))
+        positions = graph.node("ReduceSum", passed, integers(2), keepdims=0)
+        graph.node("Transpose", positions, name=self.name)
 
     def _write_grid(self, graph: OnnxWriter) -> tuple[str, str]:
-        """The lower edge and width of each bin, with a row for each column.
+        """The lower edge and width of each bin, in the shape (columns, 1, bins).
 
         A column with fewer bins than the most is filled up with infinitely wide ones.
         Runtimes work this out once, when they load the file.
         """
         edges = graph.stored(self.key("edges"))
-        levels = integers(*self.levels)[:, None]
+        levels = integers(*self.levels)[:, None, None]
         firsts = np.cumsum(levels + 1, axis=0) - levels - 1
         bins = graph.node("Range", *integers(0, max(self.levels), 1))
         places = graph.node("Add", firsts, graph.node("Min", bins, levels - 1))
@@ -396,11 +330,6 @@ class Bin(Op):
         code.call(
             _C_BIN, x, code.target(self), edges=edges, levels=levels, count=x.size
         )
-
-
-def known_codes(codes: Tensor, levels: Sequence[int]) -> Tensor:
-    """Anything but a known code becomes 0, the code of all unknown categories."""
-    return torch.where((codes > 0) & (codes < codes.new_tensor(levels)), codes, 0)
 
 
 _C_KNOWN = Routine(
@@ -427,6 +356,8 @@ class KnownCodes(Op):
     levels: tuple[int, ...]
 
     def torch_form(self, inputs: Types) -> TorchForm:
+        from catneuro.ops.torch_modules.encodings import known_codes
+
         return TorchForm(known_codes, {"levels": self.levels})
 
     def write_onnx(self, graph: OnnxWriter) -> None:

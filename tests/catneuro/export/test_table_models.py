@@ -14,9 +14,10 @@ from catneuro.data.roles import Roles
 from catneuro.data.rows import DataError
 from catneuro.data.splits import Holdout
 from catneuro.export.encoder import encoded, inputs_of
+from catneuro.export.float_form import describe_float_inputs
 from catneuro.export.onnx_graph import to_onnx
 from catneuro.export.runtime import session_of
-from catneuro.export.table_graph import describe_float_inputs, table_onnx
+from catneuro.export.table_graph import table_onnx
 from catneuro.export.table_model import TableModel
 from catneuro.genome.perceptron import mlp
 from catneuro.network.network import Network
