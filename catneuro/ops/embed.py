@@ -1,12 +1,9 @@
 """Learned vectors for categories, and for the bins of numbers."""
 
 import itertools
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
 from catneuro.network.c.routine import Routine
 from catneuro.network.c.writer import CWriter
@@ -17,54 +14,6 @@ from catneuro.network.values import ValueType, Weights
 
 _CATEGORY_DEVIATION = 0.2
 _BIN_DEVIATION = 0.02
-
-
-class CategoryEmbedding(nn.Module):
-    """A vector for each column's category. The columns share one table, end to end."""
-
-    first_rows: Tensor
-
-    def __init__(self, levels: Sequence[int], width: int) -> None:
-        super().__init__()
-        self.table = nn.Parameter(torch.zeros(sum(levels), width))
-        first_rows = torch.tensor([0, *levels[:-1]]).cumsum(0)
-        self.register_buffer("first_rows", first_rows, persistent=False)
-
-    def forward(self, codes: Tensor) -> Tensor:
-        rows = codes.long() + self.first_rows
-        return nn.functional.embedding(rows, self.table).flatten(1)
-
-
-class BinEmbedding(nn.Module):
-    """A piecewise-linear vector function of each column's position among its bins.
-
-    `step` bins are merged into one. Each row of the table is the slope along one merged
-    bin, and the function is zero at the middle edge (after Gorishniy et al. 2022).
-    """
-
-    rows: Tensor
-    lower_edges: Tensor
-    below_middle: Tensor
-
-    def __init__(self, levels: Sequence[int], width: int, step: int) -> None:
-        super().__init__()
-        self.step = step
-        self.table = nn.Parameter(torch.zeros(sum(levels), width))
-        # A column with fewer bins than the most repeats its last, and never enters it.
-        counts = torch.tensor(levels)[:, None]
-        bins = torch.arange(max(levels))
-        rows = counts.cumsum(0) - counts + torch.minimum(bins, counts - 1)
-        lower_edges = torch.where(bins < counts, bins, torch.inf)
-        below_middle = (bins < counts // 2).float()
-        self.register_buffer("rows", rows, persistent=False)
-        self.register_buffer("lower_edges", lower_edges, persistent=False)
-        self.register_buffer("below_middle", below_middle, persistent=False)
-
-    def forward(self, positions: Tensor) -> Tensor:
-        passed = (positions[:, :, None] / self.step - self.lower_edges).clamp(0, 1)
-        slopes = nn.functional.embedding(self.rows, self.table)
-        vectors = torch.einsum("ncb,cbw->ncw", passed - self.below_middle, slopes)
-        return vectors.flatten(1)
 
 
 _C_EMBED = Routine(
@@ -150,6 +99,11 @@ class Embed(Op):
         return self.output(inputs).size if self.step else 0
 
     def torch_form(self, inputs: Types) -> TorchForm:
+        from catneuro.ops.torch_modules.embeddings import (
+            BinEmbedding,
+            CategoryEmbedding,
+        )
+
         arguments = {"levels": self.levels, "width": self.width}
         if self.step:
             return TorchForm(BinEmbedding, arguments | {"step": self.step})
@@ -183,26 +137,41 @@ class Embed(Op):
         else:
             table = graph.stored(key)
         if self.step:
-            vectors = self._write_bins(graph, x, table)
-        else:
-            vectors = graph.node("Gather", table, self._write_rows(graph, x))
-        graph.node("Flatten", vectors, name=self.name, axis=1)
+            self._write_bins(graph, x, table)
+            return
+        rows = graph.cast(x, np.int64)
+        if any(self.first_rows):
+            rows = graph.node("Add", rows, integers(*self.first_rows))
+        graph.node("Flatten", graph.node("Gather", table, rows), name=self.name, axis=1)
 
-    def _write_rows(self, graph: OnnxWriter, level: str) -> str:
-        codes = graph.cast(level, np.int64)
-        return graph.node("Add", codes, integers(*self.first_rows))
+    def _passed_bins(self, graph: OnnxWriter, x: str) -> tuple[str, int]:
+        """As in `OnnxWriter.passed_bins`, from the positions if need be."""
+        if x in graph.passed_bins:
+            return graph.passed_bins[x]
+        count = max(self.levels) * self.step
+        positions = graph.node("Unsqueeze", graph.node("Transpose", x), integers(2))
+        beyond = graph.node("Sub", positions, np.arange(count, dtype=np.float32))
+        return graph.clip(beyond, 0, 1), count
 
-    def _write_bins(self, graph: OnnxWriter, x: str, table: str) -> str:
-        position = graph.node("Div", x, np.float32(self.step))
-        last_bins = np.array(self.levels, np.float32) - 1
-        level = graph.node("Min", graph.node("Floor", position), last_bins)
-        rows = self._write_rows(graph, level)
-        along = graph.node("Unsqueeze", graph.node("Sub", position, level), integers(2))
-        rise = graph.node("Mul", graph.node("Gather", table, rows), along)
-        # The sums run on through all columns, so each takes off that at its middle.
-        # Runtimes work out both once, when they load the file.
+    def _write_bins(self, graph: OnnxWriter, x: str, table: str) -> None:
+        """Each bin's slope times the share of it that is passed, less the middle's.
+
+        Runtimes work out the slopes and the middles once, when they load the file.
+        """
+        passed, count = self._passed_bins(graph, x)
+        levels = integers(*self.levels)
+        firsts = integers(*self.first_rows)
+        bins = graph.node("Range", *integers(0, count, 1))
+        merged = graph.node("Div", bins, np.int64(self.step))
+        merged = graph.node("Min", merged, levels[:, None] - 1)
+        slopes = graph.node("Gather", table, graph.node("Add", merged, firsts[:, None]))
+        slopes = graph.node("Div", slopes, np.float32(self.step))
         sums = graph.node("CumSum", table, np.int64(0), exclusive=1)
-        middle_rows = integers(*self.first_rows) + integers(*self.levels) // 2
-        middles = graph.node("Gather", sums, middle_rows)
-        heights = graph.node("Sub", graph.node("Gather", sums, rows), middles)
-        return graph.node("Add", heights, rise)
+        middles = graph.node("Gather", sums, firsts + levels // 2)
+        middles = graph.node("Sub", middles, graph.node("Gather", sums, firsts))
+
+        vectors = graph.node("MatMul", passed, slopes)
+        by_row = graph.node("Transpose", vectors, perm=[1, 0, 2])
+        graph.node(
+            "Flatten", graph.node("Sub", by_row, middles), name=self.name, axis=1
+        )
