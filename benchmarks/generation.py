@@ -12,6 +12,7 @@ policy table must be one that it can read.
 """
 
 import argparse
+import functools
 import importlib
 import json
 import os
@@ -30,6 +31,33 @@ CLOCKS = {
     "serial_s": time.thread_time,
     "wall_s": time.perf_counter,
 }
+
+
+def free_the_device() -> None:
+    """Train as on a GPU whose updates, pruning, scoring and clearing take no time."""
+    import torch
+
+    from catneuro.runs import engine
+    from catneuro.training.group.pruning import GroupPruner
+    from catneuro.training.group.step import Group
+    from catneuro.training.torch_step import TorchStep
+
+    def cut(pruner: Any, weights: Any, *others: Any) -> Any:
+        due, surplus = others[-2:]
+        if torch.equal(due, surplus):
+            weights.zero_()  # an export insists that enough are cut
+        return due == surplus
+
+    stand_ins = [
+        (engine, "Engine", functools.partial(engine.Engine, group_size=256)),
+        (Group, "step", lambda group: None),
+        (GroupPruner, "_cut", cut),
+        (torch, "zeros_like", torch.empty_like),
+        (torch.Tensor, "new_zeros", torch.Tensor.new_empty),
+        (TorchStep, "loss", lambda step, *_: 10 + step.network.weight_count % 97),
+    ]
+    for owner, name, stand_in in stand_ins:
+        setattr(owner, name, stand_in)
 
 
 def watch_search(generations: int, arguments: list[str]) -> None:
@@ -68,6 +96,8 @@ def measure(checkout: Path, options: argparse.Namespace, seed: int) -> list[Any]
     arguments += ["--seed", str(seed), "--workers", str(options.workers)]
     arguments += ["--budget", str(options.budget)]
     command = [sys.executable, str(Path(__file__).resolve()), "--watch"]
+    if options.free_device:
+        command.append("--free-device")
     command += ["--generations", str(options.generations), "--", *arguments]
     with tempfile.TemporaryDirectory() as folder:
         done = subprocess.run(
@@ -109,8 +139,15 @@ def main() -> None:
     parser.add_argument("--workers", type=int, default=1)
     parser.add_argument("--budget", type=float, default=3600, metavar="SECONDS")
     parser.add_argument("--watch", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument(
+        "--free-device",
+        action="store_true",
+        help="measure what the host would have to do for a GPU",
+    )
     options = parser.parse_args()
     if options.watch:
+        if options.free_device:
+            free_the_device()
         watch_search(options.generations, options.search)
         return
     checkouts = [HERE]
