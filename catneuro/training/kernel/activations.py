@@ -14,6 +14,7 @@ _ELU = FUNCTIONS.index("elu")
 _SIGMOID = FUNCTIONS.index("sigmoid")
 _TANH = FUNCTIONS.index("tanh")
 _SILU = FUNCTIONS.index("silu")
+_NEAR_ZERO = 1e-14  # for a square
 
 
 @inlined
@@ -52,5 +53,6 @@ def slope(function: int, x: Vector, y: Vector) -> Vector:
     if function == _TANH:
         return 1 - y * y
     if function == _SILU:
-        return y + _sigmoid(x) * (1 - y)
+        sigmoid = if_above(x * x, _NEAR_ZERO, y / x, 0.5)
+        return y + sigmoid * (1 - y)
     return splat(1)

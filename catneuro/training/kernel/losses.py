@@ -32,6 +32,8 @@ _DIVERGENCE = LOSSES.index("divergence")
 _CENTRED = LOSSES.index("centred")
 _ABSOLUTE = LOSSES.index("absolute")
 _LOGISTIC = LOSSES.index("logistic")
+# Marks an output that takes no part among the others, which are shifted to at most 0.
+_IGNORED = 1.0
 
 
 @inlined
@@ -42,39 +44,62 @@ def _targets(targets: np.ndarray, row: int, column: int) -> Vector:
 
 
 @inlined
-def _cross_entropy(
+def _sample_weight(data: Rows, row: int) -> float:
+    return item(data.sample_weight, row) if data.sample_weight.shape[1] else 1.0
+
+
+@inlined
+def _cross_entropies(
     values: np.ndarray,
     gradients: np.ndarray,
-    at: int,
-    targets: np.ndarray,
-    row: int,
+    outputs: tuple[int, int],
+    data: Rows,
+    picks: np.ndarray,
     scale: float,
 ) -> float:
+    """It takes all rows through each stage in turn, so that the CPU overlaps them."""
+    first, stride = outputs
+    targets = data.targets
     width = targets.shape[1]
-    tops = splat(-np.inf)
+    summed = 0.0
+    for place in range(len(picks)):
+        at = first + place * stride
+        row = item(picks, place)
+        tops = splat(-np.inf)
+        for column in range(0, width, LANES):
+            target = _targets(targets, row, column)
+            tops = maximum(tops, if_number(target, load(values, at + column), -np.inf))
+        top = largest(tops)
+        products = splat(0)
+        for column in range(0, width, LANES):
+            target = _targets(targets, row, column)
+            shifted = load(values, at + column) - top
+            store(gradients, at + column, if_number(target, shifted, _IGNORED))
+            products += if_number(target, target * shifted, 0)
+        if scale == 0:
+            summed -= _sample_weight(data, row) * total(products)
     for column in range(0, width, LANES):
-        target = _targets(targets, row, column)
-        tops = maximum(tops, if_number(target, load(values, at + column), -np.inf))
-    top = largest(tops)
-    sums = splat(0)
-    products = splat(0)
-    for column in range(0, width, LANES):
-        target = _targets(targets, row, column)
-        shifted = load(values, at + column) - top
-        odds = if_number(target, exp(shifted), 0)
-        store(gradients, at + column, odds)
-        sums += odds
-        products += if_number(target, target * shifted, 0)
-    normaliser = total(sums)
-    if scale == 0:
-        return np.log(normaliser) - total(products)
-    inverse = np.float32(1) / normaliser
-    for column in range(0, width, LANES):
-        target = _targets(targets, row, column)
-        probability = load(gradients, at + column) * inverse
-        error = probability - if_number(target, target, 0)
-        store(gradients, at + column, error * scale)
-    return 0.0
+        for at in range(first + column, first + len(picks) * stride, stride):
+            shifted = load(gradients, at)
+            store(gradients, at, if_above(shifted, 0, 0, exp(shifted)))
+    for place in range(len(picks)):
+        at = first + place * stride
+        row = item(picks, place)
+        weight = _sample_weight(data, row)
+        sums = splat(0)
+        for column in range(0, width, LANES):
+            sums += load(gradients, at + column)
+        if scale == 0:
+            summed += weight * np.log(total(sums))
+            continue
+        inverse = np.float32(1) / total(sums)
+        for column in range(0, width, LANES):
+            target = _targets(targets, row, column)
+            error = load(gradients, at + column) * inverse - if_number(
+                target, target, 0
+            )
+            store(gradients, at + column, error * (scale * weight))
+    return summed
 
 
 @inlined
@@ -157,17 +182,17 @@ def score(
     `outputs` is the offset of the first row's outputs, and the stride from row to row.
     `picks` holds those rows' numbers in the data. `gradients` may be `values` itself.
     """
+    if loss == _DIVERGENCE:
+        return _cross_entropies(values, gradients, outputs, data, picks, scale)
     first, stride = outputs
     targets = data.targets
     summed = 0.0
     for place in range(len(picks)):
         at = first + place * stride
         row = item(picks, place)
-        weight = item(data.sample_weight, row) if data.sample_weight.shape[1] else 1.0
+        weight = _sample_weight(data, row)
         factor = scale * weight
-        if loss == _DIVERGENCE:
-            value = _cross_entropy(values, gradients, at, targets, row, factor)
-        elif loss == _LOGISTIC:
+        if loss == _LOGISTIC:
             value = _logistic(values, gradients, at, targets, row, factor)
         else:
             value = _mean_error(values, gradients, at, targets, row, factor, loss)
