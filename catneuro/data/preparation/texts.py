@@ -20,7 +20,7 @@ from catneuro.data.text.features import scores_of
 from catneuro.data.text.fitting import FittedText, Fold, best_rate, fit_text
 from catneuro.data.text.ngrams import LONGEST, prepared
 
-_WEIGHTS = 10_000
+_WEIGHTS = (10_000, 50_000)  # between these, one for every two examples
 _WEIGHTS_PER_OUTPUT = 600
 # The share of a limit on weights that text may take.
 _ROOM_ALONE = 0.75
@@ -128,9 +128,8 @@ def _beyond_others(
     """
     first = folds[0]
     rate, model = best_rate(others, first)
-    nothing = np.zeros_like(whole.offsets[first.held])
-    helped = whole.lowest_loss(first.held, model.outputs(others[first.held]))
-    if helped >= whole.lowest_loss(first.held, nothing):
+    helped = whole.losses(first.held, model.outputs(others[first.held]))
+    if helped.mean() >= whole.losses(first.held, 0.0).mean():
         return folds, whole
 
     def left_by(rows: np.ndarray) -> Goal:
@@ -161,10 +160,11 @@ def _affordable(
 
 
 def _most_weights(
-    outputs: int, columns: int, has_others: bool, max_weights: int | None
+    goal: Goal, columns: int, has_others: bool, max_weights: int | None
 ) -> int:
     """Of one column's scorer."""
-    usual = _WEIGHTS + _WEIGHTS_PER_OUTPUT * (outputs - 1)
+    rows, outputs = goal.targets.shape
+    usual = int(np.clip(rows // 2, *_WEIGHTS)) + _WEIGHTS_PER_OUTPUT * (outputs - 1)
     if max_weights is None:
         return usual
     share = _ROOM_BESIDE_OTHERS if has_others else _ROOM_ALONE
@@ -202,7 +202,7 @@ def fit_texts(
         matrix = others.matrix(table.values, examples.rows)
         folds, whole = _beyond_others(_additive_inputs(others, matrix), folds, whole)
     outputs = whole.targets.shape[1]
-    most = _most_weights(outputs, len(names), bool(others.columns), max_weights)
+    most = _most_weights(whole, len(names), bool(others.columns), max_weights)
 
     fitted = {}
     unseen = np.setdiff1d(np.arange(len(table)), examples.rows)

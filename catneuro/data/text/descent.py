@@ -6,6 +6,7 @@ model's outputs, and with many classes they take ten times as long.
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -54,15 +55,16 @@ class Goal:
         """What is left to learn beyond those further outputs."""
         return replace(self, offsets=self.offsets + outputs)
 
-    def lowest_loss(self, rows: np.ndarray, outputs: np.ndarray) -> float:
-        """The mean loss of those rows, if their further outputs are calibrated."""
+    def losses(self, rows: np.ndarray, outputs: np.ndarray | float) -> np.ndarray:
+        """Those rows' weighted losses, once their further outputs are calibrated."""
         offsets = self.offsets[rows]
         targets = self.targets[rows]
-        losses = [
-            row_losses(self.loss, offsets + factor * outputs, targets)
-            for factor in _FACTORS
-        ]
-        return float(np.average(losses, 1, self.weights[rows]).min())
+        by_factor = (
+            self.weights[rows]
+            * row_losses(self.loss, offsets + each * outputs, targets)
+            for each in _FACTORS
+        )
+        return min(by_factor, key=np.sum)
 
 
 @dataclass(frozen=True)
@@ -159,12 +161,17 @@ class Descent:
         self._train(model, min(max(epochs, _EPOCHS), _MOST_EPOCHS), self.rate)
         return model
 
+    @cached_property
+    def _commonness(self) -> np.ndarray:
+        """For each input, the root of its column's length."""
+        squares = np.bincount(self.matrix.indices, self.matrix.data**2)
+        return squares[:, None].astype(np.float32) ** 0.25
+
     def pruned(self, model: Linear, size: int) -> Linear:
         """With only the slopes that matter most, which then make up for the others."""
         if np.count_nonzero(model.slopes) <= size:
             return model
-        squares = np.bincount(self.matrix.indices, self.matrix.data**2)
-        merits = np.abs(model.slopes) * squares[:, None].astype(np.float32) ** 0.25
+        merits = np.abs(model.slopes) * self._commonness
         alive = np.flatnonzero(merits)
         kept = np.zeros(merits.shape, np.uint8)
         kept.flat[alive[np.argpartition(-merits.flat[alive], size)[:size]]] = 1
@@ -178,8 +185,8 @@ class Descent:
         goal = self.goal
         _descend(
             (
-                matrix.indptr.astype(np.int64),
-                matrix.indices.astype(np.int32),
+                np.asarray(matrix.indptr, np.int64),
+                np.asarray(matrix.indices, np.int32),
                 matrix.data,
             ),
             (goal.targets, goal.weights, goal.offsets),

@@ -24,7 +24,7 @@ _MOST_CELLS = 10_000_000
 # Pruning keeps one weight in so many at each step.
 _PRUNING = 4
 _FEWEST_WEIGHTS = 200
-# A smaller scorer may have a loss that is higher by this share.
+# A smaller scorer must surely lose less than this share of the loss without any text.
 _NEAR = 0.005
 _TELLING_DEVIATIONS = 2.0
 
@@ -60,7 +60,7 @@ def best_rate(matrix: sparse.csr_array, fold: Fold) -> tuple[float, Linear]:
     lowest = math.inf
     for rate in reversed(rates):
         model = Descent(matrix, fold.goal, fold.train, rate).fit()
-        loss = fold.goal.lowest_loss(fold.held, model.outputs(held))
+        loss = fold.goal.losses(fold.held, model.outputs(held)).mean()
         if loss > lowest:
             break
         lowest = loss
@@ -73,16 +73,18 @@ def _sizes(
 ) -> list[int]:
     """The sizes that pruning goes through, down to the smallest that costs nothing."""
 
-    def loss_of(model: Linear) -> float:
-        return descent.goal.lowest_loss(held, model.outputs(descent.matrix[held]))
+    def losses(model: Linear) -> np.ndarray:
+        return descent.goal.losses(held, model.outputs(descent.matrix[held]))
 
     sizes = [_PRUNING * most_weights, most_weights]
     for size in sizes:
         model = descent.pruned(model, size)
-    highest = (1 + _NEAR) * loss_of(model)
+    largest = losses(model)
+    tolerance = _NEAR * descent.goal.losses(held, 0.0).mean()
     while (size := sizes[-1] // _PRUNING) >= _FEWEST_WEIGHTS:
         model = descent.pruned(model, size)
-        if loss_of(model) > highest:
+        rises = losses(model) - largest
+        if rises.mean() + rises.std() / math.sqrt(len(held)) > tolerance:
             break
         sizes.append(size)
     return sizes

@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 
 import numpy as np
 
@@ -75,7 +76,7 @@ def _spaces() -> list[str]:
 
 def fit_alphabet(texts: Sequence[str]) -> dict[str, int]:
     """The code of each character that several texts have, in any of its cases."""
-    seen = Counter(character for text in texts for character in set(text))
+    seen = Counter(chain.from_iterable(map(set, texts)))
     folded = {character: _folded(character)[0] for character in seen}
     counts: Counter[str] = Counter()
     for character, count in seen.items():
