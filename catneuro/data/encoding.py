@@ -96,22 +96,69 @@ class Column:
 
 
 @dataclass(frozen=True)
+class Cross:
+    """Two columns as one category: the cell of a grid in which a row lies.
+
+    Attributes:
+        names: Those of two columns, neither of them spare.
+        edges: For each, the rising edges of its cells, as values of `Encoding.matrix`.
+            A value's cell is the number of edges below it, and NaN is in the first.
+    """
+
+    names: tuple[str, str]
+    edges: tuple[tuple[float, ...], tuple[float, ...]]
+
+    @property
+    def levels(self) -> int:
+        return (len(self.edges[0]) + 1) * (len(self.edges[1]) + 1)
+
+
+@dataclass(frozen=True)
 class Encoding:
     """The columns that a model reads.
 
     They give these inputs, in order: scaled numbers, flags of missing cells, waves of
     dates, positions in bins, and categories. A text's scores are among the numbers.
+    The spare columns then give the same, and the crosses come last.
 
     Attributes:
         columns: In the order of `matrix`.
         scorers: For each column of text. A model's file has them in its graph and not
             in its description, so an encoding that was read from one has none.
+        spare: The names of the columns that probably say nothing. A network reads them
+            through inputs of their own, or not at all.
+        crosses: Pairs of columns that a network may also read as categories.
     """
 
     columns: tuple[Column, ...]
     scorers: Annotated[dict[str, InstanceOf[TextScorer]], Field(exclude=True)] = field(
         default_factory=dict, compare=False, repr=False
     )
+    spare: tuple[str, ...] = ()
+    crosses: tuple[Cross, ...] = ()
+
+    @cached_property
+    def main(self) -> "Encoding":
+        """Only the columns that are not spare."""
+        spare = set(self.spare)
+        return Encoding(tuple(each for each in self.columns if each.name not in spare))
+
+    @cached_property
+    def spares(self) -> "Encoding":
+        """Only the spare columns."""
+        spare = set(self.spare)
+        return Encoding(tuple(each for each in self.columns if each.name in spare))
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        """Each column's place by its name."""
+        return {column.name: place for place, column in enumerate(self.columns)}
+
+    @cached_property
+    def crossed(self) -> list[Column]:
+        """The two columns of each cross, one cross after another."""
+        names = (name for cross in self.crosses for name in cross.names)
+        return [self.columns[self.places[name]] for name in names]
 
     @cached_property
     def texts(self) -> list[str]:

@@ -51,7 +51,9 @@ class Schema:
     @property
     def version(self) -> int:
         """The lowest that can hold it, so that older releases read what they can."""
-        return 3 if self.target.is_multi_label or self.encoding.texts else 2
+        encoding = self.encoding
+        has_new_inputs = encoding.texts or encoding.spare or encoding.crosses
+        return 3 if has_new_inputs or self.target.is_multi_label else 2
 
     def describe_columns(self) -> str:
         by_kind: dict[str, list[str]] = {}

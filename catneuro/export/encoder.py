@@ -4,24 +4,27 @@ Training runs these operations once over the rows, and every export writes them 
 of the searched network. So each encoding is defined only in `catneuro/ops/encode.py`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from catneuro.data.encoding import LARGEST, Encoding
+from catneuro.data.encoding import LARGEST, Column, Encoding
 from catneuro.data.rows import Rows
 from catneuro.export.table_inputs import (
     BINS,
     CATEGORIES,
+    CROSSES,
     NUMBERS,
     bin_counts,
     category_levels,
+    groups_of,
     inputs_of,
 )
 from catneuro.network.network import Network
 from catneuro.network.operation import Op
 from catneuro.network.values import Input, Weights
 from catneuro.ops.builder import Builder, Parts
+from catneuro.ops.cross import CrossPairs
 from catneuro.ops.encode import (
     Bin,
     FlagMissing,
@@ -35,8 +38,6 @@ from catneuro.ops.encode import (
 RAW = "raw"
 """The value that holds `Encoding.matrix`: a float for each column that is read."""
 
-RAW_NUMBERS = "raw_numbers"
-"""Those of its columns that are no categories."""
 
 _CHUNK_CELLS = 1_000_000
 
@@ -66,36 +67,56 @@ class TableBuilder(Builder):
 
     def add_encoder(self, encoding: Encoding) -> None:
         """From the value `RAW` to each of `inputs_of(encoding)`."""
-        coded = np.array([bool(column.codes) for column in encoding.columns])
-        if encoding.numbers:
-            places = np.flatnonzero(~coded).tolist()
-            self.add_numbers(encoding, self._select(RAW_NUMBERS, (RAW,), places))
-        if encoding.categories:
-            codes = self._select("raw_codes", (RAW,), np.flatnonzero(coded).tolist())
-            self.add(KnownCodes(CATEGORIES, codes, category_levels(encoding)))
+        matrices = {}
+        for name, columns in raw_matrices(encoding).items():
+            places = [encoding.places[column.name] for column in columns]
+            matrices[name] = self._select(f"raw_{name}", (RAW,), places)
+        self.add_encodings(encoding, matrices)
 
-    def add_numbers(self, encoding: Encoding, raw: Parts) -> None:
-        """From the columns that are no categories to the inputs made of them."""
-        centres, scales = encoding.scaling
-        filled = self.add_fitted(Impute("filled", raw, LARGEST), centres=centres)
-        dates, speeds, shifts = encoding.waves
-        name = "standard" if encoding.flagged or dates else NUMBERS
+    def add_encodings(self, encoding: Encoding, matrices: Mapping[str, Parts]) -> None:
+        """From the values that hold `raw_matrices` to each of `inputs_of(encoding)`."""
+        for prefix, group in groups_of(encoding).items():
+            if group.numbers:
+                self._add_numbers(group, matrices[prefix + NUMBERS], prefix)
+            name = prefix + CATEGORIES
+            if group.categories and name not in self.types:
+                self.add(KnownCodes(name, matrices[name], category_levels(group)))
+        if sides := [side for cross in encoding.crosses for side in cross.edges]:
+            crossing = CrossPairs(CROSSES, matrices[CROSSES], tuple(map(len, sides)))
+            self.add_fitted(crossing, edges=np.concatenate(sides, dtype=np.float32))
+
+    def _add_numbers(self, group: Encoding, raw: Parts, prefix: str) -> None:
+        centres, scales = group.scaling
+        imputing = Impute(f"{prefix}filled", raw, LARGEST)
+        filled = self.add_fitted(imputing, centres=centres)
+        dates, speeds, shifts = group.waves
+        name = prefix + ("standard" if group.flagged or dates else NUMBERS)
         parts = self.add_fitted(
             Standardise(name, filled), centres=centres, scales=scales
         )
-        if encoding.flagged:
-            gappy = self._select("with_gaps", raw, encoding.flagged)
-            parts += self.add(FlagMissing("missing", gappy))
+        if group.flagged:
+            gappy = self._select(f"{prefix}with_gaps", raw, group.flagged)
+            parts += self.add(FlagMissing(f"{prefix}missing", gappy))
         if dates:
-            seconds = self._select("seconds", filled, dates)
-            phases = Phases("phases", seconds)
+            seconds = self._select(f"{prefix}seconds", filled, dates)
+            phases = Phases(f"{prefix}phases", seconds)
             parts += self.add_fitted(phases, speeds=speeds, shifts=shifts)
-        self.whole(NUMBERS, parts)
-        if encoding.binned:
-            numbers = self._select("to_bin", filled, encoding.binned)
-            edges = [encoding.numbers[place].edges for place in encoding.binned]
-            bins = Bin(BINS, numbers, bin_counts(encoding))
+        self.whole(prefix + NUMBERS, parts)
+        if group.binned:
+            numbers = self._select(f"{prefix}to_bin", filled, group.binned)
+            edges = [group.numbers[place].edges for place in group.binned]
+            bins = Bin(prefix + BINS, numbers, bin_counts(group))
             self.add_fitted(bins, edges=np.concatenate(edges, dtype=np.float32))
+
+
+def raw_matrices(encoding: Encoding) -> dict[str, list[Column]]:
+    """The columns that each input is made of, by its name. Bins use the numbers'."""
+    matrices = {}
+    for prefix, group in groups_of(encoding).items():
+        matrices[prefix + NUMBERS] = group.numbers
+        matrices[prefix + CATEGORIES] = group.categories
+    matrices[CROSSES] = encoding.crossed
+    return {name: columns for name, columns in matrices.items() if columns}
 
 
 def _encoder(encoding: Encoding) -> TableBuilder:
@@ -113,16 +134,23 @@ def with_encoder(
     return builder.network(network.kept), builder.weights
 
 
-def with_number_encoder(
+def from_raw_matrices(
     encoding: Encoding, network: Network, weights: Weights
 ) -> tuple[Network, Weights]:
-    """As `with_encoder`, from `RAW_NUMBERS` and from codes that need no check."""
-    builder = TableBuilder(
-        Input(RAW_NUMBERS, (len(encoding.numbers),)),
-        Input(CATEGORIES, (len(encoding.categories),)),
+    """As `with_encoder`, but with an input for each of `raw_matrices`, in their order.
+
+    Categories' codes must be sound already, and are not checked.
+    """
+    sources = {
+        name: Input(
+            name if name.endswith(CATEGORIES) else f"raw_{name}", (len(columns),)
+        )
+        for name, columns in raw_matrices(encoding).items()
+    }
+    builder = TableBuilder(*sources.values())
+    builder.add_encodings(
+        encoding, {key: (each.name,) for key, each in sources.items()}
     )
-    if encoding.numbers:
-        builder.add_numbers(encoding, (RAW_NUMBERS,))
     builder.add_network(network, weights)
     return builder.network(network.kept), builder.weights
 

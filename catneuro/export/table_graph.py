@@ -6,7 +6,7 @@ from onnx import TensorProto
 from catneuro.data.cells.one_cell import YEAR_10000_S
 from catneuro.data.encoding import Column, Encoding
 from catneuro.data.schema import FORM_KEY, METADATA_KEY, Schema
-from catneuro.export.encoder import RAW, RAW_NUMBERS, with_encoder, with_number_encoder
+from catneuro.export.encoder import RAW, from_raw_matrices, raw_matrices, with_encoder
 from catneuro.export.onnx_graph import INPUT, write_network
 from catneuro.export.ports import (
     Port,
@@ -52,55 +52,63 @@ def _codes(graph: OnnxWriter, column: Column, cells: str) -> str:
     )
 
 
-def _doubles(graph: OnnxWriter, columns: list[Column], ports: dict[str, Port]) -> str:
-    """Columns that are all dates, or none of them, as the rows of a float matrix."""
-    block = _side_by_side(graph, [ports[each.name].value for each in columns])
-    if columns[0].form.kind == "date":
-        block = _in_seconds(graph, block)
-    origins = np.array([[each.origin] for each in columns])
-    if origins.any():
-        block = graph.node("Sub", block, origins)
-    return graph.cast(block, np.float32)
+class _ColumnInputs:
+    """The file's input for each column, and the nodes that make matrices of them."""
 
+    def __init__(self, graph: OnnxWriter, encoding: Encoding) -> None:
+        self._graph = graph
+        self._scorers = encoding.scorers
+        self._codes: dict[str, str] = {}
+        self.ports: dict[str, Port] = {}
+        for place, column in enumerate(encoding.columns):
+            is_string = column.codes or column.score_of is not None
+            kind = TensorProto.STRING if is_string else TensorProto.DOUBLE
+            self.ports[column.score_of or column.name] = Port(f"column{place}", kind)
+            if column.codes:
+                self._codes[column.name] = _codes(graph, column, f"column{place}")
 
-def _write_numbers(
-    graph: OnnxWriter, encoding: Encoding, ports: dict[str, Port]
-) -> None:
-    """The matrix `RAW_NUMBERS`. Columns that are treated alike are done at once."""
-    alike: dict[tuple[str | None, bool], list[int]] = {}
-    for place, column in enumerate(encoding.numbers):
-        alike.setdefault((column.score_of, column.form.kind == "date"), []).append(
-            place
-        )
-    blocks = []
-    for (text, _), places in alike.items():
-        columns = [encoding.numbers[place] for place in places]
-        if text is None:
-            blocks.append(_doubles(graph, columns, ports))
-        else:
-            scores = write_scores(graph, encoding.scorers[text], ports[text].value)
+    def write_matrix(self, columns: list[Column], name: str) -> None:
+        """Columns that are treated alike are done at once, as the rows of a block."""
+        graph = self._graph
+        alike: dict[tuple[str | None, bool, bool], list[int]] = {}
+        for place, each in enumerate(columns):
+            treatment = (each.score_of, bool(each.codes), each.form.kind == "date")
+            alike.setdefault(treatment, []).append(place)
+        blocks = [self._block([columns[at] for at in each]) for each in alike.values()]
+        if not name.endswith(CATEGORIES):  # which an embedding takes as integers
+            blocks = [graph.cast(block, np.float32) for block in blocks]
+        matrix = graph.node("Concat", *blocks, axis=0)
+        order = np.argsort(np.concatenate(list(alike.values())))
+        if (np.diff(order) < 0).any():
+            matrix = graph.node("Gather", matrix, integers(*order))
+        graph.node("Transpose", matrix, name=name)
+
+    def _block(self, columns: list[Column]) -> str:
+        graph = self._graph
+        first = columns[0]
+        if first.codes:
+            return _side_by_side(graph, [self._codes[each.name] for each in columns])
+        if first.score_of is not None:
+            cells = self.ports[first.score_of].value
+            scores = write_scores(graph, self._scorers[first.score_of], cells)
             wanted = integers(*(each.score for each in columns))
-            blocks.append(graph.node("Gather", graph.node("Transpose", scores), wanted))
-    matrix = graph.node("Concat", *blocks, axis=0)
-    order = np.argsort(np.concatenate(list(alike.values())))
-    if (np.diff(order) < 0).any():
-        matrix = graph.node("Gather", matrix, integers(*order))
-    graph.node("Transpose", matrix, name=RAW_NUMBERS)
+            return graph.node("Gather", graph.node("Transpose", scores), wanted)
+        block = _side_by_side(graph, [self.ports[each.name].value for each in columns])
+        if first.form.kind == "date":
+            block = _in_seconds(graph, block)
+        origins = np.array([[each.origin] for each in columns])
+        return graph.node("Sub", block, origins) if origins.any() else block
 
 
-def _column_inputs(graph: OnnxWriter, encoding: Encoding) -> dict[str, Port]:
-    """From a vector for each column to the values `RAW_NUMBERS` and `CATEGORIES`."""
-    ports = {}
-    for place, column in enumerate(encoding.columns):
-        is_string = column.codes or column.score_of is not None
-        kind = TensorProto.STRING if is_string else TensorProto.DOUBLE
-        ports[column.score_of or column.name] = Port(f"column{place}", kind)
-    if encoding.numbers:
-        _write_numbers(graph, encoding, ports)
-    if columns := encoding.categories:
-        codes = [_codes(graph, each, ports[each.name].value) for each in columns]
-        graph.node("Transpose", _side_by_side(graph, codes), name=CATEGORIES)
-    return ports
+def _column_inputs(
+    graph: OnnxWriter, encoding: Encoding, network: Network
+) -> dict[str, Port]:
+    """From a vector for each column to the inputs of `from_raw_matrices`."""
+    inputs = _ColumnInputs(graph, encoding)
+    matrices = raw_matrices(encoding).values()
+    for columns, source in zip(matrices, network.inputs, strict=True):
+        inputs.write_matrix(columns, source.name)
+    return inputs.ports
 
 
 def table_onnx(
@@ -111,13 +119,13 @@ def table_onnx(
     With `float_inputs` it takes one float matrix, laid out as `describe_float_inputs`
     says, and uses no text operators.
     """
-    complete = with_encoder if float_inputs else with_number_encoder
+    complete = with_encoder if float_inputs else from_raw_matrices
     network, weights = complete(schema.encoding, network, weights)
     graph = OnnxWriter(network.types, weights)
     if float_inputs:
         inputs = {INPUT: Port(RAW, TensorProto.FLOAT, network.input_shape)}
     else:
-        inputs = _column_inputs(graph, schema.encoding)
+        inputs = _column_inputs(graph, schema.encoding, network)
     last = write_network(graph, network)
     outputs = target_outputs(graph, last, schema.target, text=not float_inputs)
     metadata = {

@@ -141,7 +141,8 @@ class Network:
         if self.kept is not None:
             count -= self._saving(self.kept)
         for each in self.inputs:
-            if each.fitted and (not each.levels or each in self.used_inputs):
+            always_counts = not (each.levels or each.optional)
+            if each.fitted and (always_counts or each in self.used_inputs):
                 count += each.fitted
         return count
 

@@ -50,7 +50,8 @@ class Input:
         ordered: Whether such a column holds a position among a number's bins instead,
             from 0 up to its level.
         fitted: How many numbers its encoding took from the data. They count as weights,
-            unless the input is embedded and nothing reads it.
+            unless nothing reads the input and it is embedded or optional.
+        optional: Whether a network may do without it, and then needs none of its data.
     """
 
     name: str
@@ -59,6 +60,7 @@ class Input:
     levels: tuple[int, ...] = ()
     ordered: bool = False
     fitted: int = 0
+    optional: bool = False
 
     @property
     def width(self) -> int:

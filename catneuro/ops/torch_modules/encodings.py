@@ -92,3 +92,24 @@ class BinPositions(nn.Module):
 def known_codes(codes: Tensor, levels: Sequence[int]) -> Tensor:
     """Anything but a known code becomes 0, the code of all unknown categories."""
     return torch.where((codes > 0) & (codes < codes.new_tensor(levels)), codes, 0)
+
+
+class GridCodes(nn.Module):
+    """For each two successive columns, the number of their cell in a grid.
+
+    `edges` has the edges of all columns, end to end.
+    """
+
+    edges: Tensor
+
+    def __init__(self, counts: Sequence[int]) -> None:
+        super().__init__()
+        self.counts = list(counts)
+        self.register_buffer("edges", torch.zeros(sum(counts)))
+
+    def forward(self, x: Tensor) -> Tensor:
+        by_column = zip(x.T, self.edges.split(self.counts), strict=True)
+        places = [(column[:, None] > edges).sum(1) for column, edges in by_column]
+        pairs = zip(places[::2], places[1::2], self.counts[1::2], strict=True)
+        codes = [first * (count + 1) + second for first, second, count in pairs]
+        return torch.stack(codes, 1).to(x.dtype)

@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ from catneuro.data.rows import Split
 from catneuro.data.targets import Target
 from catneuro.export.runtime import session_of
 from catneuro.export.table_graph import table_onnx
+from catneuro.export.table_inputs import as_read_by
 from catneuro.export.table_model import TableModel
 from catneuro.runs.task import Finalist
 from catneuro.tasks.table.evaluation import truth_of
@@ -152,9 +153,12 @@ class TableAssessor:
         ]
 
     def _importances(self, model: Model) -> list[Importance]:
-        schema = self._dataset.schema
-        names = [column.source for column in schema.encoding.columns]
-        content = table_onnx(schema, model.network, model.weights, float_inputs=True)
+        whole = self._dataset.schema.encoding
+        encoding, network = as_read_by(whole, model.network)
+        schema = replace(self._dataset.schema, encoding=encoding)
+        read = np.array([whole.places[column.name] for column in encoding.columns])
+        names = [column.source for column in encoding.columns]
+        content = table_onnx(schema, network, model.weights, float_inputs=True)
         session = session_of(content)
 
         def predict(matrix: np.ndarray) -> np.ndarray:
@@ -169,7 +173,9 @@ class TableAssessor:
         places = np.arange(len(self._raw.numbers))
         places = at_most(places, max(affordable, _FEWEST_SHUFFLED_ROWS))
         truth = self._truth(self._raw.numbers[places])
-        return importances(truth, self._raw.matrix[places], predict, names)
+        return importances(
+            truth, self._raw.matrix[np.ix_(places, read)], predict, names
+        )
 
     def _cost(self, model: TableModel, winner: Finalist) -> Cost:
         metrics = winner.metrics

@@ -127,7 +127,7 @@ class TableKind(SearchKind[TableConfig]):
             columns.setdefault(f"Read as {kind}", []).append(name)
         columns["Not read"] = [name for name in schema.offered if name not in read]
         architecture = data.architecture
-        if architecture:
+        if architecture and not architecture.inputs:
             architecture = replace(architecture, inputs=inputs_of(schema.encoding))
         classes = [str(each) for each in schema.target.classes]
         return replace(

@@ -12,6 +12,7 @@ from catneuro.data.rows import Rows
 from catneuro.data.schema import Schema
 from catneuro.export.encoder import encoded
 from catneuro.export.table_graph import table_onnx
+from catneuro.export.table_inputs import as_read_by
 from catneuro.export.table_model import TableModel
 from catneuro.runs.device import device_figures
 from catneuro.runs.task import Finalist
@@ -76,7 +77,9 @@ class Finisher:
             outputs["test"] = origin + final
         metric = with_fitted_offsets(trainer.metric, model.outputs, rows["validation"])
         target = replace(target, offsets=metric.offsets)
-        schema = replace(dataset.schema, target=target)
+        encoding, network = as_read_by(dataset.schema.encoding, model.network)
+        model = replace(model, network=network)
+        schema = replace(dataset.schema, encoding=encoding, target=target)
         content = table_onnx(schema, model.network, model.weights)
         figures = self._figures(model, schema, content)
         usual = resolve_metric(None, target)

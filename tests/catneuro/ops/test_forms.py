@@ -28,6 +28,7 @@ from catneuro.network.weights import initial_weights
 from catneuro.ops import encode, sound, units
 from catneuro.ops.activation import Activate, Softmax
 from catneuro.ops.convolution import Convolve
+from catneuro.ops.cross import CrossPairs
 from catneuro.ops.dense import Linear
 from catneuro.ops.dropout import Dropout
 from catneuro.ops.embed import Embed
@@ -104,6 +105,7 @@ CASES = [
     (encode.Standardise("y", X), (3,), {"scales": np.array([0.1, 1, 1e-6], "f4")}),
     (encode.Phases("y", X), (3,), {}),
     (encode.Bin("y", X, (2, 4, 1)), (3,), EDGES),
+    (CrossPairs("y", X, (2, 1, 1, 3)), (4,), {}),
     (encode.KnownCodes("y", X, (2, 3, 1)), (3,), {}),
     (units.ReadColumns("y", X, (2, 0)), (3,), {"origins": np.array([1.0, 2.0])}),
     (units.LookUpCodes("y", X, 1, 2), (3,), {"numbers": np.array([0, 2], "f4")}),
