@@ -31,7 +31,7 @@ from catneuro.runs.migrations import lifted_fields, lifted_texts
 from catneuro_base.files import remove, unless_in_use
 from catneuro_base.formats import require_format
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 RESULT = "result.json"
 MODEL = "model.onnx"

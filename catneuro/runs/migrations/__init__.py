@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from catneuro.runs.migrations import descriptions, networks, search_state
+from catneuro.runs.migrations import descriptions, networks, search_state, settings
 
 
 def lifted_fields(name: str, fields: dict[str, Any], version: int) -> dict[str, Any]:
@@ -12,6 +12,8 @@ def lifted_fields(name: str, fields: dict[str, Any], version: int) -> dict[str, 
         fields = networks.lifted(fields)
         if name == "run.json":
             fields = descriptions.lifted(fields, version)
+    if version < 4 and name == "run.json":
+        fields = settings.lifted(fields)
     return fields
 
 
