@@ -1,6 +1,8 @@
 """The `catneuro` command: its subcommands, and how errors and signals end it."""
 
 import _thread
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -65,11 +67,23 @@ def _raise_again(unraisable: Any) -> None:
 
 def _write_utf_8() -> None:
     """Windows would write to a file in a code page, which lacks most letters."""
-    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
-        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape", newline="\n")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
+            stream.reconfigure(encoding="utf-8", errors=stream.errors, newline="\n")
+
+
+def _collect_garbage_seldom() -> None:
+    """The libraries make a million lasting objects.
+
+    Searching them at the usual rate, and again at exit, takes a sixth of a
+    short command's time.
+    """
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
 
 
 def main() -> None:
+    _collect_garbage_seldom()
     _write_utf_8()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.unraisablehook = _raise_again
