@@ -1,3 +1,4 @@
+import gc
 import re
 import shutil
 import signal
@@ -11,6 +12,9 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=30, database=None
 )
 settings.load_profile("seeded")
+
+# At the usual rate, collecting garbage takes an eighth of the tests' time.
+gc.set_threshold(20_000)
 
 # A suite that is started in the background would ignore Ctrl-C, which some tests send.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -46,6 +50,20 @@ def _loopback_only(monkeypatch):
     guard(socket, "getaddrinfo", lambda host, *_, **__: host)
     yield
     assert not others
+
+
+@pytest.fixture
+def one_torch_thread():
+    """For tests that call PyTorch themselves. The product sets its own threads.
+
+    On small networks, several threads only spin while they wait for a busy core.
+    """
+    import torch
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
 
 
 @pytest.fixture(scope="session")

@@ -9,6 +9,8 @@ from torch import nn
 
 from catneuro import CATNeuroError, NetworkSearch
 
+pytestmark = pytest.mark.usefixtures("one_torch_thread")
+
 
 class Wave(nn.Module):
     def __init__(self, in_shape, width):

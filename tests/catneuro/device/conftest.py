@@ -20,6 +20,11 @@ from catneuro.ops.recurrent import GRU
 ACTIVATIONS = ["relu", "relu", "relu", "silu", "tanh", "elu", "leaky_relu", "sigmoid"]
 
 
+@pytest.fixture(autouse=True)
+def _on_one_thread(one_torch_thread):
+    pass
+
+
 def _stage(builder, value, name, rng):
     channels, *lengths = builder.types[value[0]].shape
     kernel = (int(rng.choice([1, 3, 5])),) * len(lengths)
