@@ -50,7 +50,8 @@ _TO_KEEP = (
 class _Search(BaseEstimator):
     """Finds a small network for a table, or for series, sound or pictures.
 
-    A table is a DataFrame with numbers, text, booleans, dates and gaps, or a 2-D array.
+    A table is a DataFrame with numbers, text, booleans, dates and gaps, or a 2-D array,
+    or a list of texts.
     Series are (rows, channels, time), and pictures (rows, channels, height, width).
 
     Args:
@@ -86,9 +87,10 @@ class _Search(BaseEstimator):
         network_: The searched architecture.
         weights_: The arrays of `network_`.
         n_weights_: The model's learned numbers.
-        flash_: The bytes of flash that it takes as C; None with layers of your own.
-        ram_: The bytes of RAM that it takes as C; None with layers of your own.
-        macs_: The multiply-adds for one prediction.
+        flash_: The bytes of flash that it takes as C; None with text, or with
+            layers of your own.
+        ram_: The bytes of RAM that it takes as C, or None likewise.
+        macs_: The multiply-adds for one prediction; None with text.
         n_networks_: How many networks it averages.
         n_evaluated_: How many candidates were trained.
         n_generations_: How many generations were bred.

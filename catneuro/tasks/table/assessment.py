@@ -191,7 +191,7 @@ class TableAssessor:
             weights=metrics["weights"],
             networks=metrics["networks"],
             bytes=metrics["bytes"],
-            macs=metrics["macs"],
+            macs=metrics.get("macs"),
             one_row_s=statistics.median(seconds(one_row) for _ in range(_TIMED_CALLS)),
             rows_per_s=len(self._dataset.sampled)
             / min(seconds(sample), seconds(sample)),

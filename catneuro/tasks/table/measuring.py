@@ -103,9 +103,10 @@ class Finisher:
         return Model(model.members, network, weights, model.outputs + after - before)
 
     def _figures(self, model: Model, schema: Schema, content: bytes) -> dict[str, Any]:
-        costs = device_figures(whole_of(schema, model.network, model.weights))
-        if schema.encoding.texts:  # it has no C form
-            costs |= {"flash": None, "ram": None}
+        costs = {}
+        # Text has no C form, and the work on it depends on its length.
+        if not schema.encoding.texts:
+            costs = device_figures(whole_of(schema, model.network, model.weights))
         return {
             "weights": model.network.weight_count + outer_weights(schema),
             "networks": len(model.members),

@@ -22,7 +22,7 @@ def result_text(fields: Mapping[str, Any]) -> str:
     if "assessment" in fields:
         lines += ["", describe(Summary.model_validate(fields["assessment"]))]
         if metric != usual:
-            lines.append(f"The search aimed at {_aim(metric)}: {_score(fields, part)}.")
+            lines.append(f"The search aimed at {_aim(fields)}: {_score(fields, part)}.")
         lines.append("")
     else:  # a run of an earlier release
         scores = {usual: number(fields[f"{part}_loss"]), metric: _score(fields, part)}
@@ -48,8 +48,11 @@ def _what_was_found(fields: Mapping[str, Any]) -> str:
     return f"{fields['model']} has {size}, from {searched}."
 
 
-def _aim(metric: str) -> str:
-    return "the mean F1 of all classes" if metric == "f1" else metric
+def _aim(fields: Mapping[str, Any]) -> str:
+    if fields["metric"] != "f1":
+        return fields["metric"]
+    outputs = "targets" if fields["task"] == "multi-label" else "classes"
+    return f"the mean F1 of all {outputs}"
 
 
 def _score(figures: Mapping[str, Any], part: str) -> str:

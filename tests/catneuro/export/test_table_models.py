@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -220,3 +221,16 @@ def test_loading_needs_no_torch_and_names_a_wrong_file(model, tmp_path):
         (tmp_path / "model.onnx").write_bytes(content)
         with pytest.raises(DataError, match=cause):
             load(tmp_path / "model.onnx")
+
+
+def test_the_float_form_of_a_run_is_exported_without_pytorch(tmp_path):
+    run = Path(__file__).parents[1] / "tables/stored/3/finished"
+    program = f"""
+import sys
+from pathlib import Path
+from catneuro.exports import export_member
+export_member(Path({str(run)!r}), Path({str(tmp_path / "m.onnx")!r}), float_inputs=True)
+assert "torch" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+    assert load(tmp_path / "m.onnx").columns == load(run).columns
