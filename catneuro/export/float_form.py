@@ -11,7 +11,7 @@ from catneuro.data.frames import listed
 from catneuro.data.rows import DataError
 from catneuro.data.schema import Schema
 from catneuro.export.onnx_graph import INPUT
-from catneuro.export.ports import LABEL, describe_outputs
+from catneuro.export.ports import LABEL, describe_form, describe_outputs
 from catneuro.export.table_graph import table_onnx
 from catneuro.export.table_model import TableModel
 from catneuro.network.network import Network
@@ -52,11 +52,7 @@ def describe_float_inputs(schema: Schema) -> dict[str, Any]:
             facts |= {"codes": column.codes, "other": 0}
         else:
             facts |= {"subtract": column.origin}
-        if column.form.unit:
-            facts["unit"] = column.form.unit
-        if column.form.words_of:
-            facts["words_of"] = column.form.words_of
-        columns.append(facts)
+        columns.append(facts | describe_form(column.form))
     how = (
         f"'{INPUT}' is a float32 matrix with these columns in order. A category is its"
         " code, or 0 if it has none. A number, a boolean (0 or 1), a date (seconds"

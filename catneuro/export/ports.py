@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from onnx import TensorProto, ValueInfoProto, helper
 
+from catneuro.data.cells import Form
 from catneuro.data.targets import Target
 from catneuro.export.compact import compact
 from catneuro.network.onnx_writer import OnnxWriter, integers
@@ -97,6 +98,12 @@ def finished_model(
     graph.rename({port.value: name for name, port in (inputs | outputs).items()})
     compact(graph, inputs | outputs)
     return graph.model(_declared(inputs), _declared(outputs), metadata)
+
+
+def describe_form(form: Form) -> dict[str, str]:
+    """A column's unit, and the column whose words it holds, if it has either."""
+    facts = {"unit": form.unit, "words_of": form.words_of}
+    return {key: value for key, value in facts.items() if value}
 
 
 def describe_outputs(target: Target) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from catneuro.data.encoding import Column
 from catneuro.data.schema import Schema
 from catneuro.data.spelling import MISSING
 from catneuro.export.encoder import RAW, TableBuilder
-from catneuro.export.ports import describe_outputs
+from catneuro.export.ports import describe_form, describe_outputs
 from catneuro.network.network import Network
 from catneuro.network.values import Input, Weights
 from catneuro.ops.units import LookUpCodes, ReadColumns, Rescale
@@ -76,10 +76,7 @@ def describe_torch_inputs(schema: Schema) -> dict[str, Any]:
                 facts["numbers"] = [each for each in numbered if math.isfinite(each)]
             elif column.codes:
                 facts["codes"] = column.codes
-            if column.form.unit:
-                facts["unit"] = column.form.unit
-            if column.form.words_of:
-                facts["words_of"] = column.form.words_of
+            facts |= describe_form(column.form)
         columns.append(facts)
     how = (
         "The input is a float matrix with these columns in order. The unread ones may"
