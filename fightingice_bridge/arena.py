@@ -1,8 +1,6 @@
 """Steps many simulated rounds together, so that a network decides for them in a batch.
 
-A bout is one round in progress. It runs until one of its players needs a decision from
-a network. Its players have the roles HOME (ours) and AWAY (the opponent). The bout's
-`home` field says which side HOME plays: 0 for P1 and 1 for P2.
+Each bout runs until one of its players needs a decision from a network.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,57 +10,57 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from catneuro_base.jit import compiler, inlined, int64
+from catneuro_base.jit import compiler, inlined
+from fightingice_bridge.bouts import (
+    AWAY,
+    BOUT,
+    HOME,
+    copy_bout,
+    hp_of,
+    is_over,
+    new_bouts,
+    rosters_of,
+    step_fight,
+    step_seen,
+)
 from fightingice_bridge.choices import CHOICE_COUNT
-from fightingice_bridge.forecasts import FORECAST, note_keys, predict_from
+from fightingice_bridge.forecasts import predict_from
 from fightingice_bridge.function_player import FunctionPlayer
 from fightingice_bridge.game.characters import (
-    Character,
-    Rules,
     load_character,
-    roster_of,
-)
-from fightingice_bridge.game.state import (
-    FIGHT,
-    ROUND_FRAMES,
-    copy_fight,
-    integer_fields,
-    new_fight,
 )
 from fightingice_bridge.look_ahead import look_ahead_choice
 from fightingice_bridge.observation import Encoder, Feature, Layout, encode
 from fightingice_bridge.planner import (
-    FIRST_INFORMED_FRAME,
-    PLANNER,
     UNSEEN_FRAMES,
     WORKSPACE,
     is_due,
     plan_choice,
     plan_word,
-    step_as,
     word_in,
 )
 from fightingice_bridge.rule_tables import RuleTables
 from fightingice_bridge.sampling import any_choice, sample_choice, uniform
 from fightingice_bridge.views import VIEW, write_views
 
-HOME = 0
-AWAY = 1
-
-# `fight` is the true state, and `seen` is the delayed state that the players observe.
-# A bout stops at `end_frame`, or at a knock-out if `knock_outs` is set. The home player
-# stands still once it has used up `choices_left`.
-BOUT = np.dtype(
-    [
-        ("seed", "i8"),
-        *integer_fields("home end_frame knock_outs choices_left"),
-        ("planners", PLANNER, 2),
-        ("forecasts", FORECAST, 2),
-        ("fight", FIGHT),
-        ("seen", FIGHT),
-    ],
-    align=True,
-)
+__all__ = [
+    "AWAY",
+    "BOUT",
+    "HOME",
+    "Arena",
+    "BuiltIn",
+    "Decisions",
+    "Network",
+    "Player",
+    "compile_arena",
+    "copy_bout",
+    "hp_of",
+    "new_bouts",
+    "plan_choices",
+    "record_decision",
+    "rosters_of",
+    "take_choices",
+]
 
 
 class BuiltIn(IntEnum):
@@ -139,58 +137,6 @@ class Decisions(NamedTuple):
         )
 
 
-def rosters_of(home: Character, away: Character, rules: Rules) -> np.ndarray:
-    """Return two rosters: with the home player as P1, and as P2."""
-    return np.array([roster_of(home, away, rules), roster_of(away, home, rules)])
-
-
-def new_bouts(
-    rosters: np.ndarray, homes: np.ndarray, seeds: np.ndarray, hp: int
-) -> np.ndarray:
-    """Make bouts at their first frame. With an `hp` of 0 there are no knock-outs."""
-    bouts = np.zeros(len(homes), BOUT)
-    bouts["seed"] = seeds
-    bouts["home"] = homes
-    bouts["end_frame"] = ROUND_FRAMES
-    bouts["knock_outs"] = hp > 0
-    bouts["choices_left"] = ROUND_FRAMES
-    bouts["planners"]["planned_until"] = FIRST_INFORMED_FRAME
-    bouts["planners"]["wait_from"] = FIRST_INFORMED_FRAME
-    starts = np.array([new_fight(roster, hp) for roster in rosters])
-    bouts["fight"] = starts[homes]
-    bouts["seen"] = bouts["fight"]
-    return bouts
-
-
-def hp_of(bouts: np.ndarray, role: int) -> np.ndarray:
-    """Return the HP of the HOME or the AWAY player in each bout."""
-    sides = bouts["home"] ^ role
-    return bouts["fight"]["players"]["hp"][np.arange(len(bouts)), sides]
-
-
-@inlined
-def copy_bout(source: Any, target: Any) -> None:
-    target.seed = source.seed
-    target.home = source.home
-    target.end_frame = source.end_frame
-    target.knock_outs = source.knock_outs
-    target.choices_left = source.choices_left
-    target.planners[HOME] = source.planners[HOME]
-    target.planners[AWAY] = source.planners[AWAY]
-    target.forecasts[HOME] = source.forecasts[HOME]
-    target.forecasts[AWAY] = source.forecasts[AWAY]
-    copy_fight(source.fight, target.fight)
-    copy_fight(source.seen, target.seen)
-
-
-@inlined
-def is_over(bout: Any) -> bool:
-    if bout.fight.frame >= bout.end_frame:
-        return True
-    players = bout.fight.players
-    return bout.knock_outs != 0 and min(players[0].hp, players[1].hp) <= 0
-
-
 @inlined
 def _draw(bout: Any, role: int) -> float:
     """Return a player's random number for this frame.
@@ -199,22 +145,6 @@ def _draw(bout: Any, role: int) -> float:
     take much of the noise out of comparing rollouts.
     """
     return uniform(bout.seed, 2 * bout.fight.frame + role)
-
-
-@inlined
-def _step(bout: Any, fight: Any, roster: Any) -> None:
-    home_word = word_in(bout.planners[HOME], fight.frame)
-    away_word = word_in(bout.planners[AWAY], fight.frame)
-    step_as(fight, roster, int64(bout.home), home_word, away_word)
-
-
-@inlined
-def _step_seen(bout: Any, roster: Any) -> None:
-    """Run a frame of the delayed state, which shows each player the other's keys."""
-    for role in range(2):
-        word = word_in(bout.planners[role], bout.seen.frame)
-        note_keys(bout.forecasts[1 - role], bout.seen.players[bout.home ^ role], word)
-    _step(bout, bout.seen, roster)
 
 
 @inlined
@@ -318,9 +248,9 @@ def _advance(
                     words[index, frame, bout.home ^ role] = word_in(
                         bout.planners[role], frame
                     )
-            _step(bout, bout.fight, roster)
+            step_fight(bout, bout.fight, roster)
             if frame >= UNSEEN_FRAMES:
-                _step_seen(bout, roster)
+                step_seen(bout, roster)
 
 
 @compiler(_nrt=False)
