@@ -1,6 +1,7 @@
 """Blueprint and module graphs. They are frozen values that pydantic takes to JSON."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Literal
 
@@ -122,6 +123,14 @@ class Graph:
     @property
     def node_count(self) -> int:
         return self.inputs + 1 + len(self.cells)
+
+    def without(self, inputs: Collection[int]) -> "Graph":
+        """The graph that does not read those inputs."""
+        edges = tuple(
+            replace(edge, enabled=False) if edge.source in inputs else edge
+            for edge in self.edges
+        )
+        return replace(self, edges=edges)
 
     def digraph(self) -> nx.DiGraph:
         digraph = nx.DiGraph()

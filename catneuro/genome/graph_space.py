@@ -121,7 +121,10 @@ class GraphSpace(GraphGenes):
         varied_start: bool,
         keep_module_probability: float,
     ) -> None:
-        super().__init__(settings, blueprint, len(modules))
+        # Optional inputs are the search's own doing, so they take no room from layers.
+        optional = sum(each.optional for each in lowering.inputs)
+        roomier = {"max_nodes": blueprint.max_nodes + optional}
+        super().__init__(settings, blueprint.model_copy(update=roomier), len(modules))
         self.species = [GraphGenes(settings, each, len(modules)) for each in modules]
         self._lowering = lowering
         self._varied_start = varied_start
@@ -134,13 +137,9 @@ class GraphSpace(GraphGenes):
 
     def _first_graphs(self, count: int, rng: np.random.Generator) -> list[Graph]:
         inputs = self._lowering.inputs
-        widths = [unit.width for unit in inputs]
-        bins = next((at for at, unit in enumerate(inputs) if unit.ordered), None)
         shared, self._counters = minimal(len(inputs), Slot(0))
         breeder = self._breeder(rng)
-        return first_blueprints(
-            shared, widths, count, self._varied_start, breeder, bins
-        )
+        return first_blueprints(shared, inputs, count, self._varied_start, breeder)
 
     def features(self, assembly: Assembly) -> list[float]:
         return traits(assembly, self._lowering, self._settings)

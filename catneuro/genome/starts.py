@@ -6,12 +6,14 @@ from dataclasses import replace
 
 from catneuro.genome.breeder import Breeder, Operation, split
 from catneuro.genome.graph import Edge, Graph, Join, Slot
+from catneuro.network.values import Input
 from catneuro.ops.cell import Cell
 
 _DEEPEST = 4
 _PERCEPTRON_DEPTHS = (3, 2, 4, 3, 1, 2)
 _EMBEDDED_SHARE = 0.65
 _RESIDUAL_SHARE = 0.5
+_UNREAD_SHARE = 0.5
 _WANDERING_PROBABILITY = 0.15  # of one more change
 _EMBEDDING_SCALE = 0.05  # times the root of an input's width
 
@@ -44,11 +46,12 @@ def _slot(species: int, scale: float, join: Join, breeder: Breeder) -> Slot:
 
 
 def _perceptrons(
-    shared: Graph, bins: int | None, count: int, breeder: Breeder
+    shared: Graph, inputs: Sequence[Input], count: int, breeder: Breeder
 ) -> list[Graph]:
     """For tables: stacks of like modules.
 
-    Every second one leaves out the bins, and the deepest has a residual sum.
+    Every second one leaves out the bins, and each optional input is left out by the
+    toss of a coin. The deepest has a residual sum.
     """
     stacks = _stacks(shared, breeder)
     nodes = list(stacks[-1].cells)
@@ -61,12 +64,13 @@ def _perceptrons(
         stack = stacks[depth - 1]
         species = int(breeder.rng.integers(breeder.species_count))
         slot = _slot(species, 1.0, breeder.space.joins[-1], breeder)
-        unread = bins if place % 2 else None
-        edges = tuple(
-            replace(edge, enabled=False) if edge.source == unread else edge
-            for edge in stack.edges
-        )
-        graph = replace(stack, cells=dict.fromkeys(stack.cells, slot), edges=edges)
+        unread = [
+            node
+            for node, each in enumerate(inputs)
+            if (each.ordered and place % 2)
+            or (each.optional and breeder.rng.random() < _UNREAD_SHARE)
+        ]
+        graph = replace(stack, cells=dict.fromkeys(stack.cells, slot)).without(unread)
         graphs.append(_with_training_genes(graph, breeder))
     return graphs
 
@@ -129,25 +133,18 @@ class _VariedStacks:
 
 def first_blueprints(
     shared: Graph,
-    widths: Sequence[int],
+    inputs: Sequence[Input],
     count: int,
     varied: bool,
     breeder: Breeder,
-    bins: int | None = None,
 ) -> list[Graph]:
-    """`count` blueprints that are grown from `shared`.
-
-    Args:
-        widths: The widths of the inputs.
-        varied: Whether they have several shapes, or else are all minimal.
-        bins: The input, if any, that only repeats another in binned form.
-    """
+    """`count` blueprints grown from `shared`: of `varied` shapes, or all minimal."""
     if not varied:
         graphs = first_modules(shared, count, breeder)
         return [_with_training_genes(graph, breeder) for graph in graphs]
     if breeder.space.recipes:
-        return _perceptrons(shared, bins, count, breeder)
-    stacks = _VariedStacks(shared, widths, breeder)
+        return _perceptrons(shared, inputs, count, breeder)
+    stacks = _VariedStacks(shared, [each.width for each in inputs], breeder)
     return [stacks.blueprint(place) for place in range(count)]
 
 

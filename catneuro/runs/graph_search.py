@@ -35,7 +35,7 @@ def graph_evolution(
     settings: SearchSettings, lowering: Lowering, seed: int, steady: bool = False
 ) -> Evolution[Graph, Assembly]:
     """A new search for networks. It raises if the settings cannot fit the inputs."""
-    inputs = len(lowering.inputs)
+    inputs = sum(not each.optional for each in lowering.inputs)
     is_signal = isinstance(lowering, SignalLowering)
     least_nodes = FIXED_NODES + 1 if is_signal else inputs + 2
     if settings.blueprint.max_nodes < least_nodes:

@@ -1,6 +1,6 @@
 """A table's encoded rows as a linear model or trees read them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -8,16 +8,20 @@ from catneuro.assessment.linear import Features
 from catneuro.network.values import Input
 
 
-def features_of(inputs: Sequence[Input], dense: np.ndarray) -> Features:
-    """The numbers and the categories. Bins only repeat the numbers, so they go."""
+def features_of(
+    inputs: Sequence[Input], dense: np.ndarray, unread: Collection[str] = ()
+) -> Features:
+    """The numbers and categories, but for the `unread`. Bins only repeat numbers."""
     ends = np.cumsum([each.width for each in inputs])
     numbers = []
     codes = []
     levels: list[int] = []
     for source, block in zip(inputs, np.split(dense, ends[:-1], axis=1), strict=True):
+        if source.ordered or source.name in unread:
+            continue
         if not source.levels:
             numbers.append(block)
-        elif not source.ordered:
+        else:
             codes.append(block)
             levels += source.levels
     if not codes:

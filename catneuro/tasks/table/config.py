@@ -141,7 +141,10 @@ class TableConfig(SupervisedConfig):
         ),
     )
     screen_columns: bool = Field(
-        True, description="Leave out the useless columns of a wide table."
+        True, description="Let the model leave out columns that seem to be useless."
+    )
+    cross_columns: bool = Field(
+        True, description="Let the model read some pairs of columns as categories."
     )
     screened_columns: tuple[str, ...] | None = Field(
         None, description="The columns that screening kept. The search fills this in."

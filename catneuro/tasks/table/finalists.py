@@ -10,6 +10,7 @@ import numpy as np
 from catneuro.assessment.verdicts import with_verdict
 from catneuro.data.dataset import Dataset
 from catneuro.export.table_graph import table_onnx
+from catneuro.export.table_inputs import CROSSES
 from catneuro.runs.budget import Span
 from catneuro.runs.evolve import Search, Trained
 from catneuro.runs.files import write_bytes
@@ -104,13 +105,20 @@ class FinalistStage:
         dataset = self._dataset
         # These come first, so that the tuning gives way if they take long.
         planned_s = min(config.planned_s, max(span.seconds, _LEAST_PLAN_S))
-        linear = LinearFinalist(
-            self._problem, dataset.splits, _LINEAR_SHARE * planned_s
-        )
+        seconds = _LINEAR_SHARE * planned_s
+        optional = {
+            each.name for each in self._problem.lowering.inputs if each.optional
+        }
+        linear = LinearFinalist(self._problem, dataset.splits, seconds, optional)
         assessor = None
         if context.run:
+            plain = linear
+            if dataset.schema.encoding.spare:  # a baseline has the table as it is
+                plain = LinearFinalist(
+                    self._problem, dataset.splits, seconds, [CROSSES]
+                )
             raw = RawRows.of(dataset, self._matrix)
-            assessor = TableAssessor(dataset, raw, linear, self._metric, planned_s)
+            assessor = TableAssessor(dataset, raw, plain, self._metric, planned_s)
         (leader,) = search.best(1)
         self._fit_threshold(leader)
         refit = Refit(self._trainer, linear, config, context.pool)

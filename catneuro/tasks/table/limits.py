@@ -86,7 +86,7 @@ def require_room(config: TableConfig, schema: Schema) -> None:
 
 def _fewest(lowering: Lowering) -> int:
     """The weights of a network with one hidden unit and one number for a category."""
-    inputs = [each for each in lowering.inputs if not each.ordered]
+    inputs = [each for each in lowering.inputs if not (each.ordered or each.optional)]
     reading = sum(each.fitted + each.width + sum(each.levels) for each in inputs)
     return reading + 1 + 2 * lowering.outputs
 

@@ -1,6 +1,7 @@
 """The regularised linear model of a table, as a network that can be handed over."""
 
 import sys
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -30,17 +31,25 @@ class LinearFinalist:
         problem: The encoded rows and the training loss.
         splits: The folds.
         seconds: About how long it may take.
+        unread: The names of inputs that it leaves out. To be made a member, it must
+            leave out all that are optional.
 
     Attributes:
         model: What is fitted. The baselines use its features and targets too.
         penalty: The one with the lowest validation loss.
     """
 
-    def __init__(self, problem: Problem, splits: list[Split], seconds: float) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        splits: list[Split],
+        seconds: float,
+        unread: Collection[str],
+    ) -> None:
         self._problem = problem
         inputs = problem.lowering.inputs
-        self._read = [each for each in inputs if not each.ordered]
-        features = features_of(inputs, problem.data.dense)
+        self._read = [each for each in inputs if not (each.ordered or each.optional)]
+        features = features_of(inputs, problem.data.dense, unread)
         rows = problem.data
         outputs = problem.lowering.outputs
         classifies = problem.loss in ("divergence", "logistic")

@@ -9,6 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from catneuro.data.rows import Rows
+from catneuro.export.table_inputs import CROSSES
 from catneuro.genome.graph import Recipe
 from catneuro.genome.lowering import Assembly
 from catneuro.genome.perceptron import perceptron_assembly
@@ -30,7 +31,8 @@ STUDENT_NUMBER = -2
 _SIZE_SHARE = 0.55
 _SHRINKS = (3, 9, 27)
 # Where the table has little noise, its own targets say more than the teacher's.
-_TRUSTS = (0.0, 0.7)
+_TRUST = 0.7
+_PRICE_OF_INPUTS = 0.003
 _DEPTH = 3
 _WIDTH = 128
 _RECIPE = Recipe(weight_decay=0.005, bin_width=5, category_width=5)
@@ -65,22 +67,27 @@ class Students:
     def trained(
         self, best: Trained, lessons: Sequence[Lessons], deadline: float
     ) -> list[Member]:
-        """Students of ever smaller size, with the trust that suits the largest.
+        """Students of four sizes, with the inputs and trust that suit the largest.
 
         Args:
             best: The best network that was bred.
             lessons: Those of each fold.
             deadline: When all must be done.
         """
-        largest, *smaller = self._sizes(best)
-        work = len(_TRUSTS) * _work(largest) + sum(map(_work, smaller))
-        share = len(_TRUSTS) * _work(largest) / work
-        trials = [(largest, trust) for trust in _TRUSTS]
-        first = self._on_folds(trials, lessons, Span.until(deadline).at(share))
-        if not first:
+        designs = self._designs(best)
+        trials = [(self._student(each), 0.0) for each in designs]
+        trials.append((trials[0][0], _TRUST))
+        first_work = sum(_work(trained) for trained, _ in trials)
+        later_work = sum(_work(self._student(designs[0], each)) for each in _SHRINKS)
+        end = Span.until(deadline).at(first_work / (first_work + later_work))
+        largest = self._on_folds(trials, lessons, end)
+        if not largest:
             return []
-        leader = min(first, key=lambda each: each.loss)
-        trials = [(each, leader.trust or 0.0) for each in smaller]
+        leader = min(largest, key=lambda each: self._handicapped(each, designs[0]))
+        smaller = (self._student(leader.trained.assembly, each) for each in _SHRINKS)
+        by_size = {each.network.weight_count: each for each in smaller}
+        by_size.pop(leader.trained.network.weight_count, None)
+        trials = [(each, leader.trust or 0.0) for each in by_size.values()]
         return [leader, *self._on_folds(trials, lessons, deadline)]
 
     def refitted(
@@ -97,37 +104,46 @@ class Students:
         works = [_work(each.trained) for each in students]
         return self._in_time(refit, works, deadline)
 
-    def _design(self, best: Trained) -> Assembly:
-        """A plain perceptron learns a teacher best, unless the user gave layers."""
-        space = self._config.search.space
-        assembly = best.assembly
-        if not space.layers:
-            inputs = len(self._trainer.problem.lowering.inputs)
-            width = int(np.clip(_WIDTH, *space.widths))
-            is_allowed = "silu" in space.activations
-            activation = "silu" if is_allowed else space.activations[0]
-            assembly = perceptron_assembly(inputs, _DEPTH, width, activation)
-        blueprint = replace(
-            assembly.blueprint,
-            learning_rate=_LEARNING_RATE,
-            recipe=_RECIPE,
-            density=best.assembly.blueprint.density,
-        )
-        return replace(assembly, blueprint=blueprint)
+    def _designs(self, best: Trained) -> list[Assembly]:
+        """The first reads no optional input. Others add any crosses, and spare columns.
 
-    def _sizes(self, best: Trained) -> list[Trained]:
-        """The students before their training, the largest first."""
+        A plain perceptron learns a teacher best, unless the user gave layers.
+        """
+        space = self._config.search.space
+        inputs = self._trainer.problem.lowering.inputs
+        genes = {
+            "learning_rate": _LEARNING_RATE,
+            "recipe": _RECIPE,
+            "density": best.assembly.blueprint.density,
+        }
+        if space.layers:
+            blueprint = replace(best.assembly.blueprint, **genes)
+            return [replace(best.assembly, blueprint=blueprint)]
+        width = int(np.clip(_WIDTH, *space.widths))
+        activation = "silu" if "silu" in space.activations else space.activations[0]
+        assembly = perceptron_assembly(len(inputs), _DEPTH, width, activation)
+        whole = replace(assembly.blueprint, **genes)
+        optional = [node for node, each in enumerate(inputs) if each.optional]
+        spare = [node for node in optional if inputs[node].name != CROSSES]
+        choices = dict.fromkeys(map(tuple, (optional, spare, [])))
+        return [replace(assembly, blueprint=whole.without(each)) for each in choices]
+
+    def _student(self, assembly: Assembly, shrink: int = 1) -> Trained:
+        """A student before its training."""
         lowering = self._trainer.problem.lowering
         if self._config.wants_small and lowering.max_weights:
             most = int(_SIZE_SHARE * lowering.max_weights)
             lowering = replace(lowering, max_weights=most)
-        assembly = self._design(best)
-        networks = [lowering.shrunk(assembly, shrink) for shrink in (1, *_SHRINKS)]
-        distinct = {each.weight_count: each for each in networks}
-        return [
-            Trained(STUDENT_NUMBER, assembly, network, {}, math.inf)
-            for network in distinct.values()
-        ]
+        network = lowering.shrunk(assembly, shrink)
+        return Trained(STUDENT_NUMBER, assembly, network, {}, math.inf)
+
+    def _handicapped(self, student: Member, plainest: Assembly) -> float:
+        """Its loss, with a price on reading more than the plainest design does."""
+        if not self._trainer.problem.lowering.fits(student.trained.network):
+            return math.inf
+        if student.trained.assembly is plainest:
+            return student.loss
+        return student.loss + _PRICE_OF_INPUTS * abs(student.loss)
 
     def _on_folds(
         self,

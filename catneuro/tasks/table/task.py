@@ -26,11 +26,11 @@ from catneuro.runs.pieces import Pieces
 from catneuro.runs.task import Context, Finalist
 from catneuro.tasks.supervised_task import SupervisedTask
 from catneuro.tasks.table.assessment import IMPORTANCE_SHARE
+from catneuro.tasks.table.columns import with_columns_searched, with_only
 from catneuro.tasks.table.config import TableConfig
 from catneuro.tasks.table.finalists import FinalistStage
 from catneuro.tasks.table.limits import candidate_lowering, encoder_limit, require_room
 from catneuro.tasks.table.preparation import dataset_for, store_recipe
-from catneuro.tasks.table.screening import useful_columns, with_only
 from catneuro.training.balance import with_equal_classes
 from catneuro.training.metrics import Metric, is_absolute, resolve_metric
 from catneuro.training.problem import Problem
@@ -172,9 +172,9 @@ def table_task(
         config = _as_begun(config, run)
     for_encoder = config.model_copy(update={"max_weights": encoder_limit(config)})
     dataset = dataset_for(for_encoder, frame, validation, run, robust_target=robust)
-    screened = config.screened_columns if run else None
-    if config.screen_columns and not run:
-        screened = useful_columns(dataset)
+    screened = config.screened_columns
+    if not run:
+        dataset, screened = with_columns_searched(dataset, config)
     if screened:
         dataset = with_only(dataset, screened)
     matrix = dataset.rows.dense

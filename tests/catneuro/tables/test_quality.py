@@ -283,7 +283,7 @@ def test_a_wide_table_is_screened_once_and_a_dense_one_is_not(tmp_path, monkeypa
         with pytest.raises(KeyboardInterrupt):
             model.fit(frame[:700], values[:700])
     with monkeypatch.context() as patch:
-        patch.delattr(table_task, "useful_columns")
+        patch.delattr(table_task, "with_columns_searched")
         read = model.fit(frame[:700], values[:700]).model_.columns
     assert {"x1", "x2", "x7", "x70"} <= set(read)
     assert len(read) < 10
