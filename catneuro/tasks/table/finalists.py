@@ -162,8 +162,7 @@ class FinalistStage:
             members.append(member)
         if self._distillation and self._trainer is trainer:
             with self._context.progress("Distilling"):
-                students = self._distillation.students(members, deadline)
-            members += [each for each in students if self._fits(each.trained.network)]
+                members += self._distillation.students(members, deadline)
         return members
 
     def _refitted(

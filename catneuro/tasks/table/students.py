@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -28,24 +28,34 @@ STUDENT_NUMBER = -2
 """Stands for a student's number among the candidates, since it was not bred."""
 
 # The largest student has this share of a candidate's weights, if no limit is lower.
-_SIZE_SHARE = 0.55
+_SIZE_SHARE = 0.6
 _SHRINKS = (3, 9, 27)
 # Where the table has little noise, its own targets say more than the teacher's.
 _TRUST = 0.7
+# Optional inputs must lower a student's loss by this share.
 _PRICE_OF_INPUTS = 0.003
 _DEPTH = 3
+_FEW_WEIGHTS = 3000
 _WIDTH = 128
 _RECIPE = Recipe(weight_decay=0.005, bin_width=5, category_width=5)
-_LEARNING_RATE = 0.015
+_LEARNING_RATE = 0.013
 _BATCH_SIZE = 128
 # The most passes over the lessons, in a trial and in the refit. A budget may end them
 # sooner, so it can allow more.
 _TRIAL_EPOCHS = 4
 _REFIT_EPOCHS = 8
-_TIMED_FACTOR = 4
+_TIMED_FACTOR = 8
 # A row takes as long as so many further weights would.
 _ROW_WEIGHTS = 4000
 _STREAM = 3
+
+
+@dataclass(frozen=True)
+class _Design:
+    """The inputs that a student leaves out, and its trust in the table's targets."""
+
+    unread: tuple[int, ...]
+    trust: float = 0.0
 
 
 class Students:
@@ -74,21 +84,27 @@ class Students:
             lessons: Those of each fold.
             deadline: When all must be done.
         """
-        designs = self._designs(best)
-        trials = [(self._student(each), 0.0) for each in designs]
-        trials.append((trials[0][0], _TRUST))
-        first_work = sum(_work(trained) for trained, _ in trials)
-        later_work = sum(_work(self._student(designs[0], each)) for each in _SHRINKS)
-        end = Span.until(deadline).at(first_work / (first_work + later_work))
-        largest = self._on_folds(trials, lessons, end)
+        plainest, *richer = (_Design(each) for each in self._unread_inputs())
+        designs = [plainest, replace(plainest, trust=_TRUST), *richer]
+        sizes = [self._student(best, plainest, each) for each in (1, *_SHRINKS)]
+        first_work = len(designs) * _work(sizes[0])
+        share = first_work / (first_work + sum(map(_work, sizes[1:])))
+        trials = [(self._student(best, each), each) for each in designs]
+        largest = self._on_folds(trials, lessons, Span.until(deadline).at(share))
         if not largest:
             return []
-        leader = min(largest, key=lambda each: self._handicapped(each, designs[0]))
-        smaller = (self._student(leader.trained.assembly, each) for each in _SHRINKS)
-        by_size = {each.network.weight_count: each for each in smaller}
+
+        def priced_loss(result: tuple[Member, _Design]) -> float:
+            student, design = result
+            price = _PRICE_OF_INPUTS if design in richer else 0
+            return student.loss + price * abs(student.loss)
+
+        leader, design = min(largest, key=priced_loss)
+        smaller = (self._student(best, design, each) for each in _SHRINKS)
+        by_size = {each.network.weight_count: (each, design) for each in smaller}
         by_size.pop(leader.trained.network.weight_count, None)
-        trials = [(each, leader.trust or 0.0) for each in by_size.values()]
-        return [leader, *self._on_folds(trials, lessons, deadline)]
+        results = self._on_folds(list(by_size.values()), lessons, deadline)
+        return [leader, *(student for student, _ in results)]
 
     def refitted(
         self, students: Sequence[Member], lessons: Lessons, deadline: float
@@ -104,69 +120,69 @@ class Students:
         works = [_work(each.trained) for each in students]
         return self._in_time(refit, works, deadline)
 
-    def _designs(self, best: Trained) -> list[Assembly]:
-        """The first reads no optional input. Others add any crosses, and spare columns.
-
-        A plain perceptron learns a teacher best, unless the user gave layers.
-        """
-        space = self._config.search.space
+    def _unread_inputs(self) -> list[tuple[int, ...]]:
+        """A student may leave out all optional inputs, the spare columns, or none."""
         inputs = self._trainer.problem.lowering.inputs
-        genes = {
-            "learning_rate": _LEARNING_RATE,
-            "recipe": _RECIPE,
-            "density": best.assembly.blueprint.density,
-        }
-        if space.layers:
-            blueprint = replace(best.assembly.blueprint, **genes)
-            return [replace(best.assembly, blueprint=blueprint)]
-        width = int(np.clip(_WIDTH, *space.widths))
-        activation = "silu" if "silu" in space.activations else space.activations[0]
-        assembly = perceptron_assembly(len(inputs), _DEPTH, width, activation)
-        whole = replace(assembly.blueprint, **genes)
-        optional = [node for node, each in enumerate(inputs) if each.optional]
-        spare = [node for node in optional if inputs[node].name != CROSSES]
-        choices = dict.fromkeys(map(tuple, (optional, spare, [])))
-        return [replace(assembly, blueprint=whole.without(each)) for each in choices]
+        optional = tuple(node for node, each in enumerate(inputs) if each.optional)
+        spare = tuple(node for node in optional if inputs[node].name != CROSSES)
+        return list(dict.fromkeys([optional, spare, ()]))
 
-    def _student(self, assembly: Assembly, shrink: int = 1) -> Trained:
-        """A student before its training."""
+    def _assembly(self, best: Trained, design: _Design, depth: int) -> Assembly:
+        """A plain perceptron learns a teacher best, unless the user gave layers."""
+        space = self._config.search.space
+        assembly = best.assembly
+        blueprint = assembly.blueprint
+        if not space.layers:
+            width = int(np.clip(_WIDTH, *space.widths))
+            activation = "silu" if "silu" in space.activations else space.activations[0]
+            assembly = perceptron_assembly(blueprint.inputs, depth, width, activation)
+            blueprint = assembly.blueprint.without(design.unread)
+        blueprint = replace(
+            blueprint,
+            learning_rate=_LEARNING_RATE,
+            recipe=_RECIPE,
+            density=best.assembly.blueprint.density,
+        )
+        return replace(assembly, blueprint=blueprint)
+
+    def _student(self, best: Trained, design: _Design, shrink: int = 1) -> Trained:
+        """A student before its training. A small one has fewer layers."""
         lowering = self._trainer.problem.lowering
         if self._config.wants_small and lowering.max_weights:
             most = int(_SIZE_SHARE * lowering.max_weights)
             lowering = replace(lowering, max_weights=most)
+        assembly = self._assembly(best, design, _DEPTH)
         network = lowering.shrunk(assembly, shrink)
+        if network.weight_count < _FEW_WEIGHTS:
+            assembly = self._assembly(best, design, _DEPTH - 1)
+            network = lowering.shrunk(assembly, shrink)
         return Trained(STUDENT_NUMBER, assembly, network, {}, math.inf)
-
-    def _handicapped(self, student: Member, plainest: Assembly) -> float:
-        """Its loss, with a price on reading more than the plainest design does."""
-        if not self._trainer.problem.lowering.fits(student.trained.network):
-            return math.inf
-        if student.trained.assembly is plainest:
-            return student.loss
-        return student.loss + _PRICE_OF_INPUTS * abs(student.loss)
 
     def _on_folds(
         self,
-        trials: Sequence[tuple[Trained, float]],
+        trials: Sequence[tuple[Trained, _Design]],
         lessons: Sequence[Lessons],
         deadline: float,
-    ) -> list[Member]:
-        """Train each network with its trust on every fold, and keep the sound ones."""
+    ) -> list[tuple[Member, _Design]]:
+        """Train on every fold each that keeps to the limits. Any that diverge go."""
+        fits = self._trainer.problem.lowering.fits
+        trials = [(trained, each) for trained, each in trials if fits(trained.network)]
         folds = len(lessons)
 
         def train(number: int, end: float) -> Weights:
-            trained, trust = trials[number // folds]
-            rows = lessons[number % folds].trusting(trust)
+            trained, design = trials[number // folds]
+            rows = lessons[number % folds].trusting(design.trust)
             return self._fit(trained, rows, _TRIAL_EPOCHS, (1, number), end)
 
         works = [_work(trained) for trained, _ in trials for _ in lessons]
         weights = self._in_time(train, works, deadline)
-        members = []
-        for place, (trained, trust) in enumerate(trials):
+        results = []
+        for place, (trained, design) in enumerate(trials):
             by_fold = weights[place * folds : (place + 1) * folds]
             if member := self._trainer.member(trained, _TRIAL_EPOCHS, by_fold):
-                members.append(replace(member, trust=trust, tuned=True))
-        return members
+                student = replace(member, trust=design.trust, tuned=True)
+                results.append((student, design))
+        return results
 
     def _in_time(
         self,

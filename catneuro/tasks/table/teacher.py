@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize import minimize
@@ -41,17 +42,29 @@ class Teacher:
     linear: Sequence[Member]
     shares: Sequence[float]
 
+    @cached_property
+    def _target_range(self) -> tuple[np.ndarray, np.ndarray]:
+        targets = self.trainer.problem.data.targets[self.trainer.known_rows]
+        known = np.nan_to_num(targets)
+        return known.min(0), known.max(0)
+
     def targets(self, rows: Rows) -> np.ndarray:
         """Its probabilities or values for some encoded rows."""
         problem = self.trainer.problem
         of_networks, of_trees, of_linear = self.shares
-        shares = [of_networks / len(self.networks)] * len(self.networks)
-        shares += [of_linear] * len(self.linear)
         parts = [
-            (each.trained.network, each.trained.weights, share * each.factor)
-            for each, share in zip([*self.networks, *self.linear], shares, strict=True)
+            (each.trained.network, each.trained.weights, each.factor)
+            for each in self.networks
         ]
-        outputs = self.trainer.predict(*blend(parts), rows)
+        outputs = self.trainer.predict(*blend(parts), rows) / np.float32(len(parts))
+        if not self.trainer.metric.classifies:
+            # One network that runs wild on a strange row would spoil the lessons.
+            outputs = outputs.clip(*self._target_range)
+        outputs *= np.float32(of_networks)
+        for each in self.linear:
+            linear = each.trained
+            by_linear = self.trainer.predict(linear.network, linear.weights, rows)
+            outputs += np.float32(of_linear) * by_linear
         if of_trees:
             features = features_of(problem.lowering.inputs, rows.dense)
             outputs += np.float32(of_trees) * self.trees.predict(features)

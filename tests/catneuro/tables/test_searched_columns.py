@@ -33,12 +33,14 @@ def dataset_of(frame, values):
     return prepare(frame.assign(y=values), Roles(targets=("y",)), holdout)
 
 
-def shops(seed, rows=4000):
+def shops(seed, rows=4000, levels=14):
     """Some numbers and categories, and a generator."""
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame(rng.normal(size=(rows, 8))).add_prefix("x")
     for name in ("shop", "product", "clerk"):
-        frame[name] = pd.Series(rng.integers(14, size=rows)).map(f"{name} {{}}".format)
+        frame[name] = pd.Series(rng.integers(levels, size=rows)).map(
+            f"{name} {{}}".format
+        )
     return frame, rng
 
 
@@ -88,11 +90,11 @@ def test_columns_that_matter_only_together_survive_the_screening():
 
 
 def test_a_cross_is_learned_and_a_resumed_run_keeps_it(tmp_path, monkeypatch):
-    frame, rng = shops(0, rows=4500)
+    frame, rng = shops(0, rows=7500, levels=24)
     frame = frame[["x0", "shop", "product"]]
     signal = frame["x0"] + effect(rng, frame["shop"], frame["product"])
-    values = signal + rng.normal(0, 0.3, 4500)
-    model = searcher(out=tmp_path)
+    values = signal + rng.normal(0, 0.3, 7500)
+    model = searcher({"training": {"epochs": 6}}, max_weights=2600, out=tmp_path)
 
     def interrupted(*_):
         raise KeyboardInterrupt
@@ -100,8 +102,8 @@ def test_a_cross_is_learned_and_a_resumed_run_keeps_it(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(Search, "generation", interrupted)
         with pytest.raises(KeyboardInterrupt):
-            model.fit(frame[:3500], values[:3500])
+            model.fit(frame[:6500], values[:6500])
     monkeypatch.delattr(task, "with_columns_searched")
-    model.fit(frame[:3500], values[:3500])
+    model.fit(frame[:6500], values[:6500])
     assert len(model.model_.schema.encoding.crosses) == 1
-    assert model.score(frame[3500:], values[3500:]) > 0.9
+    assert model.score(frame[6500:], values[6500:]) > 0.9
