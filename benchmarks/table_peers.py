@@ -6,9 +6,11 @@ values for its test rows. Budgets are in CPU seconds.
 
 import copy
 import math
+import tempfile
 import time
 from dataclasses import dataclass
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import optuna
@@ -119,6 +121,20 @@ def catboost(problem: Problem) -> np.ndarray:
     blanks = dict.fromkeys(texts, "")
     model.fit(problem.x.fillna(blanks), problem.y)
     return problem.predictions(model, problem.test_x.fillna(blanks))
+
+
+def autogluon(problem: Problem, budget_s: float) -> np.ndarray:
+    """AutoGluon with its default preset. It is imported only if it is asked for."""
+    from autogluon.tabular import TabularPredictor
+
+    kind = {0: "regression", 2: "binary"}.get(problem.classes, "multiclass")
+    metric = "log_loss" if problem.classes else "rmse"
+    with tempfile.TemporaryDirectory() as folder:
+        predictor = TabularPredictor("target", kind, metric, folder, verbosity=0)
+        with mock.patch("time.time", time.process_time):
+            labelled = problem.x.assign(target=problem.y)
+            predictor.fit(labelled, time_limit=budget_s, num_cpus=1)
+        return problem.predictions(predictor, problem.test_x).to_numpy()
 
 
 @dataclass(frozen=True)

@@ -77,6 +77,7 @@ ENTRANTS: dict[str, Callable[[Problem], Result]] = {
     "linear": partial(peer, table_peers.linear),
     "boosting": partial(peer, table_peers.boosting),
     "catboost": partial(peer, table_peers.catboost),
+    "autogluon-60": partial(peer, partial(table_peers.autogluon, budget_s=60)),
     "optuna": tuned_mlp,
     "ours-12": partial(ours, budget_s=12),
     "ours-12-accurate": partial(ours, budget_s=12, settings=_ACCURATE),

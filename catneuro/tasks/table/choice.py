@@ -19,7 +19,7 @@ from catneuro.tasks.table.members import (
 # A further network may raise an ensemble's validation loss by this share: it is noise.
 _HARMLESS = 0.002
 # A smaller model may have a validation loss that is higher by this share.
-_NEAR = 0.005
+_NEAR = 0.01
 # A student's validation loss is from a short trial, and the networks' is the best of
 # many. So a student is expected to be as good even if its loss is this much higher.
 _STUDENTS_HANDICAP = 0.015

@@ -19,15 +19,36 @@ def with_columns_searched(
 
     Where the table is too wide for that, it gives the only columns to keep.
     """
-    if config.screen_columns and (useful := useful_columns(dataset, config.planned_s)):
-        if is_sparse(dataset, useful):
-            return dataset, useful
-        dataset = _with_spare(dataset, useful)
+    useful = None
+    if config.screen_columns:
+        useful = useful_columns(dataset, config.planned_s)
+    if useful and is_sparse(dataset, useful):
+        return dataset, useful
+    encoding = dataset.schema.encoding
     if config.cross_columns:
         crosses = proposed_crosses(dataset, encoder_limit(config))
-        encoding = replace(dataset.schema.encoding, crosses=crosses)
-        dataset = _with_encoding(dataset, encoding)
-    return dataset, None
+        encoding = replace(encoding, crosses=crosses)
+    if useful:
+        encoding = _with_spare(encoding, useful)
+    schema = replace(dataset.schema, encoding=encoding)
+    # The recipe has it too, so that a resumed run reads the same inputs.
+    recipe = replace(dataset.recipe, schema=schema)
+    return replace(dataset, schema=schema, recipe=recipe), None
+
+
+def _with_spare(encoding: Encoding, useful: tuple[str, ...]) -> Encoding:
+    """All other columns are spare and get no bins, but for text and crossed ones."""
+    crossed = {name for cross in encoding.crosses for name in cross.names}
+    spare = tuple(
+        each.name
+        for each in encoding.columns
+        if not (each.source in useful or each.name in crossed or each.score_of)
+    )
+    columns = tuple(
+        replace(each, edges=()) if each.name in spare else each
+        for each in encoding.columns
+    )
+    return replace(encoding, columns=columns, spare=spare)
 
 
 def with_only(dataset: Dataset, sources: tuple[str, ...]) -> Dataset:
@@ -48,25 +69,3 @@ def with_only(dataset: Dataset, sources: tuple[str, ...]) -> Dataset:
         rows=dataset.rows._replace(dense=dense),
         notes=[*dataset.notes, note],
     )
-
-
-def _with_spare(dataset: Dataset, useful: tuple[str, ...]) -> Dataset:
-    """The dataset, not yet encoded, in which all other columns are spare."""
-    encoding = dataset.schema.encoding
-    spare = tuple(
-        each.name
-        for each in encoding.columns
-        if each.source not in useful and each.score_of is None
-    )
-    columns = tuple(
-        replace(each, edges=()) if each.name in spare else each
-        for each in encoding.columns
-    )
-    return _with_encoding(dataset, replace(encoding, columns=columns, spare=spare))
-
-
-def _with_encoding(dataset: Dataset, encoding: Encoding) -> Dataset:
-    """The recipe has it too, so that a resumed run reads the same inputs."""
-    schema = replace(dataset.schema, encoding=encoding)
-    recipe = replace(dataset.recipe, schema=schema)
-    return replace(dataset, schema=schema, recipe=recipe)

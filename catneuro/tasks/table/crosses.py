@@ -49,20 +49,12 @@ def proposed_crosses(dataset: Dataset, max_weights: int | None) -> tuple[Cross, 
 
     `dataset` is not yet encoded. The search decides whether a network reads them.
     """
-    encoding = dataset.schema.encoding
+    columns = dataset.schema.encoding.columns
     train = at_most(dataset.splits[0].train, _MOST_ROWS)
-    places = [
-        place
-        for place, column in enumerate(encoding.columns)
-        if column.name not in encoding.spare
-    ]
-    if len(train) < _FEWEST_ROWS or len(places) > _MOST_COLUMNS:
+    if len(train) < _FEWEST_ROWS or len(columns) > _MOST_COLUMNS:
         return ()
-    matrix = dataset.rows.dense[train][:, places]
-    sides = [
-        _side(encoding.columns[place], values)
-        for place, values in zip(places, matrix.T, strict=True)
-    ]
+    matrix = dataset.rows.dense[train]
+    sides = list(map(_side, columns, matrix.T))
     most_cells = min(len(train) / _LEAST_ROWS_PER_CELL, (max_weights or np.inf) / 4)
     pairs = [
         (first, second)

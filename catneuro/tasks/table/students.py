@@ -29,7 +29,7 @@ STUDENT_NUMBER = -2
 
 # The largest student has this share of a candidate's weights, if no limit is lower.
 _SIZE_SHARE = 0.6
-_SHRINKS = (3, 9, 27)
+_SHRINKS = (4, 16, 64)
 # Where the table has little noise, its own targets say more than the teacher's.
 _TRUST = 0.7
 # Optional inputs must lower a student's loss by this share.

@@ -4,7 +4,7 @@ import numpy as np
 
 from catneuro.assessment.linear import Features
 
-_FEWEST_BINS = 32
+_FEWEST_BINS = 96
 _MOST_BINS = 255
 _ROWS_PER_BIN = 40
 _MOST_ORDERS = 4

@@ -19,9 +19,9 @@ from catneuro_base import clock
 _DEPTHS = (3, 6, 4, 7, 6)
 _CUT_PENALTY = 3.0
 _LEAF_PENALTY = 1.0
-_COLUMN_SHARE = 0.4
+_COLUMN_SHARE = 0.6
 _FEWEST_COLUMNS = 3
-_MOST_COLUMNS = 24
+_MOST_COLUMNS = 20
 _ROW_SHARE = 0.8
 # Cuts are chosen on at most so many rows and random mixtures of the outputs.
 _MOST_CUT_ROWS = 20_000
@@ -44,7 +44,7 @@ _FEWEST_ROWS = 5000
 # What a tree costs on one core: in itself, for each column that a level tries, for
 # each cell of those, and for each output of each row.
 _TREE_S = 5e-5
-_COLUMN_S = 1.5e-5
+_COLUMN_S = 2e-5
 _CELL_S = 7e-9
 _OUTPUT_S = 1e-8
 

@@ -77,7 +77,8 @@ def test_the_result_holds_the_model_against_three_baselines(prices):
     assert rmse["boosting"].value < rmse["linear"].value < rmse["constant"].value
     assert rmse["constant"].value == pytest.approx(67_000, rel=0.25)
     assert result["assessment"] == assessment.summary().model_dump(mode="json")
-    assert [each.name for each in assessment.importances] == ["x0", "x2", "x1"]
+    assert [each.name for each in assessment.importances] == ["x0", "x2"]
+    assert load(folder).columns == ["x0", "x2"]
     assert assessment.cost.bytes == (folder / "model.onnx").stat().st_size
     assert "candidates in 1 generation." in result.text
     assert f"On the {assessment.rows} test rows" in result.text
@@ -317,7 +318,7 @@ def test_a_far_smaller_model_is_taken_unless_the_most_accurate_is_asked_for():
 
 
 def test_a_linear_winner_scores_as_the_linear_baseline_does(tmp_path):
-    frame = inputs(500)
+    frame = inputs(500, 2)
     labels = (frame["x0"] + frame["x1"] > 0).to_numpy()
     starved = {"training": {"epochs": 1}, "finalists": {"trials": 0}, "test_share": 0.2}
     quick(CATNeuroClassifier, starved, out=tmp_path).fit(frame, labels)

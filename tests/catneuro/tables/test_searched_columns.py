@@ -93,7 +93,7 @@ def test_a_cross_is_learned_and_a_resumed_run_keeps_it(tmp_path, monkeypatch):
     frame, rng = shops(0, rows=7500, levels=24)
     frame = frame[["x0", "shop", "product"]]
     signal = frame["x0"] + effect(rng, frame["shop"], frame["product"])
-    values = signal + rng.normal(0, 0.3, 7500)
+    values = signal + rng.normal(size=7500)
     model = searcher({"training": {"epochs": 6}}, max_weights=2600, out=tmp_path)
 
     def interrupted(*_):
@@ -106,4 +106,4 @@ def test_a_cross_is_learned_and_a_resumed_run_keeps_it(tmp_path, monkeypatch):
     monkeypatch.delattr(task, "with_columns_searched")
     model.fit(frame[:6500], values[:6500])
     assert len(model.model_.schema.encoding.crosses) == 1
-    assert model.score(frame[6500:], values[6500:]) > 0.9
+    assert model.score(frame[6500:], signal[6500:]) > 0.94
