@@ -377,8 +377,6 @@ class CATNeuroClassifier(ClassifierMixin, _Search):
         (178, 3)
     """
 
-    classes_: np.ndarray | list[np.ndarray]
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
@@ -416,7 +414,7 @@ class CATNeuroClassifier(ClassifierMixin, _Search):
         super().fit(X, y, sample_weight, groups=groups, validation=validation)
         target = self.model_.schema.target
         if target.is_multi_label:
-            self.classes_ = [np.array(each, labels.dtype) for each in target.answers]
+            self.classes_ = np.array(target.answers, labels.dtype)
         elif target.task != "soft-labels":
             self.classes_ = np.array(target.classes, labels.dtype)
         elif isinstance(y, pd.DataFrame):
@@ -433,8 +431,8 @@ class CATNeuroClassifier(ClassifierMixin, _Search):
         target = self.model_.schema.target
         places = target.decide(probabilities)
         if target.is_multi_label:
-            return np.array(self.classes_)[np.arange(target.outputs), places]
-        return np.array(self.classes_)[places]
+            return self.classes_[np.arange(target.outputs), places]
+        return self.classes_[places]
 
 
 class CATNeuroRegressor(RegressorMixin, _Search):

@@ -160,15 +160,19 @@ def _affordable(
 
 
 def _most_weights(
-    goal: Goal, columns: int, has_others: bool, max_weights: int | None
+    goal: Goal, columns: int, others: Encoding, max_weights: int | None
 ) -> int:
-    """Of one column's scorer."""
+    """Of the scorer of one of so many columns."""
     rows, outputs = goal.targets.shape
     usual = int(np.clip(rows // 2, *_WEIGHTS)) + _WEIGHTS_PER_OUTPUT * (outputs - 1)
     if max_weights is None:
         return usual
-    share = _ROOM_BESIDE_OTHERS if has_others else _ROOM_ALONE
-    return min(usual, int(share * max_weights / columns))
+    # About what a linear model of the scores and a least network of the rest need.
+    needed = (columns + 1) * (outputs + 1) * (outputs + 3) + 3 * others.number_width
+    needed += sum(column.levels + 1 for column in others.categories)
+    share = _ROOM_BESIDE_OTHERS if others.columns else _ROOM_ALONE
+    room = min(share * max_weights, max_weights - needed)
+    return min(usual, int(room / columns))
 
 
 def fit_texts(
@@ -202,7 +206,7 @@ def fit_texts(
         matrix = others.matrix(table.values, examples.rows)
         folds, whole = _beyond_others(_additive_inputs(others, matrix), folds, whole)
     outputs = whole.targets.shape[1]
-    most = _most_weights(whole, len(names), bool(others.columns), max_weights)
+    most = _most_weights(whole, len(names), others, max_weights)
 
     fitted = {}
     unseen = np.setdiff1d(np.arange(len(table)), examples.rows)

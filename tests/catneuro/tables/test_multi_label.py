@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import torch
 from sklearn import metrics
+from sklearn.model_selection import cross_val_predict
 
 from catneuro import CATNeuroClassifier, load
 from catneuro.data.dataset import prepare
@@ -122,6 +123,7 @@ def test_an_estimator_answers_in_the_shape_and_type_of_y():
     assert (said.shape, said.dtype) == (y.shape, y.dtype)
     assert model.score(X, y) > 0.7
     assert metrics.get_scorer("roc_auc")(model, X, y) > 0.9
+    assert cross_val_predict(model, X, y, cv=2, method="predict_proba").shape == y.shape
     logits = model.to_torch()(torch.tensor(X.to_numpy()))
     assert logits.sigmoid().detach() == pytest.approx(model.predict_proba(X), abs=1e-4)
 
