@@ -129,9 +129,9 @@ def my_plugins(monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parent / "plugins")
 
 
-@pytest.fixture
-def chromium():
-    """For one test only: while it is open, this thread has a running event loop."""
+@pytest.fixture(scope="module")
+def _launched_chromium():
+    """For one module only: while it is open, this thread has a running event loop."""
     path = shutil.which("chromium") or shutil.which("chromium-browser")
     if path is None:
         pytest.skip("there is no chromium on PATH")
@@ -141,6 +141,14 @@ def chromium():
     ]
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=flags)
+
+
+@pytest.fixture
+def chromium(_launched_chromium):
+    """A browser, whose pages are closed after the test."""
+    yield _launched_chromium
+    for context in _launched_chromium.contexts:
+        context.close()
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """The pages of real searches, in a browser."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -12,10 +11,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 from catneuro.assessment.assess import assess
 from catneuro.assessment.record import FIGURE_TITLES, read_assessment
 from catneuro.assessment.truth import Truth
+from catneuro.cli.app import app
 from catneuro.report.search.html import search_page
 from catneuro.reports import report
 from catneuro.runs.errors import RunError
@@ -87,21 +88,23 @@ def test_names_and_labels_stay_text_and_no_cell_is_shown(
     assert [text for text in private if text in page.content()] == []
 
 
-def test_the_commands_run_as_pasted(hostile, project, browse):
+def as_a_shell_reads(line):
+    """The arguments that `sh` gives to the program of that command line."""
+    script = f"catneuro() {{ printf '%s\\0' \"$@\"; }}; {line}"
+    return subprocess.check_output(["sh", "-c", script], text=True).split("\0")[:-1]
+
+
+def test_the_commands_run_as_pasted(hostile, project, browse, monkeypatch):
     blocks = browse(hostile / "report.html").locator("pre").all_inner_texts()
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    monkeypatch.chdir(project)
     outputs = []
     for block in blocks:
-        runner = "sh" if block.startswith("catneuro ") else sys.executable
-        ended = subprocess.run(
-            [runner, "-c", block],
-            cwd=project,
-            env=os.environ | {"PATH": path},
-            capture_output=True,
-            text=True,
-        )
-        assert ended.returncode == 0, (block, ended.stderr)
-        outputs.append(ended.stdout)
+        if block.startswith("catneuro "):
+            ended = CliRunner().invoke(app, as_a_shell_reads(block))
+            assert ended.exit_code == 0, (block, ended.exception)
+            outputs.append(ended.stdout)
+        else:
+            exec(block, {})
     assert len(pd.read_csv(project / "predictions.csv")) == 400
     assert "Accuracy" in outputs[1]
     assert (project / "model_torch" / "model.py").is_file()
