@@ -6,11 +6,13 @@ A new task is a folder with a `Task` and a `SearchKind`, and one line in `SEARCH
 import importlib
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
-from catneuro.runs.kind import RunKind
-from catneuro.runs.pipeline import SearchKind
 from catneuro.tasks.shadowing import require_policy_package
+
+if TYPE_CHECKING:  # the pipeline loads Numba, which an export does not need
+    from catneuro.runs.kind import RunKind
+    from catneuro.runs.pipeline import SearchKind
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Registration:
     module: str
     needs_policy: bool = False
 
-    def load(self) -> RunKind:
+    def load(self) -> "RunKind":
         if self.needs_policy:
             require_policy_package()
         return importlib.import_module(self.module).KIND
@@ -43,7 +45,5 @@ SEARCHES = {
 }
 
 
-def search_kind(name: str) -> SearchKind[Any]:
-    kind = SEARCHES[name].load()
-    assert isinstance(kind, SearchKind)
-    return kind
+def search_kind(name: str) -> "SearchKind[Any]":
+    return cast("SearchKind[Any]", SEARCHES[name].load())
