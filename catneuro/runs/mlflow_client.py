@@ -95,7 +95,7 @@ def _follow_move(file: Path, artifacts: Path) -> None:
     MLflow has no call for this, so its tables are changed, in one transaction.
     """
     here = artifacts.as_uri()
-    with closing(sqlite3.connect(file, _BUSY_S)) as database, database:
+    with closing(sqlite3.connect(file, timeout=_BUSY_S)) as database, database:
         former = database.execute(
             "SELECT DISTINCT artifact_location FROM experiments"
             " WHERE artifact_location LIKE ? AND artifact_location != ?",
