@@ -9,7 +9,7 @@ DEVICE ?= cpu
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 GAME_OPTION = $(if $(GAME),--game "$(patsubst ~/%,$(HOME)/%,$(GAME))")
 BENCH := $(BIN)/python benchmarks
-BENCHES := $(addprefix bench-,speed runs scaling fighter tables signals devices sampler compare catgame automata)
+BENCHES := $(addprefix bench-,speed runs scaling fighter tables text signals devices sampler compare catgame automata)
 RESULTS := runs/bench-$(shell $(PYTHON) -c "import time; print(time.strftime('%Y%m%d-%H%M%S'))")
 
 .PHONY: search test lint ui bench $(BENCHES)
@@ -67,6 +67,9 @@ bench-tables:
 	$(BENCH)/table_scale.py --rows 10000 --columns 12 --budget 20
 	$(BENCH)/table_scale.py --rows 1000000 --columns 50 --budget 30
 	$(if $(TABLES),mkdir -p runs && $(BENCH)/tables.py $(RESULTS).jsonl $(TABLES),@echo 'Name the tables to compare on with TABLES="FILE..."')
+
+bench-text:
+	$(if $(TEXTS),$(BENCH)/text.py $(TEXTS),@echo 'Name the tables of messages with TEXTS="FILE..."')
 
 bench-signals:
 	$(if $(SIGNALS),$(BENCH)/signals.py "$(SIGNALS)" --sets words:2000 words:10000 har:2000:60000 mnist:2000 cricket:10000,@echo 'Name the folder of data sets with SIGNALS=FOLDER')
