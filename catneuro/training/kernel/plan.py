@@ -94,12 +94,15 @@ class Plan:
         instructions: An array of `INSTRUCTION`. The last writes the outputs.
         values: Where each value lies, by name.
         size: The size of the buffer that holds them.
+        transposed_size: The further room that training needs at that buffer's end, for
+            transposed weights.
     """
 
     def __init__(self, network: Network, layout: WeightLayout, rows: int) -> None:
         self.rows = rows
         self.values: dict[str, Value] = {}
         self.size = 0
+        self.transposed_size = 0
         self._layout = layout
         self._inputs = _input_columns(network)
         self._gathered: dict[Columns, Value] = {}
@@ -111,6 +114,9 @@ class Plan:
         self.instructions = np.array(self._written, INSTRUCTION)
         # A product's last tile reads rows beyond those of its source.
         self._room(MOST_TILE_ROWS * int(self.instructions["out_stride"].max()))
+        scratch = self.instructions["scratch"]
+        is_dense = self.instructions["code"] == Code.DENSE
+        scratch[is_dense & (scratch != NONE)] += self.size
 
     def _room(self, size: int) -> int:
         start = self.size
@@ -234,7 +240,8 @@ class Plan:
         self._emit(Code.FILL, out, weights=bias)
         for source, weights in self._blocks(op):
             if isinstance(source, Value):
-                transposed = self._room(op.width * source.stride)
+                transposed = self.transposed_size
+                self.transposed_size += out.stride * source.stride
                 self._emit(Code.DENSE, out, source, weights=weights, scratch=transposed)
             elif source.entries:
                 self._emit_sparse(Code.SPARSE, out, source, weights)

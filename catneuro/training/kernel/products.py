@@ -8,12 +8,13 @@ from catneuro.training.kernel.buffers import NONE
 from catneuro.training.kernel.instructions import Record
 from catneuro.training.kernel.simd import (
     BLOCK,
+    LANES,
     REGISTERS,
-    item,
     load,
     load_block,
     splat,
     splat_block,
+    transpose_rows,
 )
 from catneuro.training.kernel.tiles import (
     add_products,
@@ -114,12 +115,10 @@ def dense_backward(
 @compiler(_nrt=False)
 def transpose(op: Record, weights: np.ndarray, values: np.ndarray) -> None:
     """Copy a block of weights, transposed, to `scratch` for the backward pass."""
-    block = op.weights
     stride = op.out_stride
-    transposed = op.scratch
-    transposed_stride = op.source_stride
-    columns = op.out_width
-    for row in range(op.width):
-        for column in range(columns):
-            weight = item(weights, block + row * stride + column)
-            values[np.uint64(transposed + column * transposed_stride + row)] = weight
+    for column in range(0, stride, LANES):
+        for row in range(0, op.width, LANES):
+            at = op.weights + row * stride + column
+            to = op.scratch + column * op.source_stride + row
+            rows = op.width - row
+            transpose_rows(weights, at, stride, rows, values, to, op.source_stride)

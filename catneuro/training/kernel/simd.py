@@ -237,12 +237,47 @@ def transpose_square(
             offset = builder.add(builder.mul(row, width), first_column)
             start = address(context, builder, source, matrix, offset)
             vectors.append(builder.load(builder.bitcast(start, pointer_type), align=4))
-        for index, vector in enumerate(_transposed(builder, vectors)):
-            offset = builder.add(first, builder.mul(apart, apart.type(index)))
-            start = address(context, builder, out, target, offset)
-            builder.store(vector, builder.bitcast(start, pointer_type), 4)
+        _store_transposed(context, builder, vectors, out, target, first, apart)
 
     return types.void(source, rows, types.intp, out, types.intp, types.intp), generate
+
+
+@_intrinsic
+def transpose_rows(
+    typing: Any, source: Any, at: Any, step: Any, count: Any, out: Any, to: Any, by: Any
+) -> Any:
+    """Transpose `LANES` vectors that lie `step` apart, into ones that lie `by` apart.
+
+    Only the first `count` are read, and the others are taken as zero.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        matrix, first, apart, wanted, target, first_target, targets_apart = values
+        floats = VECTOR_TYPE.llvm
+        vectors = []
+        for lane in map(apart.type, range(LANES)):
+            is_wanted = builder.icmp_signed("<", lane, wanted)
+            row = builder.select(is_wanted, lane, apart.type(0))
+            offset = builder.add(first, builder.mul(row, apart))
+            start = address(context, builder, source, matrix, offset)
+            vector = builder.load(builder.bitcast(start, floats.as_pointer()), align=4)
+            vectors.append(builder.select(is_wanted, vector, floats(None)))
+        place = (out, target, first_target, targets_apart)
+        _store_transposed(context, builder, vectors, *place)
+
+    integer = types.intp
+    arguments = (source, integer, integer, integer, out, integer, integer)
+    return types.void(*arguments), generate
+
+
+def _store_transposed(
+    context: Any, builder: Any, vectors: Any, kind: Any, out: Any, at: Any, step: Any
+) -> None:
+    """`kind` is Numba's type of the array `out`."""
+    for index, vector in enumerate(_transposed(builder, vectors)):
+        offset = builder.add(at, builder.mul(step, step.type(index)))
+        start = address(context, builder, kind, out, offset)
+        builder.store(vector, builder.bitcast(start, vector.type.as_pointer()), 4)
 
 
 def _transposed(builder: Any, vectors: list[Any]) -> list[Any]:

@@ -58,14 +58,14 @@ class KernelStep(KernelState):
                 f" have only {data.slots.shape[1]}."
             )
 
-    def _program(self, plan: Plan, gradients: np.ndarray) -> Program:
+    def _program(self, plan: Plan, trains: bool) -> Program:
         columns = self._sparse_columns
         slots = sum(each.width for each in self.network.inputs if each.entries)
         return Program(
             plan.instructions,
             plan.rows,
-            zeros(plan.size),
-            gradients,
+            values=zeros(plan.size + (plan.transposed_size if trains else 0)),
+            gradients=zeros(plan.size if trains else 0),
             by_row=Entries.empty(plan.rows * columns, plan.rows, columns),
             by_slot=Entries.empty(slots, plan.rows, columns),
         )
@@ -77,7 +77,7 @@ class KernelStep(KernelState):
             plan = self._plan
             if rows != plan.rows:
                 plan = Plan(self.network, self._layout, rows)
-            self._training = self._program(plan, zeros(plan.size))
+            self._training = self._program(plan, trains=True)
         return self._training
 
     def train(
@@ -95,7 +95,7 @@ class KernelStep(KernelState):
     ) -> float:
         self._check(data)
         if not hasattr(self._local, "program"):
-            self._local.program = self._program(self._plan, zeros(0))
+            self._local.program = self._program(self._plan, trains=False)
         rows = np.ascontiguousarray(rows, np.int64)
         return infer(self._local.program, data, rows, self._weights, loss, results)
 
