@@ -6,7 +6,8 @@
 What follows `--` goes to `catneuro search`, which is ended after some generations.
 Each is timed whole: training, pruning, scoring, breeding and saving. The first is left
 out, since it loads the compiled code. CHECKOUT is a folder with a release's source. A
-policy table must be one that it can read.
+policy table must be one that it can read. With one worker each, the two run at the same
+time, so that they meet the same load.
 
 "Serial" is the time of the search's own thread, during which the workers wait.
 """
@@ -22,6 +23,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -151,12 +153,18 @@ def main() -> None:
         watch_search(options.generations, options.search)
         return
     checkouts = [HERE]
+    if options.beside and options.free_device:
+        parser.error("--free-device is only for this code.")
     if options.beside:
         checkouts.append(options.beside.resolve())
     runs: dict[Path, list[list[Any]]] = {checkout: [] for checkout in checkouts}
-    for seed in range(options.seeds):
-        for checkout in checkouts:
-            runs[checkout].append(measure(checkout, options, seed))
+    with ThreadPoolExecutor(len(checkouts) if options.workers == 1 else 1) as pool:
+        for seed in range(options.seeds):
+            measured = functools.partial(measure, options=options, seed=seed)
+            for checkout, run in zip(
+                checkouts, pool.map(measured, checkouts), strict=True
+            ):
+                runs[checkout].append(run)
     print(
         "| Code | CPU-s a generation | Serial | Candidates per CPU-s | Rows per CPU-s"
         " | Best loss | Cores busy |"
