@@ -17,7 +17,6 @@ from catneuro.tasks.table.models import whole_of
 # Under a lower limit on flash the encodings shrink no further, so that the smallest
 # size which a refusal names stays true when it is given.
 _FEWEST_ENCODER_WEIGHTS = 2000
-_TEXT_SHARE = 0.3  # of the budget, at most
 
 
 def scaling_weights(target: Target) -> int:
@@ -28,13 +27,6 @@ def scaling_weights(target: Target) -> int:
 def outer_weights(schema: Schema) -> int:
     """The learned numbers before and after the network: for text, and for units."""
     return schema.encoding.text_weights + scaling_weights(schema.target)
-
-
-def text_seconds(config: TableConfig) -> float | None:
-    """The time for learning from text, or None if the model is meant for a device."""
-    if config.max_flash or config.max_ram or config.max_macs:
-        return None
-    return _TEXT_SHARE * config.planned_s
 
 
 def encoder_limit(config: TableConfig) -> int | None:

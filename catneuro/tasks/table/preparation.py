@@ -9,9 +9,17 @@ from catneuro.runs.files import write_bytes
 from catneuro.runs.folder import RunFolder
 from catneuro.runs.migrations.table_rows import former_recipe
 from catneuro.tasks.table.config import TableConfig
-from catneuro.tasks.table.limits import text_seconds
 
 RECIPE = "rows.parquet"
+
+_TEXT_SHARE = 0.3  # of the budget, at most
+
+
+def _text_seconds(config: TableConfig) -> float | None:
+    """The time for learning from text, or None if the model is meant for a device."""
+    if config.max_flash or config.max_ram or config.max_macs:
+        return None
+    return _TEXT_SHARE * config.planned_s
 
 
 def dataset_for(
@@ -37,7 +45,7 @@ def dataset_for(
         validation,
         config.max_weights,
         robust_target,
-        text_seconds(config),
+        _text_seconds(config),
     )
 
 
