@@ -60,7 +60,6 @@ bench-fighter:
 	$(BENCH)/fighter.py $(RESULTS) $(GAME_OPTION)
 	$(BENCH)/learner.py $(GAME_OPTION) --model $(RESULTS)/zen/model.onnx --recipe $(RESULTS)/recipe.onnx
 	$(BENCH)/size.py $(RESULTS)/zen/table.parquet
-	$(BENCH)/hardening.py $(RESULTS)/zen $(RESULTS)/recipe.onnx
 	$(BIN)/catneuro exploit $(RESULTS)/zen/model.onnx --budget 30
 
 bench-tables:

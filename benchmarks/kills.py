@@ -43,7 +43,6 @@ FIGHTER = {
         "epochs": 2,
         "rounds": 8,
         "tuning_rows": 4000,
-        "hardening_share": 0.3,
     },
 }
 TABLE = {

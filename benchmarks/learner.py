@@ -20,7 +20,8 @@ from fightingice_bridge.game.characters import Character, load_character
 from fightingice_bridge.matches import Match, Score
 from fightingice_bridge.model import METADATA_KEY, Model
 from policy.imitation import imitate
-from policy.league import League, matchup_of
+from policy.league import League
+from policy.matchups import matchup_of
 from policy.settings import LearnSettings
 
 # The first recipe known to beat Thunder: a 64-64 network, which tried 5.3 million
@@ -72,7 +73,7 @@ def learned(
         if done >= 1:
             break
         league.run_iteration(done, POOL)
-    return league.learners[0].policy
+    return league.teacher
 
 
 def score(

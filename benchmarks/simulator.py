@@ -25,7 +25,7 @@ from fightingice_bridge.game.rules import step
 from fightingice_bridge.game.state import new_fight
 from fightingice_bridge.matches import Match
 from fightingice_bridge.model import METADATA_KEY, Model
-from policy.league import matchup_of
+from policy.matchups import matchup_of
 from policy.settings import LearnSettings
 
 

@@ -20,7 +20,3 @@ training:
   epochs: 3
   racing_epochs: 1
   racing_share: 0.2
-
-finalists:
-  sharpening: 3
-  # hardening_share: 0.3    # if opponents can train against your model; it costs some strength against the rest

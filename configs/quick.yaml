@@ -5,6 +5,7 @@ max_weights: 6000
 learn:
   rows: 300000
   table_rows: 120000
+  episodes: 32
   teacher: [96, 64]
   learning_rate: 0.004
   value: [64, 32]

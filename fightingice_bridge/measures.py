@@ -63,7 +63,7 @@ _NAMED = np.dtype(
             "coming_distance "  # after _COMING_FRAMES at the present speeds
             "lead seconds_left "
             "quiet_frames "  # since either player last hit
-            "guessed_hit "  # the other loses HP in the unseen frames, if it does nothing
+            "guessed_hit "  # whether the other is hit in the unseen frames, if idle
             "turned_away "  # the other faces the same way
             "seen_stance "  # the other's stance in the delayed frame
             # how many of the unseen frames the other has had control in

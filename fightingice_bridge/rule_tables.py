@@ -32,7 +32,7 @@ _LAYOUT = Layout(
 
 
 class RuleTables:
-    """Many tables of rules as one player, so that each round of a batch can have its own.
+    """Many tables of rules as one player, so that each round can have its own.
 
     A round is played by the table whose number is the round's seed, modulo the number
     of tables. Where a table's choices are not legal, it does nothing.

@@ -9,7 +9,6 @@ from catneuro_base.jit import compiler
 from fightingice_bridge.choices import CHOICES
 from fightingice_bridge.game.actions import Action
 from fightingice_bridge.game.state import (
-    COMPETITION_HP,
     FLOOR,
     body,
     centre,
@@ -130,10 +129,6 @@ def write_views(
         me = bout.home ^ role
         write_view(bout.planners[role], bout.seen, roster, me, workspaces[0], view)
         view.random = uniform(bout.seed, 2 * view.frame + role)
-        if not bout.knock_outs:
-            # The learner's episodes count HP down from 0, and go on past a knock-out.
-            view.me.hp = max(COMPETITION_HP + view.me.hp, 1)
-            view.opponent.hp = max(COMPETITION_HP + view.opponent.hp, 1)
 
 
 @functools.cache

@@ -1,5 +1,6 @@
 """Models one opponent from recorded matches, by behaviour cloning."""
 
+import itertools
 import warnings
 from collections.abc import Iterable
 from typing import Any
@@ -26,8 +27,8 @@ from fightingice_bridge.planner import (
 )
 from fightingice_bridge.rounds import Round
 from policy.errors import PolicyError
-from policy.learner import Opponent, OpponentKind
 from policy.networks import NewNetwork
+from policy.opponents import Opponent, OpponentKind
 
 MAX_DECISIONS = 500_000  # a few thousand rounds
 
@@ -104,6 +105,15 @@ def _our_sides(played: Round, matchup: Matchup) -> list[int]:
     return sides
 
 
+def _opposing_character(played: Round, matchup: Matchup) -> int:
+    """Return which of the matchup's opponents a round shows, or else the first."""
+    names = sorted(each.name for each in played.characters)
+    for place, opponent in enumerate(matchup.opponents):
+        if names == sorted([matchup.character.name, opponent.name]):
+            return place
+    return 0
+
+
 def _decisions_of(
     fights: np.ndarray, rosters: np.ndarray, side: int, layout: Layout
 ) -> list[np.ndarray]:
@@ -125,11 +135,15 @@ def imitate(
     If a round does not say which side was ours, whoever plays the opposing character
     is imitated. Once there are MAX_DECISIONS, later rounds are left out.
     """
+    rounds = iter(rounds)
+    first = list(itertools.islice(rounds, 1))
+    character = _opposing_character(first[0], matchup) if first else 0
+    matchup = matchup.against(matchup.opponents[character])
     layout = layouts.standard(matchup.opponent, matchup.character)
     batches = []
     count = 0
     states = [np.zeros(0, FIGHT), np.zeros(0, FIGHT)]
-    for played in rounds:
+    for played in itertools.chain(first, rounds):
         if count >= MAX_DECISIONS:
             warnings.warn(
                 f"Only the opponent's first {count:,} decisions are imitated.",
@@ -158,4 +172,4 @@ def imitate(
     network = new_network(layout, _HIDDEN, CHOICE_COUNT, "divergence", seed)
     for epochs, rate in _SCHEDULE:
         network.fit(slots, values, targets, epochs, rate, seed)
-    return Opponent(network, OpponentKind.FIXED, states)
+    return Opponent(network, OpponentKind.FIXED, states, character)

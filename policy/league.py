@@ -1,8 +1,7 @@
 """Learns a policy from nothing, by self-play against a league.
 
-The league is the random player, the current opponent and its earlier snapshots. In a
-mirror match one learner is its own opponent. Two different characters are learned
-together, one against the other.
+In a mirror match one learner is its own opponent. Any other opposing character has a
+learner of its own, which is learned together with ours.
 """
 
 from collections.abc import Sequence
@@ -10,70 +9,44 @@ from concurrent.futures import Executor
 
 import numpy as np
 
-from fightingice_bridge import layouts
-from fightingice_bridge.arena import BuiltIn, Player, rosters_of
-from fightingice_bridge.choices import CHOICE_COUNT
-from fightingice_bridge.game.characters import Character, Rules
-from fightingice_bridge.model import Matchup, Model
-from fightingice_bridge.opponents import simulated_opponent
-from policy.learner import Hyperparameters, Learner, Opponent, OpponentKind
-from policy.networks import NewNetwork, Trainable, Weights, add_prefix, strip_prefix
-from policy.selection import new_selection
+from fightingice_bridge.arena import BuiltIn, Player
+from fightingice_bridge.model import Matchup
+from policy.exploiters import Exploiters
+from policy.learner import Hyperparameters, new_learner
+from policy.matchups import opposing_matchup, sparring_partners
+from policy.networks import (
+    NewNetwork,
+    Trainable,
+    Weights,
+    add_prefix,
+    strip_prefix,
+    widened,
+)
+from policy.opponents import Opponent, OpponentKind, Styled
+from policy.rule_search import RuleSearch
 from policy.settings import LearnSettings
 
-# The kind of opponent that each of the eight actors plays against.
+# The kind of opponent that each actor plays against. Sparring partners take every
+# second place, so those places have the kinds that occur more than once.
 _ACTORS = (
+    OpponentKind.RULES,
+    OpponentKind.CURRENT,
     OpponentKind.RANDOM,
-    *[OpponentKind.CURRENT] * 4,
-    *[OpponentKind.EARLIER] * 3,
+    OpponentKind.CURRENT,
+    OpponentKind.EXPLOITER,
+    OpponentKind.STYLED,
+    OpponentKind.EARLIER,
+    OpponentKind.STYLED,
+    OpponentKind.CURRENT,
+    OpponentKind.CURRENT,
 )
 _CYCLES_PER_ITERATION = 3
 _MAX_SNAPSHOTS = 40
-
-
-def matchup_of(
-    character: Character, opponent: Character, rules: Rules, settings: LearnSettings
-) -> Matchup:
-    """Pair two characters, with the observation that the settings ask for."""
-    if settings.observation == "thesis":
-        layout = layouts.thesis()
-    else:
-        layout = layouts.standard(character, opponent)
-    return Matchup(character, opponent, rules, layout)
-
-
-def sparring_partners(matchup: Matchup, settings: LearnSettings) -> list[Opponent]:
-    """Load the opponents that the settings name. They play the opposing character."""
-    players = [simulated_opponent(name) for name in settings.opponents]
-    for player in players:
-        if isinstance(player, Model):
-            player.matchup.require_character(matchup.opponent.name)
-    return [Opponent(player, OpponentKind.FIXED) for player in players]
-
-
-def new_learner(
-    matchup: Matchup,
-    settings: LearnSettings,
-    new_network: NewNetwork,
-    rng: np.random.Generator,
-) -> Learner:
-    """Make a learner with untrained networks."""
-    policy_seed, value_seed, selection_seed = rng.integers(2**32, size=3).tolist()
-    policy = new_network(
-        matchup.layout, settings.teacher, CHOICE_COUNT, "centred", policy_seed
-    )
-    value = None
-    if settings.value:
-        kinds = len(OpponentKind)
-        layout = layouts.true_state(matchup.character, matchup.opponent, kinds)
-        value = new_network(layout, settings.value, 1, "squared", value_seed)
-    rosters = rosters_of(matchup.character, matchup.opponent, matchup.rules)
-    selection = new_selection(settings, selection_seed)
-    return Learner(rosters, settings, policy, value, selection)
+_OURS = 0
 
 
 class League:
-    """The learners of a matchup, and the snapshots that they play against.
+    """The learners of a matchup, and the players that they meet.
 
     Between two iterations, `state` holds all that a resume needs to go on exactly.
 
@@ -84,6 +57,15 @@ class League:
         seed: For all the random numbers.
         fixed: Opponents that do not learn, besides those that the settings name. If
             there are any, half of our side's actors play against them.
+
+    Attributes:
+        learners: Ours, and then one for each opposing character but our own.
+        snapshots: Each learner's earlier policies, oldest first.
+
+    Example:
+        >>> league = League(matchup, LearnSettings(), NetworkPlayer.untrained, seed=0)
+        >>> league.run_iteration(0.0, pool)
+        >>> league.teacher.logits(slots, values)
     """
 
     def __init__(
@@ -94,43 +76,69 @@ class League:
         seed: int,
         fixed: Sequence[Opponent] = (),
     ) -> None:
-        self.matchups = [matchup]
-        if matchup.opponent != matchup.character:
-            self.matchups.append(
-                matchup_of(matchup.opponent, matchup.character, matchup.rules, settings)
-            )
+        self.matchup = matchup
         self.settings = settings
         self.fixed = [*fixed, *sparring_partners(matchup, settings)]
         self._seed = seed
         rng = np.random.default_rng(seed)
+        matchups = [matchup] + [
+            opposing_matchup(matchup, opponent, settings)
+            for opponent in matchup.opponents
+            if opponent != matchup.character
+        ]
         self.learners = [
-            new_learner(each, settings, new_network, rng) for each in self.matchups
+            new_learner(each, settings, new_network, rng) for each in matchups
         ]
         self.snapshots: list[list[Trainable]] = [
-            [learner.policy.copy()] for learner in self.learners
+            [learner.averaged()] for learner in self.learners
         ]
+        self._rule_searches = [
+            [RuleSearch(settings.episodes, rng) for _ in each.opponents]
+            for each in matchups
+        ]
+        self._exploiters = Exploiters(matchup, settings, new_network, seed)
         self.iterations = 0
         self.rows = 0
+
+    @property
+    def teacher(self) -> Trainable:
+        """Our side's policy, as it is handed on."""
+        return self.learners[_OURS].averaged()
 
     def rng(self) -> np.random.Generator:
         """The random numbers of the coming iteration."""
         return np.random.default_rng([self._seed, 1 + self.iterations])
 
-    def opponents(self, side: int, rng: np.random.Generator) -> list[Opponent]:
-        """Draw one opponent for each actor of a learner: 0 is ours, 1 the other."""
-        current = self.learners[-1 - side].policy
-        earlier = self.snapshots[-1 - side]
+    def side_against(self, side: int, character: int) -> int:
+        """Return the learner that plays one of a learner's opposing characters."""
+        opponent = self.learners[side].matchup.opponents[character]
+        return [each.matchup.character for each in self.learners].index(opponent)
+
+    def opponents(
+        self, side: int, character: int, rng: np.random.Generator
+    ) -> list[Opponent]:
+        """Draw players of an opposing character, one for each of a learner's actors."""
+        other = self.side_against(side, character)
+        current = self.learners[other].policy.copy()
+        earlier = self.snapshots[other]
         opponents = []
         for kind in _ACTORS:
             player: Player
             if kind == OpponentKind.RANDOM:
                 player = BuiltIn.RANDOM
+            elif kind == OpponentKind.RULES:
+                player = self._rule_searches[side][character]
             elif kind == OpponentKind.CURRENT:
                 player = current
+            elif kind == OpponentKind.STYLED:
+                player = Styled(current, rng)
+            elif kind == OpponentKind.EXPLOITER and side == _OURS:
+                opponents.append(self._exploiters.opponent(rng))
+                continue
             else:
                 player = earlier[rng.integers(len(earlier))]
-            opponents.append(Opponent(player, kind))
-        if self.fixed and side == 0:
+            opponents.append(Opponent(player, kind, character=character))
+        if self.fixed and side == _OURS:
             drawn = rng.integers(len(self.fixed), size=len(opponents) // 2)
             opponents[1::2] = [self.fixed[index] for index in drawn]
         return opponents
@@ -138,20 +146,27 @@ class League:
     def run_iteration(self, progress: float, pool: Executor) -> None:
         """Learn for about a second, and take a snapshot of each learner.
 
-        `progress` is the point of the schedule, from 0 to 1.
+        `progress` is the point of the schedule, from 0 to 1. Our learner meets the
+        opposing characters in turn, and each time that character's learner meets ours.
         """
         rng = self.rng()
         hyperparameters = Hyperparameters.at(progress, self.settings)
-        for _ in range(_CYCLES_PER_ITERATION):
-            for side, learner in enumerate(self.learners):
-                self.rows += learner.cycle(
-                    self.opponents(side, rng), hyperparameters, rng, pool
-                )
+        first = self.iterations * _CYCLES_PER_ITERATION
+        for turn in range(first, first + _CYCLES_PER_ITERATION):
+            character = turn % len(self.matchup.opponents)
+            meetings = [(_OURS, character)]
+            if (other := self.side_against(_OURS, character)) != _OURS:
+                meetings.append((other, 0))
+            for side, against in meetings:
+                opponents = self.opponents(side, against, rng)
+                learner = self.learners[side]
+                self.rows += learner.cycle(opponents, hyperparameters, rng, pool)
+            self.rows += self._exploiters.cycle(self.teacher, rng, pool)
         self.iterations += 1
+        self._exploiters.restart_optimisers()
         for learner, snapshots in zip(self.learners, self.snapshots, strict=True):
-            # optimisers start afresh, as they would after a resume
-            learner.restore(learner.state())
-            snapshots.append(learner.policy.copy())
+            learner.restart_optimisers()
+            snapshots.append(learner.averaged())
             if len(snapshots) > _MAX_SNAPSHOTS:
                 del snapshots[rng.integers(_MAX_SNAPSHOTS)]
 
@@ -159,17 +174,26 @@ class League:
         state = {
             "counts": np.array([self.iterations, self.rows, len(self.snapshots[0])])
         }
+        state |= add_prefix("exploiter", self._exploiters.state())
         for side, learner in enumerate(self.learners):
             state |= add_prefix(f"trainee{side}", learner.state())
             for age, snapshot in enumerate(self.snapshots[side]):
                 state |= add_prefix(f"snapshot{side}.{age}", snapshot.weights())
+            for character, search in enumerate(self._rule_searches[side]):
+                state |= add_prefix(f"rules{side}.{character}", search.state())
         return state
 
     def restore(self, state: Weights) -> None:
         self.iterations, self.rows, count = state["counts"].tolist()
+        self._exploiters.restore(strip_prefix("exploiter", state))
         for side, learner in enumerate(self.learners):
             learner.restore(strip_prefix(f"trainee{side}", state))
-            self.snapshots[side] = [
-                learner.policy.copy(strip_prefix(f"snapshot{side}.{age}", state))
-                for age in range(count)
+            saved = [
+                strip_prefix(f"snapshot{side}.{age}", state) for age in range(count)
             ]
+            policy = learner.policy
+            self.snapshots[side] = [
+                policy.copy(widened(each, policy)) for each in saved
+            ]
+            for character, search in enumerate(self._rule_searches[side]):
+                search.restore(strip_prefix(f"rules{side}.{character}", state))

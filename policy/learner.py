@@ -6,50 +6,41 @@ the result does not depend on the number of threads.
 """
 
 from collections.abc import Sequence
-from concurrent.futures import Executor
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field
-from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
-from fightingice_bridge.arena import BOUT, Arena, Decisions, Network, Player
+from fightingice_bridge import layouts
+from fightingice_bridge.arena import rosters_of
 from fightingice_bridge.choices import CHOICE_COUNT
-from policy.episodes import (
-    EPISODE_FRAMES,
-    DecisionSampler,
-    Samples,
-    decision_capacity,
-    new_episodes,
-    value_samples,
+from fightingice_bridge.model import Matchup
+from policy.actors import Actor, Judges, Played
+from policy.networks import (
+    NewNetwork,
+    Trainable,
+    Weights,
+    add_prefix,
+    strip_prefix,
+    widened,
 )
-from policy.networks import Trainable, Weights, add_prefix, strip_prefix
-from policy.rollouts import UNTRIED, Rollouts
-from policy.selection import Selection, coarse_keys, probabilities
+from policy.opponents import Opponent, OpponentKind
+from policy.rollouts import UNTRIED
+from policy.selection import Selection, coarse_keys, new_selection
 from policy.settings import LearnSettings
+from policy.streams import Streams
+from policy.values import Samples
 
-_UPDATES_PER_CYCLE = 6
+_UPDATES_PER_CYCLE = 4
 _STEP_HP = 8.0  # the advantage that adds 1 to an action's logit in one update
-_NUDGE_HP = 1.0  # the advantage that doubles an action's target, under an anchor
-_VALUE_RATE = 0.001
-
-
-class OpponentKind(IntEnum):
-    """What the value network is told of the opponent."""
-
-    RANDOM = 0
-    CURRENT = 1
-    EARLIER = 2
-    FIXED = 3
-
-
-class Opponent(NamedTuple):
-    """A player to learn against."""
-
-    player: Player
-    kind: OpponentKind
-    # states from real matches against it, for `new_episodes`
-    recorded: Sequence[np.ndarray] = ()
+_NEAR_HP = 3.0  # the gap to the best choice at which an error counts e times less
+_LEAST_WEIGHT = 0.05
+_VALUE_RATE = 0.0015
+_LAST_RATE_SHARE = 0.1
+_AVERAGED_SHARE = (
+    0.1  # of the updates so far, the latest, which the average mostly holds
+)
 
 
 class Hyperparameters(NamedTuple):
@@ -63,7 +54,7 @@ class Hyperparameters(NamedTuple):
     def at(progress: float, settings: LearnSettings) -> "Hyperparameters":
         """Lower the temperature geometrically, and the rates after the first third."""
         first, last = settings.temperatures_hp
-        decay = float(np.interp(progress, [1 / 3, 1], [1, 0.05]))
+        decay = float(np.interp(progress, [1 / 3, 1], [1, _LAST_RATE_SHARE]))
         return Hyperparameters(
             temperature_hp=first * (last / first) ** progress,
             policy_rate=settings.learning_rate * decay,
@@ -71,23 +62,12 @@ class Hyperparameters(NamedTuple):
         )
 
 
-class _Actor:
-    """The buffers of one stream of episodes and rollouts."""
+class _Tried(NamedTuple):
+    """Observations, with the values that rollouts gave to some of their choices."""
 
-    def __init__(self, rosters: np.ndarray, settings: LearnSettings) -> None:
-        self.states = np.zeros(
-            decision_capacity(settings.episodes, settings.row_share), BOUT
-        )
-        self.rollouts = Rollouts(rosters, settings)
-
-
-class _Played(NamedTuple):
-    """What one actor collected in a cycle."""
-
-    actor: _Actor
-    opponent: Opponent
-    decisions: Decisions
-    samples: Samples | None
+    slots: np.ndarray
+    values: np.ndarray
+    action_values: np.ndarray  # NaN where a choice was not tried
 
 
 @dataclass
@@ -95,23 +75,41 @@ class Learner:
     """One player's networks, and the cycle that improves them.
 
     Args:
-        rosters: The characters and rules, with this player at home.
+        matchup: The characters and rules, with this player at home.
         settings: How to learn.
-        policy: The policy network. It must fit by the `centred` loss, or with an anchor
-            by `divergence`.
-        value: The value network. Without one, a rollout is judged by its damage alone.
+        policy: The policy network. It must fit by the `centred` loss.
+        value: The value network. Without one, a rollout is judged by its score alone.
         selection: Chooses the actions that get rollouts.
-        anchor: A network whose distribution the policy leaves only as far as the action
-            values justify.
+
+    Example:
+        >>> learner = new_learner(matchup, settings, NetworkPlayer.untrained, rng)
+        >>> opponents = [Opponent(BuiltIn.RANDOM, OpponentKind.RANDOM)] * 8
+        >>> rows = learner.cycle(opponents, Hyperparameters.at(0, settings), rng, pool)
     """
 
-    rosters: np.ndarray
+    matchup: Matchup
     settings: LearnSettings
     policy: Trainable
     value: Trainable | None
     selection: Selection
-    anchor: Network | None = None
-    _actors: list[_Actor] = field(default_factory=list)
+    _actors: list[Actor] = field(default_factory=list)
+    _updates: int = 0
+
+    def __post_init__(self) -> None:
+        matchup = self.matchup
+        self.rosters = [
+            rosters_of(matchup.character, opponent, matchup.rules)
+            for opponent in matchup.opponents
+        ]
+        self._streams = Streams(self.rosters, self.settings.episodes)
+        self._average = self.policy.weights()
+
+    def averaged(self) -> Trainable:
+        """The policy with its weights averaged over the latest updates.
+
+        Rollouts are noisy, and self-play runs in circles. The average has less of both.
+        """
+        return self.policy.copy(self._average)
 
     def cycle(
         self,
@@ -120,147 +118,178 @@ class Learner:
         rng: np.random.Generator,
         pool: Executor,
     ) -> int:
-        """Play episodes against each opponent, and learn from them in a few updates.
+        """Play a stretch against each opponent, and learn from it in a few updates.
 
-        Return the number of states that got rollouts.
+        Copies of the networks play, so that an update can run beside the next rollouts.
+        No opponent may be the policy itself. Return the number of states that got
+        rollouts.
         """
-        while len(self._actors) < len(opponents):
-            self._actors.append(_Actor(self.rosters, self.settings))
-        generators = rng.spawn(len(opponents))
-        played = list(pool.map(self._play, self._actors, opponents, generators))
+        judges = Judges(
+            self.policy.copy(),
+            self.value.copy() if self.value else None,
+        )
+        played = self._play(opponents, judges, rng, pool)
+        value_seed, *policy_seeds = rng.integers(2**32, size=1 + _UPDATES_PER_CYCLE)
+        fitting_value = pool.submit(
+            self._fit_value, played, hyperparameters.value_rate, int(value_seed)
+        )
         counts = [len(each.decisions.bouts) for each in played]
         batches = [
             np.array_split(rng.permutation(count), _UPDATES_PER_CYCLE)
             for count in counts
         ]
-        for update in range(_UPDATES_PER_CYCLE):
+        fitting_policy: Future[None] | None = None
+        for update, seed in enumerate(policy_seeds):
             rows = [np.sort(parts[update]) for parts in batches]
-            samples = self._policy_targets(played, rows, hyperparameters, rng, pool)
-            policy_seed, value_seed = rng.integers(2**32, size=2).tolist()
-            fitting_value = pool.submit(
-                self._fit_value, played, update, hyperparameters.value_rate, value_seed
-            )
+            tried = self._try_actions(played, rows, judges, rng, pool)
+            if fitting_policy:
+                fitting_policy.result()
             fitting_policy = pool.submit(
-                self.policy.fit,
-                *samples,
-                self.settings.policy_epochs,
-                hyperparameters.policy_rate,
-                policy_seed,
+                self._fit_policy, tried, hyperparameters, int(seed)
             )
-            fitting_policy.result()
-            fitting_value.result()
+        for fitting in filter(None, (fitting_policy, fitting_value)):
+            fitting.result()
         return sum(counts)
 
     def state(self) -> Weights:
         state = add_prefix("policy", self.policy.weights())
+        state |= add_prefix("average", self._average)
         if self.value:
             state |= add_prefix("value", self.value.weights())
+        state |= self._streams.state()
+        state["updates"] = np.array([self._updates])
         state["selection"] = self.selection.state()
         return state
 
     def restore(self, state: Weights) -> None:
-        self.policy = self.policy.copy(strip_prefix("policy", state))
+        """An earlier release saved no average and no rounds, and had fewer inputs."""
+        policy = widened(strip_prefix("policy", state), self.policy)
+        self.policy = self.policy.copy(policy)
+        self._average = strip_prefix("average", state) or policy
         if self.value:
-            self.value = self.value.copy(strip_prefix("value", state))
+            value = widened(strip_prefix("value", state), self.value)
+            self.value = self.value.copy(value)
+        self._streams.restore(state)
+        self._updates = int(state.get("updates", [0])[0])
         self.selection.restore(state["selection"])
 
+    def restart_optimisers(self) -> None:
+        """Forget the optimisers' moments, as a resume would."""
+        self.policy = self.policy.copy()
+        self.value = self.value.copy() if self.value else None
+        self.selection.restore(self.selection.state())
+
     def _play(
-        self, actor: _Actor, opponent: Opponent, rng: np.random.Generator
-    ) -> _Played:
-        """Play one actor's episodes, and sample their decisions and value targets."""
-        bouts = new_episodes(
-            self.rosters, self.settings.episodes, rng, opponent.recorded
-        )
-        starts = bouts.copy()
-        words = np.zeros((len(bouts), EPISODE_FRAMES, 2), np.uint8)
-        sampler = DecisionSampler(
-            bouts,
-            Decisions.empty(len(actor.states), self.policy.layout),
-            actor.states,
-            self.settings.row_share,
-            rng,
-        )
-        Arena(self.rosters, (self.policy, opponent.player), len(bouts)).run(
-            bouts, sampler, words
-        )
-        if self.value is None:
-            return _Played(actor, opponent, sampler.kept, None)
-        samples = value_samples(
-            starts, words, self.rosters, int(opponent.kind), self.value
-        )
-        return _Played(actor, opponent, sampler.kept, samples)
-
-    def _fit_value(
-        self, played: Sequence[_Played], update: int, rate: float, seed: int
-    ) -> None:
-        """Fit the value network to this update's share of every actor's samples."""
-        if self.value is None:
-            return
-        share = slice(update, None, _UPDATES_PER_CYCLE)
-        samples = [each.samples for each in played if each.samples]
-        slots = np.concatenate([each.slots[share] for each in samples])
-        values = np.concatenate([each.values[share] for each in samples])
-        targets = np.concatenate([each.targets[share] for each in samples])
-        self.value.fit(slots, values, targets, self.settings.value_epochs, rate, seed)
-
-    def _policy_targets(
         self,
-        played: Sequence[_Played],
-        rows: Sequence[np.ndarray],
-        hyperparameters: Hyperparameters,
+        opponents: Sequence[Opponent],
+        judges: Judges,
         rng: np.random.Generator,
         pool: Executor,
-    ) -> Samples:
-        """Run rollouts in some rows of each actor, and return the policy's targets.
+    ) -> list[Played]:
+        while len(self._actors) < len(opponents):
+            self._actors.append(Actor(self.settings))
 
-        Each update keeps most of the old logit and adds a little of the action's value.
-        So a logit tends to the mean value of many rollouts, divided by the temperature.
-        """
+        def play(actor: int, rng: np.random.Generator) -> Played:
+            opponent = opponents[actor]
+            bouts = self._streams.next_stretch(actor, opponent, rng)
+            rosters = self.rosters[opponent.character]
+            return self._actors[actor].play(bouts, rosters, opponent, judges, rng)
+
+        return list(pool.map(play, range(len(opponents)), rng.spawn(len(opponents))))
+
+    def _try_actions(
+        self,
+        played: Sequence[Played],
+        rows: Sequence[np.ndarray],
+        judges: Judges,
+        rng: np.random.Generator,
+        pool: Executor,
+    ) -> _Tried:
+        """Run rollouts in some rows of each actor."""
         pairs = list(zip(played, rows, strict=True))
         legal = np.concatenate([each.decisions.legal[at] for each, at in pairs])
         slots = np.concatenate([each.decisions.slots[at] for each, at in pairs])
         values = np.concatenate([each.decisions.values[at] for each, at in pairs])
-        logits = self.policy.logits(slots, values)
         keys = np.empty(0)
         if self.selection.needs_keys:
             keys = np.concatenate(
-                [coarse_keys(each.actor.states, at, self.rosters) for each, at in pairs]
+                [coarse_keys(each.states, at, each.rosters) for each, at in pairs]
             )
+        logits = judges.policy.logits(slots, values)
         tried = self.selection.choose(logits, legal, keys, rng)
-
-        def roll_out(each: _Played, at: np.ndarray, choices: np.ndarray) -> np.ndarray:
-            players = (self.policy, each.opponent.player)
-            kind = int(each.opponent.kind)
-            return each.actor.rollouts.action_values(
-                each.actor.states, at, choices, players, self.value, kind
-            )
-
         by_actor = np.split(tried, np.cumsum([len(at) for at in rows])[:-1])
-        action_values = np.concatenate(list(pool.map(roll_out, played, rows, by_actor)))
+        results = pool.map(Played.action_values, played, rows, by_actor)
+        action_values = np.concatenate(list(results))
         self.selection.learn(action_values)
         row, column = np.nonzero(tried != UNTRIED)
         by_choice = np.full((len(tried), CHOICE_COUNT), np.nan, np.float32)
         by_choice[row, tried[row, column]] = action_values[row, column]
-        if self.anchor:
-            anchor_logits = self.anchor.logits(slots, values)
-            targets = _anchored_targets(anchor_logits, logits, legal, by_choice)
-        else:
-            error_hp = by_choice - hyperparameters.temperature_hp * logits
-            targets = logits + error_hp / _STEP_HP
-        return Samples(slots, values, targets)
+        return _Tried(slots, values, by_choice)
+
+    def _fit_value(self, played: Sequence[Played], rate: float, seed: int) -> None:
+        if self.value:
+            parts = [each.samples for each in played if each.samples]
+            samples = Samples(*map(np.concatenate, zip(*parts, strict=True)))
+            self.value.fit(*samples, self.settings.value_epochs, rate, seed)
+
+    def _fit_policy(
+        self, tried: _Tried, hyperparameters: Hyperparameters, seed: int
+    ) -> None:
+        """Make one step of mirror descent, and bring the average up to date."""
+        slots, values, action_values = tried
+        if not len(slots):
+            return
+        logits = self.policy.logits(slots, values)
+        targets = _descent_targets(
+            logits, action_values, hyperparameters.temperature_hp
+        )
+        epochs = self.settings.policy_epochs
+        rate = hyperparameters.policy_rate
+        self.policy.fit(slots, values, targets, epochs, rate, seed)
+        share = np.float32(1 / (1 + _AVERAGED_SHARE * self._updates))
+        self._average = {
+            name: self._average[name] + share * (latest - self._average[name])
+            for name, latest in self.policy.weights().items()
+        }
+        self._updates += 1
 
 
-def _anchored_targets(
-    anchor: np.ndarray, logits: np.ndarray, legal: np.ndarray, action_values: np.ndarray
+def new_learner(
+    matchup: Matchup,
+    settings: LearnSettings,
+    new_network: NewNetwork,
+    rng: np.random.Generator,
+) -> Learner:
+    """Make a learner with untrained networks."""
+    policy_seed, value_seed, selection_seed = rng.integers(2**32, size=3).tolist()
+    policy = new_network(
+        matchup.layout, settings.teacher, CHOICE_COUNT, "centred", policy_seed
+    )
+    value = None
+    if settings.value:
+        kinds = len(OpponentKind)
+        layout = layouts.true_state(matchup.character, matchup.opponent, kinds)
+        layout = layouts.with_identities(layouts.with_round(layout), matchup.opponents)
+        value = new_network(layout, settings.value, 1, "squared", value_seed)
+    selection = new_selection(settings, selection_seed)
+    return Learner(matchup, settings, policy, value, selection)
+
+
+def _descent_targets(
+    logits: np.ndarray, action_values: np.ndarray, temperature_hp: float
 ) -> np.ndarray:
-    """Return targets that combine copying the anchor with the policy gradient.
+    """Move the tried choices' logits a step toward their values over the temperature.
 
-    The gradient of their cross-entropy is the sum of those two. A row still adds up to
-    1, though a target may be negative. `action_values` is NaN for untried choices.
+    So a logit tends to the mean of many rollouts. The error of a choice that is thought
+    to be poor counts less, since it hardly matters just how poor it is.
     """
-    own = probabilities(logits, legal) * ~np.isnan(action_values)
-    action_values = np.nan_to_num(action_values)
-    tried_mass = np.maximum(own.sum(1, keepdims=True), 1e-20)
-    baseline = (own * action_values).sum(1, keepdims=True) / tried_mass
-    gradient = own * (action_values - baseline) / _NUDGE_HP
-    return np.where(legal, probabilities(anchor, legal) + gradient, np.nan)
+    was_tried = ~np.isnan(action_values)
+    expected_hp = temperature_hp * logits
+    gap_hp = expected_hp - np.where(was_tried, expected_hp, -np.inf).max(
+        1, keepdims=True
+    )
+    weights = was_tried * (_LEAST_WEIGHT + np.exp(np.minimum(gap_hp, 0) / _NEAR_HP))
+    errors_hp = np.where(was_tried, action_values - expected_hp, 0)
+    # Only the differences between a state's choices count.
+    errors_hp -= np.average(errors_hp, 1, weights, keepdims=True)
+    return np.where(was_tried, logits + weights * errors_hp / _STEP_HP, np.nan)

@@ -59,3 +59,11 @@ def strip_prefix(prefix: str, weights: Weights) -> Weights:
         for name, array in weights.items()
         if name.startswith(f"{prefix}:")
     }
+
+
+def widened(saved: Weights, network: Trainable) -> Weights:
+    """Fit saved weights to a network that has gained inputs since. Those get zeros."""
+    weights = {name: np.zeros_like(array) for name, array in network.weights().items()}
+    for name, array in saved.items():
+        weights[name][: len(array)] = array
+    return weights

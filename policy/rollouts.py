@@ -6,18 +6,17 @@ from catneuro_base.jit import compiler
 from fightingice_bridge.arena import (
     AWAY,
     BOUT,
-    HOME,
     Arena,
     BuiltIn,
     Player,
     copy_bout,
-    hp_of,
     take_choices,
 )
+from fightingice_bridge.game.state import ROUND_FRAMES
 from fightingice_bridge.planner import FIRST_INFORMED_FRAME
-from policy.episodes import DISCOUNT, state_values
 from policy.networks import Trainable
 from policy.settings import LearnSettings
+from policy.values import DISCOUNT, scores_of, state_values
 
 UNTRIED = -1
 
@@ -29,7 +28,7 @@ def _copy_states(
     """Copy `states[rows]`, and set each copy to stop after `frames` more frames."""
     for index in range(len(rows)):
         copy_bout(states[rows[index]], copies[index])
-        copies[index].end_frame = copies[index].fight.frame + frames
+        copies[index].end_frame = min(copies[index].fight.frame + frames, ROUND_FRAMES)
 
 
 @compiler(_nrt=False)
@@ -49,13 +48,13 @@ def _share_replies(
 class Rollouts:
     """Runs rollouts in a buffer that it reuses. It serves one thread at a time."""
 
-    def __init__(self, rosters: np.ndarray, settings: LearnSettings) -> None:
-        self._rosters = rosters
+    def __init__(self, settings: LearnSettings) -> None:
         self._settings = settings
         self._buffer = np.zeros(0, BOUT)
 
     def action_values(
         self,
+        rosters: np.ndarray,
         states: np.ndarray,
         rows: np.ndarray,
         tried: np.ndarray,
@@ -63,7 +62,7 @@ class Rollouts:
         value: Trainable | None,
         kind: int,
     ) -> np.ndarray:
-        """Estimate the gain in HP lead after each `tried` choice in `states[rows]`.
+        """Estimate the gain in score after each `tried` choice in `states[rows]`.
 
         The result has the shape of `tried`, with NaN where that is UNTRIED. The
         opponent cannot see a choice for 15 frames, so its keys until then are found
@@ -78,18 +77,18 @@ class Rollouts:
         frames = self._settings.rollout_frames
 
         _copy_states(states, rows, probes, FIRST_INFORMED_FRAME)
-        Arena(self._rosters, (BuiltIn.IDLE, players[AWAY]), len(probes)).run(probes)
+        Arena(rosters, (BuiltIn.IDLE, players[AWAY]), len(probes)).run(probes)
         _copy_states(states, rows[origins], branches, frames)
         _share_replies(
             branches, probes, origins, self._settings.rollout_actions or frames
         )
         take_choices(branches, tried[origins, columns])
-        lead = hp_of(branches, HOME) - hp_of(branches, AWAY)
-        Arena(self._rosters, players, len(branches)).run(branches)
+        before = scores_of(branches)
+        Arena(rosters, players, len(branches)).run(branches)
 
-        gains = hp_of(branches, HOME) - hp_of(branches, AWAY) - lead
+        gains = scores_of(branches) - before
         if value is not None:
-            future = state_values(branches, self._rosters, kind, value)
+            future = state_values(branches, rosters, kind, value)
             gains = gains + DISCOUNT**frames * future
         action_values = np.full(tried.shape, np.nan, np.float32)
         action_values[origins, columns] = gains

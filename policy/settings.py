@@ -23,7 +23,7 @@ class LearnSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     rows: int = Field(
-        6_000_000,
+        10_000_000,
         ge=1,
         description="States that get rollouts, in a job that has no budget.",
     )
@@ -34,10 +34,10 @@ class LearnSettings(BaseModel):
         "standard", description="The inputs and their semantic units."
     )
     teacher: Widths = Field(
-        (224, 96), description="Hidden layers of the policy network."
+        (256, 128), description="Hidden layers of the policy network."
     )
     value: Widths = Field(
-        (96, 64),
+        (160, 64),
         description="Hidden layers of the value network; [] for no such network.",
     )
     opponents: tuple[str, ...] = Field(
@@ -65,23 +65,23 @@ class LearnSettings(BaseModel):
     tried_actions: int = Field(
         6, ge=2, le=27, description="Actions that get a rollout in each state."
     )
-    rollout_frames: int = Field(20, ge=15, le=600, description="Length of a rollout.")
+    rollout_frames: int = Field(22, ge=15, le=600, description="Length of a rollout.")
     rollout_actions: int | None = Field(
         None, ge=1, description="Most actions of our own in a rollout."
     )
     temperatures_hp: tuple[
         Annotated[float, Field(gt=0, le=8)], Annotated[float, Field(gt=0, le=8)]
     ] = Field(
-        (1.1, 0.3),
+        (1.0, 0.4),
         description=(
             "First and last difference in worth that makes an action e times as likely."
         ),
     )
     episodes: int = Field(
-        32,
+        96,
         ge=2,
         le=1024,
-        description="Episodes that are played at a time against each opponent.",
+        description="Rounds that are played at a time against each opponent.",
     )
     row_share: float = Field(
         0.5,
@@ -90,11 +90,11 @@ class LearnSettings(BaseModel):
         description="Share of an episode's decisions that get rollouts.",
     )
     policy_epochs: int = Field(
-        6, ge=1, description="Passes of the policy network over each batch of rollouts."
+        5, ge=1, description="Passes of the policy network over each batch of rollouts."
     )
     value_epochs: int = Field(
         2, ge=1, description="Passes of the value network over each batch of episodes."
     )
     learning_rate: float = Field(
-        0.002, gt=0, description="Of the policy network, before it falls."
+        0.003, gt=0, description="Of the policy network, before it falls."
     )

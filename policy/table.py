@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-import safetensors.numpy
 
 from catneuro_base.errors import CATNeuroError
 from catneuro_base.formats import DAMAGED_JSON, require_format
@@ -19,7 +18,6 @@ from fightingice_bridge.choices import CHOICE_COUNT
 from fightingice_bridge.model import Matchup
 from fightingice_bridge.observation import Layout
 from policy.errors import PolicyError
-from policy.networks import NewNetwork, Trainable
 from policy.settings import MAX_TABLE_ROWS
 
 FORMAT_VERSION = 1
@@ -30,15 +28,11 @@ _GROUP_ROWS = 65_536
 
 @dataclass(frozen=True)
 class Critic:
-    """The learner's value network, which students need for rollouts of their own."""
+    """The learner's value network, as it was when the table was filled."""
 
     layout: Layout
     hidden: tuple[int, ...]
     weights: bytes  # as safetensors
-
-    def network(self, new_network: NewNetwork) -> Trainable:
-        untrained = new_network(self.layout, self.hidden, 1, "squared", 0)
-        return untrained.copy(safetensors.numpy.load(self.weights))
 
 
 @dataclass(frozen=True)

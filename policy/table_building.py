@@ -1,5 +1,6 @@
 """Fills a policy table with the teacher's states and distributions in play."""
 
+import itertools
 import math
 from concurrent.futures import Executor
 from typing import NamedTuple, cast
@@ -10,18 +11,19 @@ import safetensors.numpy
 from catneuro_base import clock
 from fightingice_bridge.arena import BOUT, Arena, Decisions
 from fightingice_bridge.choices import CHOICE_COUNT
+from fightingice_bridge.game.state import ROUND_FRAMES
 from fightingice_bridge.model import METADATA_KEY, Matchup
 from fightingice_bridge.opponents import SimulatedOpponent
 from policy.episodes import DecisionSampler, decision_capacity, new_episodes
 from policy.league import League
-from policy.learner import Opponent
 from policy.networks import Trainable
+from policy.opponents import Opponent
 from policy.selection import probabilities
 from policy.table import Critic, PolicyTable
 
 _ROW_SHARE = 0.5
 _MOST_EPISODES_PER_ACTOR = 128
-_USUAL_ROWS_PER_EPISODE = 60
+_USUAL_ROWS_PER_EPISODE = 100
 # among the snapshots, oldest first
 _RIVAL_PLACES = (0.05, 0.15, 0.3, 0.45, 0.6, 0.75, 0.9)
 
@@ -35,8 +37,7 @@ class TableRows(NamedTuple):
 
 def _gather(league: League, pool: Executor, deadline: float) -> TableRows:
     """Play until the table has all its rows, or until the deadline."""
-    rosters = league.learners[0].rosters
-    teacher = league.learners[0].policy
+    teacher = league.teacher
     rows = league.settings.table_rows
     rng = league.rng()
     shape = rows, teacher.layout.entries
@@ -48,8 +49,10 @@ def _gather(league: League, pool: Executor, deadline: float) -> TableRows:
     )
 
     def play(opponent: Opponent, count: int, rng: np.random.Generator) -> TableRows:
+        rosters = league.learners[0].rosters[opponent.character]
         bouts = new_episodes(rosters, count, rng, opponent.recorded)
-        buffer = Decisions.empty(decision_capacity(count, _ROW_SHARE), teacher.layout)
+        capacity = decision_capacity(count * ROUND_FRAMES, _ROW_SHARE)
+        buffer = Decisions.empty(capacity, teacher.layout)
         sampler = DecisionSampler(bouts, buffer, np.zeros(0, BOUT), _ROW_SHARE, rng)
         Arena(rosters, (teacher, opponent.player), count).run(bouts, sampler)
         order = np.argsort(sampler.kept.bouts, kind="stable")
@@ -62,7 +65,9 @@ def _gather(league: League, pool: Executor, deadline: float) -> TableRows:
     while filled < rows:
         if filled and clock.now() >= deadline:
             break
-        opponents = league.opponents(0, rng)
+        opponents = []
+        for character in range(len(league.matchup.opponents)):
+            opponents += league.opponents(0, character, rng)
         actors = len(opponents)
         needed = math.ceil((rows - filled) / actors / _USUAL_ROWS_PER_EPISODE)
         count = min(needed, _MOST_EPISODES_PER_ACTOR)
@@ -81,23 +86,32 @@ def _model_file(network: Trainable, matchup: Matchup) -> bytes:
 
 
 def _rivals(league: League) -> tuple[bytes, ...]:
-    """Export the teacher's last opponent, then some of its snapshots, newest first."""
-    snapshots = league.snapshots[-1]
-    places = {int(place * (len(snapshots) - 1)) for place in _RIVAL_PLACES}
-    rivals = [league.learners[-1].policy]
-    rivals += [snapshots[place] for place in sorted(places, reverse=True)]
-    return tuple(_model_file(rival, league.matchups[-1]) for rival in rivals)
+    """Export each opposing character's last player, then some snapshots, newest first.
+
+    The characters take turns among the snapshots.
+    """
+    characters = range(len(league.matchup.opponents))
+    sides = [league.side_against(0, character) for character in characters]
+    rivals = [(side, league.learners[side].averaged()) for side in sides]
+    newest = len(league.snapshots[0]) - 1
+    places = sorted({int(place * newest) for place in _RIVAL_PLACES}, reverse=True)
+    for side, place in zip(itertools.cycle(sides), places):
+        rivals.append((side, league.snapshots[side][place]))
+    return tuple(
+        _model_file(rival, league.learners[side].matchup) for side, rival in rivals
+    )
 
 
 def _threats(league: League) -> tuple[bytes, ...]:
     """Export the imitated opponents that the teacher was prepared for."""
-    ours = league.matchups[0]
+    ours = league.matchup
     files = []
     for opponent in league.fixed:
         if isinstance(opponent.player, SimulatedOpponent):
             continue  # the settings name it, and a table holds no code
         network = cast(Trainable, opponent.player)
-        theirs = Matchup(ours.opponent, ours.character, ours.rules, network.layout)
+        character = ours.opponents[opponent.character]
+        theirs = Matchup(character, ours.character, ours.rules, network.layout)
         files.append(_model_file(network, theirs))
     return tuple(files)
 
@@ -107,7 +121,7 @@ def build_table(
 ) -> PolicyTable:
     """Record the policy's distributions in fresh episodes against its league."""
     learner = league.learners[0]
-    matchup = league.matchups[0]
+    matchup = league.matchup
     critic = None
     if learner.value:
         weights = safetensors.numpy.save(learner.value.weights())
@@ -115,7 +129,7 @@ def build_table(
     return PolicyTable(
         matchup,
         *_gather(league, pool, deadline),
-        teacher=_model_file(learner.policy, matchup),
+        teacher=_model_file(league.teacher, matchup),
         rivals=_rivals(league),
         threats=_threats(league),
         critic=critic,

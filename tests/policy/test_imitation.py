@@ -33,7 +33,7 @@ def test_an_imitation_plays_like_its_original_without_its_keys(new_league, tabby
     rounds = rounds_against(BuiltIn.LOOK_AHEAD, tabby, 20)
     for played in rounds:
         played.keys[:] = UNKNOWN_KEY
-    copy = imitate(rounds, new_league().matchups[0], NetworkPlayer.untrained, 0)
+    copy = imitate(rounds, new_league().matchup, NetworkPlayer.untrained, 0)
     original, copied, chance = (
         shares_of_actions(each)
         for each in (
@@ -45,14 +45,14 @@ def test_an_imitation_plays_like_its_original_without_its_keys(new_league, tabby
 
     league = new_league(fixed=[copy])
     assert [
-        each.player is copy.player for each in league.opponents(0, league.rng())
-    ].count(True) == 4
+        each.player is copy.player for each in league.opponents(0, 0, league.rng())
+    ].count(True) == 5
     league.run_iteration(0, pool)
     assert league.rows > 1000
 
 
 def test_matches_of_other_characters_or_of_none_are_refused(new_league, tabby):
-    matchup = new_league(opponent=dataclasses.replace(tabby, name="TOM")).matchups[0]
+    matchup = new_league(opponent=dataclasses.replace(tabby, name="TOM")).matchup
     with pytest.raises(PolicyError, match="we are learning TABBY against TOM"):
         imitate(
             rounds_against(BuiltIn.RANDOM, tabby, 1),

@@ -8,34 +8,42 @@ import pytest
 
 from catneuro.tasks.fighter.players import NetworkPlayer
 from fightingice_bridge.arena import BuiltIn
+from fightingice_bridge.choices import CHOICE_COUNT
 from fightingice_bridge.matches import Match
 from fightingice_bridge.model import Model
-from policy.exploiters import Exploiter
 from policy.fine_tuning import FineTuner
 from policy.table_building import build_table
 
 
-def test_a_few_iterations_learn_to_beat_chance(new_league, tabby, pool):
-    league = new_league(episodes=12, learning_rate=0.005)
+def untrained_student(table):
+    layout = table.matchup.layout
+    return NetworkPlayer.untrained(layout, [32], CHOICE_COUNT, "divergence", 0)
 
-    def score():
-        return Match(
-            (league.learners[0].policy, BuiltIn.RANDOM), (tabby, tabby), "7.1"
-        ).score(60, 0)
 
-    before = score()
+@pytest.fixture(scope="module")
+def trained_league(new_league, pool):
+    league = new_league(episodes=36, learning_rate=0.005)
     for iteration in range(3):
         league.run_iteration(iteration / 3, pool)
-    assert abs(before.mean_hp_difference) < 60
-    assert score().wins >= 57
+    return league
+
+
+def test_a_few_iterations_learn_to_beat_chance(new_league, trained_league, tabby):
+    def score(league):
+        players = (league.teacher, BuiltIn.RANDOM)
+        return Match(players, (tabby, tabby), "7.1").score(60, 0)
+
+    assert abs(score(new_league()).mean_hp_difference) < 60
+    assert score(trained_league).wins >= 57
 
 
 @pytest.mark.parametrize(
     "selection", ["policy", "epsilon-greedy", "standard", "tactic"]
 )
 def test_a_restored_league_on_one_thread_equals_an_unbroken_one_on_two(
-    new_league, pool, selection
+    new_league, pool, selection, monkeypatch
 ):
+    monkeypatch.setattr("policy.exploiters._LIFE_CYCLES", 2)
     unbroken = new_league(selection=selection)
     restored = new_league(selection=selection)
     unbroken.run_iteration(0, pool)
@@ -44,6 +52,7 @@ def test_a_restored_league_on_one_thread_equals_an_unbroken_one_on_two(
     restored.restore(halfway)
     with ThreadPoolExecutor(1) as alone:
         restored.run_iteration(0.5, alone)
+    np.testing.assert_equal(restored.teacher.weights(), unbroken.teacher.weights())
     weights = unbroken.learners[0].policy.weights()
     np.testing.assert_equal(restored.learners[0].policy.weights(), weights)
     assert (
@@ -59,58 +68,56 @@ def test_two_characters_are_learned_against_each_other(new_league, tabby, pool):
     assert {Model(rival).matchup.character.name for rival in table.rivals} == {"TOM"}
 
 
-def test_tuning_in_play_strengthens_a_student_of_a_weak_teacher(
-    new_league, tabby, pool
-):
-    league = new_league(episodes=8)
+def test_one_player_is_learned_against_several_characters(new_league, tabby, pool):
+    further = [dataclasses.replace(tabby, name=name) for name in ("TOM", "FELIX")]
+    league = new_league(further=further)
+    before = [learner.policy.weights() for learner in league.learners]
     league.run_iteration(0, pool)
+    for learner, weights in zip(league.learners, before, strict=True):
+        assert (learner.policy.weights()["output/bias"] != weights["output/bias"]).any()
     table = build_table(league, pool)
-    teacher = league.learners[0].policy
-    student = NetworkPlayer(
-        teacher.layout, teacher.network, teacher.weights(), "divergence"
-    )
-    fine_tuner = FineTuner(
-        table, student, league.settings, NetworkPlayer.untrained, [0]
-    )
-    while fine_tuner.rows < 30_000:
-        fine_tuner.cycle(fine_tuner.rows / 30_000, pool)
-    score = Match((fine_tuner.student, teacher), (tabby, tabby), "7.1").score(100, 0)
-    assert score.mean_hp_difference > 2 * score.margin
+    names = [Model(rival).matchup.character.name for rival in table.rivals]
+    assert names[:3] == ["TABBY", "TOM", "FELIX"]
+    layout = table.matchup.layout
+    assert set(table.slots[:, -1]) == set(range(layout.width - 3, layout.width))
+    assert table.values[:, -1].all()
 
 
-def test_sparring_that_is_restored_between_terms_equals_unbroken_sparring(
+def test_tuning_in_play_brings_a_student_to_its_teachers_strength(
+    trained_league, tabby, pool
+):
+    table = build_table(trained_league, pool)
+    tuner = FineTuner(table, untrained_student(table), trained_league.settings, [0])
+
+    def lead():
+        players = (tuner.student, trained_league.teacher)
+        return Match(players, (tabby, tabby), "7.1").score(100, 0).mean_hp_difference
+
+    assert lead() < -150
+    while tuner.rows < 150_000:
+        tuner.cycle(tuner.rows / 150_000, pool)
+    assert lead() > -50
+
+
+def test_tuning_that_is_restored_between_cycles_equals_unbroken_tuning(
     new_league, tabby, pool
 ):
     league = new_league(opponent=dataclasses.replace(tabby, name="TOM", pivot=140))
     table = build_table(league, pool)
-    teacher = league.learners[0].policy
-    student = NetworkPlayer(
-        teacher.layout, teacher.network, teacher.weights(), "divergence"
-    )
-    learning = league.settings, NetworkPlayer.untrained
     unbroken, restored = (
-        FineTuner(
-            table,
-            student,
-            *learning,
-            [0],
-            Exploiter(table.matchup, *learning, 0.3, 2, 0),
-        )
+        FineTuner(table, untrained_student(table), league.settings, [0])
         for _ in range(2)
     )
-    unbroken.cycle(0, pool)
-    while not unbroken.at_checkpoint:
+    for _ in range(3):
         unbroken.cycle(0, pool)
     halfway = unbroken.state()
     restored.restore(halfway)
-    for fine_tuner in (unbroken, restored):
-        fine_tuner.cycle(0.5, pool)
-    np.testing.assert_equal(restored.state(), unbroken.state())
-    for learner in ("student", "partner"):
-        assert (
-            unbroken.state()[f"{learner}:policy:output/bias"]
-            != halfway[f"{learner}:policy:output/bias"]
-        ).any()
+    unbroken.cycle(0.5, pool)
+    with ThreadPoolExecutor(1) as alone:
+        restored.cycle(0.5, alone)
+    np.testing.assert_equal(restored.student.weights(), unbroken.student.weights())
+    bias = unbroken.student.weights()["output/bias"]
+    assert (bias != halfway["student:policy:output/bias"]).any()
 
 
 def test_in_a_mirror_match_the_first_rival_is_the_teacher(new_league, pool):
@@ -133,12 +140,8 @@ def test_a_function_spars_in_learning_and_in_tuning(new_league, pool, monkeypatc
     assert max(view.me.hp for view in views) == 400
 
     table = build_table(league, pool)
-    teacher = league.learners[0].policy
-    student = NetworkPlayer(
-        teacher.layout, teacher.network, teacher.weights(), "divergence"
-    )
     views.clear()
-    tuner = FineTuner(table, student, league.settings, NetworkPlayer.untrained, [0])
+    tuner = FineTuner(table, untrained_student(table), league.settings, [0])
     for _ in range(3):
         tuner.cycle(0, pool)
     assert views and not table.threats

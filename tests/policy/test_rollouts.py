@@ -26,14 +26,14 @@ from policy.settings import LearnSettings
 def test_an_attack_in_reach_is_worth_its_damage(tabby, model_file):
     rosters = rosters_of(tabby, tabby, "7.1")
     players = (Model(model_file), BuiltIn.IDLE)
-    bouts = new_bouts(rosters, np.zeros(1, int), np.zeros(1, int), 0)
+    bouts = new_bouts(rosters, np.zeros(1, int), np.zeros(1, int), 400)
     bouts["fight"]["players"]["x"] = bouts["seen"]["players"]["x"] = [300, 390]
     Arena(rosters, players, 1).advance(bouts)
     tried = np.array(
         [[*map(CHOICES.index, (Action.STAND_A, Action.STAND_B, Action.STAND)), UNTRIED]]
     )
-    action_values = Rollouts(rosters, LearnSettings(rollout_actions=1)).action_values(
-        bouts, np.zeros(1, int), tried, players, None, 0
+    action_values = Rollouts(LearnSettings(rollout_actions=1)).action_values(
+        rosters, bouts, np.zeros(1, int), tried, players, None, 0
     )
     np.testing.assert_equal(action_values, [[6, 11, 0, np.nan]])
 
@@ -44,6 +44,8 @@ def test_sharing_the_opponents_first_keys_changes_no_rollout(tabby, model_file):
     model = Model(model_file)
     players = (model, BuiltIn.LOOK_AHEAD)
     bouts = new_episodes(rosters, 6, rng)
+    bouts["fight"]["players"]["hp"] = bouts["seen"]["players"]["hp"] = 4000
+    bouts["end_frame"] = 1800
     states = np.zeros(400, BOUT)
     sampler = DecisionSampler(
         bouts, Decisions.empty(400, model.layout), states, 1.0, rng
@@ -52,8 +54,8 @@ def test_sharing_the_opponents_first_keys_changes_no_rollout(tabby, model_file):
     legal = sampler.kept.legal
     rows = np.arange(len(legal))
     choices = (rng.random(legal.shape) * legal).argmax(1)
-    action_values = Rollouts(rosters, LearnSettings(rollout_frames=60)).action_values(
-        states, rows, choices[:, None], players, None, 0
+    action_values = Rollouts(LearnSettings(rollout_frames=60)).action_values(
+        rosters, states, rows, choices[:, None], players, None, 0
     )
 
     plain = states[rows]

@@ -9,4 +9,7 @@ def lifted(about: dict[str, Any]) -> dict[str, Any]:
     if isinstance(config, dict) and isinstance(config.get("finalists"), dict):
         # Only a fighter had this, in its search, its learning and its comparisons.
         config["finalists"].pop("hardening_share", None)
+        if config.get("learn", {}).get("value") == []:
+            # Without a value network, the finalists could not be tuned.
+            config["finalists"]["tuning_rows"] = 0
     return about

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,7 @@ from catneuro.runs.folder import RUN, RunFolder
 from catneuro.tasks.fighter.game import rules_in, warn_if_changed
 from fightingice_bridge.game.characters import Rules, load_character
 from fightingice_bridge.model import Matchup
-from policy.league import matchup_of
+from policy.matchups import matchup_of
 from policy.settings import LearnSettings
 from policy.table import read_matchup
 
@@ -39,25 +38,17 @@ class FinalistSettings(BaseModel):
     )
     epochs: int = Field(20, ge=1, description="Most passes over the whole table.")
     tuning_rows: int = Field(
-        2_000_000,
+        3_000_000,
         ge=0,
         description=(
-            "States of their own that get rollouts, in a job with no budget; 0 for no"
-            " tuning."
-        ),
-    )
-    hardening_share: float = Field(
-        0.0,
-        ge=0,
-        le=0.6,
-        description=(
-            "Share of the leader's tuning for a best response that spars with it."
+            "States of their own play that they are tuned in, in a job with no budget;"
+            " 0 for no tuning."
         ),
     )
     sharpening: float = Field(
-        4.0,
+        1.0,
         gt=0,
-        description="Factor on the finalists' logits, which makes them more decisive.",
+        description="Factor on the finalists' logits. Above 1 they are easier to read.",
     )
     rounds: int = Field(
         600,
@@ -94,10 +85,10 @@ class FighterConfig(RunConfig):
         None, description="A policy table to search on, in place of learning one."
     )
     learn_share: Share = Field(
-        0.48, description="Share of the budget for learning the table."
+        0.76, description="Share of the budget for learning the table."
     )
     finalist_share: Share = Field(
-        0.35, description="Share of the rest for the finalists."
+        0.45, description="Share of the rest for the finalists."
     )
     learn: LearnSettings = LearnSettings()
     finalists: FinalistSettings = FinalistSettings()
@@ -144,8 +135,7 @@ def configured_matchup(config: FighterConfig) -> Matchup:
     ]
     opponent, *further = dict.fromkeys(opponents)
     rules = config.rules or rules_in(config.game) or "7.1"
-    matchup = matchup_of(character, opponent, rules, config.learn)
-    return replace(matchup, further_opponents=tuple(further))
+    return matchup_of(character, opponent, rules, config.learn, further)
 
 
 def matchup_for(config: FighterConfig) -> Matchup:

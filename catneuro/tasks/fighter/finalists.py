@@ -28,7 +28,6 @@ from fightingice_bridge.arena import Player
 from fightingice_bridge.matches import Match, Score
 from fightingice_bridge.model import Model
 from policy.budget import LearningBudget
-from policy.exploiters import Exploiter
 from policy.fine_tuning import FineTuner
 from policy.table import PolicyTable
 
@@ -69,7 +68,6 @@ class Students:
 
     Attributes:
         tunable: Whether the students can be tuned in play.
-        hardened: Whether the leader also spars with a best response to it.
 
     Example:
         >>> students = Students(table, config, pool)
@@ -89,8 +87,7 @@ class Students:
         self._pool = pool
         self._pieces = Pieces(run)
         self._rivals = [Model(file) for file in (*table.rivals, *table.threats)]
-        self.tunable = bool(table.critic and config.finalists.tuning_rows)
-        self.hardened = self.tunable and config.finalists.hardening_share > 0
+        self.tunable = config.finalists.tuning_rows > 0
 
     def trained_in_full(
         self,
@@ -156,9 +153,9 @@ class Students:
         """
         matchup = self._table.matchup
         rounds = 2 * math.ceil(self._config.finalists.rounds / len(self._rivals) / 2)
-        characters = (matchup.character, matchup.opponent)
 
         def play(rival: Model) -> np.ndarray:
+            characters = (matchup.character, rival.matchup.character)
             match = Match((player, rival), characters, matchup.rules)
             return match.score(rounds, self._config.seed).hp_differences
 
@@ -174,13 +171,6 @@ class Students:
         )
         return Played(sharpened, distilled, was_tuned, self.score(player))
 
-    def ranked(self, played: Sequence[Played]) -> list[Played]:
-        """In the order of their mean HP differences.
-
-        A hardened leader stays first, since the rivals do not show what it gained.
-        """
-        return list(played) if self.hardened else sorted(played, key=_weakness)
-
     def tuned(
         self,
         student: Trained,
@@ -189,10 +179,7 @@ class Students:
         report: Report,
         last: bool = False,
     ) -> Trained:
-        """Tune in play until the deadline, or without one on a share of the rows.
-
-        Only the last tuning may harden the student against an exploiter.
-        """
+        """Tune in play until the deadline, or without one on a share of the rows."""
         stage = "final" if last else "heat"
         piece = f"{stage}{student.number}"
         done = self._done(piece)
@@ -204,7 +191,7 @@ class Students:
             learning_budget = LearningBudget(rows, deadline, done)
             while (done := learning_budget.progress(fine_tuner.rows)) < 1:
                 report(done, "")
-                if fine_tuner.cycles and fine_tuner.at_checkpoint:
+                if fine_tuner.cycles:
                     self._pieces.put(piece, fine_tuner.state(), str(done))
                 fine_tuner.cycle(done, self._pool)
             weights = fine_tuner.student.weights()
@@ -215,19 +202,8 @@ class Students:
 
     def _fine_tuner(self, student: Trained, last: bool) -> FineTuner:
         config = self._config
-        settings = self._config.finalists
-        new = NetworkPlayer.untrained
-        partner = None
-        if last and self.hardened:
-            matchup = self._table.matchup
-            share = settings.hardening_share
-            partner = Exploiter(
-                matchup, config.learn, new, share, settings.sharpening, config.seed
-            )
         seed = (config.seed, _FINAL_SEED, student.number, last)
-        return FineTuner(
-            self._table, self._player(student), config.learn, new, seed, partner
-        )
+        return FineTuner(self._table, self._player(student), config.learn, seed)
 
 
 def _within(report: Report, start: float, share: float, doing: str) -> Report:
@@ -235,8 +211,9 @@ def _within(report: Report, start: float, share: float, doing: str) -> Report:
     return lambda fraction, status="": report(start + share * fraction, doing)
 
 
-def _weakness(played: Played) -> float:
-    return -played.score.mean_hp_difference
+def ranked_by_play(played: Sequence[Played]) -> list[Played]:
+    """In the order of their mean HP differences, with the highest first."""
+    return sorted(played, key=lambda each: -each.score.mean_hp_difference)
 
 
 def play_off(
@@ -263,7 +240,7 @@ def play_off(
         end = Span.until(deadline).at(heat_share)
         tuned[student.number] = students.tuned(student, heat_share, end, in_heat)
         ranked.append(students.played(tuned[student.number], student))
-    ranked.sort(key=_weakness)
+    ranked = ranked_by_play(ranked)
 
     if students.tunable:
         start = _TRAINING_SHARE + _HEATS_SHARE
@@ -272,4 +249,4 @@ def play_off(
         leader = tuned[ranked[0].trained.number]
         leader = students.tuned(leader, 1 - _HEATS_SHARE, end, in_final, last=True)
         ranked[0] = students.played(leader, ranked[0].distilled)
-    return students.ranked(ranked)
+    return ranked_by_play(ranked)

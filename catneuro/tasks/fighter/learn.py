@@ -19,6 +19,7 @@ from catneuro.runs.kind import RunKind
 from catneuro.runs.progress import console, progress
 from catneuro.runs.result import Result
 from catneuro.runs.session import resumable
+from catneuro.runs.warm_up import warm_up_beside
 from catneuro.runs.workers import worker_pool
 from catneuro.tasks.fighter.config import (
     FighterConfig,
@@ -27,6 +28,7 @@ from catneuro.tasks.fighter.config import (
 )
 from catneuro.tasks.fighter.players import NetworkPlayer
 from catneuro_base import clock
+from fightingice_bridge.arena import compile_arena
 from fightingice_bridge.game.characters import BUILT_IN
 from fightingice_bridge.match_log import read_rounds
 from fightingice_bridge.model import Matchup
@@ -157,10 +159,11 @@ def _table_path(run: Run) -> Path:
 
 
 def _learn_into_file(run: Run, config: FighterConfig, league: League) -> Result:
-    matchup = league.matchups[0]
+    matchup = league.matchup
     out = _table_path(run)
     console.print(f"Learning {describe(matchup)}")
     with resumable(run), worker_pool(config.workers) as pool:
+        warm_up_beside(run.budget, compile_arena, config.workers)
         table = learn_table(league, pool, run.budget.deadline(), run)
         save_table(table, out)
     run.discard()

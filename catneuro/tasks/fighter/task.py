@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -35,7 +35,7 @@ from catneuro.runs.workers import worker_count
 from catneuro.tasks.fighter import learn
 from catneuro.tasks.fighter.assessment import play_tables
 from catneuro.tasks.fighter.config import FighterConfig
-from catneuro.tasks.fighter.finalists import Played, Students, play_off
+from catneuro.tasks.fighter.finalists import Played, Students, play_off, ranked_by_play
 from catneuro.tasks.fighter.models import whole_of
 from catneuro.tasks.fighter.players import NetworkPlayer, inputs_of
 from catneuro.tasks.fighter.yardstick import (
@@ -46,9 +46,11 @@ from catneuro.tasks.fighter.yardstick import (
 from catneuro.training.problem import Problem, Scorer
 from catneuro.training.trainer import Engine
 from catneuro_base.files import remove
+from fightingice_bridge.arena import compile_arena
 from fightingice_bridge.choices import CHOICE_COUNT
 from fightingice_bridge.model import METADATA_KEY, Matchup, Model
-from policy.league import League, sparring_partners
+from policy.league import League
+from policy.matchups import sparring_partners
 from policy.table import PolicyTable, read_matchup, read_table
 
 TABLE = "table.parquet"
@@ -99,8 +101,7 @@ def _measure_learner(run: Run, league: League) -> None:
     """Add a point to the learning curve, at the first iteration and every few after."""
     if (league.iterations - 1) % _CURVE_EVERY_ITERATIONS:
         return
-    teacher = league.learners[0].policy
-    score = against_yardstick(teacher, league.matchups[0], _CURVE_ROUNDS)
+    score = against_yardstick(league.teacher, league.matchup, _CURVE_ROUNDS)
     figures = {"states_tried": league.rows, "yardstick_hp": score.mean_hp_difference}
     extend_curve(run, league.iterations, figures)
 
@@ -140,6 +141,10 @@ class FighterTask(Task[FighterConfig]):
     @property
     def folder_name(self) -> str:
         return self._matchup.character.name.lower()
+
+    @property
+    def compile_own_code(self) -> Callable[[], None]:
+        return compile_arena
 
     def about(self) -> dict[str, Any]:
         config = self.config
@@ -234,7 +239,7 @@ class FighterTask(Task[FighterConfig]):
         test = Scorer(problem, problem.split.test)
         if self.config.int8:
             rounded = [self._in_int8(each, problem, students) for each in ranked]
-            ranked = students.ranked(rounded)
+            ranked = ranked_by_play(rounded)
         finalists = [
             self._finalist(each, problem, test, context.engine) for each in ranked
         ]

@@ -19,7 +19,7 @@ TINY = {
     "learn": {
         "rows": 6000,
         "table_rows": 4000,
-        "episodes": 2,
+        "episodes": 4,
         "teacher": [32],
         "value": [16],
     },
@@ -30,7 +30,6 @@ TINY = {
         "epochs": 2,
         "rounds": 8,
         "tuning_rows": 4000,
-        "hardening_share": 0.3,
     },
 }
 

@@ -8,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
+import psutil
 import pytest
 
 from catneuro.runs import checkpoint
@@ -38,24 +39,35 @@ def cut_short(monkeypatch, saves, error):
     monkeypatch.setattr(run_folder.RunFolder, "save", failing)
 
 
-@pytest.mark.parametrize(
-    "moment",
-    ["run.json", "learner.safetensors", checkpoint.CHECKPOINT, "finalists.safetensors"],
-)
+def copy_as_a_kill_would_leave_it(process, run, copy):
+    frozen = psutil.Process(process.pid)
+    frozen.suspend()
+    try:
+        while frozen.status() != psutil.STATUS_STOPPED:
+            assert process.poll() is None
+        return shutil.copytree(run, copy)
+    finally:
+        frozen.resume()
+
+
 def test_a_killed_and_moved_run_resumes_to_the_same_model(
-    searched, start, catneuro, tiny_config, moment
+    searched, start, catneuro, tiny_config
 ):
     process = start("search", tiny_config(), "--out", "run")
-    wait_for(Path("run", moment), process)
+    moved = []
+    for moment in ("run.json", "learner.safetensors", checkpoint.CHECKPOINT):
+        wait_for(Path("run", moment), process)
+        moved.append(copy_as_a_kill_would_leave_it(process, "run", Path(moment)))
+    wait_for(Path("run/finalists.safetensors"), process)
     process.kill()
     process.wait()
-    assert not Path("run/result.json").exists()
-    Path("run").rename("moved")
-    result = catneuro("resume", "moved", "--json").json
-    assert (
-        Path(result["model"]).read_bytes() == (searched.run / "model.onnx").read_bytes()
-    )
-    assert result["evaluated"] == searched.result["evaluated"]
+    moved.append(Path("run").rename("moved"))
+    unbroken = (searched.run / "model.onnx").read_bytes()
+    for run in moved:
+        assert not (run / "result.json").exists()
+        result = catneuro("resume", run, "--json").json
+        assert Path(result["model"]).read_bytes() == unbroken, run
+        assert result["evaluated"] == searched.result["evaluated"]
 
 
 @pytest.mark.skipif(os.name == "nt", reason="sends POSIX signals")

@@ -124,7 +124,7 @@ def test_the_dissertations_set_up_runs_with_its_72_inputs(catneuro, tmp_path):
     assert not (config.training.racing or config.training.inheritance)
     fields = config.model_dump(mode="json") | {
         "tracking": {"enabled": False},
-        "finalists": {"count": 1, "rounds": 2},
+        "finalists": {"count": 1, "rounds": 2, "tuning_rows": 0},
     }
     (tmp_path / "small.yaml").write_text(json.dumps(fields))
     assert (
