@@ -18,8 +18,9 @@ from catneuro.tasks.table.teacher import Teacher, fold_teachers
 from catneuro.training.trees.boosting import BoostingPlan, boost_folds
 from catneuro_base import clock
 
-_TREES_SHARE = 0.06  # of the budget, over all folds
-_TEACHING_NETWORKS = 4
+_TREES_SHARE = 0.05  # of the budget, over all folds
+_NETWORKS_PER_ROOT_S = 1.5
+_TEACHING_NETWORKS = (4, 10)
 _LESSONS_PER_ROOT_S = 30_000
 _LESSONS_PER_ROW = 150
 _UNTIMED_LESSONS_PER_ROW = 25
@@ -73,7 +74,7 @@ class Distillation:
         ]
         if not whole or clock.now() >= deadline:
             return []
-        networks = most_accurate(trainer, whole, _TEACHING_NETWORKS, no_limit)
+        networks = most_accurate(trainer, whole, self._network_count, no_limit)
         self._teachers = fold_teachers(trainer, networks, self._trees, linear)
         writing = Span.until(Span.until(deadline).at(_WRITING_SHARE))
         count = round(self._lesson_count / folds**0.75)
@@ -94,7 +95,7 @@ class Distillation:
         teacher = self._teachers[0]
         teacher = teacher.with_refitted_trees(self._plan, span.at(_TREES_REFITTED_AT))
         end = span.at(_NETWORKS_REFITTED_AT)
-        twins = refit.run(teacher.networks, _TEACHING_NETWORKS, no_limit, end, report)
+        twins = refit.run(teacher.networks, self._network_count, no_limit, end, report)
         linear = [refit.linear_twin(each) for each in teacher.linear]
         teacher = replace(teacher, networks=twins, linear=linear)
         end = Span.until(deadline).at(_WRITING_SHARE)
@@ -104,6 +105,12 @@ class Distillation:
         if len(self._lessons) > 1:  # so that the student averages all the teachers
             lessons = Lessons.joined([lessons, *self._lessons])
         return self._students.refitted(students, lessons, deadline)
+
+    @property
+    def _network_count(self) -> int:
+        """The most networks in a teacher. Each makes the lessons slower to write."""
+        wanted = _NETWORKS_PER_ROOT_S * (self._config.budget_s or 0) ** 0.5
+        return int(np.clip(wanted, *_TEACHING_NETWORKS))
 
     @property
     def _lesson_count(self) -> int:

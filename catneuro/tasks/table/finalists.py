@@ -46,7 +46,7 @@ _LINEAR_SHARE = 0.03  # of the budget
 # Of the time that is left until the refit, the trees take at most this share, and the
 # tuning this share of what they leave.
 _TREES_SHARE = 0.3
-_TUNING_SHARE = 0.45
+_TUNING_SHARE = 0.52
 # Where reading took most of the budget, the baselines are sized for at least this.
 _LEAST_PLAN_S = 10.0
 

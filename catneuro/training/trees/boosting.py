@@ -30,7 +30,7 @@ _MOST_CUT_OUTPUTS = 3
 _SMOOTH_BELOW = 0.05
 _LEAST_CHANCE = 1e-4
 
-_MOST_ROUNDS = 1500
+_MOST_ROUNDS = 1000
 _FEWEST_ROUNDS = 150
 _LOWEST_RATE = 0.05
 # More rows bear more fitting. For each fourth root of the rows, these are the highest
