@@ -101,6 +101,8 @@ def report(results: pd.DataFrame) -> None:
         return
     weights = _geometric_means(results, "weights")
     print("\nWeights", weights.to_string(float_format="{:.0f}".format), sep="\n")
+    medians = results.groupby("entrant")["weights"].median().dropna()
+    print("\nMedian weights", medians.to_string(float_format="{:.0f}".format), sep="\n")
     print("\nRatio of losses: geometric mean over the tables, and the worst")
     for first, second in itertools.product(own, losses):
         ratios = (losses[first] / losses[second]).dropna()

@@ -40,7 +40,7 @@ class _Side(NamedTuple):
     cells: np.ndarray
 
     @property
-    def count(self) -> int:
+    def levels(self) -> int:
         return len(self.edges) + 1
 
 
@@ -60,12 +60,12 @@ def proposed_crosses(dataset: Dataset, max_weights: int | None) -> tuple[Cross, 
         (first, second)
         for first, second in itertools.combinations(sides, 2)
         if _may_cross(first.column, second.column)
-        and _FEWEST_CELLS <= first.count * second.count <= most_cells
+        and _FEWEST_CELLS <= first.levels * second.levels <= most_cells
     ]
     if not pairs:
         return ()
     residuals = _residuals(matrix, sides, dataset.rows.targets[train])
-    crosses = []
+    crosses: list[Cross] = []
     while pairs and len(crosses) < _MOST_CROSSES:
         gains = [_gain(_codes(*pair), residuals, len(pairs)) for pair in pairs]
         if max(gains) < _LEAST_GAIN:
@@ -101,7 +101,7 @@ def _side(column: Column, values: np.ndarray) -> _Side:
 
 
 def _codes(first: _Side, second: _Side) -> np.ndarray:
-    return first.cells * second.count + second.cells
+    return first.cells * second.levels + second.cells
 
 
 def _residuals(

@@ -1,4 +1,4 @@
-"""The last stage of a search on a table: tune, choose a model, refit it, export it."""
+"""The last stage of a search on a table: tune, distil, choose, refit and export."""
 
 import math
 from collections.abc import Sequence
@@ -102,23 +102,13 @@ class FinalistStage:
         """The model to hand over, and with a run folder some smaller ones after it."""
         config = self._config
         context = self._context
-        dataset = self._dataset
         # These come first, so that the tuning gives way if they take long.
         planned_s = min(config.planned_s, max(span.seconds, _LEAST_PLAN_S))
-        seconds = _LINEAR_SHARE * planned_s
-        optional = {
+        optional = [
             each.name for each in self._problem.lowering.inputs if each.optional
-        }
-        linear = LinearFinalist(self._problem, dataset.splits, seconds, optional)
-        assessor = None
-        if context.run:
-            plain = linear
-            if dataset.schema.encoding.spare:  # a baseline has the table as it is
-                plain = LinearFinalist(
-                    self._problem, dataset.splits, seconds, [CROSSES]
-                )
-            raw = RawRows.of(dataset, self._matrix)
-            assessor = TableAssessor(dataset, raw, plain, self._metric, planned_s)
+        ]
+        linear = self._linear(planned_s, unread=optional)
+        assessor = self._assessor(linear, planned_s) if context.run else None
         (leader,) = search.best(1)
         self._fit_threshold(leader)
         refit = Refit(self._trainer, linear, config, context.pool)
@@ -134,12 +124,24 @@ class FinalistStage:
             twins, smaller = self._refitted(refit, chosen, smaller, span.end)
             # Its validation figures stay those of networks that had not seen the rows.
             best = replace(trainer.model(twins), outputs=best.outputs)
-        finisher = Finisher(dataset, trainer, self._fits, config.int8)
+        finisher = Finisher(self._dataset, trainer, self._fits, config.int8)
         if assessor is None:
             return [finisher.finalist(best)]
         winner = finisher.winner(best, unrefitted, assessor)
         others = [finisher.finalist(trainer.model([each])) for each in smaller]
         return [self._with_verdict_on_time(winner, search), *others]
+
+    def _linear(self, planned_s: float, unread: Sequence[str]) -> LinearFinalist:
+        seconds = _LINEAR_SHARE * planned_s
+        return LinearFinalist(self._problem, self._dataset.splits, seconds, unread)
+
+    def _assessor(self, linear: LinearFinalist, planned_s: float) -> TableAssessor:
+        """Its baselines read the table as it is: every column, and no cross."""
+        dataset = self._dataset
+        if dataset.schema.encoding.spare:
+            linear = self._linear(planned_s, unread=[CROSSES])
+        raw = RawRows.of(dataset, self._matrix)
+        return TableAssessor(dataset, raw, linear, self._metric, planned_s)
 
     def _members(
         self, search: Search, linear: LinearFinalist, deadline: float

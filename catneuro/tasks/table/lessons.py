@@ -31,6 +31,7 @@ _MOST_MOVED = 0.7
 _STRANGER_SHARE = 0.3
 _STRANGER_REACH = 0.4
 _CHUNK_CELLS = 1_000_000
+_MOST_REAL_CHUNKS = 40  # since lessons copy the rows
 
 
 @dataclass(frozen=True)
@@ -82,8 +83,8 @@ class LessonWriter:
         """About `count` rows from those `known`, or fewer if time runs out."""
         chunk = max(_CHUNK_CELLS // self.data.dense.shape[1], 1)
         real = []
-        shuffled = rng.permutation(known)
-        for start in range(0, len(known), chunk):
+        shuffled = rng.permutation(known)[: _MOST_REAL_CHUNKS * chunk]
+        for start in range(0, len(shuffled), chunk):
             rows = self.data.take(shuffled[start : start + chunk])
             real.append(_labelled(teacher, rows))
             if clock.now() > deadline:

@@ -47,6 +47,7 @@ _TREE_S = 5e-5
 _COLUMN_S = 2e-5
 _CELL_S = 7e-9
 _OUTPUT_S = 1e-8
+_BINNING_S = 1e-7  # for each cell, once
 
 
 @dataclass(frozen=True)
@@ -190,8 +191,8 @@ class Booster:
         values = np.empty((len(slopes), 2**depth), np.float32)
         for output, slope in enumerate(slopes):
             curvature = np.bincount(places, curvatures[output], 2**depth)
-            curvature += _LEAF_PENALTY
-            values[output] = np.bincount(places, slope, 2**depth) / curvature
+            total = np.bincount(places, slope, 2**depth)
+            values[output] = total / (curvature + _LEAF_PENALTY)
         tree = Tree(cuts, self._rate * values)
         add_from_leaves(tree.values, leaves, self._totals)
         self._trees.append(tree)
@@ -216,7 +217,9 @@ class BoostingPlan:
         column_s = _COLUMN_S + _CELL_S * cells
         cuts_s = _TREE_S + _columns_tried(features.columns) * column_s
         row_s = _OUTPUT_S * outputs
-        most_rows = max(seconds / _FEWEST_ROUNDS / 2 / row_s, _FEWEST_ROWS)
+        # Half of the time must suffice for binning the rows and for the fewest rounds.
+        least_row_s = _BINNING_S * features.columns + _FEWEST_ROUNDS * row_s
+        most_rows = max(seconds / 2 / least_row_s, _FEWEST_ROWS)
         rounds = seconds / (cuts_s + min(rows, most_rows) * row_s)
         rounds = min(max(rounds, _ROUNDS_PER_CHECK), _MOST_ROUNDS)
         rate = min(rows, most_rows) ** 0.25 * min(_DISTANCE / rounds, _HIGHEST_RATE)

@@ -35,7 +35,7 @@ def best_cut(
     last = bin_count - 1
     padding = np.float32(penalty)
     best = 0
-    highest = 0.0
+    highest = np.float32(0)
     for cut in range(last):
         score = np.float32(0)
         for at in range(1, series):
@@ -49,7 +49,7 @@ def best_cut(
         if score > highest:
             best = cut
             highest = score
-    return best, highest
+    return best, float(highest)
 
 
 @compiler(_nrt=False)
