@@ -19,6 +19,7 @@ from fightingice_bridge.bouts import (
     hp_of,
     is_over,
     new_bouts,
+    prefetch_bout,
     rosters_of,
     step_fight,
     step_seen,
@@ -220,6 +221,7 @@ def _advance(
     """Run each bout to its next decision or its end, and count the decisions."""
     counts[:] = 0
     for index in range(len(bouts)):
+        prefetch_bout(bouts, index + 2)
         bout = bouts[index]
         roster = rosters[bout.home]
         waiting = False

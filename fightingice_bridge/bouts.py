@@ -4,11 +4,12 @@ Its players have the roles HOME (ours) and AWAY (the opponent). The bout's `home
 says which side HOME plays: 0 for P1 and 1 for P2.
 """
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from catneuro_base.jit import inlined, int64
+from catneuro_base.prefetch import CACHE_LINE_BYTES, prefetch
 from fightingice_bridge.forecasts import FORECAST, note_keys
 from fightingice_bridge.game.characters import (
     Character,
@@ -47,6 +48,12 @@ BOUT = np.dtype(
     ],
     align=True,
 )
+
+
+# The bytes of a bout that are in use at all times, which leaves out most projectiles.
+_FIGHT_BYTES = cast(Any, FIGHT.fields)["projectiles"][1] + CACHE_LINE_BYTES
+_FIGHT_END = cast(Any, BOUT.fields)["fight"][1] + _FIGHT_BYTES
+_SEEN_START = cast(Any, BOUT.fields)["seen"][1]
 
 
 def rosters_of(home: Character, away: Character, rules: Rules) -> np.ndarray:
@@ -91,6 +98,15 @@ def copy_bout(source: Any, target: Any) -> None:
     target.forecasts[AWAY] = source.forecasts[AWAY]
     copy_fight(source.fight, target.fight)
     copy_fight(source.seen, target.seen)
+
+
+@inlined
+def prefetch_bout(bouts: np.ndarray, index: int) -> None:
+    """A large batch of bouts does not stay in the cache from one turn to the next."""
+    for byte in range(0, _FIGHT_END, CACHE_LINE_BYTES):
+        prefetch(bouts, index, byte)
+    for byte in range(_SEEN_START, _SEEN_START + _FIGHT_BYTES, CACHE_LINE_BYTES):
+        prefetch(bouts, index, byte)
 
 
 @inlined

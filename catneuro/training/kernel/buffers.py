@@ -7,14 +7,13 @@ import numpy as np
 
 from catneuro.network.values import FLOAT_BYTES, Shape
 from catneuro.training.kernel.simd import LANES
+from catneuro_base.prefetch import CACHE_LINE_BYTES
 
 if TYPE_CHECKING:
     from catneuro.network.network import Network
 
 NONE = -1
 """In place of an offset or a number that an instruction does not have."""
-
-CACHE_LINE_BYTES = 64
 
 
 def round_up(size: int, multiple: int) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 
 from catneuro.data.rows import Rows
 from catneuro.training.kernel.adam import Adam, Updates, update
-from catneuro.training.kernel.buffers import CACHE_LINE_BYTES, NONE
+from catneuro.training.kernel.buffers import NONE
 from catneuro.training.kernel.embeddings import embed_backward, embed_forward
 from catneuro.training.kernel.entries import (
     activate_backward,
@@ -37,7 +37,7 @@ from catneuro.training.kernel.products import (
     dense_forward,
     transpose,
 )
-from catneuro.training.kernel.simd import LANES, item, prefetch, splat, store
+from catneuro.training.kernel.simd import LANES, item, splat, store
 from catneuro.training.kernel.sparse import (
     Entries,
     list_by_row,
@@ -46,6 +46,7 @@ from catneuro.training.kernel.sparse import (
     sparse_forward,
 )
 from catneuro_base.jit import compiler, inlined, int64
+from catneuro_base.prefetch import CACHE_LINE_BYTES, prefetch
 
 
 class Program(NamedTuple):
@@ -110,8 +111,8 @@ def _prefetch_part(array: np.ndarray, row: int) -> None:
     first = row * array.shape[1]
     last = first + array.shape[1] - 1
     for at in range(first, last, CACHE_LINE_BYTES // array.itemsize):
-        prefetch(array, at)
-    prefetch(array, last)
+        prefetch(array, at, 0)
+    prefetch(array, last, 0)
 
 
 @inlined

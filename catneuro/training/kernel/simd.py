@@ -11,9 +11,7 @@ Callers leave out its first parameter.
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
@@ -202,19 +200,6 @@ def noise(typing: Any, counter: Any) -> Any:
         return builder.fmul(builder.sitofp(top_bits, floats), floats([2**-24] * LANES))
 
     return VECTOR_TYPE(types.intp), generate
-
-
-@_intrinsic
-def prefetch(typing: Any, array: Any, at: Any) -> Any:
-    """Ask the CPU to bring that entry into its second-level cache."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        entry = address(context, builder, array, *values)
-        pointer = builder.bitcast(entry, cgutils.voidptr_t)
-        options = (INT(0), INT(2), INT(1))  # for reading, fairly near, data
-        call_llvm(builder, "prefetch.p0", ir.VoidType(), pointer, *options)
-
-    return types.void(array, types.intp), generate
 
 
 @_intrinsic
