@@ -59,6 +59,7 @@ bench-scaling:
 bench-fighter:
 	$(BENCH)/fighter.py $(RESULTS) $(GAME_OPTION)
 	$(BENCH)/learner.py $(GAME_OPTION) --model $(RESULTS)/zen/model.onnx --recipe $(RESULTS)/recipe.onnx
+	$(BENCH)/generation.py -- fighter --table $(RESULTS)/zen/table.parquet
 	$(BENCH)/size.py $(RESULTS)/zen/table.parquet
 	$(BIN)/catneuro exploit $(RESULTS)/zen/model.onnx --budget 30
 

@@ -104,7 +104,7 @@ class RunConfig(BaseModel):
     device: str = Field(
         "cpu",
         description=(
-            "Where candidates train: cpu, cuda, cuda:N, or auto for a GPU if any."
+            "Where candidates train: cpu, cuda, cuda:N, or auto for the faster one."
         ),
     )
     validation_share: Share = Field(

@@ -6,11 +6,9 @@ They trust their arguments, which it has checked.
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from catneuro_base.prefetch import CACHE_LINE_BYTES, prefetch
 from policy.automata.confidence import percent, selection_z
 from policy.automata.learning import admit, evaluate
 from policy.automata.memory import Memory, entry, inner
@@ -19,33 +17,14 @@ from policy.automata.selection import plan, probability, respond, role
 # With a million stimulants, waiting for a row would take several times as long as
 # choosing from it.
 _ROWS_AHEAD = 8
-_CACHE_LINE_BYTES = 64
-
-
-@intrinsic
-def _prefetch(typing_context: Any, address: Any) -> Any:
-    """Ask the processor to bring an address into its cache, without waiting for it."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        pointer = ir.IntType(8).as_pointer()
-        flag = ir.IntType(32)
-        prototype = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
-        function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=prototype)
-        builder.call(
-            function,
-            [builder.inttoptr(arguments[0], pointer), flag(0), flag(3), flag(1)],
-        )
-
-    return types.void(types.intp), generate
 
 
 @inner
 def _prefetch_row(array: NDArray[Any], row: int) -> None:
-    start = np.intp(array.ctypes.data) + row * array.strides[0]
-    for address in range(
-        start & -_CACHE_LINE_BYTES, start + array.strides[0], _CACHE_LINE_BYTES
-    ):
-        _prefetch(address)  # type: ignore[call-arg]
+    """The row need not begin on a cache line, so it may reach into one more."""
+    row_bytes = array.strides[0]
+    for byte in range(0, row_bytes + CACHE_LINE_BYTES - 1, CACHE_LINE_BYTES):
+        prefetch(array, 0, row * row_bytes + byte)
 
 
 @entry

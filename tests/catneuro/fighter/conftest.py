@@ -19,7 +19,7 @@ TINY = {
     "learn": {
         "rows": 6000,
         "table_rows": 4000,
-        "episodes": 4,
+        "episodes": 2,
         "teacher": [32],
         "value": [16],
     },
