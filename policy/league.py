@@ -11,6 +11,7 @@ import numpy as np
 
 from fightingice_bridge.arena import BuiltIn, Player
 from fightingice_bridge.model import Matchup
+from policy.curriculum import COOLING_SHARE, FIRST_STAGE, LAST_STAGE, Stage, stage_at
 from policy.exploiters import Exploiters
 from policy.learner import Hyperparameters, new_learner
 from policy.matchups import opposing_matchup, sparring_partners
@@ -26,20 +27,6 @@ from policy.opponents import Opponent, OpponentKind, Styled
 from policy.rule_search import RuleSearch
 from policy.settings import LearnSettings
 
-# The kind of opponent that each actor plays against. Sparring partners take every
-# second place, so those places have the kinds that occur more than once.
-_ACTORS = (
-    OpponentKind.RULES,
-    OpponentKind.CURRENT,
-    OpponentKind.RANDOM,
-    OpponentKind.CURRENT,
-    OpponentKind.EXPLOITER,
-    OpponentKind.STYLED,
-    OpponentKind.EARLIER,
-    OpponentKind.STYLED,
-    OpponentKind.CURRENT,
-    OpponentKind.CURRENT,
-)
 _CYCLES_PER_ITERATION = 3
 _MAX_SNAPSHOTS = 40
 _OURS = 0
@@ -92,6 +79,7 @@ class League:
         self.snapshots: list[list[Trainable]] = [
             [learner.averaged()] for learner in self.learners
         ]
+        self._frozen = [snapshots[0] for snapshots in self.snapshots]
         self._rule_searches = [
             [RuleSearch(settings.episodes, rng) for _ in each.opponents]
             for each in matchups
@@ -115,15 +103,23 @@ class League:
         return [each.matchup.character for each in self.learners].index(opponent)
 
     def opponents(
-        self, side: int, character: int, rng: np.random.Generator
+        self,
+        side: int,
+        character: int,
+        rng: np.random.Generator,
+        stage: Stage = LAST_STAGE,
     ) -> list[Opponent]:
         """Draw players of an opposing character, one for each of a learner's actors."""
         other = self.side_against(side, character)
-        current = self.learners[other].policy.copy()
+        frozen = self._frozen[other]
+        current = frozen if stage.is_frozen else self.learners[other].policy.copy()
         earlier = self.snapshots[other]
         opponents = []
-        for kind in _ACTORS:
+        for kind in stage.opponents:
             player: Player
+            if kind == OpponentKind.EXPLOITER and side == _OURS:
+                opponents.append(self._exploiters.opponent(rng))
+                continue
             if kind == OpponentKind.RANDOM:
                 player = BuiltIn.RANDOM
             elif kind == OpponentKind.RULES:
@@ -132,9 +128,8 @@ class League:
                 player = current
             elif kind == OpponentKind.STYLED:
                 player = Styled(current, rng)
-            elif kind == OpponentKind.EXPLOITER and side == _OURS:
-                opponents.append(self._exploiters.opponent(rng))
-                continue
+            elif kind == OpponentKind.FROZEN:
+                player = frozen
             else:
                 player = earlier[rng.integers(len(earlier))]
             opponents.append(Opponent(player, kind, character=character))
@@ -144,13 +139,14 @@ class League:
         return opponents
 
     def run_iteration(self, progress: float, pool: Executor) -> None:
-        """Learn for about a second, and take a snapshot of each learner.
+        """Learn for a few cycles, and take a snapshot of each learner.
 
         `progress` is the point of the schedule, from 0 to 1. Our learner meets the
         opposing characters in turn, and each time that character's learner meets ours.
         """
         rng = self.rng()
-        hyperparameters = Hyperparameters.at(progress, self.settings)
+        stage = stage_at(progress)
+        hyperparameters = Hyperparameters.at(progress, self.settings, COOLING_SHARE)
         first = self.iterations * _CYCLES_PER_ITERATION
         for turn in range(first, first + _CYCLES_PER_ITERATION):
             character = turn % len(self.matchup.opponents)
@@ -158,15 +154,19 @@ class League:
             if (other := self.side_against(_OURS, character)) != _OURS:
                 meetings.append((other, 0))
             for side, against in meetings:
-                opponents = self.opponents(side, against, rng)
+                opponents = self.opponents(side, against, rng, stage)
                 learner = self.learners[side]
                 self.rows += learner.cycle(opponents, hyperparameters, rng, pool)
-            self.rows += self._exploiters.cycle(self.teacher, rng, pool)
+            if OpponentKind.EXPLOITER in stage.opponents:
+                self.rows += self._exploiters.cycle(self.teacher, rng, pool)
         self.iterations += 1
         self._exploiters.restart_optimisers()
-        for learner, snapshots in zip(self.learners, self.snapshots, strict=True):
+        for side, learner in enumerate(self.learners):
             learner.restart_optimisers()
+            snapshots = self.snapshots[side]
             snapshots.append(learner.averaged())
+            if stage == FIRST_STAGE:
+                self._frozen[side] = snapshots[-1]
             if len(snapshots) > _MAX_SNAPSHOTS:
                 del snapshots[rng.integers(_MAX_SNAPSHOTS)]
 
@@ -177,6 +177,7 @@ class League:
         state |= add_prefix("exploiter", self._exploiters.state())
         for side, learner in enumerate(self.learners):
             state |= add_prefix(f"trainee{side}", learner.state())
+            state |= add_prefix(f"frozen{side}", self._frozen[side].weights())
             for age, snapshot in enumerate(self.snapshots[side]):
                 state |= add_prefix(f"snapshot{side}.{age}", snapshot.weights())
             for character, search in enumerate(self._rule_searches[side]):
@@ -195,5 +196,7 @@ class League:
             self.snapshots[side] = [
                 policy.copy(widened(each, policy)) for each in saved
             ]
+            # A run of an earlier release has none, and freezes its present policy.
+            self._frozen[side] = policy.copy(strip_prefix(f"frozen{side}", state))
             for character, search in enumerate(self._rule_searches[side]):
                 search.restore(strip_prefix(f"rules{side}.{character}", state))

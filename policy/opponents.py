@@ -22,6 +22,7 @@ class OpponentKind(IntEnum):
     RULES = 4
     EXPLOITER = 5
     STYLED = 6
+    FROZEN = 7
 
 
 class Opponent(NamedTuple):
