@@ -48,6 +48,7 @@ class League:
     Attributes:
         learners: Ours, and then one for each opposing character but our own.
         snapshots: Each learner's earlier policies, oldest first.
+        frozen: Each learner's policy at the end of the first stage.
 
     Example:
         >>> league = League(matchup, LearnSettings(), NetworkPlayer.untrained, seed=0)
@@ -79,7 +80,7 @@ class League:
         self.snapshots: list[list[Trainable]] = [
             [learner.averaged()] for learner in self.learners
         ]
-        self._frozen = [snapshots[0] for snapshots in self.snapshots]
+        self.frozen = [snapshots[0] for snapshots in self.snapshots]
         self._rule_searches = [
             [RuleSearch(settings.episodes, rng) for _ in each.opponents]
             for each in matchups
@@ -111,7 +112,7 @@ class League:
     ) -> list[Opponent]:
         """Draw players of an opposing character, one for each of a learner's actors."""
         other = self.side_against(side, character)
-        frozen = self._frozen[other]
+        frozen = self.frozen[other]
         current = frozen if stage.is_frozen else self.learners[other].policy.copy()
         earlier = self.snapshots[other]
         opponents = []
@@ -166,7 +167,7 @@ class League:
             snapshots = self.snapshots[side]
             snapshots.append(learner.averaged())
             if stage == FIRST_STAGE:
-                self._frozen[side] = snapshots[-1]
+                self.frozen[side] = snapshots[-1]
             if len(snapshots) > _MAX_SNAPSHOTS:
                 del snapshots[rng.integers(_MAX_SNAPSHOTS)]
 
@@ -177,7 +178,7 @@ class League:
         state |= add_prefix("exploiter", self._exploiters.state())
         for side, learner in enumerate(self.learners):
             state |= add_prefix(f"trainee{side}", learner.state())
-            state |= add_prefix(f"frozen{side}", self._frozen[side].weights())
+            state |= add_prefix(f"frozen{side}", self.frozen[side].weights())
             for age, snapshot in enumerate(self.snapshots[side]):
                 state |= add_prefix(f"snapshot{side}.{age}", snapshot.weights())
             for character, search in enumerate(self._rule_searches[side]):
@@ -197,6 +198,6 @@ class League:
                 policy.copy(widened(each, policy)) for each in saved
             ]
             # A run of an earlier release has none, and freezes its present policy.
-            self._frozen[side] = policy.copy(strip_prefix(f"frozen{side}", state))
+            self.frozen[side] = policy.copy(strip_prefix(f"frozen{side}", state))
             for character, search in enumerate(self._rule_searches[side]):
                 search.restore(strip_prefix(f"rules{side}.{character}", state))

@@ -25,7 +25,7 @@ _ROW_SHARE = 0.5
 _MOST_EPISODES_PER_ACTOR = 128
 _USUAL_ROWS_PER_EPISODE = 100
 # among the snapshots, oldest first
-_RIVAL_PLACES = (0.05, 0.15, 0.3, 0.45, 0.6, 0.75, 0.9)
+_RIVAL_PLACES = (0.05, 0.15, 0.3, 0.5, 0.7, 0.9)
 
 
 class TableRows(NamedTuple):
@@ -88,7 +88,7 @@ def _model_file(network: Trainable, matchup: Matchup) -> bytes:
 def _rivals(league: League) -> tuple[bytes, ...]:
     """Export each opposing character's last player, then some snapshots, newest first.
 
-    The characters take turns among the snapshots.
+    The characters take turns among the snapshots. Their frozen policies come last.
     """
     characters = range(len(league.matchup.opponents))
     sides = [league.side_against(0, character) for character in characters]
@@ -97,6 +97,7 @@ def _rivals(league: League) -> tuple[bytes, ...]:
     places = sorted({int(place * newest) for place in _RIVAL_PLACES}, reverse=True)
     for side, place in zip(itertools.cycle(sides), places):
         rivals.append((side, league.snapshots[side][place]))
+    rivals += [(side, league.frozen[side]) for side in sides]
     return tuple(
         _model_file(rival, league.learners[side].matchup) for side, rival in rivals
     )

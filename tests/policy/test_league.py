@@ -11,6 +11,7 @@ from fightingice_bridge.arena import BuiltIn
 from fightingice_bridge.choices import CHOICE_COUNT
 from fightingice_bridge.matches import Match
 from fightingice_bridge.model import Model
+from policy.curriculum import stage_at
 from policy.fine_tuning import FineTuner
 from policy.table_building import build_table
 
@@ -145,3 +146,16 @@ def test_a_function_spars_in_learning_and_in_tuning(new_league, pool, monkeypatc
     for _ in range(3):
         tuner.cycle(0, pool)
     assert views and not table.threats
+
+
+def test_the_middle_stage_is_against_the_policy_that_ended_the_first(new_league, pool):
+    league = new_league()
+    league.run_iteration(0, pool)
+    ended_first = league.teacher.weights()
+    league.run_iteration(0.4, pool)
+    opponents = league.opponents(0, 0, league.rng(), stage_at(0.4))
+    networks = [each.player for each in opponents if hasattr(each.player, "weights")]
+    assert len(networks) > len(opponents) / 2
+    for network in networks:
+        np.testing.assert_equal(network.weights(), ended_first)
+    assert (league.teacher.weights()["output/bias"] != ended_first["output/bias"]).any()
