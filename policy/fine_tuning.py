@@ -86,7 +86,7 @@ class FineTuner:
     ) -> None:
         matchup = table.matchup
         self.student = student.copy()
-        self._teacher = Model(table.teacher)
+        self._teacher = table.whole_teacher()
         self._count = settings.episodes
         self._rosters = [
             rosters_of(matchup.character, opponent, matchup.rules)

@@ -26,6 +26,7 @@ from policy.networks import (
 from policy.opponents import Opponent, OpponentKind, Styled
 from policy.rule_search import RuleSearch
 from policy.settings import LearnSettings
+from policy.teacher import Teacher, sees_the_lead
 
 _CYCLES_PER_ITERATION = 3
 _MAX_SNAPSHOTS = 40
@@ -49,6 +50,7 @@ class League:
         learners: Ours, and then one for each opposing character but our own.
         snapshots: Each learner's earlier policies, oldest first.
         frozen: Each learner's policy at the end of the first stage.
+        bold: Our policy at the end of the middle stage, if it sees the lead in HP.
 
     Example:
         >>> league = League(matchup, LearnSettings(), NetworkPlayer.untrained, seed=0)
@@ -81,6 +83,7 @@ class League:
             [learner.averaged()] for learner in self.learners
         ]
         self.frozen = [snapshots[0] for snapshots in self.snapshots]
+        self.bold: Trainable | None = None
         self._rule_searches = [
             [RuleSearch(settings.episodes, rng) for _ in each.opponents]
             for each in matchups
@@ -90,9 +93,14 @@ class League:
         self.rows = 0
 
     @property
-    def teacher(self) -> Trainable:
-        """Our side's policy, as it is handed on."""
+    def careful(self) -> Trainable:
+        """Our side's present policy, with its weights averaged."""
         return self.learners[_OURS].averaged()
+
+    @property
+    def teacher(self) -> Teacher:
+        """Our side's policy, as students copy it."""
+        return Teacher(self.careful, self.bold)
 
     def rng(self) -> np.random.Generator:
         """The random numbers of the coming iteration."""
@@ -159,9 +167,11 @@ class League:
                 learner = self.learners[side]
                 self.rows += learner.cycle(opponents, hyperparameters, rng, pool)
             if OpponentKind.EXPLOITER in stage.opponents:
-                self.rows += self._exploiters.cycle(self.teacher, rng, pool)
+                self.rows += self._exploiters.cycle(self.careful, rng, pool)
         self.iterations += 1
         self._exploiters.restart_optimisers()
+        if stage.is_frozen and sees_the_lead(self.matchup.layout):
+            self.bold = self.careful
         for side, learner in enumerate(self.learners):
             learner.restart_optimisers()
             snapshots = self.snapshots[side]
@@ -175,6 +185,8 @@ class League:
         state = {
             "counts": np.array([self.iterations, self.rows, len(self.snapshots[0])])
         }
+        if self.bold:
+            state |= add_prefix("bold", self.bold.weights())
         state |= add_prefix("exploiter", self._exploiters.state())
         for side, learner in enumerate(self.learners):
             state |= add_prefix(f"trainee{side}", learner.state())
@@ -187,6 +199,8 @@ class League:
 
     def restore(self, state: Weights) -> None:
         self.iterations, self.rows, count = state["counts"].tolist()
+        bold = strip_prefix("bold", state)
+        self.bold = self.careful.copy(bold) if bold else None
         self._exploiters.restore(strip_prefix("exploiter", state))
         for side, learner in enumerate(self.learners):
             learner.restore(strip_prefix(f"trainee{side}", state))

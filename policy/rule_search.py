@@ -46,7 +46,7 @@ def _add_rule(table: np.ndarray, rng: np.random.Generator) -> None:
             condition = slice(first, last + 1)
         conditions.append(condition)
     places = slice(1) if rng.random() < _ONE_OF_TWO_CHANCE else slice(None)
-    table[int(in_air), *conditions, places] = _random_choice(in_air, rng)
+    table[int(in_air)][*conditions, places] = _random_choice(in_air, rng)
 
 
 def _new_table(rng: np.random.Generator) -> np.ndarray:
@@ -54,7 +54,7 @@ def _new_table(rng: np.random.Generator) -> np.ndarray:
     table = np.empty(TABLE_SHAPE, np.int8)
     table[0] = _random_choice(False, rng)
     table[1] = _random_choice(True, rng)
-    for _ in range(max(0, rng.integers(-_MOST_NEW_RULES, _MOST_NEW_RULES + 1))):
+    for _ in range(rng.integers(-_MOST_NEW_RULES, _MOST_NEW_RULES + 1)):
         _add_rule(table, rng)
     return table
 

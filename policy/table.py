@@ -15,12 +15,13 @@ import pyarrow.parquet as pq
 from catneuro_base.errors import CATNeuroError
 from catneuro_base.formats import DAMAGED_JSON, require_format
 from fightingice_bridge.choices import CHOICE_COUNT
-from fightingice_bridge.model import Matchup
+from fightingice_bridge.model import Matchup, Model
 from fightingice_bridge.observation import Layout
 from policy.errors import PolicyError
 from policy.settings import MAX_TABLE_ROWS
+from policy.teacher import Teacher
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _METADATA_KEY = "catneuro.policy_table"
 _GROUP_ROWS = 65_536
@@ -49,12 +50,17 @@ class PolicyTable:
     values: np.ndarray  # (rows, entries) float32
     # (rows, choices) float32; NaN where a choice is not legal
     probabilities: np.ndarray
-    teacher: bytes  # as a model file
+    teacher: bytes  # its careful policy, as a model file
     # the teacher's last opponent, then earlier snapshots of it, as model files
     rivals: tuple[bytes, ...]
     # imitations of the opponents that it was prepared for, as model files
     threats: tuple[bytes, ...]
     critic: Critic | None
+    bold: bytes | None = None  # the teacher's bold policy, as a model file
+
+    def whole_teacher(self) -> Teacher:
+        """The player whose distributions the rows hold."""
+        return Teacher(Model(self.teacher), Model(self.bold) if self.bold else None)
 
     def __len__(self) -> int:
         return len(self.episodes)
@@ -88,6 +94,7 @@ def write_table(table: PolicyTable, path: Path) -> None:
         "matchup": json.loads(table.matchup.to_json()),
         "units": [unit._asdict() for unit in table.matchup.layout.units],
         "teacher": table.teacher,
+        "bold": table.bold,
         "rivals": table.rivals,
         "threats": table.threats,
         "critic": asdict(table.critic) if table.critic else None,
@@ -158,6 +165,7 @@ def _read(file: pq.ParquetFile, path: Path) -> PolicyTable:
         rivals=tuple(map(b64decode, about["rivals"])),
         threats=tuple(map(b64decode, about["threats"])),
         critic=_critic(about["critic"]),
+        bold=b64decode(about.get("bold") or "") or None,  # version 1 has none
     )
     lowest, beyond = _slot_bounds(matchup.layout)
     start = 0

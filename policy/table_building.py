@@ -130,7 +130,8 @@ def build_table(
     return PolicyTable(
         matchup,
         *_gather(league, pool, deadline),
-        teacher=_model_file(league.teacher, matchup),
+        teacher=_model_file(league.careful, matchup),
+        bold=_model_file(league.bold, matchup) if league.bold else None,
         rivals=_rivals(league),
         threats=_threats(league),
         critic=critic,

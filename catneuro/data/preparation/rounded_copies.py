@@ -114,7 +114,7 @@ def rounded_pairs(columns: Sequence[Values], rows: np.ndarray) -> np.ndarray:
     sample = np.arange(0, len(rows), math.ceil(len(rows) / (10 * _SAMPLE_ROWS)))
     if not any(map(_has_short_numbers, numbers[sample].T, spreads)):
         return nothing
-    exact = (columns[at] for at in np.delete(np.arange(len(columns)), fine))
+    exact = (columns[at] for at in np.delete(np.arange(len(columns)), fine).tolist())
     gaps = (np.isnan(columns[at]) for at in fine)
     neighbours = _Neighbours(numbers, spreads, row_keys([*exact, *gaps], rows))
     sample = sample[:: math.ceil(len(sample) / (4 * _SAMPLE_ROWS))]
