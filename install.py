@@ -10,6 +10,7 @@ that asks for a newer one.
 from __future__ import annotations
 
 import argparse
+import os
 import platform
 import shutil
 import subprocess
@@ -67,7 +68,10 @@ class Environment:
         self._pip = [str(folder / programs / "python"), "-m", "pip"]
 
     def _ask(self, *arguments: str) -> subprocess.CompletedProcess[bytes]:
-        return subprocess.run([*self._pip, *arguments], capture_output=True)
+        """The answer is needed even if the user has told pip to be quiet."""
+        environment = os.environ | {"PIP_QUIET": "0"}
+        command = [*self._pip, *arguments]
+        return subprocess.run(command, capture_output=True, env=environment)
 
     def has_torch(self) -> bool:
         return self._ask("show", "torch").returncode == 0

@@ -73,7 +73,7 @@ def learned(
         if done >= 1:
             break
         league.run_iteration(done, POOL)
-    return league.teacher
+    return league.careful
 
 
 def score(

@@ -32,7 +32,6 @@ from catneuro.training.problem import Problem, Scorer
 from catneuro.training.trainer import Engine, Trainer, TrainingPlan
 from fightingice_bridge.arena import Player
 from fightingice_bridge.matches import Match
-from fightingice_bridge.model import Model
 from policy.table import read_table
 
 ENGINE = Engine()
@@ -47,15 +46,9 @@ SHAPES = [
 EPOCHS = 20
 ROUNDS = 1000
 FINALISTS = 2
-SHARPENING = 2.0
 DENSITY = 0.25
 
 Recipe = tuple[Network, float]
-
-
-class Sharpened(Model):
-    def logits(self, slots: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return super().logits(slots, values) * np.float32(SHARPENING)
 
 
 def trained(task: Problem, recipe: Recipe, epochs: int) -> tuple[float, Weights]:
@@ -129,7 +122,7 @@ def main() -> None:
     options = parser.parse_args()
     table = read_table(options.table)
     matchup = table.matchup
-    teacher = Sharpened(table.teacher)
+    teacher = table.whole_teacher()
 
     def played(first: Player, second: Player) -> str:
         score = Match(
@@ -161,9 +154,7 @@ def main() -> None:
             )
             step = ENGINE.step(network, weights, task.loss)
             losses.append(f"{Scorer(task, task.split.test)(step):.3f}")
-            players.append(
-                NetworkPlayer(matchup.layout, network, weights).sharpened(SHARPENING)
-            )
+            players.append(NetworkPlayer(matchup.layout, network, weights))
         rival = players.pop(1)
         cells = [
             f"{limit:,}",

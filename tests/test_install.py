@@ -23,8 +23,9 @@ class Recorder(install.Environment):
 @pytest.fixture
 def environment(monkeypatch, tmp_path):
     """On Linux without a GPU, where pip's own index is an empty folder."""
-    for name in ("PIP_FIND_LINKS", "PIP_EXTRA_INDEX_URL", "PIP_NO_INDEX", "PIP_QUIET"):
+    for name in ("PIP_FIND_LINKS", "PIP_EXTRA_INDEX_URL", "PIP_NO_INDEX"):
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("PIP_QUIET", "1")
     monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
     monkeypatch.setenv("PIP_INDEX_URL", (tmp_path / "own").as_uri())
     monkeypatch.setenv("PIP_DISABLE_PIP_VERSION_CHECK", "1")

@@ -13,6 +13,8 @@ from fightingice_bridge.matches import Match
 from fightingice_bridge.model import Model
 from policy.curriculum import stage_at
 from policy.fine_tuning import FineTuner
+from policy.selection import probabilities
+from policy.table import read_table, write_table
 from policy.table_building import build_table
 
 
@@ -48,12 +50,14 @@ def test_a_restored_league_on_one_thread_equals_an_unbroken_one_on_two(
     unbroken = new_league(selection=selection)
     restored = new_league(selection=selection)
     unbroken.run_iteration(0, pool)
+    unbroken.run_iteration(0.3, pool)
     halfway = unbroken.state()
-    unbroken.run_iteration(0.5, pool)
+    unbroken.run_iteration(0.6, pool)
     restored.restore(halfway)
     with ThreadPoolExecutor(1) as alone:
-        restored.run_iteration(0.5, alone)
-    np.testing.assert_equal(restored.teacher.weights(), unbroken.teacher.weights())
+        restored.run_iteration(0.6, alone)
+    np.testing.assert_equal(restored.careful.weights(), unbroken.careful.weights())
+    np.testing.assert_equal(restored.bold.weights(), unbroken.bold.weights())
     weights = unbroken.learners[0].policy.weights()
     np.testing.assert_equal(restored.learners[0].policy.weights(), weights)
     assert (
@@ -73,7 +77,7 @@ def test_one_player_is_learned_against_several_characters(new_league, tabby, poo
     further = [dataclasses.replace(tabby, name=name) for name in ("TOM", "FELIX")]
     league = new_league(further=further)
     before = [learner.policy.weights() for learner in league.learners]
-    league.run_iteration(0, pool)
+    league.run_iteration(0.6, pool)
     for learner, weights in zip(league.learners, before, strict=True):
         assert (learner.policy.weights()["output/bias"] != weights["output/bias"]).any()
     table = build_table(league, pool)
@@ -151,11 +155,26 @@ def test_a_function_spars_in_learning_and_in_tuning(new_league, pool, monkeypatc
 def test_the_middle_stage_is_against_the_policy_that_ended_the_first(new_league, pool):
     league = new_league()
     league.run_iteration(0, pool)
-    ended_first = league.teacher.weights()
+    ended_first = league.careful.weights()
     league.run_iteration(0.4, pool)
     opponents = league.opponents(0, 0, league.rng(), stage_at(0.4))
     networks = [each.player for each in opponents if hasattr(each.player, "weights")]
     assert len(networks) > len(opponents) / 2
     for network in networks:
         np.testing.assert_equal(network.weights(), ended_first)
-    assert (league.teacher.weights()["output/bias"] != ended_first["output/bias"]).any()
+    assert (league.careful.weights()["output/bias"] != ended_first["output/bias"]).any()
+
+
+def test_a_table_holds_the_distributions_of_the_teacher_in_its_file(
+    trained_league, pool, tmp_path
+):
+    write_table(build_table(trained_league, pool), tmp_path / "table.parquet")
+    table = read_table(tmp_path / "table.parquet")
+    legal = ~np.isnan(table.probabilities)
+
+    def error(player):
+        odds = probabilities(player.logits(table.slots, table.values), legal)
+        return np.abs(odds - table.probabilities)[legal].max()
+
+    assert error(table.whole_teacher()) < 1e-3
+    assert error(Model(table.teacher)) > 0.05

@@ -1,0 +1,35 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from fightingice_bridge import layouts
+from fightingice_bridge.measures import MEASURE_NAMES
+from fightingice_bridge.observation import encode
+from policy.teacher import Teacher, sees_the_lead
+
+
+@pytest.mark.parametrize(
+    ("lead", "bold_share"), [(-300, 0), (-90, 0), (0, 5 / 8), (300, 8 / 11)]
+)
+def test_the_bold_policy_counts_for_nothing_once_the_player_is_far_behind(
+    tabby, lead, bold_share
+):
+    layout = layouts.with_round(layouts.standard(tabby, tabby))
+    measures = np.full(len(MEASURE_NAMES), 7, np.int32)
+    measures[MEASURE_NAMES.index("lead")] = lead
+    slots = np.empty((1, layout.entries), np.int16)
+    values = np.empty((1, layout.entries), np.float32)
+    encode(measures, layout.encoder, slots[0], values[0])
+
+    def favouring(choice):
+        logits = np.eye(2, dtype=np.float32)[[choice]]
+        return SimpleNamespace(layout=layout, logits=lambda *_: logits.copy())
+
+    ((careful, bold),) = Teacher(favouring(0), favouring(1)).logits(slots, values)
+    assert bold / (careful + bold) == pytest.approx(bold_share, abs=1e-5)
+
+
+def test_earlier_layouts_do_not_see_the_lead(tabby):
+    assert not sees_the_lead(layouts.standard(tabby, tabby))
+    assert not sees_the_lead(layouts.thesis())
