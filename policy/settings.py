@@ -23,7 +23,7 @@ class LearnSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     rows: int = Field(
-        10_000_000,
+        6_000_000,
         ge=1,
         description="States that get rollouts, in a job that has no budget.",
     )
