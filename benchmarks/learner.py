@@ -73,7 +73,7 @@ def learned(
         if done >= 1:
             break
         league.run_iteration(done, POOL)
-    return league.careful
+    return league.teacher
 
 
 def score(
@@ -102,7 +102,7 @@ def recipe(character: Character, options: argparse.Namespace) -> None:
     """The recipe takes some minutes, so its player is kept."""
     if not options.recipe.exists():
         matchup = matchup_of(character, character, "7.1", LearnSettings())
-        player = learned(character, 13, rows=RECIPE_ROWS, **RECIPE)
+        player = learned(character, 13, rows=RECIPE_ROWS, **RECIPE).careful
         options.recipe.parent.mkdir(parents=True, exist_ok=True)
         options.recipe.write_bytes(player.to_onnx({METADATA_KEY: matchup.to_json()}))
     for path in options.model:

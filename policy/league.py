@@ -11,9 +11,15 @@ import numpy as np
 
 from fightingice_bridge.arena import BuiltIn, Player
 from fightingice_bridge.model import Matchup
-from policy.curriculum import COOLING_SHARE, FIRST_STAGE, LAST_STAGE, Stage, stage_at
+from policy.curriculum import (
+    SELF_PLAY,
+    Stage,
+    hyperparameters_at,
+    stage_at,
+    within_self_play,
+)
 from policy.exploiters import Exploiters
-from policy.learner import Hyperparameters, new_learner
+from policy.learner import new_learner
 from policy.matchups import opposing_matchup, sparring_partners
 from policy.networks import (
     NewNetwork,
@@ -49,8 +55,8 @@ class League:
     Attributes:
         learners: Ours, and then one for each opposing character but our own.
         snapshots: Each learner's earlier policies, oldest first.
-        frozen: Each learner's policy at the end of the first stage.
-        bold: Our policy at the end of the middle stage, if it sees the lead in HP.
+        is_frozen: Whether self-play is over. The last snapshots are then its result,
+            and only our learner goes on.
 
     Example:
         >>> league = League(matchup, LearnSettings(), NetworkPlayer.untrained, seed=0)
@@ -82,8 +88,7 @@ class League:
         self.snapshots: list[list[Trainable]] = [
             [learner.averaged()] for learner in self.learners
         ]
-        self.frozen = [snapshots[0] for snapshots in self.snapshots]
-        self.bold: Trainable | None = None
+        self.is_frozen = False
         self._rule_searches = [
             [RuleSearch(settings.episodes, rng) for _ in each.opponents]
             for each in matchups
@@ -92,15 +97,19 @@ class League:
         self.iterations = 0
         self.rows = 0
 
+    def settled(self, side: int = _OURS) -> Trainable:
+        """A learner's careful policy, which is the result of its self-play so far."""
+        return self.snapshots[side][-1]
+
     @property
-    def careful(self) -> Trainable:
-        """Our side's present policy, with its weights averaged."""
-        return self.learners[_OURS].averaged()
+    def bold(self) -> Trainable | None:
+        """Our policy against the frozen league, once there is one."""
+        return self.learners[_OURS].averaged() if self.is_frozen else None
 
     @property
     def teacher(self) -> Teacher:
         """Our side's policy, as students copy it."""
-        return Teacher(self.careful, self.bold)
+        return Teacher(self.settled(), self.bold)
 
     def rng(self) -> np.random.Generator:
         """The random numbers of the coming iteration."""
@@ -116,12 +125,13 @@ class League:
         side: int,
         character: int,
         rng: np.random.Generator,
-        stage: Stage = LAST_STAGE,
+        stage: Stage = SELF_PLAY,
     ) -> list[Opponent]:
         """Draw players of an opposing character, one for each of a learner's actors."""
         other = self.side_against(side, character)
-        frozen = self.frozen[other]
-        current = frozen if stage.is_frozen else self.learners[other].policy.copy()
+        current = self.settled(other)
+        if not self.is_frozen:
+            current = self.learners[other].policy.copy()
         earlier = self.snapshots[other]
         opponents = []
         for kind in stage.opponents:
@@ -137,8 +147,6 @@ class League:
                 player = current
             elif kind == OpponentKind.STYLED:
                 player = Styled(current, rng)
-            elif kind == OpponentKind.FROZEN:
-                player = frozen
             else:
                 player = earlier[rng.integers(len(earlier))]
             opponents.append(Opponent(player, kind, character=character))
@@ -148,36 +156,39 @@ class League:
         return opponents
 
     def run_iteration(self, progress: float, pool: Executor) -> None:
-        """Learn for a few cycles, and take a snapshot of each learner.
+        """Learn for a few cycles, and in self-play take a snapshot of each learner.
 
         `progress` is the point of the schedule, from 0 to 1. Our learner meets the
         opposing characters in turn, and each time that character's learner meets ours.
         """
         rng = self.rng()
+        if not sees_the_lead(self.matchup.layout):
+            progress = within_self_play(progress)  # it could not tell when to be bold
         stage = stage_at(progress)
-        hyperparameters = Hyperparameters.at(progress, self.settings, COOLING_SHARE)
+        if stage.is_frozen and not self.is_frozen:
+            self.is_frozen = True
+            self.learners[_OURS].restart_average()
+        hyperparameters = hyperparameters_at(progress, self.settings)
         first = self.iterations * _CYCLES_PER_ITERATION
         for turn in range(first, first + _CYCLES_PER_ITERATION):
             character = turn % len(self.matchup.opponents)
+            other = self.side_against(_OURS, character)
             meetings = [(_OURS, character)]
-            if (other := self.side_against(_OURS, character)) != _OURS:
+            if other != _OURS and not self.is_frozen:
                 meetings.append((other, 0))
             for side, against in meetings:
                 opponents = self.opponents(side, against, rng, stage)
                 learner = self.learners[side]
                 self.rows += learner.cycle(opponents, hyperparameters, rng, pool)
-            if OpponentKind.EXPLOITER in stage.opponents:
-                self.rows += self._exploiters.cycle(self.careful, rng, pool)
+            if stage == SELF_PLAY and not self.is_frozen:
+                target = self.learners[_OURS].averaged()
+                self.rows += self._exploiters.cycle(target, rng, pool)
         self.iterations += 1
         self._exploiters.restart_optimisers()
-        if stage.is_frozen and sees_the_lead(self.matchup.layout):
-            self.bold = self.careful
-        for side, learner in enumerate(self.learners):
+        for learner, snapshots in zip(self.learners, self.snapshots, strict=True):
             learner.restart_optimisers()
-            snapshots = self.snapshots[side]
-            snapshots.append(learner.averaged())
-            if stage == FIRST_STAGE:
-                self.frozen[side] = snapshots[-1]
+            if not self.is_frozen:
+                snapshots.append(learner.averaged())
             if len(snapshots) > _MAX_SNAPSHOTS:
                 del snapshots[rng.integers(_MAX_SNAPSHOTS)]
 
@@ -185,12 +196,10 @@ class League:
         state = {
             "counts": np.array([self.iterations, self.rows, len(self.snapshots[0])])
         }
-        if self.bold:
-            state |= add_prefix("bold", self.bold.weights())
+        state["is_frozen"] = np.array([self.is_frozen])
         state |= add_prefix("exploiter", self._exploiters.state())
         for side, learner in enumerate(self.learners):
             state |= add_prefix(f"trainee{side}", learner.state())
-            state |= add_prefix(f"frozen{side}", self.frozen[side].weights())
             for age, snapshot in enumerate(self.snapshots[side]):
                 state |= add_prefix(f"snapshot{side}.{age}", snapshot.weights())
             for character, search in enumerate(self._rule_searches[side]):
@@ -199,8 +208,7 @@ class League:
 
     def restore(self, state: Weights) -> None:
         self.iterations, self.rows, count = state["counts"].tolist()
-        bold = strip_prefix("bold", state)
-        self.bold = self.careful.copy(bold) if bold else None
+        self.is_frozen = bool(state.get("is_frozen", [False])[0])
         self._exploiters.restore(strip_prefix("exploiter", state))
         for side, learner in enumerate(self.learners):
             learner.restore(strip_prefix(f"trainee{side}", state))
@@ -211,7 +219,5 @@ class League:
             self.snapshots[side] = [
                 policy.copy(widened(each, policy)) for each in saved
             ]
-            # A run of an earlier release has none, and freezes its present policy.
-            self.frozen[side] = policy.copy(strip_prefix(f"frozen{side}", state))
             for character, search in enumerate(self._rule_searches[side]):
                 search.restore(strip_prefix(f"rules{side}.{character}", state))

@@ -51,17 +51,12 @@ class Hyperparameters(NamedTuple):
     value_rate: float
 
     @staticmethod
-    def at(
-        progress: float, settings: LearnSettings, cooling_share: float = 1.0
-    ) -> "Hyperparameters":
-        """Lower the rates after the first third, and the temperature geometrically.
-
-        The temperature reaches its last value after `cooling_share` of the schedule.
-        """
+    def at(progress: float, settings: LearnSettings) -> "Hyperparameters":
+        """Lower the temperature geometrically, and the rates after the first third."""
         first, last = settings.temperatures_hp
         decay = float(np.interp(progress, [1 / 3, 1], [1, _LAST_RATE_SHARE]))
         return Hyperparameters(
-            temperature_hp=first * (last / first) ** min(progress / cooling_share, 1),
+            temperature_hp=first * (last / first) ** progress,
             policy_rate=settings.learning_rate * decay,
             value_rate=_VALUE_RATE * decay**0.5,
         )
@@ -115,6 +110,11 @@ class Learner:
         Rollouts are noisy, and self-play runs in circles. The average has less of both.
         """
         return self.policy.copy(self._average)
+
+    def restart_average(self) -> None:
+        """Go on from the average, and begin a new one."""
+        self.policy = self.averaged()
+        self._updates = 0
 
     def cycle(
         self,

@@ -22,7 +22,6 @@ class OpponentKind(IntEnum):
     RULES = 4
     EXPLOITER = 5
     STYLED = 6
-    FROZEN = 7
 
 
 class Opponent(NamedTuple):

@@ -72,7 +72,7 @@ class LearnSettings(BaseModel):
     temperatures_hp: tuple[
         Annotated[float, Field(gt=0, le=8)], Annotated[float, Field(gt=0, le=8)]
     ] = Field(
-        (1.0, 0.4),
+        (1.0, 0.35),
         description=(
             "First and last difference in worth that makes an action e times as likely."
         ),

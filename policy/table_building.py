@@ -88,16 +88,15 @@ def _model_file(network: Trainable, matchup: Matchup) -> bytes:
 def _rivals(league: League) -> tuple[bytes, ...]:
     """Export each opposing character's last player, then some snapshots, newest first.
 
-    The characters take turns among the snapshots. Their frozen policies come last.
+    The characters take turns among the snapshots.
     """
     characters = range(len(league.matchup.opponents))
     sides = [league.side_against(0, character) for character in characters]
-    rivals = [(side, league.learners[side].averaged()) for side in sides]
+    rivals = [(side, league.settled(side)) for side in sides]
     newest = len(league.snapshots[0]) - 1
     places = sorted({int(place * newest) for place in _RIVAL_PLACES}, reverse=True)
     for side, place in zip(itertools.cycle(sides), places):
         rivals.append((side, league.snapshots[side][place]))
-    rivals += [(side, league.frozen[side]) for side in sides]
     return tuple(
         _model_file(rival, league.learners[side].matchup) for side, rival in rivals
     )
@@ -130,7 +129,7 @@ def build_table(
     return PolicyTable(
         matchup,
         *_gather(league, pool, deadline),
-        teacher=_model_file(league.careful, matchup),
+        teacher=_model_file(league.settled(), matchup),
         bold=_model_file(league.bold, matchup) if league.bold else None,
         rivals=_rivals(league),
         threats=_threats(league),

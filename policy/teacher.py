@@ -6,8 +6,8 @@ from fightingice_bridge.arena import Network
 from fightingice_bridge.observation import Layout
 
 # At these leads in HP, the two policies' logits are added with these factors.
-_LEADS_HP = (-90, 0, 120)
-_CAREFUL_FACTORS = (0.45, 0.3, 0.3)
+_LEADS_HP = (-80, 0, 120)
+_CAREFUL_FACTORS = (0.4, 0.3, 0.3)
 _BOLD_FACTORS = (0.0, 0.5, 0.8)
 
 
@@ -34,7 +34,7 @@ class Teacher:
 
     Args:
         careful: The policy at the end of self-play.
-        bold: The policy at the end of the stage against a frozen opponent, with the
+        bold: The policy at the end of the stage against frozen opponents, with the
             same layout. Without one, the careful policy plays as it is.
 
     Example:
@@ -43,12 +43,12 @@ class Teacher:
 
     def __init__(self, careful: Network, bold: Network | None) -> None:
         self.layout = careful.layout
-        self._careful = careful
+        self.careful = careful
         self._bold = bold
         self._lead_by_slot = _lead_by_slot(self.layout)
 
     def logits(self, slots: np.ndarray, values: np.ndarray) -> np.ndarray:
-        careful = self._careful.logits(slots, values)
+        careful = self.careful.logits(slots, values)
         if self._bold is None:
             return careful
         leads = (self._lead_by_slot[slots] * values).sum(1, keepdims=True)

@@ -13,6 +13,7 @@ from fightingice_bridge.matches import Match
 from fightingice_bridge.model import Model
 from policy.curriculum import stage_at
 from policy.fine_tuning import FineTuner
+from policy.opponents import OpponentKind
 from policy.selection import probabilities
 from policy.table import read_table, write_table
 from policy.table_building import build_table
@@ -26,8 +27,8 @@ def untrained_student(table):
 @pytest.fixture(scope="module")
 def trained_league(new_league, pool):
     league = new_league(episodes=36, learning_rate=0.005)
-    for iteration in range(3):
-        league.run_iteration(iteration / 3, pool)
+    for progress in (0, 0.15, 0.3, 0.8):
+        league.run_iteration(progress, pool)
     return league
 
 
@@ -49,14 +50,15 @@ def test_a_restored_league_on_one_thread_equals_an_unbroken_one_on_two(
     monkeypatch.setattr("policy.exploiters._LIFE_CYCLES", 2)
     unbroken = new_league(selection=selection)
     restored = new_league(selection=selection)
-    unbroken.run_iteration(0, pool)
-    unbroken.run_iteration(0.3, pool)
+    unbroken.run_iteration(0.5, pool)
     halfway = unbroken.state()
-    unbroken.run_iteration(0.6, pool)
+    for progress in (0.6, 0.8):
+        unbroken.run_iteration(progress, pool)
     restored.restore(halfway)
     with ThreadPoolExecutor(1) as alone:
         restored.run_iteration(0.6, alone)
-    np.testing.assert_equal(restored.careful.weights(), unbroken.careful.weights())
+        restored.run_iteration(0.8, alone)
+    np.testing.assert_equal(restored.settled().weights(), unbroken.settled().weights())
     np.testing.assert_equal(restored.bold.weights(), unbroken.bold.weights())
     weights = unbroken.learners[0].policy.weights()
     np.testing.assert_equal(restored.learners[0].policy.weights(), weights)
@@ -152,17 +154,24 @@ def test_a_function_spars_in_learning_and_in_tuning(new_league, pool, monkeypatc
     assert views and not table.threats
 
 
-def test_the_middle_stage_is_against_the_policy_that_ended_the_first(new_league, pool):
+def test_after_self_play_the_opponents_stand_still(new_league, pool):
     league = new_league()
     league.run_iteration(0, pool)
-    ended_first = league.careful.weights()
-    league.run_iteration(0.4, pool)
-    opponents = league.opponents(0, 0, league.rng(), stage_at(0.4))
-    networks = [each.player for each in opponents if hasattr(each.player, "weights")]
-    assert len(networks) > len(opponents) / 2
-    for network in networks:
-        np.testing.assert_equal(network.weights(), ended_first)
-    assert (league.careful.weights()["output/bias"] != ended_first["output/bias"]).any()
+    assert league.bold is None
+    careful = league.settled().weights()
+    league.run_iteration(0.8, pool)
+    opponents = league.opponents(0, 0, league.rng(), stage_at(0.8))
+    current = [each.player for each in opponents if each.kind == OpponentKind.CURRENT]
+    assert current and len(league.snapshots[0]) == 2
+    for network in current:
+        np.testing.assert_equal(network.weights(), careful)
+    assert (league.bold.weights()["output/bias"] != careful["output/bias"]).any()
+
+
+def test_a_player_that_cannot_see_the_lead_has_no_bold_policy(new_league, pool):
+    league = new_league(observation="thesis")
+    league.run_iteration(0.99, pool)
+    assert league.bold is None
 
 
 def test_a_table_holds_the_distributions_of_the_teacher_in_its_file(
