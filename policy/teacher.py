@@ -6,14 +6,14 @@ from fightingice_bridge.arena import Network
 from fightingice_bridge.observation import Layout
 
 # At these leads in HP, the two policies' logits are added with these factors.
-_LEADS_HP = (-80, 0, 120)
+_LEADS_HP = (-110, 0, 120)
 _CAREFUL_FACTORS = (0.4, 0.3, 0.3)
 _BOLD_FACTORS = (0.0, 0.5, 0.8)
 
 
 def _lead_by_slot(layout: Layout) -> np.ndarray:
     """Return the lead that each input stands for, which is 0 for all but its bins."""
-    leads = []
+    leads: list[int] = []
     for features in layout.features.values():
         for feature in features:
             is_lead = feature.measure == "lead"

@@ -10,7 +10,7 @@ from policy.teacher import Teacher, sees_the_lead
 
 
 @pytest.mark.parametrize(
-    ("lead", "bold_share"), [(-300, 0), (-80, 0), (0, 5 / 8), (300, 8 / 11)]
+    ("lead", "bold_share"), [(-300, 0), (-110, 0), (0, 5 / 8), (300, 8 / 11)]
 )
 def test_the_bold_policy_counts_for_nothing_once_the_player_is_far_behind(
     tabby, lead, bold_share
