@@ -152,6 +152,27 @@ def test_the_knowledge_source_takes_part_in_a_search(customers):
     assert "thrift:Thrift" in set(pd.read_parquet("run/trials.parquet")["source"])
 
 
+def test_the_page_on_text_runs():
+    Path("model.onnx").unlink()
+    labels = ["card", "loan"] * 60
+    messages = [
+        f"my {label} has not arrived in {n} days" for n, label in enumerate(labels)
+    ]
+    model = CATNeuroClassifier(generations=1, settings=BRIEF, random_state=0)
+    model.fit(pd.DataFrame({"message": messages}), labels).export("model.onnx")
+    names = run("text.md", messages=messages, labels=labels)
+    assert names["label"][0] in labels
+
+
+def test_the_page_on_several_targets_runs():
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    parcels = pd.DataFrame(X > 0, columns=["late", "damaged", "lost"])
+    names = {"X": X + np.random.default_rng(1).normal(size=X.shape), "parcels": parcels}
+    (block,) = blocks("multi-label.md", "python")
+    exec(block.replace('metric="f1"', 'metric="f1", budget_s=1'), names)
+    assert names["model"].predict(X).shape == parcels.shape
+
+
 def test_no_page_has_python_that_is_not_run():
     source = Path(__file__).read_text("utf-8")
     assert [

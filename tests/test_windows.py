@@ -63,7 +63,7 @@ def test_a_search_ends_well_while_others_keep_opening_its_files(tmp_path, hold_o
         "finalists": {"trials": 2, "epochs": 30, "folds": 1, "networks": 1},
     }
     model = CATNeuroRegressor(
-        generations=3, settings=settings, random_state=0, out=tmp_path
+        generations=8, settings=settings, random_state=0, out=tmp_path
     ).fit(x, y)
     assert {"model.onnx", "search.safetensors"} <= set(refused)
     np.testing.assert_allclose(load(tmp_path).predict(x), model.predict(x))

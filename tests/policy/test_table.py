@@ -63,5 +63,5 @@ def test_other_files_are_refused(table, tmp_path, monkeypatch):
         with pytest.raises(PolicyError, match=message):
             read_table(tmp_path / name)
     monkeypatch.setattr(module, "FORMAT_VERSION", 0)
-    with pytest.raises(PolicyError, match=r"format 1.*Upgrade"):
+    with pytest.raises(PolicyError, match=r"format 2.*Upgrade"):
         read_table(tmp_path / "table")

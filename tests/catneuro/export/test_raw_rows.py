@@ -93,7 +93,10 @@ def fitted():
     table = customers()
     labels = np.where(table["plan"].isna() ^ (table["store"] == "001"), "yes", "no")
     estimator = CATNeuroClassifier(
-        generations=1, categorical=["active"], settings=SMALL, random_state=0
+        generations=1,
+        categorical=["active"],
+        settings=SMALL | {"screen_columns": False},
+        random_state=0,
     )
     return estimator.fit(table, labels)
 

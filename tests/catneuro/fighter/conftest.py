@@ -20,6 +20,7 @@ TINY = {
         "rows": 6000,
         "table_rows": 4000,
         "episodes": 2,
+        "policy_epochs": 1,
         "teacher": [32],
         "value": [16],
     },

@@ -282,9 +282,14 @@ class FakeGame:
         return hps
 
     def _send(self, players, payload):
-        for client in players.values():
-            with contextlib.suppress(OSError):
+        """A reset is reported only once, so a later read would take it for a close."""
+        for index, client in list(players.items()):
+            try:
                 client.sendall(framed(payload))
+            except ConnectionResetError:
+                del players[index]
+            except OSError:
+                pass
 
     def _read_keys(self, players, words):
         """A reset only removes the player.
