@@ -34,9 +34,6 @@ class Trainable(Network, Protocol):
     def copy(self, weights: Weights | None = None) -> Self:
         """Copy the network with a fresh optimiser, and with `weights` if given."""
 
-    def sharpened(self, factor: float) -> Self:
-        """A copy whose logits are multiplied."""
-
     def to_onnx(self, metadata: Mapping[str, str]) -> bytes: ...
 
 
