@@ -37,6 +37,7 @@ def serve_ui(port: int) -> None:
                 raise RunError(f"The MLflow server ended with status {status}.")
         finally:
             server.terminate()
+            server.wait()  # after Ctrl-C, leaving the block waits for only a moment
 
 
 def _require_free(port: int) -> None:
