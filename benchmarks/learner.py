@@ -55,8 +55,8 @@ def learned(
     cpu_s: float | None = None,
     fixed: Any = (),
     **changes: Any,
-) -> Any:
-    """A teacher, after `cpu_s` or else after the settings' rows."""
+) -> League:
+    """A league, after `cpu_s` or else after the settings' rows."""
     settings = LearnSettings(**changes)
     league = League(
         matchup_of(character, character, "7.1", settings),
@@ -73,7 +73,7 @@ def learned(
         if done >= 1:
             break
         league.run_iteration(done, POOL)
-    return league.teacher
+    return league
 
 
 def score(
@@ -90,8 +90,8 @@ def text(result: Score) -> str:
 
 
 def speed(character: Character, _: argparse.Namespace) -> None:
-    ours = learned(character, 11, 60)
-    theirs = learned(character, 12, 120, **RECIPE)
+    ours = learned(character, 11, 60).teacher
+    theirs = learned(character, 12, 120, **RECIPE).teacher
     print(
         "60 CPU-seconds against the recipe's 120, on the same engine:"
         f" {text(score(character, ours, theirs))}"
@@ -102,7 +102,7 @@ def recipe(character: Character, options: argparse.Namespace) -> None:
     """The recipe takes some minutes, so its player is kept."""
     if not options.recipe.exists():
         matchup = matchup_of(character, character, "7.1", LearnSettings())
-        player = learned(character, 13, rows=RECIPE_ROWS, **RECIPE).careful
+        player = learned(character, 13, rows=RECIPE_ROWS, **RECIPE).settled()
         options.recipe.parent.mkdir(parents=True, exist_ok=True)
         options.recipe.write_bytes(player.to_onnx({METADATA_KEY: matchup.to_json()}))
     for path in options.model:
@@ -123,7 +123,9 @@ def selection(character: Character, _: argparse.Namespace) -> None:
         "learning_rate": 0.004,
     }
     players = {
-        name: [learned(character, seed, **small, **own) for seed in range(20, 25)]
+        name: [
+            learned(character, seed, **small, **own).teacher for seed in range(20, 25)
+        ]
         for name, own in SELECTIONS.items()
     }
     print("| Selection | Against `policy` | Against look-ahead |\n| --- | --- | --- |")
@@ -147,7 +149,7 @@ def prepared(character: Character, _: argparse.Namespace) -> None:
     """The opponent is known only from 30 logged rounds of the unprepared player against
     it.
     """
-    plain = learned(character, 30, rows=500_000)
+    plain = learned(character, 30, rows=500_000).teacher
     matchup = matchup_of(character, character, "7.1", LearnSettings())
     match = Match((plain, BuiltIn.LOOK_AHEAD), (character, character), "7.1")
     rounds = next(match.groups(30, "both", 1)).rounds()
@@ -156,7 +158,7 @@ def prepared(character: Character, _: argparse.Namespace) -> None:
         30,
         fixed=[imitate(rounds, matchup, NetworkPlayer.untrained, 0)],
         rows=500_000,
-    )
+    ).teacher
     for name, player in (("Unprepared", plain), ("Prepared", ready)):
         print(
             f"{name} against look-ahead:"

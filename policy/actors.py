@@ -34,6 +34,7 @@ class Played(NamedTuple):
     rollouts: Rollouts
     decisions: Decisions
     states: np.ndarray  # the bout of each decision
+    logits: np.ndarray  # the policy's, in each decision
     samples: Samples | None  # for the value network
 
     def action_values(self, rows: np.ndarray, tried: np.ndarray) -> np.ndarray:
@@ -50,21 +51,22 @@ class Played(NamedTuple):
 
 
 class Actor:
-    """The buffers of one stream of play and rollouts. It serves one thread at a time.
+    """The buffers of one stream of play. It serves one thread at a time.
 
     Args:
-        settings: The number of rounds, and how their states are sampled and tried.
+        settings: The number of rounds, and how their states are sampled.
+        rollouts: Tries actions in those states.
 
     Example:
-        >>> played = Actor(settings).play(bouts, rosters, opponent, judges, rng)
+        >>> Actor(settings, rollouts).play(bouts, rosters, opponent, judges, rng)
     """
 
-    def __init__(self, settings: LearnSettings) -> None:
+    def __init__(self, settings: LearnSettings, rollouts: Rollouts) -> None:
         self._settings = settings
         frames = settings.episodes * STRETCH_FRAMES
         self._states = np.zeros(decision_capacity(frames, settings.row_share), BOUT)
         self._words = np.zeros((settings.episodes, ROUND_FRAMES, 2), np.uint8)
-        self._rollouts = Rollouts(settings)
+        self._rollouts = rollouts
 
     def play(
         self,
@@ -89,12 +91,14 @@ class Actor:
         if judges.value:
             kind = int(opponent.kind)
             samples = value_samples(starts, self._words, rosters, kind, judges.value)
+        kept = sampler.kept
         return Played(
             rosters,
             opponent,
             judges,
             self._rollouts,
-            sampler.kept,
+            kept,
             self._states,
+            judges.policy.logits(kept.slots, kept.values),
             samples,
         )

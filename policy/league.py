@@ -12,14 +12,18 @@ import numpy as np
 from fightingice_bridge.arena import BuiltIn, Player
 from fightingice_bridge.model import Matchup
 from policy.curriculum import (
-    SELF_PLAY,
+    BOLD,
+    CAREFUL,
+    OPENING,
+    STAGES,
+    TACTICS,
+    WHOLE_LEAGUE,
     Stage,
     hyperparameters_at,
     stage_at,
-    within_self_play,
 )
 from policy.exploiters import Exploiters
-from policy.learner import new_learner
+from policy.learner import Hyperparameters, new_learner
 from policy.matchups import opposing_matchup, sparring_partners
 from policy.networks import (
     NewNetwork,
@@ -36,6 +40,9 @@ from policy.teacher import Teacher, sees_the_lead
 
 _CYCLES_PER_ITERATION = 3
 _MAX_SNAPSHOTS = 40
+# So many snapshots are of the policy at the end of the TACTICS stage. It attacks in
+# ways that the others do not, and the bold policy must meet those often.
+_TACTICIAN_SNAPSHOTS = 12
 _OURS = 0
 
 
@@ -55,13 +62,12 @@ class League:
     Attributes:
         learners: Ours, and then one for each opposing character but our own.
         snapshots: Each learner's earlier policies, oldest first.
-        is_frozen: Whether self-play is over. The last snapshots are then its result,
-            and only our learner goes on.
+        stage: The stage of the latest iteration. In the last, only our learner goes on.
 
     Example:
         >>> league = League(matchup, LearnSettings(), NetworkPlayer.untrained, seed=0)
         >>> league.run_iteration(0.0, pool)
-        >>> league.teacher.logits(slots, values)
+        >>> league.teacher.probabilities(slots, values, legal)
     """
 
     def __init__(
@@ -88,7 +94,7 @@ class League:
         self.snapshots: list[list[Trainable]] = [
             [learner.averaged()] for learner in self.learners
         ]
-        self.is_frozen = False
+        self.stage = OPENING
         self._rule_searches = [
             [RuleSearch(settings.episodes, rng) for _ in each.opponents]
             for each in matchups
@@ -103,8 +109,8 @@ class League:
 
     @property
     def bold(self) -> Trainable | None:
-        """Our policy against the frozen league, once there is one."""
-        return self.learners[_OURS].averaged() if self.is_frozen else None
+        """Our policy in the last stage, once that has begun."""
+        return self.learners[_OURS].averaged() if self.stage == BOLD else None
 
     @property
     def teacher(self) -> Teacher:
@@ -125,16 +131,16 @@ class League:
         side: int,
         character: int,
         rng: np.random.Generator,
-        stage: Stage = SELF_PLAY,
+        kinds: Sequence[OpponentKind] = WHOLE_LEAGUE,
     ) -> list[Opponent]:
         """Draw players of an opposing character, one for each of a learner's actors."""
         other = self.side_against(side, character)
         current = self.settled(other)
-        if not self.is_frozen:
+        if not self.stage.is_frozen:
             current = self.learners[other].policy.copy()
         earlier = self.snapshots[other]
         opponents = []
-        for kind in stage.opponents:
+        for kind in kinds:
             player: Player
             if kind == OpponentKind.EXPLOITER and side == _OURS:
                 opponents.append(self._exploiters.opponent(rng))
@@ -158,45 +164,66 @@ class League:
     def run_iteration(self, progress: float, pool: Executor) -> None:
         """Learn for a few cycles, and in self-play take a snapshot of each learner.
 
-        `progress` is the point of the schedule, from 0 to 1. Our learner meets the
-        opposing characters in turn, and each time that character's learner meets ours.
+        `progress` is the point of the schedule, from 0 to 1.
         """
         rng = self.rng()
         if not sees_the_lead(self.matchup.layout):
-            progress = within_self_play(progress)  # it could not tell when to be bold
-        stage = stage_at(progress)
-        if stage.is_frozen and not self.is_frozen:
-            self.is_frozen = True
-            self.learners[_OURS].restart_average()
-        hyperparameters = hyperparameters_at(progress, self.settings)
+            progress *= BOLD.start  # it could not tell when to be bold
+        if stage_at(progress).start > self.stage.start:
+            self._begin(stage_at(progress), rng)
+        hyperparameters = hyperparameters_at(self.stage, progress, self.settings)
         first = self.iterations * _CYCLES_PER_ITERATION
         for turn in range(first, first + _CYCLES_PER_ITERATION):
-            character = turn % len(self.matchup.opponents)
-            other = self.side_against(_OURS, character)
-            meetings = [(_OURS, character)]
-            if other != _OURS and not self.is_frozen:
-                meetings.append((other, 0))
-            for side, against in meetings:
-                opponents = self.opponents(side, against, rng, stage)
-                learner = self.learners[side]
-                self.rows += learner.cycle(opponents, hyperparameters, rng, pool)
-            if stage == SELF_PLAY and not self.is_frozen:
-                target = self.learners[_OURS].averaged()
-                self.rows += self._exploiters.cycle(target, rng, pool)
+            self._cycle(turn % len(self.matchup.opponents), hyperparameters, rng, pool)
         self.iterations += 1
         self._exploiters.restart_optimisers()
-        for learner, snapshots in zip(self.learners, self.snapshots, strict=True):
+        for learner in self.learners:
             learner.restart_optimisers()
-            if not self.is_frozen:
-                snapshots.append(learner.averaged())
-            if len(snapshots) > _MAX_SNAPSHOTS:
-                del snapshots[rng.integers(_MAX_SNAPSHOTS)]
+        if not self.stage.is_frozen:
+            self._take_snapshots(1, rng)
+
+    def _begin(self, stage: Stage, rng: np.random.Generator) -> None:
+        if self.stage == TACTICS:
+            self._take_snapshots(_TACTICIAN_SNAPSHOTS, rng)
+        self.stage = stage
+        for learner in self.learners:
+            learner.restart_average()
+
+    def _cycle(
+        self,
+        character: int,
+        hyperparameters: Hyperparameters,
+        rng: np.random.Generator,
+        pool: Executor,
+    ) -> None:
+        """Our learner meets one opposing character, whose learner then meets ours."""
+        exploiting = None
+        if self.stage == CAREFUL:
+            # As a single task, it fills the time in which the others wait.
+            target = self.learners[_OURS].averaged()
+            exploiting = pool.submit(self._exploiters.cycle, target, *rng.spawn(1))
+        other = self.side_against(_OURS, character)
+        meetings = [(_OURS, character)]
+        if other != _OURS and self.stage != BOLD:
+            meetings.append((other, 0))
+        for side, against in meetings:
+            opponents = self.opponents(side, against, rng, self.stage.opponents)
+            learner = self.learners[side]
+            self.rows += learner.cycle(opponents, hyperparameters, rng, pool)
+        if exploiting:
+            self.rows += exploiting.result()
+
+    def _take_snapshots(self, copies: int, rng: np.random.Generator) -> None:
+        for learner, snapshots in zip(self.learners, self.snapshots, strict=True):
+            snapshots += [learner.averaged()] * copies
+            while len(snapshots) > _MAX_SNAPSHOTS:
+                del snapshots[rng.integers(len(snapshots) - 1)]
 
     def state(self) -> Weights:
         state = {
             "counts": np.array([self.iterations, self.rows, len(self.snapshots[0])])
         }
-        state["is_frozen"] = np.array([self.is_frozen])
+        state["stage"] = np.array([STAGES.index(self.stage)])
         state |= add_prefix("exploiter", self._exploiters.state())
         for side, learner in enumerate(self.learners):
             state |= add_prefix(f"trainee{side}", learner.state())
@@ -208,7 +235,9 @@ class League:
 
     def restore(self, state: Weights) -> None:
         self.iterations, self.rows, count = state["counts"].tolist()
-        self.is_frozen = bool(state.get("is_frozen", [False])[0])
+        self.stage = STAGES[state.get("stage", [0])[0]]
+        if state.get("is_frozen", [False])[0]:  # as release 0.4.0 saved the last stage
+            self.stage = BOLD
         self._exploiters.restore(strip_prefix("exploiter", state))
         for side, learner in enumerate(self.learners):
             learner.restore(strip_prefix(f"trainee{side}", state))

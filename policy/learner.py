@@ -26,10 +26,11 @@ from policy.networks import (
     widened,
 )
 from policy.opponents import Opponent, OpponentKind
-from policy.rollouts import UNTRIED
-from policy.selection import Selection, coarse_keys, new_selection
+from policy.rollouts import Rollouts
+from policy.selection import Selection, new_selection
 from policy.settings import LearnSettings
 from policy.streams import Streams
+from policy.trials import Trials, Tried
 from policy.values import Samples
 
 _UPDATES_PER_CYCLE = 4
@@ -38,17 +39,25 @@ _NEAR_HP = 3.0  # the gap to the best choice at which an error counts e times le
 _LEAST_WEIGHT = 0.05
 _VALUE_RATE = 0.0015
 _LAST_RATE_SHARE = 0.1
-_AVERAGED_SHARE = (
-    0.1  # of the updates so far, the latest, which the average mostly holds
-)
+# The average mostly holds the latest updates, which are this share of all so far.
+_AVERAGED_SHARE = 0.1
 
 
 class Hyperparameters(NamedTuple):
-    """The temperature and the learning rates at one point of the schedule."""
+    """How to learn at one point of the schedule.
+
+    Attributes:
+        temperature_hp: The difference in value that makes an action e times as likely.
+        policy_rate: The policy network's learning rate.
+        value_rate: The value network's.
+        magnet_hp: How hard each logit is drawn to that of the averaged policy. Without
+            that pull, self-play circles around an equilibrium and does not near it.
+    """
 
     temperature_hp: float
     policy_rate: float
     value_rate: float
+    magnet_hp: float = 0.0
 
     @staticmethod
     def at(progress: float, settings: LearnSettings) -> "Hyperparameters":
@@ -60,14 +69,6 @@ class Hyperparameters(NamedTuple):
             policy_rate=settings.learning_rate * decay,
             value_rate=_VALUE_RATE * decay**0.5,
         )
-
-
-class _Tried(NamedTuple):
-    """Observations, with the values that rollouts gave to some of their choices."""
-
-    slots: np.ndarray
-    values: np.ndarray
-    action_values: np.ndarray  # NaN where a choice was not tried
 
 
 @dataclass
@@ -102,6 +103,7 @@ class Learner:
             for opponent in matchup.opponents
         ]
         self._streams = Streams(self.rosters, self.settings.episodes)
+        self._rollouts = Rollouts(self.settings)
         self._average = self.policy.weights()
 
     def averaged(self) -> Trainable:
@@ -134,27 +136,28 @@ class Learner:
             self.value.copy() if self.value else None,
         )
         played = self._play(opponents, judges, rng, pool)
-        value_seed, *policy_seeds = rng.integers(2**32, size=1 + _UPDATES_PER_CYCLE)
-        fitting_value = pool.submit(
-            self._fit_value, played, hyperparameters.value_rate, int(value_seed)
-        )
-        counts = [len(each.decisions.bouts) for each in played]
-        batches = [
-            np.array_split(rng.permutation(count), _UPDATES_PER_CYCLE)
-            for count in counts
-        ]
+        value_seed, *policy_seeds = rng.integers(
+            2**32, size=1 + _UPDATES_PER_CYCLE
+        ).tolist()
+        trials = Trials(played, self.selection, _UPDATES_PER_CYCLE, rng)
+        # The pool always has the next batch's rollouts in hand, so no worker waits.
+        coming = trials.start(0, pool)
         fitting_policy: Future[None] | None = None
         for update, seed in enumerate(policy_seeds):
-            rows = [np.sort(parts[update]) for parts in batches]
-            tried = self._try_actions(played, rows, judges, rng, pool)
+            running = coming
+            if update + 1 < _UPDATES_PER_CYCLE:
+                coming = trials.start(update + 1, pool)
+            else:
+                rate = hyperparameters.value_rate
+                fitting_value = pool.submit(self._fit_value, played, rate, value_seed)
+            tried = trials.results(update, running)
             if fitting_policy:
                 fitting_policy.result()
-            fitting_policy = pool.submit(
-                self._fit_policy, tried, hyperparameters, int(seed)
-            )
+            fitting_policy = pool.submit(self._fit_policy, tried, hyperparameters, seed)
+        self.selection.learn(trials.action_values)
         for fitting in filter(None, (fitting_policy, fitting_value)):
             fitting.result()
-        return sum(counts)
+        return len(trials.action_values)
 
     def state(self) -> Weights:
         state = add_prefix("policy", self.policy.weights())
@@ -192,7 +195,7 @@ class Learner:
         pool: Executor,
     ) -> list[Played]:
         while len(self._actors) < len(opponents):
-            self._actors.append(Actor(self.settings))
+            self._actors.append(Actor(self.settings, self._rollouts))
 
         def play(actor: int, rng: np.random.Generator) -> Played:
             opponent = opponents[actor]
@@ -202,35 +205,6 @@ class Learner:
 
         return list(pool.map(play, range(len(opponents)), rng.spawn(len(opponents))))
 
-    def _try_actions(
-        self,
-        played: Sequence[Played],
-        rows: Sequence[np.ndarray],
-        judges: Judges,
-        rng: np.random.Generator,
-        pool: Executor,
-    ) -> _Tried:
-        """Run rollouts in some rows of each actor."""
-        pairs = list(zip(played, rows, strict=True))
-        legal = np.concatenate([each.decisions.legal[at] for each, at in pairs])
-        slots = np.concatenate([each.decisions.slots[at] for each, at in pairs])
-        values = np.concatenate([each.decisions.values[at] for each, at in pairs])
-        keys = np.empty(0)
-        if self.selection.needs_keys:
-            keys = np.concatenate(
-                [coarse_keys(each.states, at, each.rosters) for each, at in pairs]
-            )
-        logits = judges.policy.logits(slots, values)
-        tried = self.selection.choose(logits, legal, keys, rng)
-        by_actor = np.split(tried, np.cumsum([len(at) for at in rows])[:-1])
-        results = pool.map(Played.action_values, played, rows, by_actor)
-        action_values = np.concatenate(list(results))
-        self.selection.learn(action_values)
-        row, column = np.nonzero(tried != UNTRIED)
-        by_choice = np.full((len(tried), CHOICE_COUNT), np.nan, np.float32)
-        by_choice[row, tried[row, column]] = action_values[row, column]
-        return _Tried(slots, values, by_choice)
-
     def _fit_value(self, played: Sequence[Played], rate: float, seed: int) -> None:
         if self.value:
             parts = [each.samples for each in played if each.samples]
@@ -238,15 +212,20 @@ class Learner:
             self.value.fit(*samples, self.settings.value_epochs, rate, seed)
 
     def _fit_policy(
-        self, tried: _Tried, hyperparameters: Hyperparameters, seed: int
+        self, tried: Tried, hyperparameters: Hyperparameters, seed: int
     ) -> None:
         """Make one step of mirror descent, and bring the average up to date."""
         slots, values, action_values = tried
         if not len(slots):
             return
         logits = self.policy.logits(slots, values)
+        magnet = logits
+        if hyperparameters.magnet_hp:
+            magnet = self.averaged().logits(slots, values)
         targets = _descent_targets(
-            logits, action_values, hyperparameters.temperature_hp
+            logits,
+            action_values + hyperparameters.magnet_hp * (magnet - logits),
+            hyperparameters.temperature_hp,
         )
         epochs = self.settings.policy_epochs
         rate = hyperparameters.policy_rate

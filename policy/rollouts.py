@@ -1,5 +1,7 @@
 """Estimates the value of actions in a state by playing on from each of them."""
 
+import threading
+
 import numpy as np
 
 from catneuro_base.jit import compiler
@@ -46,11 +48,25 @@ def _share_replies(
 
 
 class Rollouts:
-    """Runs rollouts in a buffer that it reuses. It serves one thread at a time."""
+    """Runs rollouts, in a buffer for each thread that it reuses.
+
+    Args:
+        settings: The length of a rollout.
+
+    Example:
+        >>> Rollouts(settings).action_values(
+        ...     rosters, states, rows, tried, players, value, kind
+        ... )
+    """
 
     def __init__(self, settings: LearnSettings) -> None:
         self._settings = settings
-        self._buffer = np.zeros(0, BOUT)
+        self._local = threading.local()
+
+    def _buffer(self, count: int) -> np.ndarray:
+        if len(getattr(self._local, "bouts", ())) <= count:
+            self._local.bouts = np.zeros(2 * count + 1, BOUT)
+        return self._local.bouts[:count]
 
     def action_values(
         self,
@@ -70,10 +86,9 @@ class Rollouts:
         state share those keys, and their random numbers too.
         """
         origins, columns = np.nonzero(tried != UNTRIED)
-        if len(self._buffer) < len(rows) + tried.size:
-            self._buffer = np.zeros(2 * (len(rows) + tried.size), BOUT)
-        probes = self._buffer[: len(rows)]
-        branches = self._buffer[len(rows) : len(rows) + len(origins)]
+        buffer = self._buffer(len(rows) + len(origins))
+        probes = buffer[: len(rows)]
+        branches = buffer[len(rows) :]
         frames = self._settings.rollout_frames
 
         _copy_states(states, rows, probes, FIRST_INFORMED_FRAME)

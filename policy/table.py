@@ -59,7 +59,10 @@ class PolicyTable:
     bold: bytes | None = None  # the teacher's bold policy, as a model file
 
     def whole_teacher(self) -> Teacher:
-        """The player whose distributions the rows hold."""
+        """The player whose distributions the rows hold.
+
+        Release 0.4.0 filled the rows from another blend of the same two policies.
+        """
         return Teacher(Model(self.teacher), Model(self.bold) if self.bold else None)
 
     def __len__(self) -> int:

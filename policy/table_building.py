@@ -18,7 +18,6 @@ from policy.episodes import DecisionSampler, decision_capacity, new_episodes
 from policy.league import League
 from policy.networks import Trainable
 from policy.opponents import Opponent
-from policy.selection import probabilities
 from policy.table import Critic, PolicyTable
 
 _ROW_SHARE = 0.5
@@ -57,7 +56,7 @@ def _gather(league: League, pool: Executor, deadline: float) -> TableRows:
         Arena(rosters, (teacher, opponent.player), count).run(bouts, sampler)
         order = np.argsort(sampler.kept.bouts, kind="stable")
         episodes, legal, slots, values = (column[order] for column in sampler.kept)
-        odds = probabilities(teacher.logits(slots, values), legal)
+        odds = teacher.probabilities(slots, values, legal)
         return TableRows(episodes, slots, values, np.where(legal, odds, np.nan))
 
     filled = 0

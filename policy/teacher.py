@@ -1,14 +1,15 @@
-"""The policy that students copy: bold while that works, and else careful."""
+"""The policy that students copy: careful, and bold with what it has won."""
 
 import numpy as np
 
 from fightingice_bridge.arena import Network
+from fightingice_bridge.masked_policy import MaskedPolicy
 from fightingice_bridge.observation import Layout
+from policy.selection import probabilities
 
-# At these leads in HP, the two policies' logits are added with these factors.
-_LEADS_HP = (-110, 0, 120)
-_CAREFUL_FACTORS = (0.4, 0.3, 0.3)
-_BOLD_FACTORS = (0.0, 0.5, 0.8)
+# At these leads in HP, the bold policy has these shares of the mixture.
+_LEADS_HP = (-70, 0, 80)
+_BOLD_SHARES = (0.0, 0.4, 0.95)
 
 
 def _lead_by_slot(layout: Layout) -> np.ndarray:
@@ -25,34 +26,36 @@ def sees_the_lead(layout: Layout) -> bool:
     return bool(_lead_by_slot(layout).any())
 
 
-class Teacher:
-    """Two policies as one, which leans on the bold one unless it has fallen behind.
+class Teacher(MaskedPolicy):
+    """A mixture of two policies, which is the bolder the further it is ahead.
 
     The bold policy wins more against opponents that do not adapt, but one that has
-    studied it beats it soundly. Falling behind is the sign of such an opponent. The
-    teacher then turns to the careful policy, and also mixes its actions more.
+    studied it beats it soundly. Such an opponent takes the lead away, and from then on
+    meets the careful policy.
 
     Args:
         careful: The policy at the end of self-play.
-        bold: The policy at the end of the stage against frozen opponents, with the
-            same layout. Without one, the careful policy plays as it is.
+        bold: The policy at the end of the last stage, with the same layout. Without
+            one, the careful policy plays as it is.
 
     Example:
-        >>> Teacher(Model(table.teacher), Model(table.bold)).logits(slots, values)
+        >>> teacher = Teacher(Model(table.teacher), Model(table.bold))
+        >>> teacher.probabilities(slots, values, legal)
     """
 
     def __init__(self, careful: Network, bold: Network | None) -> None:
         self.layout = careful.layout
-        self.careful = careful
+        self._careful = careful
         self._bold = bold
         self._lead_by_slot = _lead_by_slot(self.layout)
 
-    def logits(self, slots: np.ndarray, values: np.ndarray) -> np.ndarray:
-        careful = self.careful.logits(slots, values)
+    def probabilities(
+        self, slots: np.ndarray, values: np.ndarray, legal: np.ndarray
+    ) -> np.ndarray:
+        careful = probabilities(self._careful.logits(slots, values), legal)
         if self._bold is None:
             return careful
+        bold = probabilities(self._bold.logits(slots, values), legal)
         leads = (self._lead_by_slot[slots] * values).sum(1, keepdims=True)
-        bold = self._bold.logits(slots, values)
-        careful *= np.interp(leads, _LEADS_HP, _CAREFUL_FACTORS).astype(np.float32)
-        bold *= np.interp(leads, _LEADS_HP, _BOLD_FACTORS).astype(np.float32)
-        return careful + bold
+        share = np.interp(leads, _LEADS_HP, _BOLD_SHARES).astype(np.float32)
+        return (1 - share) * careful + share * bold

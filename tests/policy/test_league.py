@@ -5,18 +5,21 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from catneuro.tasks.fighter.players import NetworkPlayer
 from fightingice_bridge.arena import BuiltIn
 from fightingice_bridge.choices import CHOICE_COUNT
 from fightingice_bridge.matches import Match
 from fightingice_bridge.model import Model
-from policy.curriculum import stage_at
+from policy.curriculum import BOLD, CAREFUL, STAGES, hyperparameters_at, stage_at
 from policy.fine_tuning import FineTuner
 from policy.opponents import OpponentKind
-from policy.selection import probabilities
+from policy.settings import LearnSettings
 from policy.table import read_table, write_table
 from policy.table_building import build_table
+from policy.teacher import Teacher
 
 
 def untrained_student(table):
@@ -50,7 +53,7 @@ def test_a_restored_league_on_one_thread_equals_an_unbroken_one_on_two(
     monkeypatch.setattr("policy.exploiters._LIFE_CYCLES", 2)
     unbroken = new_league(selection=selection)
     restored = new_league(selection=selection)
-    unbroken.run_iteration(0.5, pool)
+    unbroken.run_iteration(0.3, pool)
     halfway = unbroken.state()
     for progress in (0.6, 0.8):
         unbroken.run_iteration(progress, pool)
@@ -160,12 +163,41 @@ def test_after_self_play_the_opponents_stand_still(new_league, pool):
     assert league.bold is None
     careful = league.settled().weights()
     league.run_iteration(0.8, pool)
-    opponents = league.opponents(0, 0, league.rng(), stage_at(0.8))
+    opponents = league.opponents(0, 0, league.rng())
     current = [each.player for each in opponents if each.kind == OpponentKind.CURRENT]
     assert current and len(league.snapshots[0]) == 2
     for network in current:
         np.testing.assert_equal(network.weights(), careful)
     assert (league.bold.weights()["output/bias"] != careful["output/bias"]).any()
+
+
+def test_the_policy_that_has_learned_its_tactics_joins_the_league(new_league, pool):
+    league = new_league()
+    league.run_iteration(0.3, pool)
+    assert len(league.snapshots[0]) == 1
+    tactician = league.learners[0].averaged().weights()["output/bias"]
+    league.run_iteration(0.5, pool)
+    biases = [each.weights()["output/bias"] for each in league.snapshots[0]]
+    assert sum((bias == tactician).all() for bias in biases) == len(biases) - 2 > 1
+
+
+def test_a_league_that_release_4_saved_in_its_last_stage_stays_there(new_league, pool):
+    league = new_league()
+    state = league.state() | {"is_frozen": np.array([True])}
+    del state["stage"]
+    league.restore(state)
+    league.run_iteration(0.75, pool)
+    assert stage_at(0.75) == CAREFUL
+    assert league.stage == BOLD
+
+
+@given(st.floats(0, 1))
+def test_only_self_play_is_drawn_to_its_average(progress):
+    stage = stage_at(progress)
+    assert stage.start <= progress <= stage.end
+    hyperparameters = hyperparameters_at(stage, progress, LearnSettings())
+    assert (hyperparameters.magnet_hp > 0) == (STAGES.index(stage) % 2 == 0)
+    assert 0 < hyperparameters.policy_rate <= LearnSettings().learning_rate
 
 
 def test_a_player_that_cannot_see_the_lead_has_no_bold_policy(new_league, pool):
@@ -182,8 +214,8 @@ def test_a_table_holds_the_distributions_of_the_teacher_in_its_file(
     legal = ~np.isnan(table.probabilities)
 
     def error(player):
-        odds = probabilities(player.logits(table.slots, table.values), legal)
+        odds = player.probabilities(table.slots, table.values, legal)
         return np.abs(odds - table.probabilities)[legal].max()
 
     assert error(table.whole_teacher()) < 1e-3
-    assert error(Model(table.teacher)) > 0.05
+    assert error(Teacher(Model(table.teacher), None)) > 0.05

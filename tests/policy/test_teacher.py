@@ -10,7 +10,7 @@ from policy.teacher import Teacher, sees_the_lead
 
 
 @pytest.mark.parametrize(
-    ("lead", "bold_share"), [(-300, 0), (-110, 0), (0, 5 / 8), (300, 8 / 11)]
+    ("lead", "bold_share"), [(-300, 0), (-70, 0), (0, 0.4), (300, 0.95)]
 )
 def test_the_bold_policy_counts_for_nothing_once_the_player_is_far_behind(
     tabby, lead, bold_share
@@ -22,12 +22,15 @@ def test_the_bold_policy_counts_for_nothing_once_the_player_is_far_behind(
     values = np.empty((1, layout.entries), np.float32)
     encode(measures, layout.encoder, slots[0], values[0])
 
-    def favouring(choice):
-        logits = np.eye(2, dtype=np.float32)[[choice]]
-        return SimpleNamespace(layout=layout, logits=lambda *_: logits.copy())
+    def sure_of(choice):
+        """The last choice, which it would like even more, is not legal."""
+        logits = np.array([[0, 0, 90]], np.float32)
+        logits[0, choice] = 30
+        return SimpleNamespace(layout=layout, logits=lambda *_: logits)
 
-    ((careful, bold),) = Teacher(favouring(0), favouring(1)).logits(slots, values)
-    assert bold / (careful + bold) == pytest.approx(bold_share, abs=1e-5)
+    legal = np.array([[True, True, False]])
+    (mixed,) = Teacher(sure_of(0), sure_of(1)).probabilities(slots, values, legal)
+    assert mixed == pytest.approx([1 - bold_share, bold_share, 0], abs=1e-5)
 
 
 def test_earlier_layouts_do_not_see_the_lead(tabby):
