@@ -107,7 +107,7 @@ class Network:
 
     @cached_property
     def connection_count(self) -> int:
-        return sum(map(math.prod, self.connections.values()))
+        return sum(op.connection_count(inputs) for op, inputs in self.typed_ops())
 
     def gathered(self, arrays: Weights) -> np.ndarray:
         """One number for each connection, from arrays in the parameters' shapes."""
@@ -115,10 +115,13 @@ class Network:
 
     def scattered(self, numbers: np.ndarray) -> Weights:
         """The reverse of `gathered`."""
-        ends = np.cumsum([math.prod(shape) for shape in self.connections.values()])
-        parts = np.split(numbers, ends[:-1])
-        pairs = zip(self.connections.items(), parts, strict=True)
-        return {key: part.reshape(shape) for (key, shape), part in pairs}
+        arrays = {}
+        start = 0
+        for key, shape in self.connections.items():
+            end = start + math.prod(shape)
+            arrays[key] = numbers[start:end].reshape(shape)
+            start = end
+        return arrays
 
     def thinned(self, density: float) -> "Network":
         """Pruned to that share of its connections, unless that would save nothing."""
@@ -126,7 +129,8 @@ class Network:
         if self._saving(kept) <= 0:
             return self
         thinned = replace(self, kept=kept)
-        vars(thinned).update(types=self.types, arrays=self.arrays)  # worked out already
+        # These are worked out already.
+        vars(thinned).update(types=self.types, connection_count=self.connection_count)
         return thinned
 
     def _saving(self, kept: int) -> int:

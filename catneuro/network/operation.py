@@ -103,6 +103,10 @@ class Op(Registered):
         parameters = self.parameters(inputs).values()
         return sum(math.prod(each.shape) for each in parameters if each.learned)
 
+    def connection_count(self, inputs: Types) -> int:
+        parameters = self.parameters(inputs).values()
+        return sum(math.prod(each.shape) for each in parameters if each.prunable)
+
     def cost(self, inputs: Types) -> Cost:
         weights = self.weight_count(inputs)
         return Cost(

@@ -1,5 +1,6 @@
 """Dense layers."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -127,8 +128,11 @@ class Linear(Op):
     def weight_count(self, inputs: Types) -> int:
         return self.macs(inputs) + (self.width if self.bias else 0)
 
+    def connection_count(self, inputs: Types) -> int:
+        return self.macs(inputs)
+
     def macs(self, inputs: Types) -> int:
-        return self.width * sum(each.size for each in inputs)
+        return self.width * sum([math.prod(each.shape) for each in inputs])
 
     def torch_form(self, inputs: Types) -> TorchForm:
         from torch import nn

@@ -15,6 +15,7 @@ from catneuro.network.network import Network
 from catneuro.network.values import Weights
 from catneuro.ops.signal_cells import Augmentation
 from catneuro.training.kernel.choice import kernel_for
+from catneuro.training.kernel.narrowing import NarrowingStep
 from catneuro.training.kernel.step import KernelStep
 from catneuro.training.pruning import Pruning, prune
 from catneuro.training.step import Step
@@ -94,6 +95,8 @@ class Engine:
         PyTorch backends are imported late, since the kernels do not need them.
         """
         kernel = kernel_for(network) if self.fused else None
+        if kernel is KernelStep and network.kept:
+            return NarrowingStep(network, weights, loss)
         if kernel and (kernel is KernelStep or self.device == "cpu"):
             return kernel(network, weights, loss)
         if self.groups(network):

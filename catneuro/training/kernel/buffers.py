@@ -1,6 +1,7 @@
 """Flat float32 buffers, and where a network's arrays lie in one."""
 
 import math
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -36,11 +37,15 @@ def zeros(size: int) -> np.ndarray:
 
 
 class Place(NamedTuple):
-    """Where an array lies. Along its last axis, rows start `stride` apart."""
+    """Where an array lies. Along its last axis, rows start `stride` apart.
+
+    Two arrays may share those rows, and then the second begins at `column`.
+    """
 
     offset: int
     shape: Shape
     stride: int
+    column: int = 0
 
     @property
     def size(self) -> int:
@@ -48,7 +53,8 @@ class Place(NamedTuple):
 
     def view(self, buffer: np.ndarray) -> np.ndarray:
         entries = buffer[self.offset : self.offset + self.size]
-        return entries.reshape(*self.shape[:-1], self.stride)[..., : self.shape[-1]]
+        rows = entries.reshape(*self.shape[:-1], self.stride)
+        return rows[..., self.column : self.column + self.shape[-1]]
 
 
 class WeightLayout:
@@ -57,20 +63,35 @@ class WeightLayout:
     Args:
         network: The architecture.
         row_multiple: The last axis of each array is padded to a multiple of this.
+        pairs: For some keys, that of an array of the same shape whose rows it extends.
+            If the network has no such array, its place holds zeros.
     """
 
-    def __init__(self, network: "Network", row_multiple: int) -> None:
+    def __init__(
+        self,
+        network: "Network",
+        row_multiple: int,
+        pairs: Mapping[str, str] | None = None,
+    ) -> None:
         self.places: dict[str, Place] = {}
         self.size = 0
-        self._add(network.parameters, row_multiple)
+        self._add(network.parameters, row_multiple, pairs or {})
         self.learned_size = self.size
-        self._add(network.statistics, row_multiple)
+        self._add(network.statistics, row_multiple, {})
 
-    def _add(self, shapes: dict[str, Shape], row_multiple: int) -> None:
+    def _add(
+        self, shapes: dict[str, Shape], row_multiple: int, pairs: Mapping[str, str]
+    ) -> None:
+        extended = set(pairs.values())
+        places: dict[str, Place] = {}
         for key, shape in shapes.items():
-            place = Place(self.size, shape, round_up(shape[-1], row_multiple))
-            self.places[key] = place
-            self.size += place.size
+            first = pairs.get(key, key)
+            if first not in places:
+                width = shape[-1] * (2 if first in extended else 1)
+                places[first] = Place(self.size, shape, round_up(width, row_multiple))
+                self.size += places[first].size
+            column = 0 if key == first else shape[-1]
+            self.places[key] = places[first]._replace(column=column)
         self.size = padded(self.size)
 
     def offset(self, key: str) -> int:

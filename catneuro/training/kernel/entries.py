@@ -15,6 +15,7 @@ from catneuro.training.kernel.simd import (
     load,
     load_first,
     noise,
+    set_item,
     splat,
     store,
 )
@@ -61,6 +62,7 @@ def fill_forward(
 def fill_backward(
     op: Record, rows: int, weight_gradients: np.ndarray, gradients: np.ndarray
 ) -> None:
+    """The entries of the bias before `column` get no gradient."""
     stride = op.out_stride
     end = op.out + rows * stride
     for column in range(0, stride, LANES):
@@ -68,6 +70,8 @@ def fill_backward(
         for at in range(op.out + column, end, stride):
             sums += load(gradients, at)
         add_to(weight_gradients, op.weights + column, sums)
+    for column in range(op.column):
+        set_item(weight_gradients, op.weights + column, 0)
 
 
 @compiler(_nrt=False)

@@ -28,6 +28,7 @@ class Code(IntEnum):
     BATCH_NORM = 9
     MASK = 10
     EMBED = 11
+    GATE = 12
 
 
 class Instruction(NamedTuple):
@@ -42,7 +43,8 @@ class Instruction(NamedTuple):
         source_stride: The distance between that value's rows.
         width: The source's width; or the entries that a sparse input has in a row.
         other: The offset of a second value that it reads.
-        column: The first column of the data that it reads; or of `out`, for `ADD`.
+        column: The first column of the data that it reads; or of `out`, for `ADD`
+            and `FILL`.
         first_slot: The number of a sparse input's first slot.
         weights: The offset of its weights.
         statistics: The offset of its running means, which the variances follow.

@@ -24,6 +24,7 @@ from catneuro.training.kernel.entries import (
     multiply_forward,
     scatter,
 )
+from catneuro.training.kernel.gates import gate_backward, gate_forward
 from catneuro.training.kernel.instructions import Code
 from catneuro.training.kernel.losses import score
 from catneuro.training.kernel.norms import (
@@ -87,6 +88,8 @@ def _forward(
             sparse_forward(op, program.by_row, rows, weights, values)
         elif op.code == Code.ACTIVATE:
             activate_forward(op, rows, values)
+        elif op.code == Code.GATE:
+            gate_forward(op, rows, values)
         elif op.code == Code.MULTIPLY:
             multiply_forward(op, rows, values)
         elif op.code == Code.ADD:
@@ -151,6 +154,8 @@ def _backward(
             sparse_backward(op, program.by_slot, weight_gradients, gradients)
         elif op.code == Code.ACTIVATE:
             activate_backward(op, rows, values, gradients)
+        elif op.code == Code.GATE:
+            gate_backward(op, rows, values, gradients)
         elif op.code == Code.MULTIPLY:
             multiply_backward(op, rows, values, gradients)
         elif op.code == Code.ADD:

@@ -12,6 +12,7 @@ from catneuro.ops.merge import Merge, Multiply
 from catneuro.ops.norm import Normalise
 from catneuro.training.kernel.activations import FUNCTIONS
 from catneuro.training.kernel.buffers import NONE, WeightLayout, padded
+from catneuro.training.kernel.gates import GatedLayer, gated_layers
 from catneuro.training.kernel.instructions import INSTRUCTION, Code, Instruction
 from catneuro.training.kernel.products import MOST_TILE_ROWS
 
@@ -107,10 +108,17 @@ class Plan:
         self._inputs = _input_columns(network)
         self._gathered: dict[Columns, Value] = {}
         self._written: list[Instruction] = []
+        gated = gated_layers(network)
+        within_gated = {name for each in gated.values() for name in each.inner}
         for op in network.ops:
+            if op.name in within_gated:
+                continue
             out = self._new_value(network.shapes[op.name][0])
             self.values[op.name] = out
-            getattr(self, f"_write_{op.kind}")(op, out)
+            if op.name in gated:
+                self._emit_gated(gated[op.name], out)
+            else:
+                getattr(self, f"_write_{op.kind}")(op, out)
         self.instructions = np.array(self._written, INSTRUCTION)
         # A product's last tile reads rows beyond those of its source.
         self._room(MOST_TILE_ROWS * int(self.instructions["out_stride"].max()))
@@ -166,6 +174,14 @@ class Plan:
             levels=columns.width,
             weights=weights,
         )
+
+    def _emit_gated(self, gated: GatedLayer, out: Value) -> None:
+        """The layout has put the gate's weights beside the layer's."""
+        halves = self._new_value(2 * out.width)
+        activated = self._new_value(out.width)  # also takes what the last row spills
+        self._write_linear(gated.gate, halves, 0 if gated.layer.bias else out.width)
+        function = FUNCTIONS.index(gated.function)
+        self._emit(Code.GATE, out, halves, function=function, scratch=activated.offset)
 
     def _write_activate(self, op: Activate, out: Value) -> None:
         function = FUNCTIONS.index(op.function)
@@ -235,9 +251,9 @@ class Plan:
             blocks.append((source, weights))
         return blocks
 
-    def _write_linear(self, op: Linear, out: Value) -> None:
+    def _write_linear(self, op: Linear, out: Value, first_biased: int = 0) -> None:
         bias = self._layout.offset(op.key("bias")) if op.bias else NONE
-        self._emit(Code.FILL, out, weights=bias)
+        self._emit(Code.FILL, out, weights=bias, column=first_biased)
         for source, weights in self._blocks(op):
             if isinstance(source, Value):
                 transposed = self.transposed_size

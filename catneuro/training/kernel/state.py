@@ -1,5 +1,6 @@
 """The weights and the optimiser's state, as both kernels hold them."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -61,6 +62,21 @@ class KernelState:
     def weights(self) -> Weights:
         views = self._layout.views(self._weights)
         return {key: view.copy() for key, view in views.items()}
+
+    def take_optimiser(
+        self, other: "KernelState", picked: Callable[[Weights], Weights]
+    ) -> None:
+        """Go on from another's updates. `picked` cuts its arrays to our shapes."""
+        self._steps_done = other._steps_done
+        for name in ("means", "squares"):
+            arrays = picked(other._moments(name))
+            for key, view in self._moments(name).items():
+                view[...] = arrays[key]
+
+    def _moments(self, name: str) -> Weights:
+        buffer = getattr(self._adam, name)
+        places = self._layout.places
+        return {key: places[key].view(buffer) for key in self.network.parameters}
 
     @cached_property
     def _connection_offsets(self) -> np.ndarray:

@@ -9,6 +9,7 @@ from catneuro.data.rows import Loss, Rows
 from catneuro.network.network import Network
 from catneuro.network.values import Weights
 from catneuro.training.kernel.buffers import NONE, WeightLayout, zeros
+from catneuro.training.kernel.gates import paired_arrays
 from catneuro.training.kernel.interpreter import Program, infer, train
 from catneuro.training.kernel.plan import Plan
 from catneuro.training.kernel.simd import LANES
@@ -39,7 +40,8 @@ class KernelStep(KernelState):
     """
 
     def __init__(self, network: Network, weights: Weights, loss: Loss) -> None:
-        super().__init__(network, weights, loss, WeightLayout(network, LANES))
+        layout = WeightLayout(network, LANES, paired_arrays(network))
+        super().__init__(network, weights, loss, layout)
         self._sparse_columns = sum(each.entries for each in network.inputs)
         self._training: Program | None = None
         self._local = threading.local()

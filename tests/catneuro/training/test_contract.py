@@ -23,6 +23,7 @@ from catneuro.ops.merge import Merge, Multiply
 from catneuro.ops.norm import Normalise
 from catneuro.runs.verify import verify_export
 from catneuro.training.ensemble import blend
+from catneuro.training.kernel.instructions import Code
 from catneuro.training.kernel.plan import Plan
 from catneuro.training.kernel.simd import LANES
 from catneuro.training.kernel.step import KernelStep
@@ -43,12 +44,38 @@ INPUTS = (
 )
 A = Linear("a", ("x",), 37)
 B = Linear("b", ("x", "s", "t"), 37, bias=False)
+
+
+def gated(width, function, bias):
+    sources = ("first", "s", "t")
+    return [
+        Linear("first", ("x",), 11),
+        Linear("a", sources, width, bias),
+        Activate("activated", ("a",), function),
+        Linear("b", sources, width),
+        Multiply("y", ("activated", "b")),
+    ]
+
+
 BODIES = {
     "dense": [A],
     "neighbouring inputs": [Linear("y", ("x", "bins", "kinds", "t"), 37)],
     "sparse": [Linear("wide", ("s", "t"), 117)],
     **{name: [A, Activate("y", ("a",), name)] for name in get_args(Activation)},
     "gate": [A, B, Multiply("y", ("a", "b"))],
+    **{
+        f"gated layer of {width}": gated(width, function, bias)
+        for width, function, bias in [
+            (3, "tanh", True),
+            (9, "silu", False),
+            (16, "relu", True),
+            (37, "elu", False),
+        ]
+    },
+    "gated layer that is read halfway": [
+        *gated(9, "silu", True),
+        Merge("both", ("y", "a"), 18, (0, 9)),
+    ],
     "merge": [A, B, Merge("y", ("a", "b", "x", "t"), 50, (0, 13, 5, 40))],
     "layer norm": [A, Normalise("y", ("a",), "layer")],
     "batch norm": [B, Normalise("y", ("b",), "batch")],
@@ -131,6 +158,17 @@ def test_kernel_torch_and_onnx_give_the_same_outputs(name):
         KernelStep(network, weights, "squared").predict(rows), expected, atol=2e-5
     )
     assert verify_export(to_onnx(network, weights, {}), network, weights, rows) < 1e-5
+
+
+@pytest.mark.parametrize("name", [name for name in BODIES if "gated" in name])
+def test_a_gated_layer_still_means_the_same_after_training(name):
+    network, weights = example(BODIES[name])
+    rows = data()
+    step = KernelStep(network, weights, "squared")
+    step.train(rows, np.tile(np.arange(ROWS), (20, 1)), np.full(20, 0.01), 0.0)
+    expected = TorchStep(network, step.weights(), "squared").predict(rows)
+    np.testing.assert_allclose(step.predict(rows), expected, atol=2e-5)
+    assert (Code.GATE in step._plan.instructions["code"]) == ("halfway" not in name)
 
 
 @pytest.mark.parametrize("name", [name for name in BODIES if name != "dropout"])

@@ -9,11 +9,17 @@ from hypothesis import strategies as st
 from catneuro.data.rows import Rows
 from catneuro.export.onnx_graph import to_onnx
 from catneuro.genome.perceptron import mlp
+from catneuro.network.network import Network
 from catneuro.network.values import Input
 from catneuro.network.weights import initial_weights
+from catneuro.ops.activation import Activate
+from catneuro.ops.dense import Linear
+from catneuro.ops.merge import Merge, Multiply
+from catneuro.ops.norm import Normalise
 from catneuro.runs.verify import verify_export
 from catneuro.training import trainer
 from catneuro.training.ensemble import blend
+from catneuro.training.kernel.step import KernelStep
 from catneuro.training.pruning import keep_pattern, prune
 from catneuro.training.trainer import Engine, Trainer, TrainingPlan
 
@@ -132,3 +138,71 @@ def test_the_least_salient_go_and_ties_are_cut_from_all_layers_alike(progress):
     np.testing.assert_equal(after, np.where(cut, 0, weights))
     first, second = np.array_split(cut[tied], 2)
     assert first.mean() == pytest.approx(second.mean(), abs=0.01)
+
+
+def branching(width):
+    """Layers that can lose units, and two whose readers need all of theirs."""
+    ops = (
+        Linear("a", ("signal", "noise"), width),
+        Activate("activated", ("a",), "silu"),
+        Linear("gate", ("signal", "noise"), width),
+        Multiply("gated", ("activated", "gate")),
+        Linear("b", ("gated", "signal"), 20, bias=False),
+        Activate("rectified", ("b",), "relu"),
+        Linear("c", ("gated",), 7),
+        Normalise("normalised", ("c",), "layer"),
+        Linear("d", ("rectified",), 9),
+        Merge("merged", ("d", "normalised"), 9, (0, 1)),
+        Linear("output", ("merged", "rectified", "gated"), 2),
+    )
+    return Network(INPUTS, ops).thinned(0.1)
+
+
+@settings(max_examples=12, deadline=None, derandomize=True)
+@given(st.integers(12, 50), st.integers(0, 99))
+def test_leaving_out_empty_units_changes_no_result(width, seed):
+    network = branching(width)
+    rng = np.random.default_rng(seed)
+    weights = initial_weights(network, rng)
+    narrowing = Engine().step(network, weights, "squared")
+    whole = KernelStep(network, weights, "squared")
+    cut = network.scattered(np.zeros(network.connection_count, bool))
+    layers = {
+        "gated": ("a", "gate"),
+        "rectified": ("b",),
+        "normalised": ("c",),
+        "merged": ("d",),
+    }
+    for _ in range(3):
+        for value, makers in layers.items():
+            units = rng.permutation(network.widths[value])[: network.widths[value] // 3]
+            for key, block in cut.items():
+                layer, source = key.split("/")
+                block[:, units if layer in makers else []] = True
+                block[units if source == value else []] = True
+        is_cut = network.gathered(cut)
+        batches = rng.integers(DATA.size, size=(4, 64))
+        for step in (narrowing, whole):
+            connections, squares = step.connections()
+            connections[is_cut] = 0
+            squares[is_cut] = np.inf
+            step.set_connections(connections, squares)
+            step.train(DATA, batches, np.full(4, 0.003), 0.01)
+
+    widths = narrowing.narrow.network.widths
+    assert widths["gated"] < 0.7 * width
+    assert (widths["c"], widths["d"]) == (7, 9)
+    np.testing.assert_allclose(narrowing.predict(DATA), whole.predict(DATA), atol=1e-4)
+    np.testing.assert_allclose(narrowing.connections(), whole.connections(), atol=1e-4)
+    reloaded = KernelStep(network, narrowing.weights(), "squared")
+    np.testing.assert_allclose(reloaded.predict(DATA), whole.predict(DATA), atol=1e-4)
+
+
+def test_a_layer_that_loses_all_its_connections_still_trains():
+    network = mlp(INPUTS, [24], 2).thinned(0.2)
+    step = start(network)
+    nothing = np.zeros(network.connection_count, "f4")
+    step.set_connections(nothing, nothing + np.inf)
+    weights = train(step, 20)
+    assert not pattern(network, weights).any()
+    np.testing.assert_allclose(step.predict(DATA)[0], DATA.targets.mean(0), atol=0.05)
