@@ -90,8 +90,8 @@ def text(result: Score) -> str:
 
 
 def speed(character: Character, _: argparse.Namespace) -> None:
-    ours = learned(character, 11, 60).teacher
-    theirs = learned(character, 12, 120, **RECIPE).teacher
+    ours = learned(character, 11, 60).settled()
+    theirs = learned(character, 12, 120, **RECIPE).settled()
     print(
         "60 CPU-seconds against the recipe's 120, on the same engine:"
         f" {text(score(character, ours, theirs))}"
@@ -124,7 +124,7 @@ def selection(character: Character, _: argparse.Namespace) -> None:
     }
     players = {
         name: [
-            learned(character, seed, **small, **own).teacher for seed in range(20, 25)
+            learned(character, seed, **small, **own).settled() for seed in range(20, 25)
         ]
         for name, own in SELECTIONS.items()
     }
@@ -149,7 +149,7 @@ def prepared(character: Character, _: argparse.Namespace) -> None:
     """The opponent is known only from 30 logged rounds of the unprepared player against
     it.
     """
-    plain = learned(character, 30, rows=500_000).teacher
+    plain = learned(character, 30, rows=500_000).settled()
     matchup = matchup_of(character, character, "7.1", LearnSettings())
     match = Match((plain, BuiltIn.LOOK_AHEAD), (character, character), "7.1")
     rounds = next(match.groups(30, "both", 1)).rounds()
@@ -158,7 +158,7 @@ def prepared(character: Character, _: argparse.Namespace) -> None:
         30,
         fixed=[imitate(rounds, matchup, NetworkPlayer.untrained, 0)],
         rows=500_000,
-    ).teacher
+    ).settled()
     for name, player in (("Unprepared", plain), ("Prepared", ready)):
         print(
             f"{name} against look-ahead:"

@@ -31,7 +31,6 @@ from fightingice_bridge.game.characters import (
     load_character,
 )
 from fightingice_bridge.look_ahead import look_ahead_choice
-from fightingice_bridge.masked_policy import MaskedPolicy
 from fightingice_bridge.observation import Encoder, Feature, Layout, encode
 from fightingice_bridge.planner import (
     UNSEEN_FRAMES,
@@ -107,7 +106,7 @@ class Network(Protocol):
         """Map sparse observations (rows, entries) to float32 logits (rows, choices)."""
 
 
-Player = Network | MaskedPolicy | BuiltIn | FunctionPlayer | RuleTables
+Player = Network | BuiltIn | FunctionPlayer | RuleTables
 
 
 class Decisions(NamedTuple):
@@ -368,10 +367,6 @@ class Arena:
             return
         if isinstance(player, RuleTables):
             logits = player.logits_in_rounds(bouts["seed"][waiting], decisions.values)
-        elif isinstance(player, MaskedPolicy):
-            _, legal, slots, values = decisions
-            with np.errstate(divide="ignore"):
-                logits = np.log(player.probabilities(slots, values, legal))
         else:
             logits = player.logits(decisions.slots, decisions.values)
         _answer(bouts, role, decisions, logits, self._workspaces)

@@ -10,6 +10,8 @@ forgets the rest.
 
 from typing import NamedTuple
 
+import numpy as np
+
 from policy.learner import Hyperparameters
 from policy.opponents import OpponentKind
 from policy.settings import LearnSettings
@@ -22,19 +24,22 @@ class Stage(NamedTuple):
     """A part of the schedule.
 
     Attributes:
-        start: The point of the schedule at which it begins.
-        end: The point at which it ends.
+        share: Its share of the schedule.
         opponents: The kind that each actor plays against. Sparring partners take every
             second place.
         rate_share: Its first learning rate, as a share of the one in the settings.
         is_frozen: Whether the opponents have stopped learning.
+        trains_exploiters: Whether best responses are learned, for a later stage.
+        attacker_share: The share of its earlier players that are attackers, which are
+            the policies with which the frozen stages ended.
     """
 
-    start: float
-    end: float
+    share: float
     opponents: tuple[OpponentKind, ...]
-    rate_share: float
+    rate_share: float = 0.67
     is_frozen: bool = False
+    trains_exploiters: bool = False
+    attacker_share: float = 0.25
 
 
 def _kinds(**counts: int) -> tuple[OpponentKind, ...]:
@@ -46,56 +51,49 @@ def _kinds(**counts: int) -> tuple[OpponentKind, ...]:
     )
 
 
-OPENING = Stage(
-    start=0.0,
-    end=0.22,
-    opponents=_kinds(rules=1, current=4, random=1, styled=2, earlier=2),
-    rate_share=1.0,
-)
-TACTICS = Stage(
-    start=OPENING.end,
-    end=0.36,
-    opponents=_kinds(rules=1, current=1, random=1, styled=2, earlier=5),
-    rate_share=0.67,
-    is_frozen=True,
-)
-# Hardly anyone else may take part. The learner would come to rely on their mistakes,
-# and an opponent that does not make those could then beat it by hundreds of HP.
-CAREFUL = Stage(
-    start=TACTICS.end,
-    end=0.79,
-    opponents=_kinds(current=9, styled=1),
-    rate_share=0.67,
-)
-BOLD = Stage(
-    start=CAREFUL.end,
-    end=1.0,
-    opponents=_kinds(rules=1, exploiter=1, random=1, styled=2, earlier=5),
-    rate_share=0.5,
-    is_frozen=True,
-)
-STAGES = (OPENING, TACTICS, CAREFUL, BOLD)
-
 # The opponents in whose company a policy table is filled.
 WHOLE_LEAGUE = _kinds(rules=1, current=3, random=1, exploiter=1, styled=2, earlier=2)
 
+_OPENING = _kinds(rules=1, current=4, random=1, styled=2, earlier=2)
+_FIRST_FROZEN = _kinds(rules=1, current=1, random=1, styled=2, earlier=5)
+_FROZEN = _kinds(rules=1, exploiter=1, random=1, styled=2, earlier=5)
+# Hardly anyone else may take part. The learner would come to rely on their mistakes,
+# and an opponent that does not make those could then beat it by hundreds of HP.
+_ITSELF = _kinds(current=9, styled=1)
+# Self-play alone leaves a cautious player. A few attackers keep its tactics sharp.
+_FINISH = _kinds(current=7, earlier=3)
 
-def stage_at(progress: float) -> Stage:
-    """Return the stage at a point of the schedule, which runs from 0 to 1."""
-    return next((stage for stage in STAGES if progress < stage.end), BOLD)
+STAGES = (
+    Stage(0.12, _OPENING, rate_share=1.0),
+    Stage(0.09, _FIRST_FROZEN, is_frozen=True),
+    Stage(0.15, _ITSELF, trains_exploiters=True),
+    Stage(0.09, _FROZEN, is_frozen=True),
+    Stage(0.15, _ITSELF, trains_exploiters=True),
+    Stage(0.09, _FROZEN, is_frozen=True),
+    Stage(0.17, _ITSELF),
+    Stage(0.14, _FINISH, attacker_share=1.0),
+)
 
 
-def hyperparameters_at(
-    stage: Stage, progress: float, settings: LearnSettings
-) -> Hyperparameters:
+def _edges() -> np.ndarray:
+    """The points of the schedule at which the stages begin, and then its end."""
+    return np.cumsum([0, *(stage.share for stage in STAGES)])
+
+
+def stage_at(progress: float) -> int:
+    """Return the index of the stage at a point of the schedule, from 0 to 1."""
+    return int(np.searchsorted(_edges()[1:-1], progress, "right"))
+
+
+def hyperparameters_at(progress: float, settings: LearnSettings) -> Hyperparameters:
     """The rates fall during each stage, and the temperature during the first."""
-    share = max(progress - stage.start, 0) / (stage.end - stage.start)
+    index = stage_at(progress)
+    stage = STAGES[index]
+    share = (progress - float(_edges()[index])) / stage.share
     falling = Hyperparameters.at(share, settings)
     last_temperature_hp = settings.temperatures_hp[1]
     return falling._replace(
-        temperature_hp=(
-            falling.temperature_hp if stage == OPENING else last_temperature_hp
-        ),
+        temperature_hp=last_temperature_hp if index else falling.temperature_hp,
         policy_rate=stage.rate_share * falling.policy_rate,
         magnet_hp=0.0 if stage.is_frozen else _MAGNET_HP,
     )

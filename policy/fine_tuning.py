@@ -33,21 +33,22 @@ _EPOCHS = 1
 
 
 class _Lessons(NamedTuple):
-    """The student's observations, with the teacher's probabilities in them."""
+    """The student's observations, with the teacher's logits in them."""
 
     slots: np.ndarray
     values: np.ndarray
     legal: np.ndarray
-    wanted: np.ndarray
+    logits: np.ndarray
 
 
-def _targets(wanted: np.ndarray, own: np.ndarray, legal: np.ndarray) -> np.ndarray:
+def _targets(teacher: np.ndarray, own: np.ndarray, legal: np.ndarray) -> np.ndarray:
     """Return targets whose cross-entropy has the gradient of both divergences.
 
     The forward divergence asks the student to cover what the teacher does. The reverse
     one charges it for what it does instead, by how poor the teacher thinks that is. A
     row still adds up to 1, though a target may be negative.
     """
+    wanted = probabilities(teacher, legal)
     chosen = probabilities(own, legal)
     least = np.float32(np.exp(-_LARGEST_GAP))
     gains = np.log((wanted + least) / (chosen + least))
@@ -133,8 +134,7 @@ class FineTuner:
         arena = Arena(rosters, (student, opponent.player), self._count)
         arena.run(bouts, sampler)
         _, legal, slots, values = sampler.kept
-        wanted = self._teacher.probabilities(slots, values, legal)
-        return _Lessons(slots, values, legal, wanted)
+        return _Lessons(slots, values, legal, self._teacher.logits(slots, values))
 
     def _fit(
         self, parts: Sequence[_Lessons], rate: float, rng: np.random.Generator
@@ -142,8 +142,8 @@ class FineTuner:
         lessons = _Lessons(*map(np.concatenate, zip(*parts, strict=True)))
         order = rng.permutation(len(lessons.slots))
         for rows in np.array_split(order, _UPDATES_PER_STRETCH):
-            slots, values, legal, wanted = (column[rows] for column in lessons)
-            targets = _targets(wanted, self.student.logits(slots, values), legal)
+            slots, values, legal, logits = (column[rows] for column in lessons)
+            targets = _targets(logits, self.student.logits(slots, values), legal)
             seed = int(rng.integers(2**32))
             self.student.fit(slots, values, targets, _EPOCHS, rate, seed)
 

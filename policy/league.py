@@ -11,17 +11,7 @@ import numpy as np
 
 from fightingice_bridge.arena import BuiltIn, Player
 from fightingice_bridge.model import Matchup
-from policy.curriculum import (
-    BOLD,
-    CAREFUL,
-    OPENING,
-    STAGES,
-    TACTICS,
-    WHOLE_LEAGUE,
-    Stage,
-    hyperparameters_at,
-    stage_at,
-)
+from policy.curriculum import STAGES, WHOLE_LEAGUE, Stage, hyperparameters_at, stage_at
 from policy.exploiters import Exploiters
 from policy.learner import Hyperparameters, new_learner
 from policy.matchups import opposing_matchup, sparring_partners
@@ -36,13 +26,9 @@ from policy.networks import (
 from policy.opponents import Opponent, OpponentKind, Styled
 from policy.rule_search import RuleSearch
 from policy.settings import LearnSettings
-from policy.teacher import Teacher, sees_the_lead
 
 _CYCLES_PER_ITERATION = 3
 _MAX_SNAPSHOTS = 40
-# So many snapshots are of the policy at the end of the TACTICS stage. It attacks in
-# ways that the others do not, and the bold policy must meet those often.
-_TACTICIAN_SNAPSHOTS = 12
 _OURS = 0
 
 
@@ -61,13 +47,14 @@ class League:
 
     Attributes:
         learners: Ours, and then one for each opposing character but our own.
-        snapshots: Each learner's earlier policies, oldest first.
-        stage: The stage of the latest iteration. In the last, only our learner goes on.
+        snapshots: Each learner's earlier policies in self-play, oldest first.
+        attackers: Each learner's policies at the ends of the frozen stages. They win
+            more than the others do, and are easier to exploit.
 
     Example:
         >>> league = League(matchup, LearnSettings(), NetworkPlayer.untrained, seed=0)
         >>> league.run_iteration(0.0, pool)
-        >>> league.teacher.probabilities(slots, values, legal)
+        >>> league.settled().logits(slots, values)
     """
 
     def __init__(
@@ -94,7 +81,8 @@ class League:
         self.snapshots: list[list[Trainable]] = [
             [learner.averaged()] for learner in self.learners
         ]
-        self.stage = OPENING
+        self.attackers: list[list[Trainable]] = [[] for _ in self.learners]
+        self._stage_index = 0
         self._rule_searches = [
             [RuleSearch(settings.episodes, rng) for _ in each.opponents]
             for each in matchups
@@ -103,19 +91,14 @@ class League:
         self.iterations = 0
         self.rows = 0
 
+    @property
+    def stage(self) -> Stage:
+        """The stage of the latest iteration."""
+        return STAGES[self._stage_index]
+
     def settled(self, side: int = _OURS) -> Trainable:
-        """A learner's careful policy, which is the result of its self-play so far."""
+        """A learner's policy, as its latest self-play left it."""
         return self.snapshots[side][-1]
-
-    @property
-    def bold(self) -> Trainable | None:
-        """Our policy in the last stage, once that has begun."""
-        return self.learners[_OURS].averaged() if self.stage == BOLD else None
-
-    @property
-    def teacher(self) -> Teacher:
-        """Our side's policy, as students copy it."""
-        return Teacher(self.settled(), self.bold)
 
     def rng(self) -> np.random.Generator:
         """The random numbers of the coming iteration."""
@@ -138,7 +121,6 @@ class League:
         current = self.settled(other)
         if not self.stage.is_frozen:
             current = self.learners[other].policy.copy()
-        earlier = self.snapshots[other]
         opponents = []
         for kind in kinds:
             player: Player
@@ -154,12 +136,18 @@ class League:
             elif kind == OpponentKind.STYLED:
                 player = Styled(current, rng)
             else:
-                player = earlier[rng.integers(len(earlier))]
+                player = self._earlier(other, rng)
             opponents.append(Opponent(player, kind, character=character))
         if self.fixed and side == _OURS:
             drawn = rng.integers(len(self.fixed), size=len(opponents) // 2)
             opponents[1::2] = [self.fixed[index] for index in drawn]
         return opponents
+
+    def _earlier(self, side: int, rng: np.random.Generator) -> Trainable:
+        players = self.snapshots[side]
+        if self.attackers[side] and rng.random() < self.stage.attacker_share:
+            players = self.attackers[side]
+        return players[rng.integers(len(players))]
 
     def run_iteration(self, progress: float, pool: Executor) -> None:
         """Learn for a few cycles, and in self-play take a snapshot of each learner.
@@ -167,11 +155,9 @@ class League:
         `progress` is the point of the schedule, from 0 to 1.
         """
         rng = self.rng()
-        if not sees_the_lead(self.matchup.layout):
-            progress *= BOLD.start  # it could not tell when to be bold
-        if stage_at(progress).start > self.stage.start:
-            self._begin(stage_at(progress), rng)
-        hyperparameters = hyperparameters_at(self.stage, progress, self.settings)
+        if stage_at(progress) != self._stage_index:
+            self._begin(stage_at(progress))
+        hyperparameters = hyperparameters_at(progress, self.settings)
         first = self.iterations * _CYCLES_PER_ITERATION
         for turn in range(first, first + _CYCLES_PER_ITERATION):
             self._cycle(turn % len(self.matchup.opponents), hyperparameters, rng, pool)
@@ -180,14 +166,14 @@ class League:
         for learner in self.learners:
             learner.restart_optimisers()
         if not self.stage.is_frozen:
-            self._take_snapshots(1, rng)
+            self._take_snapshots(rng)
 
-    def _begin(self, stage: Stage, rng: np.random.Generator) -> None:
-        if self.stage == TACTICS:
-            self._take_snapshots(_TACTICIAN_SNAPSHOTS, rng)
-        self.stage = stage
-        for learner in self.learners:
+    def _begin(self, stage_index: int) -> None:
+        for learner, attackers in zip(self.learners, self.attackers, strict=True):
+            if self.stage.is_frozen:
+                attackers.append(learner.averaged())
             learner.restart_average()
+        self._stage_index = stage_index
 
     def _cycle(
         self,
@@ -198,13 +184,13 @@ class League:
     ) -> None:
         """Our learner meets one opposing character, whose learner then meets ours."""
         exploiting = None
-        if self.stage == CAREFUL:
+        if self.stage.trains_exploiters:
             # As a single task, it fills the time in which the others wait.
             target = self.learners[_OURS].averaged()
             exploiting = pool.submit(self._exploiters.cycle, target, *rng.spawn(1))
         other = self.side_against(_OURS, character)
         meetings = [(_OURS, character)]
-        if other != _OURS and self.stage != BOLD:
+        if other != _OURS:
             meetings.append((other, 0))
         for side, against in meetings:
             opponents = self.opponents(side, against, rng, self.stage.opponents)
@@ -213,9 +199,9 @@ class League:
         if exploiting:
             self.rows += exploiting.result()
 
-    def _take_snapshots(self, copies: int, rng: np.random.Generator) -> None:
+    def _take_snapshots(self, rng: np.random.Generator) -> None:
         for learner, snapshots in zip(self.learners, self.snapshots, strict=True):
-            snapshots += [learner.averaged()] * copies
+            snapshots.append(learner.averaged())
             while len(snapshots) > _MAX_SNAPSHOTS:
                 del snapshots[rng.integers(len(snapshots) - 1)]
 
@@ -223,21 +209,22 @@ class League:
         state = {
             "counts": np.array([self.iterations, self.rows, len(self.snapshots[0])])
         }
-        state["stage"] = np.array([STAGES.index(self.stage)])
+        state["stage"] = np.array([self._stage_index, len(self.attackers[0])])
         state |= add_prefix("exploiter", self._exploiters.state())
         for side, learner in enumerate(self.learners):
             state |= add_prefix(f"trainee{side}", learner.state())
             for age, snapshot in enumerate(self.snapshots[side]):
                 state |= add_prefix(f"snapshot{side}.{age}", snapshot.weights())
+            for age, attacker in enumerate(self.attackers[side]):
+                state |= add_prefix(f"attacker{side}.{age}", attacker.weights())
             for character, search in enumerate(self._rule_searches[side]):
                 state |= add_prefix(f"rules{side}.{character}", search.state())
         return state
 
     def restore(self, state: Weights) -> None:
         self.iterations, self.rows, count = state["counts"].tolist()
-        self.stage = STAGES[state.get("stage", [0])[0]]
-        if state.get("is_frozen", [False])[0]:  # as release 0.4.0 saved the last stage
-            self.stage = BOLD
+        # A release before 0.5.0 saved neither.
+        self._stage_index, attackers = map(int, state.get("stage", (0, 0)))
         self._exploiters.restore(strip_prefix("exploiter", state))
         for side, learner in enumerate(self.learners):
             learner.restore(strip_prefix(f"trainee{side}", state))
@@ -247,6 +234,10 @@ class League:
             policy = learner.policy
             self.snapshots[side] = [
                 policy.copy(widened(each, policy)) for each in saved
+            ]
+            self.attackers[side] = [
+                policy.copy(strip_prefix(f"attacker{side}.{age}", state))
+                for age in range(attackers)
             ]
             for character, search in enumerate(self._rule_searches[side]):
                 search.restore(strip_prefix(f"rules{side}.{character}", state))

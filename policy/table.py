@@ -14,12 +14,13 @@ import pyarrow.parquet as pq
 
 from catneuro_base.errors import CATNeuroError
 from catneuro_base.formats import DAMAGED_JSON, require_format
+from fightingice_bridge.arena import Network
 from fightingice_bridge.choices import CHOICE_COUNT
 from fightingice_bridge.model import Matchup, Model
 from fightingice_bridge.observation import Layout
+from policy.blended_teacher import BlendedTeacher
 from policy.errors import PolicyError
 from policy.settings import MAX_TABLE_ROWS
-from policy.teacher import Teacher
 
 FORMAT_VERSION = 2
 
@@ -50,20 +51,19 @@ class PolicyTable:
     values: np.ndarray  # (rows, entries) float32
     # (rows, choices) float32; NaN where a choice is not legal
     probabilities: np.ndarray
-    teacher: bytes  # its careful policy, as a model file
+    teacher: bytes  # as a model file
     # the teacher's last opponent, then earlier snapshots of it, as model files
     rivals: tuple[bytes, ...]
     # imitations of the opponents that it was prepared for, as model files
     threats: tuple[bytes, ...]
     critic: Critic | None
-    bold: bytes | None = None  # the teacher's bold policy, as a model file
+    # a second policy, which release 0.4.0 blended with the teacher, as a model file
+    bold: bytes | None = None
 
-    def whole_teacher(self) -> Teacher:
-        """The player whose distributions the rows hold.
-
-        Release 0.4.0 filled the rows from another blend of the same two policies.
-        """
-        return Teacher(Model(self.teacher), Model(self.bold) if self.bold else None)
+    def whole_teacher(self) -> Network:
+        """The player whose distributions the rows hold."""
+        teacher = Model(self.teacher)
+        return BlendedTeacher(teacher, Model(self.bold)) if self.bold else teacher
 
     def __len__(self) -> int:
         return len(self.episodes)

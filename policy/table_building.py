@@ -18,13 +18,14 @@ from policy.episodes import DecisionSampler, decision_capacity, new_episodes
 from policy.league import League
 from policy.networks import Trainable
 from policy.opponents import Opponent
+from policy.selection import probabilities
 from policy.table import Critic, PolicyTable
 
 _ROW_SHARE = 0.5
 _MOST_EPISODES_PER_ACTOR = 128
 _USUAL_ROWS_PER_EPISODE = 100
 # among the snapshots, oldest first
-_RIVAL_PLACES = (0.05, 0.15, 0.3, 0.5, 0.7, 0.9)
+_RIVAL_PLACES = (0.05, 0.2, 0.5, 0.8)
 
 
 class TableRows(NamedTuple):
@@ -36,7 +37,7 @@ class TableRows(NamedTuple):
 
 def _gather(league: League, pool: Executor, deadline: float) -> TableRows:
     """Play until the table has all its rows, or until the deadline."""
-    teacher = league.teacher
+    teacher = league.settled()
     rows = league.settings.table_rows
     rng = league.rng()
     shape = rows, teacher.layout.entries
@@ -56,7 +57,7 @@ def _gather(league: League, pool: Executor, deadline: float) -> TableRows:
         Arena(rosters, (teacher, opponent.player), count).run(bouts, sampler)
         order = np.argsort(sampler.kept.bouts, kind="stable")
         episodes, legal, slots, values = (column[order] for column in sampler.kept)
-        odds = teacher.probabilities(slots, values, legal)
+        odds = probabilities(teacher.logits(slots, values), legal)
         return TableRows(episodes, slots, values, np.where(legal, odds, np.nan))
 
     filled = 0
@@ -85,13 +86,17 @@ def _model_file(network: Trainable, matchup: Matchup) -> bytes:
 
 
 def _rivals(league: League) -> tuple[bytes, ...]:
-    """Export each opposing character's last player, then some snapshots, newest first.
+    """Export each opposing character's last player, then some earlier ones.
 
-    The characters take turns among the snapshots.
+    Those are the attackers, and then snapshots, each newest first. The characters take
+    turns among them.
     """
     characters = range(len(league.matchup.opponents))
     sides = [league.side_against(0, character) for character in characters]
     rivals = [(side, league.settled(side)) for side in sides]
+    attackers = reversed(range(len(league.attackers[0])))
+    for side, age in zip(itertools.cycle(sides), attackers):
+        rivals.append((side, league.attackers[side][age]))
     newest = len(league.snapshots[0]) - 1
     places = sorted({int(place * newest) for place in _RIVAL_PLACES}, reverse=True)
     for side, place in zip(itertools.cycle(sides), places):
@@ -129,7 +134,6 @@ def build_table(
         matchup,
         *_gather(league, pool, deadline),
         teacher=_model_file(league.settled(), matchup),
-        bold=_model_file(league.bold, matchup) if league.bold else None,
         rivals=_rivals(league),
         threats=_threats(league),
         critic=critic,

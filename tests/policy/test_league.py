@@ -13,13 +13,13 @@ from fightingice_bridge.arena import BuiltIn
 from fightingice_bridge.choices import CHOICE_COUNT
 from fightingice_bridge.matches import Match
 from fightingice_bridge.model import Model
-from policy.curriculum import BOLD, CAREFUL, STAGES, hyperparameters_at, stage_at
+from policy.curriculum import STAGES, hyperparameters_at, stage_at
 from policy.fine_tuning import FineTuner
 from policy.opponents import OpponentKind
+from policy.selection import probabilities
 from policy.settings import LearnSettings
 from policy.table import read_table, write_table
 from policy.table_building import build_table
-from policy.teacher import Teacher
 
 
 def untrained_student(table):
@@ -37,7 +37,7 @@ def trained_league(new_league, pool):
 
 def test_a_few_iterations_learn_to_beat_chance(new_league, trained_league, tabby):
     def score(league):
-        players = (league.teacher, BuiltIn.RANDOM)
+        players = (league.settled(), BuiltIn.RANDOM)
         return Match(players, (tabby, tabby), "7.1").score(60, 0)
 
     assert abs(score(new_league()).mean_hp_difference) < 60
@@ -53,16 +53,17 @@ def test_a_restored_league_on_one_thread_equals_an_unbroken_one_on_two(
     monkeypatch.setattr("policy.exploiters._LIFE_CYCLES", 2)
     unbroken = new_league(selection=selection)
     restored = new_league(selection=selection)
-    unbroken.run_iteration(0.3, pool)
+    for progress in (0.15, 0.3):
+        unbroken.run_iteration(progress, pool)
     halfway = unbroken.state()
-    for progress in (0.6, 0.8):
+    for progress in (0.4, 0.9):
         unbroken.run_iteration(progress, pool)
     restored.restore(halfway)
     with ThreadPoolExecutor(1) as alone:
-        restored.run_iteration(0.6, alone)
-        restored.run_iteration(0.8, alone)
+        restored.run_iteration(0.4, alone)
+        restored.run_iteration(0.9, alone)
     np.testing.assert_equal(restored.settled().weights(), unbroken.settled().weights())
-    np.testing.assert_equal(restored.bold.weights(), unbroken.bold.weights())
+    np.testing.assert_equal(restored.state(), unbroken.state())
     weights = unbroken.learners[0].policy.weights()
     np.testing.assert_equal(restored.learners[0].policy.weights(), weights)
     assert (
@@ -82,7 +83,7 @@ def test_one_player_is_learned_against_several_characters(new_league, tabby, poo
     further = [dataclasses.replace(tabby, name=name) for name in ("TOM", "FELIX")]
     league = new_league(further=further)
     before = [learner.policy.weights() for learner in league.learners]
-    league.run_iteration(0.6, pool)
+    league.run_iteration(0.5, pool)
     for learner, weights in zip(league.learners, before, strict=True):
         assert (learner.policy.weights()["output/bias"] != weights["output/bias"]).any()
     table = build_table(league, pool)
@@ -100,7 +101,7 @@ def test_tuning_in_play_brings_a_student_to_its_teachers_strength(
     tuner = FineTuner(table, untrained_student(table), trained_league.settings, [0])
 
     def lead():
-        players = (tuner.student, trained_league.teacher)
+        players = (tuner.student, trained_league.settled())
         return Match(players, (tabby, tabby), "7.1").score(100, 0).mean_hp_difference
 
     assert lead() < -150
@@ -157,53 +158,52 @@ def test_a_function_spars_in_learning_and_in_tuning(new_league, pool, monkeypatc
     assert views and not table.threats
 
 
-def test_after_self_play_the_opponents_stand_still(new_league, pool):
+def bias_of(network):
+    return network.weights()["output/bias"].tolist()
+
+
+def test_in_a_frozen_stage_the_opponents_stand_still(new_league, pool):
     league = new_league()
     league.run_iteration(0, pool)
-    assert league.bold is None
-    careful = league.settled().weights()
-    league.run_iteration(0.8, pool)
+    settled = bias_of(league.settled())
+    league.run_iteration(0.15, pool)
     opponents = league.opponents(0, 0, league.rng())
     current = [each.player for each in opponents if each.kind == OpponentKind.CURRENT]
     assert current and len(league.snapshots[0]) == 2
-    for network in current:
-        np.testing.assert_equal(network.weights(), careful)
-    assert (league.bold.weights()["output/bias"] != careful["output/bias"]).any()
+    assert all(bias_of(network) == settled for network in current)
+    assert bias_of(league.learners[0].averaged()) != settled
 
 
-def test_the_policy_that_has_learned_its_tactics_joins_the_league(new_league, pool):
+def test_the_last_stage_and_the_table_meet_the_policies_of_the_frozen_stages(
+    new_league, pool
+):
     league = new_league()
-    league.run_iteration(0.3, pool)
-    assert len(league.snapshots[0]) == 1
-    tactician = league.learners[0].averaged().weights()["output/bias"]
-    league.run_iteration(0.5, pool)
-    biases = [each.weights()["output/bias"] for each in league.snapshots[0]]
-    assert sum((bias == tactician).all() for bias in biases) == len(biases) - 2 > 1
+    attackers = []
+    for frozen, self_play in ((0.15, 0.3), (0.4, 0.9)):
+        league.run_iteration(frozen, pool)
+        attackers.append(bias_of(league.learners[0].averaged()))
+        league.run_iteration(self_play, pool)
+    met = league.opponents(0, 0, league.rng(), [OpponentKind.EARLIER] * 20)
+    assert {attackers.index(bias_of(each.player)) for each in met} == {0, 1}
 
-
-def test_a_league_that_release_4_saved_in_its_last_stage_stays_there(new_league, pool):
-    league = new_league()
-    state = league.state() | {"is_frozen": np.array([True])}
-    del state["stage"]
-    league.restore(state)
-    league.run_iteration(0.75, pool)
-    assert stage_at(0.75) == CAREFUL
-    assert league.stage == BOLD
+    table = build_table(league, pool)
+    np.testing.assert_allclose(
+        Model(table.rivals[1]).logits(table.slots, table.values),
+        league.attackers[0][-1].logits(table.slots, table.values),
+        atol=1e-4,
+    )
 
 
 @given(st.floats(0, 1))
 def test_only_self_play_is_drawn_to_its_average(progress):
-    stage = stage_at(progress)
-    assert stage.start <= progress <= stage.end
-    hyperparameters = hyperparameters_at(stage, progress, LearnSettings())
-    assert (hyperparameters.magnet_hp > 0) == (STAGES.index(stage) % 2 == 0)
+    hyperparameters = hyperparameters_at(progress, LearnSettings())
+    assert (hyperparameters.magnet_hp == 0) == STAGES[stage_at(progress)].is_frozen
     assert 0 < hyperparameters.policy_rate <= LearnSettings().learning_rate
 
 
-def test_a_player_that_cannot_see_the_lead_has_no_bold_policy(new_league, pool):
-    league = new_league(observation="thesis")
-    league.run_iteration(0.99, pool)
-    assert league.bold is None
+def test_the_stages_fill_the_schedule_and_end_in_self_play():
+    assert sum(stage.share for stage in STAGES) == pytest.approx(1)
+    assert not STAGES[stage_at(1)].is_frozen
 
 
 def test_a_table_holds_the_distributions_of_the_teacher_in_its_file(
@@ -214,8 +214,8 @@ def test_a_table_holds_the_distributions_of_the_teacher_in_its_file(
     legal = ~np.isnan(table.probabilities)
 
     def error(player):
-        odds = player.probabilities(table.slots, table.values, legal)
+        odds = probabilities(player.logits(table.slots, table.values), legal)
         return np.abs(odds - table.probabilities)[legal].max()
 
     assert error(table.whole_teacher()) < 1e-3
-    assert error(Teacher(Model(table.teacher), None)) > 0.05
+    assert error(Model(table.rivals[-1])) > 0.05

@@ -101,7 +101,7 @@ def _measure_learner(run: Run, league: League) -> None:
     """Add a point to the learning curve, at the first iteration and every few after."""
     if (league.iterations - 1) % _CURVE_EVERY_ITERATIONS:
         return
-    score = against_yardstick(league.teacher, league.matchup, _CURVE_ROUNDS)
+    score = against_yardstick(league.settled(), league.matchup, _CURVE_ROUNDS)
     figures = {"states_tried": league.rows, "yardstick_hp": score.mean_hp_difference}
     extend_curve(run, league.iterations, figures)
 
