@@ -29,7 +29,7 @@ class Stage(NamedTuple):
             second place.
         rate_share: Its first learning rate, as a share of the one in the settings.
         is_frozen: Whether the opponents have stopped learning.
-        trains_exploiters: Whether best responses are learned, for a later stage.
+        trains_exploiters: Whether best responses to the learner are learned too.
         attacker_share: The share of its earlier players that are attackers, which are
             the policies with which the frozen stages ended.
     """
@@ -60,18 +60,17 @@ _FROZEN = _kinds(rules=1, exploiter=1, random=1, styled=2, earlier=5)
 # Hardly anyone else may take part. The learner would come to rely on their mistakes,
 # and an opponent that does not make those could then beat it by hundreds of HP.
 _ITSELF = _kinds(current=9, styled=1)
-# Self-play alone leaves a cautious player. A few attackers keep its tactics sharp.
-_FINISH = _kinds(current=7, earlier=3)
+# Self-play alone leaves a cautious player, which waits for an opponent that stalls.
+# Attackers keep its tactics sharp, and tables of rules make it go after the others.
+_FINISH = _kinds(rules=1, current=4, exploiter=1, styled=1, earlier=3)
 
 STAGES = (
     Stage(0.12, _OPENING, rate_share=1.0),
     Stage(0.09, _FIRST_FROZEN, is_frozen=True),
     Stage(0.15, _ITSELF, trains_exploiters=True),
     Stage(0.09, _FROZEN, is_frozen=True),
-    Stage(0.15, _ITSELF, trains_exploiters=True),
-    Stage(0.09, _FROZEN, is_frozen=True),
-    Stage(0.17, _ITSELF),
-    Stage(0.14, _FINISH, attacker_share=1.0),
+    Stage(0.14, _ITSELF, trains_exploiters=True),
+    Stage(0.41, _FINISH, trains_exploiters=True, attacker_share=1.0),
 )
 
 

@@ -23,7 +23,7 @@ from policy.networks import (
     strip_prefix,
     widened,
 )
-from policy.opponents import Opponent, OpponentKind, Styled
+from policy.opponents import Opponent, OpponentKind, Sharpened, Styled
 from policy.rule_search import RuleSearch
 from policy.settings import LearnSettings
 
@@ -143,11 +143,13 @@ class League:
             opponents[1::2] = [self.fixed[index] for index in drawn]
         return opponents
 
-    def _earlier(self, side: int, rng: np.random.Generator) -> Trainable:
-        players = self.snapshots[side]
-        if self.attackers[side] and rng.random() < self.stage.attacker_share:
-            players = self.attackers[side]
-        return players[rng.integers(len(players))]
+    def _earlier(self, side: int, rng: np.random.Generator) -> Player:
+        attackers = self.attackers[side]
+        if attackers and rng.random() < self.stage.attacker_share:
+            attacker = attackers[rng.integers(len(attackers))]
+            return Sharpened(attacker) if rng.random() < 0.5 else attacker
+        snapshots = self.snapshots[side]
+        return snapshots[rng.integers(len(snapshots))]
 
     def run_iteration(self, progress: float, pool: Executor) -> None:
         """Learn for a few cycles, and in self-play take a snapshot of each learner.

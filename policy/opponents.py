@@ -10,6 +10,7 @@ from fightingice_bridge.arena import Network, Player
 from fightingice_bridge.choices import CHOICE_COUNT
 
 _TASTE_SPREAD = 2.5
+_SHARPENING = 3
 
 
 class OpponentKind(IntEnum):
@@ -54,3 +55,23 @@ class Styled:
 
     def logits(self, slots: np.ndarray, values: np.ndarray) -> np.ndarray:
         return self._network.logits(slots, values) + self._taste
+
+
+class Sharpened:
+    """A network with its logits multiplied, which seldom leaves its best action.
+
+    It makes fewer of the chance mistakes on which a learner could come to rely.
+
+    Args:
+        network: The player.
+
+    Example:
+        >>> Sharpened(attacker).logits(slots, values)
+    """
+
+    def __init__(self, network: Network) -> None:
+        self.layout = network.layout
+        self._network = network
+
+    def logits(self, slots: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return _SHARPENING * self._network.logits(slots, values)

@@ -181,12 +181,17 @@ def test_the_last_stage_and_the_table_meet_the_policies_of_the_frozen_stages(
     attackers = []
     for frozen, self_play in ((0.15, 0.3), (0.4, 0.9)):
         league.run_iteration(frozen, pool)
-        attackers.append(bias_of(league.learners[0].averaged()))
+        attackers.append(league.learners[0].averaged())
         league.run_iteration(self_play, pool)
-    met = league.opponents(0, 0, league.rng(), [OpponentKind.EARLIER] * 20)
-    assert {attackers.index(bias_of(each.player)) for each in met} == {0, 1}
-
     table = build_table(league, pool)
+
+    def logits(player, factor=1):
+        return (factor * player.logits(table.slots[:5], table.values[:5])).tobytes()
+
+    met = league.opponents(0, 0, league.rng(), [OpponentKind.EARLIER] * 40)
+    assert {logits(each.player) for each in met} == {
+        logits(attacker, factor) for attacker in attackers for factor in (1, 3)
+    }
     np.testing.assert_allclose(
         Model(table.rivals[1]).logits(table.slots, table.values),
         league.attackers[0][-1].logits(table.slots, table.values),
