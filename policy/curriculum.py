@@ -52,7 +52,7 @@ def _kinds(**counts: int) -> tuple[OpponentKind, ...]:
 
 
 # The opponents in whose company a policy table is filled.
-WHOLE_LEAGUE = _kinds(rules=1, current=3, random=1, exploiter=1, styled=2, earlier=2)
+WHOLE_LEAGUE = _kinds(rules=2, current=3, random=1, exploiter=1, styled=1, earlier=2)
 
 _OPENING = _kinds(rules=1, current=4, random=1, styled=2, earlier=2)
 _FIRST_FROZEN = _kinds(rules=1, current=1, random=1, styled=2, earlier=5)
@@ -62,7 +62,8 @@ _FROZEN = _kinds(rules=1, exploiter=1, random=1, styled=2, earlier=5)
 _ITSELF = _kinds(current=9, styled=1)
 # Self-play alone leaves a cautious player, which waits for an opponent that stalls.
 # Attackers keep its tactics sharp, and tables of rules make it go after the others.
-_FINISH = _kinds(rules=1, current=4, exploiter=1, styled=1, earlier=3)
+# Both places for rules are even ones, which sparring partners do not take.
+_FINISH = _kinds(rules=1, current=3) + _kinds(rules=1, exploiter=3, earlier=2)
 
 STAGES = (
     Stage(0.12, _OPENING, rate_share=1.0),

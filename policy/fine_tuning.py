@@ -17,7 +17,7 @@ from policy.episodes import (
 from policy.matchups import model_as_opponent, sparring_partners
 from policy.networks import Trainable, Weights, add_prefix, strip_prefix
 from policy.opponents import Opponent, OpponentKind
-from policy.rule_search import RuleSearch
+from policy.rule_search import RulePlayers
 from policy.selection import probabilities
 from policy.settings import LearnSettings
 from policy.streams import Streams
@@ -101,19 +101,22 @@ class FineTuner:
             for file in table.threats
         ]
         rng = np.random.default_rng(seed)
-        self._rule_searches = [RuleSearch(self._count, rng) for _ in self._rosters]
+        self._rule_players = [RulePlayers(self._count, rng) for _ in self._rosters]
         self._streams = Streams(self._rosters, self._count)
         self._seed = seed
         self.cycles = 0
         self.rows = 0
 
     def _opponents(self, stretch: int, rng: np.random.Generator) -> list[Opponent]:
-        """Draw one opponent for each of six actors."""
+        """Draw one opponent for each of eight actors."""
         character = stretch % len(self._rosters)
-        rules = self._rule_searches[character]
-        groups = [self._rivals] * 2 + [self._threats or self._rivals] * 2
+        searches = self._rule_players[character].searches
+        groups = [self._rivals] * 3 + [self._threats or self._rivals] * 2
         return [
-            Opponent(rules, OpponentKind.RULES, character=character),
+            *(
+                Opponent(each, OpponentKind.RULES, character=character)
+                for each in searches
+            ),
             Opponent(BuiltIn.RANDOM, OpponentKind.RANDOM, character=character),
             *(group[rng.integers(len(group))] for group in groups),
         ]
@@ -176,13 +179,13 @@ class FineTuner:
         state = {"counts": np.array([self.cycles, self.rows])}
         state |= add_prefix("student:policy", self.student.weights())
         state |= self._streams.state()
-        for character, search in enumerate(self._rule_searches):
-            state |= add_prefix(f"rules{character}", search.state())
+        for character, players in enumerate(self._rule_players):
+            state |= add_prefix(f"rules{character}", players.state())
         return state
 
     def restore(self, state: Weights) -> None:
         self.cycles, self.rows = state["counts"].tolist()
         self.student = self.student.copy(strip_prefix("student:policy", state))
         self._streams.restore(state)
-        for character, search in enumerate(self._rule_searches):
-            search.restore(strip_prefix(f"rules{character}", state))
+        for character, players in enumerate(self._rule_players):
+            players.restore(strip_prefix(f"rules{character}", state))

@@ -24,7 +24,7 @@ from policy.networks import (
     widened,
 )
 from policy.opponents import Opponent, OpponentKind, Sharpened, Styled
-from policy.rule_search import RuleSearch
+from policy.rule_search import RulePlayers
 from policy.settings import LearnSettings
 
 _CYCLES_PER_ITERATION = 3
@@ -83,8 +83,8 @@ class League:
         ]
         self.attackers: list[list[Trainable]] = [[] for _ in self.learners]
         self._stage_index = 0
-        self._rule_searches = [
-            [RuleSearch(settings.episodes, rng) for _ in each.opponents]
+        self._rule_players = [
+            [RulePlayers(settings.episodes, rng) for _ in each.opponents]
             for each in matchups
         ]
         self._exploiters = Exploiters(matchup, settings, new_network, seed)
@@ -116,11 +116,15 @@ class League:
         rng: np.random.Generator,
         kinds: Sequence[OpponentKind] = WHOLE_LEAGUE,
     ) -> list[Opponent]:
-        """Draw players of an opposing character, one for each of a learner's actors."""
+        """Draw players of an opposing character, one for each of a learner's actors.
+
+        If the tables of rules have a second place, it goes to the stallers.
+        """
         other = self.side_against(side, character)
         current = self.settled(other)
         if not self.stage.is_frozen:
             current = self.learners[other].policy.copy()
+        rule_searches = iter(self._rule_players[side][character].searches)
         opponents = []
         for kind in kinds:
             player: Player
@@ -130,7 +134,7 @@ class League:
             if kind == OpponentKind.RANDOM:
                 player = BuiltIn.RANDOM
             elif kind == OpponentKind.RULES:
-                player = self._rule_searches[side][character]
+                player = next(rule_searches)
             elif kind == OpponentKind.CURRENT:
                 player = current
             elif kind == OpponentKind.STYLED:
@@ -219,8 +223,8 @@ class League:
                 state |= add_prefix(f"snapshot{side}.{age}", snapshot.weights())
             for age, attacker in enumerate(self.attackers[side]):
                 state |= add_prefix(f"attacker{side}.{age}", attacker.weights())
-            for character, search in enumerate(self._rule_searches[side]):
-                state |= add_prefix(f"rules{side}.{character}", search.state())
+            for character, players in enumerate(self._rule_players[side]):
+                state |= add_prefix(f"rules{side}.{character}", players.state())
         return state
 
     def restore(self, state: Weights) -> None:
@@ -241,5 +245,5 @@ class League:
                 policy.copy(strip_prefix(f"attacker{side}.{age}", state))
                 for age in range(attackers)
             ]
-            for character, search in enumerate(self._rule_searches[side]):
-                search.restore(strip_prefix(f"rules{side}.{character}", state))
+            for character, players in enumerate(self._rule_players[side]):
+                players.restore(strip_prefix(f"rules{side}.{character}", state))

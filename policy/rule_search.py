@@ -10,7 +10,7 @@ from fightingice_bridge.choices import CHOICE_COUNT, FIRST_IN_AIR
 from fightingice_bridge.game.state import ROUND_FRAMES
 from fightingice_bridge.rule_tables import SITUATIONS, TABLE_SHAPE, RuleTables
 from policy.episodes import have_ended
-from policy.networks import Weights
+from policy.networks import Weights, add_prefix, strip_prefix
 
 _PARENTS = 256  # the latest tables whose rounds have ended
 _TOURNAMENT = 12
@@ -27,15 +27,15 @@ _AIR_MOVEMENTS = 2
 _MOVEMENT_CHANCE = 0.35
 
 
-def _random_choice(in_air: bool, rng: np.random.Generator) -> int:
+def _random_choice(in_air: bool, attacks: bool, rng: np.random.Generator) -> int:
     first = FIRST_IN_AIR if in_air else 0
     end = CHOICE_COUNT if in_air else FIRST_IN_AIR
-    if rng.random() < _MOVEMENT_CHANCE:
+    if not attacks or rng.random() < _MOVEMENT_CHANCE:
         end = first + (_AIR_MOVEMENTS if in_air else _GROUND_MOVEMENTS)
     return int(rng.integers(first, end))
 
 
-def _add_rule(table: np.ndarray, rng: np.random.Generator) -> None:
+def _add_rule(table: np.ndarray, attacks: bool, rng: np.random.Generator) -> None:
     """Give one random choice to all the situations that meet random conditions."""
     in_air = rng.random() < _IN_AIR_CHANCE
     conditions = []
@@ -46,16 +46,16 @@ def _add_rule(table: np.ndarray, rng: np.random.Generator) -> None:
             condition = slice(first, last + 1)
         conditions.append(condition)
     places = slice(1) if rng.random() < _ONE_OF_TWO_CHANCE else slice(None)
-    table[int(in_air)][*conditions, places] = _random_choice(in_air, rng)
+    table[int(in_air)][*conditions, places] = _random_choice(in_air, attacks, rng)
 
 
-def _new_table(rng: np.random.Generator) -> np.ndarray:
+def _new_table(attacks: bool, rng: np.random.Generator) -> np.ndarray:
     """Make a table of one move on the ground and one in the air, and a few rules."""
     table = np.empty(TABLE_SHAPE, np.int8)
-    table[0] = _random_choice(False, rng)
-    table[1] = _random_choice(True, rng)
+    table[0] = _random_choice(False, attacks, rng)
+    table[1] = _random_choice(True, attacks, rng)
     for _ in range(rng.integers(-_MOST_NEW_RULES, _MOST_NEW_RULES + 1)):
-        _add_rule(table, rng)
+        _add_rule(table, attacks, rng)
     return table
 
 
@@ -67,14 +67,19 @@ class RuleSearch(RuleTables):
     Args:
         count: The number of tables, which is that of the rounds in a batch.
         rng: For the first tables.
+        attacks: Whether a table may attack. Those that may not are *stallers*. They
+            need a population of their own, since few random tables are so passive.
 
     Example:
         >>> RuleSearch(4, np.random.default_rng(0)).tables.shape[0]
         4
     """
 
-    def __init__(self, count: int, rng: np.random.Generator) -> None:
-        super().__init__(np.array([_new_table(rng) for _ in range(count)]))
+    def __init__(
+        self, count: int, rng: np.random.Generator, attacks: bool = True
+    ) -> None:
+        super().__init__(np.array([_new_table(attacks, rng) for _ in range(count)]))
+        self._attacks = attacks
         self._parents = self.tables[:0]
         self._fitness = np.zeros(0)
 
@@ -90,11 +95,11 @@ class RuleSearch(RuleTables):
 
     def _successor(self, rng: np.random.Generator) -> np.ndarray:
         if rng.random() < _NEW_SHARE:
-            return _new_table(rng)
+            return _new_table(self._attacks, rng)
         drawn = rng.integers(len(self._parents), size=_TOURNAMENT)
         table = self._parents[drawn[self._fitness[drawn].argmax()]].copy()
         for _ in range(rng.integers(_MOST_MUTATIONS + 1)):
-            _add_rule(table, rng)
+            _add_rule(table, self._attacks, rng)
         return table
 
     def state(self) -> Weights:
@@ -110,3 +115,30 @@ class RuleSearch(RuleTables):
             self.tables = state["tables"].copy()
             self._parents = state["parents"]
             self._fitness = state["fitness"]
+
+
+class RulePlayers:
+    """The two populations of tables that play one character.
+
+    Args:
+        count: The number of tables in each.
+        rng: For the first tables.
+
+    Attributes:
+        searches: Tables that may attack, and then stallers.
+
+    Example:
+        >>> fighters, stallers = RulePlayers(4, np.random.default_rng(0)).searches
+    """
+
+    def __init__(self, count: int, rng: np.random.Generator) -> None:
+        self.searches = RuleSearch(count, rng), RuleSearch(count, rng, attacks=False)
+
+    def state(self) -> Weights:
+        fighters, stallers = self.searches
+        return fighters.state() | add_prefix("stallers", stallers.state())
+
+    def restore(self, state: Weights) -> None:
+        fighters, stallers = self.searches
+        fighters.restore(state)
+        stallers.restore(strip_prefix("stallers", state))

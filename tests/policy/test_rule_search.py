@@ -25,14 +25,24 @@ def test_a_table_of_one_move_plays_as_the_function_of_that_move_does(tabby):
     assert ours == function
 
 
-def test_the_tables_grow_stronger_against_the_player_that_they_meet(tabby):
-    rng = np.random.default_rng(0)
+def gain_by_evolving(search, tabby, rng, rounds):
     rosters = rosters_of(tabby, tabby, "7.1")
-    search = RuleSearch(64, rng)
-    before = lead_against(search, BuiltIn.RANDOM, tabby, 128).mean_hp_difference
+    before = lead_against(search, BuiltIn.RANDOM, tabby, rounds)
     streams = Streams([rosters], 64)
     for _ in range(80):
         bouts = streams.next_stretch(0, Opponent(search, OpponentKind.RULES), rng)
         Arena(rosters, (BuiltIn.RANDOM, search), 64).run(bouts)
-    after = lead_against(search, BuiltIn.RANDOM, tabby, 128).mean_hp_difference
-    assert after > before + 80
+    after = lead_against(search, BuiltIn.RANDOM, tabby, rounds)
+    return after.mean_hp_difference - before.mean_hp_difference
+
+
+def test_the_tables_grow_stronger_against_the_player_that_they_meet(tabby):
+    rng = np.random.default_rng(0)
+    assert gain_by_evolving(RuleSearch(64, rng), tabby, rng, 128) > 80
+
+
+def test_stallers_never_attack_and_come_to_lose_less(tabby):
+    rng = np.random.default_rng(0)
+    search = RuleSearch(64, rng, attacks=False)
+    assert gain_by_evolving(search, tabby, rng, 512) > 20
+    assert all(CHOICES[choice] < Action.THROW_A for choice in np.unique(search.tables))
